@@ -84,6 +84,13 @@ def test_a_search_cut_short_keeps_a_range_with_the_culprit_in_it(repo, bisect):
     assert culprit in [suspect["id"] for suspect in found["range"]]
 
 
+def test_a_build_that_the_budget_ends_is_not_called_broken(repo, bisect):
+    good, _ = regression(repo)
+    found = bisect(good, "HEAD", "--budget", "0.5s", "--build", "sleep 3000", "check.py")
+    assert (found["cut_short"], found["attempts"]) == ("budget", 0)
+    assert not any(candidate["skipped"] for candidate in found["candidates"])
+
+
 def test_the_build_runs_once_in_each_checkout_and_a_broken_one_is_skipped(repo, bisect, tmp_path):
     good = repo.rate(0, "lib.in")
     broken = repo.commit({"broken": "yes"})

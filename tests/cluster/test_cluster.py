@@ -86,6 +86,13 @@ def test_the_workers_decide_what_is_skipped_and_what_is_an_error(recrash, cluste
     assert ledger() == [["small"]] * 4
 
 
+def test_a_budget_ends_the_wait_for_a_workers_setup(recrash, cluster, repro):
+    path = repro("slow", "", "setup: sleep 3000")
+    done = recrash("run", path, "--budget", "0.5s", "--scheduler", cluster.address)
+    assert done.returncode == 3
+    assert "the budget ended before" in done.stdout
+
+
 @pytest.mark.slow
 def test_an_idle_worker_cannot_refuse_a_repro_for_a_busy_one(
     recrash, cluster, repro, ledger, wait_for, tmp_path

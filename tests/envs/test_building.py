@@ -1,12 +1,13 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from recrash.envs import Workshop, prune
-from recrash.model.errors import CannotRun
+from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.repro import Repro
 from wheels import make_wheel
 
@@ -119,6 +120,17 @@ def test_a_build_that_was_killed_is_never_used(other_run, index, environment, bu
     built = environment(packages=GADGET)
     assert not Path(built.python).is_relative_to(cut_short)
     assert version_of_gadget(built.python) == "2.0"
+
+
+def test_a_deadline_ends_a_build_and_the_wait_for_another_runs(other_run, index, said, builds):
+    index.may_download.clear()
+    repro = Repro("example", (), packages=GADGET)
+    with Workshop(said.append) as workshop, pytest.raises(OutOfTime):
+        workshop.prepare(repro, time.monotonic() + 0.5)
+    assert builds() == []
+    line_with(other_run(packages=GADGET), "building")
+    with Workshop(said.append) as workshop, pytest.raises(OutOfTime, match="another run"):
+        workshop.prepare(repro, time.monotonic() + 0.1)
 
 
 def test_a_refresh_follows_the_index_and_spares_a_run_under_way(index, environment, said, builds):

@@ -3,9 +3,10 @@ import random
 import pytest
 
 from recrash.factors import FACTORS, surroundings_for
-from recrash.investigate.explain import Mixer, Notebook, OutOfTime, Search, conclude
+from recrash.investigate.explain import Mixer, Notebook, Search, conclude
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.crash import Crash, Kind, Signature
+from recrash.model.errors import OutOfTime
 from recrash.model.repro import Repro
 
 

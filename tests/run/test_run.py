@@ -209,6 +209,14 @@ def test_a_budget_ends_the_run_and_a_cancelled_attempt_is_not_counted(recrash, w
     assert "budget" in repro["reason"]
 
 
+@pytest.mark.parametrize("command", [("run",), ("explain",), ("minimize", "-o", "small.py")])
+def test_a_budget_ends_a_setup_that_hangs(recrash, write, command):
+    write("stuck.yaml", "code: pass\nsetup: sleep 3000")
+    done = recrash(*command, "stuck.yaml", "--budget", "0.3s")
+    assert done.returncode == 3
+    assert "the budget ended before it was prepared" in done.stdout + done.stderr
+
+
 def test_a_supervisor_that_dies_costs_one_uncounted_attempt(recrash, scripted, tmp_path):
     scripted(
         "import re, glob, time\n"

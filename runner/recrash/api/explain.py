@@ -12,10 +12,10 @@ from recrash.api.session import Session
 from recrash.campaign import Progress
 from recrash.campaign.loop import without_secrets
 from recrash.factors import FACTORS
-from recrash.investigate.explain import Lab, Mixer, Notebook, OutOfTime, Search, conclude
+from recrash.investigate.explain import Lab, Mixer, Notebook, Search, conclude
 from recrash.model.config import Config, Options, Targets
 from recrash.model.crash import Crash, Kind, Signed
-from recrash.model.errors import BadInput, CannotRun, cannot_write
+from recrash.model.errors import BadInput, OutOfTime, cannot_write
 from recrash.model.explanation import Explanation
 from recrash.model.repro import Expect, Repro
 from recrash.model.stored import Request
@@ -76,9 +76,7 @@ def _investigate(session: Session, lab: Lab, log: Signed | None) -> Search:
         search.run()
     except OutOfTime:
         if not notebook.entries:
-            raise CannotRun(
-                "the budget ended before an attempt had finished", "Give a longer --budget."
-            ) from None
+            raise OutOfTime("the budget ended before an attempt had finished") from None
     except KeyboardInterrupt:
         session.interrupted = True
     if not search.findings.by_factor:

@@ -115,8 +115,6 @@ class _Measurement:
             self.recorder.mark(series, Verdict.SKIPPED, reason)
             return None
         try:
-            if not self.campaign.time_left:
-                raise CannotRun("the budget ended before it was prepared")
             arm = self.campaign.arm(repro, series=series)
         except Unsuited as unsuited:
             self.recorder.mark(series, Verdict.SKIPPED, str(unsuited))

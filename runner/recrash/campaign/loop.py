@@ -17,6 +17,7 @@ from recrash.envs import Workshop
 from recrash.executors import Executor
 from recrash.factors import surroundings_for
 from recrash.model.attempt import Attempt
+from recrash.model.errors import OutOfTime
 from recrash.model.job import Environment, Job
 from recrash.model.repro import Expect, Repro
 from recrash.model.secrets import Secrets, hide_by_name
@@ -102,8 +103,10 @@ class Campaign:
         role: Role = Role.EXPERIMENT,
         series: int | None = None,
     ) -> Arm:
-        """Builds the repro's environment and runs its setup. Raises CannotRun if that fails."""
-        prepared = self._workshop.prepare(repro)
+        """Builds the repro's environment and runs its setup. Raises CannotRun, or OutOfTime."""
+        if not self.time_left:
+            raise OutOfTime("the budget ended before it was prepared")
+        prepared = self._workshop.prepare(repro, self._deadline)
         secrets = Secrets(os.environ, repro.env, self._private)
         series = series or self.recorder.add_series(role, without_secrets(repro))
         provenance = provenance_of(repro, self._commits)

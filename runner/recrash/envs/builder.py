@@ -16,17 +16,25 @@ from recrash.model.text import counted, duration_text, one_line
 
 
 def build(
-    world: World, shelf: Shelf, refresh: bool, stale: Held | None, progress: Callable[[str], None]
+    world: World,
+    shelf: Shelf,
+    refresh: bool,
+    stale: Held | None,
+    progress: Callable[[str], None],
+    deadline: float,
 ) -> Held:
     """`refresh` asks the index again, past uv's own cache. `stale` is the build to replace."""
     waiting = f"waiting for another run to build {world.description(world.python)}"
-    with shelf.alone(world.key, lambda: progress(waiting)), contextlib.ExitStack() as holds:
+    with (
+        shelf.alone(world.key, lambda: progress(waiting), deadline),
+        contextlib.ExitStack() as holds,
+    ):
         if meanwhile := shelf.find(world.key, world.state):
             if not stale or meanwhile.build != stale.build:
                 return meanwhile
             meanwhile.lock.release()
         started = time.monotonic()
-        uv = Uv(user_settings(), progress)
+        uv = Uv(user_settings(), progress, deadline)
         base = _interpreter(world.python, uv, holds, progress)
         verb = "refreshing" if stale else "building"
         progress(f"{verb} {world.description(base.version or world.python)}")

@@ -10,6 +10,7 @@ A refresh makes a new build beside the old one, which is removed only when no ru
 
 import contextlib
 import json
+import math
 import os
 import re
 import time
@@ -21,6 +22,7 @@ from recrash.envs.folders import cache_folder, remove_tree
 from recrash.envs.interpreters import installed_packages
 from recrash.envs.locks import Lock, acquire
 from recrash.model.codec import from_plain, to_plain
+from recrash.model.errors import OutOfTime
 
 _IN_USE = "in-use.lock"
 _CONTENTS = "recrash.json"
@@ -119,7 +121,9 @@ class Shelf:
         return None
 
     @contextlib.contextmanager
-    def alone(self, key: str, on_wait: Callable[[], None] | None) -> Iterator[bool]:
+    def alone(
+        self, key: str, on_wait: Callable[[], None] | None, deadline: float = math.inf
+    ) -> Iterator[bool]:
         """Yields whether the key is now ours. With no `on_wait`, it does not wait."""
         path = self.folder / f"{key}.lock"
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -127,8 +131,11 @@ class Shelf:
         if not lock and on_wait:
             on_wait()
             while not lock:
+                if time.monotonic() >= deadline:
+                    raise OutOfTime("the budget ended while another run built its environment")
+                time.sleep(0.05)
                 self.folder.mkdir(parents=True, exist_ok=True)
-                lock = acquire(path, create=True, wait=True)
+                lock = acquire(path, create=True)
         try:
             yield lock is not None
         finally:

@@ -1,6 +1,7 @@
 """Builds one environment with uv."""
 
 import dataclasses
+import math
 import os
 import re
 import shutil
@@ -43,8 +44,11 @@ exit 1
 
 
 class Uv:
-    def __init__(self, settings: Settings, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, settings: Settings, progress: Callable[[str], None], deadline: float = math.inf
+    ) -> None:
         self.settings = settings
+        self.deadline = deadline
         self._progress = progress
 
     def __call__(
@@ -55,6 +59,7 @@ class Uv:
                 [_uv_binary(), "--color=never", "--project", project, *arguments],
                 env={**self.settings.variables, "UV_COMPILE_BYTECODE": "1"},
                 cwd=cwd,
+                deadline=self.deadline,
                 on_line=self._show,
                 keep_open=[lock.descriptor] if lock else [],
             )

@@ -1,6 +1,7 @@
 """Runs the programs that prepare a repro: uv, micromamba, an interpreter, `setup`."""
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from recrash.model.errors import CannotRun
+from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.text import duration_text, printable
 
 _KEPT_BYTES = 1 << 20
@@ -45,13 +46,15 @@ def run_program(
     *,
     env: Mapping[str, str] | None = None,
     cwd: str | None = None,
-    timeout: float | None = None,
+    timeout: float = math.inf,
+    deadline: float = math.inf,
     on_line: Callable[[str], None] | None = None,
     keep_open: Sequence[int] = (),
 ) -> Finished:
     """Whatever the program leaves running is ended with it, on Ctrl-C too.
 
     `keep_open` hands it locks, so that they outlive a recrash that is killed while it works.
+    `deadline` is the end of the budget, on the monotonic clock, and raises OutOfTime.
     """
     started = time.monotonic()
     # A file and not a pipe: no thread has to drain it, and no stray process can hold it open.
@@ -70,25 +73,24 @@ def run_program(
         except (OSError, ValueError) as error:
             raise CannotRun(f"cannot start {printable(argv[0])}: {error}") from error
         try:
-            code = _wait(process, log.fileno(), timeout, on_line)
+            code = _wait(process, log.fileno(), min(started + timeout, deadline), on_line)
         finally:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+        if code is None and time.monotonic() >= deadline:
+            raise OutOfTime("the budget ended before it was prepared")
         log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_BYTES))
         return Finished(code, time.monotonic() - started, log.read().decode(errors="replace"))
 
 
 def _wait(
-    process: subprocess.Popen[bytes],
-    log: int,
-    timeout: float | None,
-    on_line: Callable[[str], None] | None,
+    process: subprocess.Popen[bytes], log: int, until: float, on_line: Callable[[str], None] | None
 ) -> int | None:
-    if timeout is None and on_line is None:
+    if until == math.inf and on_line is None:
         return process.wait()  # Waiting with a timeout polls, which costs milliseconds.
-    started, shown = time.monotonic(), 0
-    while timeout is None or time.monotonic() - started < timeout:
+    shown = 0
+    while time.monotonic() < until:
         with contextlib.suppress(subprocess.TimeoutExpired):
             return process.wait(_TICK)
         if on_line:

@@ -39,7 +39,8 @@ def find_installed(version: str, uv: Uv) -> Environment | None:
 
 def fetched(version: str, uv: Uv, progress: Callable[[str], None]) -> Held:
     shelf, key = interpreter_shelf(), key_of(version)
-    with shelf.alone(key, lambda: progress(f"waiting for another run to fetch Python {version}")):
+    waiting = f"waiting for another run to fetch Python {version}"
+    with shelf.alone(key, lambda: progress(waiting), uv.deadline):
         return shelf.find(key) or shelf.add(
             key, lambda folder, lock: _fetch(version, folder, lock, uv, progress)
         )
@@ -145,4 +146,6 @@ def _fetch_with_micromamba(
     packages = [f"python={number}", *(["python-freethreading"] if number != version else [])]
     options = ["--yes", "--override-channels", "--channel", "conda-forge"]
     argv = [micromamba, "create", *options, "--prefix", str(folder / "python"), *packages]
-    return run_program(argv, env=uv.settings.variables, keep_open=[lock.descriptor])
+    return run_program(
+        argv, env=uv.settings.variables, deadline=uv.deadline, keep_open=[lock.descriptor]
+    )

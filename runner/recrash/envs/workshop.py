@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 import re
 import shutil
@@ -45,16 +46,16 @@ class Workshop:
         self._built.clear()
         self._holds.close()
 
-    def prepare(self, repro: Repro) -> Prepared:
-        """Raises CannotRun if the environment cannot be built or `setup` fails."""
-        environment = self._environment(repro)
+    def prepare(self, repro: Repro, deadline: float = math.inf) -> Prepared:
+        """Raises CannotRun if the build or `setup` fails, and OutOfTime at the deadline."""
+        environment = self._environment(repro, deadline)
         prepared = Prepared(repro, environment, None if repro.cwd else self._stage(repro))
         folder = prepared.stage or repro.cwd
         if not (repro.setup and folder):
             return prepared
         try:
             self._progress(f"{one_line(repro.label)}: running setup")
-            run_setup(repro, environment, folder)
+            run_setup(repro, environment, folder, deadline)
             # Setup may have installed something.
             packages = interpreters.describe(environment.python).packages
         except BaseException:
@@ -78,21 +79,21 @@ class Workshop:
                 f"cannot make a temporary folder: {error}", "Set TMPDIR to a folder with room."
             ) from error
 
-    def _environment(self, repro: Repro) -> Environment:
+    def _environment(self, repro: Repro, deadline: float) -> Environment:
         if repro.python and _VERSION.fullmatch(repro.python):
-            return self._cached(repro, repro.python)
+            return self._cached(repro, repro.python, deadline)
         if repro.python not in self._existing:
             self._existing[repro.python] = _existing(repro.python)
         existing = self._existing[repro.python]
         has_packages = repro.packages or repro.requirements
-        return self._cached(repro, existing.python) if has_packages else existing
+        return self._cached(repro, existing.python, deadline) if has_packages else existing
 
-    def _cached(self, repro: Repro, python: str) -> Environment:
+    def _cached(self, repro: Repro, python: str, deadline: float) -> Environment:
         world = World.of(repro, python)
         key = world.key + world.state
         if key not in self._built:
             try:
-                self._built[key] = self._find_or_build(repro, world)
+                self._built[key] = self._find_or_build(repro, world, deadline)
             except CannotRun as error:
                 self._built[key] = error
             except OSError as error:
@@ -105,7 +106,7 @@ class Workshop:
             raise built.with_traceback(None)
         return built
 
-    def _find_or_build(self, repro: Repro, world: World) -> Environment:
+    def _find_or_build(self, repro: Repro, world: World, deadline: float) -> Environment:
         shelf = environment_shelf()
         held = shelf.find(world.key, world.state)
         refresh = self._refresh and _can_change(repro)
@@ -115,7 +116,9 @@ class Workshop:
             if held:
                 held.lock.release()
             name = one_line(repro.label)
-            held = build(world, shelf, refresh, held, lambda s: self._progress(f"{name}: {s}"))
+            held = build(
+                world, shelf, refresh, held, lambda s: self._progress(f"{name}: {s}"), deadline
+            )
         self._holds.enter_context(held.lock)
         found = held.contents
         variables = interpreters.activation(found.python)

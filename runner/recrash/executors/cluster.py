@@ -14,7 +14,7 @@ from recrash.executors.cluster_link import Answer, Link
 from recrash.executors.cluster_messages import Batch, Errand, Refusal, Reply
 from recrash.executors.cluster_parcel import pack
 from recrash.model.attempt import Attempt, Outcome
-from recrash.model.errors import CannotRun
+from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.job import Environment, Job, Prepared
 from recrash.model.repro import Repro
 from recrash.model.text import counted, duration_text, one_line, size_text
@@ -92,13 +92,15 @@ class ClusterExecutor:
         self._log = path
         self._write(f"connected to {self._link.address}: {counted(len(self._workers), 'worker')}")
 
-    def prepare(self, repro: Repro) -> Prepared:
+    def prepare(self, repro: Repro, deadline: float) -> Prepared:
         """Has every worker prepare the repro, and waits for the first to be ready."""
         shipment = self._shipment(repro)
         files = f"{size_text(len(shipment.parcel))} from {repro.cwd or 'its files'}"
         self._note(one_line(f"{repro.label}: preparing on the workers, with {files}", 300))
         asked: set[str | None] = set()
         while not shipment.environment:
+            if time.monotonic() >= deadline:
+                raise OutOfTime("the budget ended before a worker had prepared it")
             # A batch with no worker to go to is what makes an adaptive cluster start one.
             for worker in set(self._workers or [None]) - asked:
                 asked.add(worker)
@@ -286,8 +288,8 @@ class ClusterWorkshop(Workshop):
         super().__init__(lambda _: None)
         self._executor = executor
 
-    def prepare(self, repro: Repro) -> Prepared:
-        return self._executor.prepare(repro)
+    def prepare(self, repro: Repro, deadline: float = math.inf) -> Prepared:
+        return self._executor.prepare(repro, deadline)
 
 
 def _refused(shipment: _Shipment) -> CannotRun:

@@ -37,6 +37,13 @@ class CannotRun(RecrashError):
     """The input was good, but this machine could not do it."""
 
 
+class OutOfTime(CannotRun):
+    """The budget has ended, which says nothing about the repro."""
+
+    def __init__(self, problem: str = "the budget ended") -> None:
+        super().__init__(problem, "Give a longer --budget.")
+
+
 def cannot_write(error: OSError, place: object, cure: str | None = None) -> CannotRun:
     cure = cure or "Check the folder, its permissions and its free space."
     return CannotRun(f"cannot be written: {error.strerror}", cure, str(place))

@@ -12,7 +12,7 @@ from recrash.investigate.bisect.policy import Standing
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.bisection import Tried
 from recrash.model.crash import Crash, Signature
-from recrash.model.errors import CannotRun
+from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.repro import Expect
 
 _MOST_BUILT, _FEWEST_BUILT = 32, 3
@@ -64,6 +64,8 @@ class Trials:
         record = self.records.setdefault(candidate, Record())
         try:
             record.arm = arm = self._arm(candidate)
+        except OutOfTime:
+            return
         except CannotRun as error:
             record.error = f"cannot be built: {error.problem}"
             return

@@ -11,7 +11,7 @@ They see attempts only through a `notebook`, whose bench is the `lab` or a simul
 from recrash.investigate.explain.conclusion import conclude
 from recrash.investigate.explain.lab import Lab
 from recrash.investigate.explain.mixer import Mixer
-from recrash.investigate.explain.notebook import Notebook, OutOfTime
+from recrash.investigate.explain.notebook import Notebook
 from recrash.investigate.explain.search import Search
 
-__all__ = ["Lab", "Mixer", "Notebook", "OutOfTime", "Search", "conclude"]
+__all__ = ["Lab", "Mixer", "Notebook", "Search", "conclude"]

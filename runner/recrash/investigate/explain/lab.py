@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from recrash.campaign import Arm, Campaign, Order, Rule
 from recrash.factors import BY_NAME, FACTORS, Factor, allows_warm
-from recrash.investigate.explain.notebook import Key, OutOfTime, Settings, key, without
+from recrash.investigate.explain.notebook import Key, Settings, key, without
 from recrash.investigate.explain.private_copy import Folder
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.crash import Kind
-from recrash.model.errors import CannotRun
+from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.explanation import NotTried
 from recrash.model.repro import Repro, Step
 
@@ -174,6 +174,8 @@ class Lab:
         for repro in folder.copies():
             try:
                 arm = self._campaign.arm(repro, warm=False)
+            except OutOfTime:
+                raise
             except CannotRun:
                 continue
             states = [{"leftover_state": state} for state in ("fresh", "reused")]

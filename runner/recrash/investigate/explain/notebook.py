@@ -14,10 +14,6 @@ Settings = Mapping[str, FactorSetting]
 Key = frozenset[tuple[str, FactorSetting]]
 
 
-class OutOfTime(Exception):
-    """The budget ended."""
-
-
 class Bench(Protocol):
     @property
     def jobs(self) -> int: ...

@@ -14,7 +14,6 @@ from recrash.investigate.explain.notebook import (
     Entry,
     Key,
     Notebook,
-    OutOfTime,
     Question,
     Settings,
     estimate,
@@ -23,6 +22,7 @@ from recrash.investigate.explain.notebook import (
     without,
 )
 from recrash.investigate.explain.spoilers import Spoilers
+from recrash.model.errors import OutOfTime
 from recrash.model.repro import FactorSetting
 
 _BASELINE = 10

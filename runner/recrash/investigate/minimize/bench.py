@@ -18,7 +18,7 @@ from recrash.investigate.minimize.sameness import Bug
 from recrash.investigate.minimize.subject import Subject, encoded
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.crash import Kind, Signature
-from recrash.model.errors import CannotRun
+from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.minimization import Measured
 from recrash.model.repro import Repro
 from recrash.model.text import counted
@@ -252,6 +252,8 @@ class Bench:
                 try:
                     if draft in more and draft not in arms:
                         arms[draft] = self._arm(draft, slot, warm, hurried=not is_final)
+                except OutOfTime:
+                    break
                 except CannotRun:
                     evidence[draft].is_spoilt = True
             owners = {arm: draft for draft, arm in arms.items() if draft in more}

@@ -8,6 +8,7 @@ from recrash.investigate.minimize.draft import Draft
 from recrash.investigate.minimize.guard import guard_of
 from recrash.investigate.minimize.passes import PASSES, Pass, Position, cut_settings
 from recrash.investigate.minimize.syntax import parse, unbound_reads
+from recrash.model.errors import OutOfTime
 from recrash.stats.decay import Standard
 
 # Most cuts change nothing or kill the bug, and that is cheap to tell. What slips through is caught
@@ -60,7 +61,7 @@ class Reducer:
                 for standard in standards if retreats < _MOST_RETREATS else ():
                     self._shrink(standard)
                 self.finished = True
-            except OutOfRoom:
+            except (OutOfRoom, OutOfTime):
                 self.finished = False
             verdict = self._judge.confirms(self.trail[-1], CONFIRMING)
             self.confirmed = bool(verdict)
