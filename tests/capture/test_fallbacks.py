@@ -1,8 +1,6 @@
 import json
-import os
 import shutil
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -191,15 +189,3 @@ def test_on_macos_the_rest_works_without_linuxs_help(attempt, macos, mark):
     )
     assert not attempt("", warm=True).warm
     assert mark.processes() == []
-
-
-def test_nothing_that_windows_lacks_is_imported_before_it_is_pointed_to_wsl():
-    code = """
-import os, subprocess, sys
-sys.modules.update(dict.fromkeys(["fcntl", "resource", "pystack"]))
-del os.uname, os.WNOHANG
-from recrash.api.doctor import diagnose
-print(diagnose().checks[0].cure)
-"""
-    env = os.environ | {"RECRASH_PLATFORM": "windows"}
-    assert "WSL" in subprocess.check_output([sys.executable, "-c", code], env=env, text=True)

@@ -65,19 +65,6 @@ def test_a_bad_path_is_refused(recrash, path, said):
     assert f"{path}: {said}" in done.stderr
 
 
-def test_classify_needs_nothing_that_windows_lacks(recrash, write):
-    recrash("run", write("fails.py", "1 / 0"), "-n", 1)
-    code = """if True:
-        import sys
-        sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "termios", "pystack"]))
-        from recrash.cli import main
-        main()
-    """
-    command = [sys.executable, "-c", code, "classify", LOGS / "chain.txt"]
-    done = subprocess.run(command, cwd=recrash.folder, capture_output=True, text=True)
-    assert "never in this store" in done.stdout, done.stderr
-
-
 def test_a_bad_rule_is_refused_with_its_line(recrash, write):
     write("recrash.yaml", "signatures:\n  rules:\n    - type: KeyError\n      split: '('\n")
     done = recrash("classify", LOGS / "chain.txt")

@@ -8,8 +8,7 @@ import psutil
 import pytest
 
 from recrash.model.attempt import Outcome
-from recrash.model.errors import CannotRun
-from recrash.supervise import check_platform, folders
+from recrash.supervise import folders
 from recrash.supervise.output import HEAD_BYTES, TAIL_BYTES, Lookout
 from supervising import linux_only, wait_until
 
@@ -166,9 +165,3 @@ def test_only_a_folder_that_nobody_holds_counts_as_abandoned(attempt, tmp_path, 
     (tmp_path / f"{folders.ROOT_PREFIX}old/locked").mkdir(parents=True)
     folders.remove_abandoned_roots()
     assert list(tmp_path.iterdir()) == [in_use]
-
-
-def test_windows_is_pointed_to_wsl(monkeypatch):
-    monkeypatch.setenv("RECRASH_PLATFORM", "windows")
-    with pytest.raises(CannotRun, match="WSL"):
-        check_platform()

@@ -3,7 +3,6 @@
 Not filelock: these are shared between readers, and handed down to the programs that build.
 """
 
-import fcntl
 import os
 from pathlib import Path
 from typing import Self
@@ -29,6 +28,8 @@ def acquire(
     path: Path, *, shared: bool = False, wait: bool = False, create: bool = False
 ) -> Lock | None:
     """None if another holds it, or if the file is gone: a holder may remove what it has locked."""
+    import fcntl  # Windows must get as far as being pointed to WSL
+
     flags = (os.O_RDONLY if shared and not create else os.O_RDWR) | (os.O_CREAT if create else 0)
     mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
     try:
