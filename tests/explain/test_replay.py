@@ -10,10 +10,11 @@ def first_attempt(recrash, target, *flags, **options):
     return result["signatures"][0]
 
 
-@pytest.mark.parametrize("flags", [(), ("--warm",)])
-def test_the_hash_seed_is_the_recorded_one(recrash, write, flags):
+@pytest.mark.parametrize("target", [("job.py",), ("job.py", "--warm"), ("command.yaml",)])
+def test_the_hash_seed_is_the_recorded_one(recrash, write, target):
     write("job.py", "raise ValueError(hash('text'))")
-    failure = first_attempt(recrash, "job.py", *flags)
+    write("command.yaml", "{command: [python, job.py], files: [job.py]}")
+    failure = first_attempt(recrash, *target)
     done = recrash("replay", failure["attempt"])
     assert done.returncode == 1 and f"ValueError: {failure['crash']['message']}\n" in done.stderr
     assert "changed since" not in done.stderr

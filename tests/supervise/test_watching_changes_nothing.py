@@ -78,9 +78,34 @@ def test_a_factors_hash_seed_is_not_handed_to_subprocesses(attempt):
     assert (made.hash_seed, made.output.split()[1]) == (7, "None")
 
 
-def test_no_hash_seed_is_claimed_where_none_is_known(attempt):
+@pytest.mark.parametrize(
+    ("first_line", "command"),
+    [
+        ("", [sys.executable, "-u", "tool"]),
+        ("", [sys.executable, "-m", "tool_as_module"]),
+        (f"#!{sys.executable}", ["./tool"]),
+        ("#!/usr/bin/env python3", ["tool"]),
+    ],
+)
+def test_a_python_command_gets_a_hash_seed_and_sees_no_trace_of_it(
+    attempt, write, tmp_path, first_line, command
+):
+    code = f"{first_line}\nimport os\nprint(hash('x'), sorted(os.environ.items()))\n"
+    write("tool_as_module.py", code)
+    write("tool", code).chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.path.dirname(sys.executable)}", "PWD": str(tmp_path)}
+    made = attempt(command, cwd=str(tmp_path), env=env)
+    env = os.environ | env | {"PYTHONHASHSEED": str(made.hash_seed)}
+    plain = subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
+    assert made.output == plain.replace(f"('PYTHONHASHSEED', '{made.hash_seed}'), ", "")
+
+
+def test_no_hash_seed_is_claimed_where_none_is_known(attempt, write):
     assert attempt("", env={"PYTHONHASHSEED": "random"}).hash_seed is None
-    assert attempt([sys.executable, "-c", ""]).hash_seed is None
+    isolated = write("isolated", f"#!{sys.executable} -I\n")
+    isolated.chmod(0o755)
+    for command in ([sys.executable, "-uE", "-c", ""], [isolated], ["sh", "-c", "python3 -c ''"]):
+        assert attempt(command).hash_seed is None
 
 
 def test_launch_commands_run_unwatched_with_the_same_seed(attempt, tmp_path):

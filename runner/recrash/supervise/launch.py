@@ -11,6 +11,7 @@ from recrash.model.errors import CannotRun
 from recrash.model.job import Job
 from recrash.model.repro import Step
 from recrash.supervise import folders
+from recrash.supervise.commands import starts_python
 
 HELPER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "child")
 INLINE_CODE = "inline-code.py"  # no module can have this name, so it hides none
@@ -107,18 +108,26 @@ def make_place(job: Job, private: str, journal: str = "") -> Place:
 
 def hash_seed(job: Job, inherited: Mapping[str, str]) -> int | None:
     """The one that the job's interpreters start with, if it is known."""
-    chosen = _chosen_hash_seed(job, inherited)
+    chosen = _variable(HASH_SEED, job, inherited)
     if chosen:
         return int(chosen) if chosen.isdecimal() else None
-    if all(step.command for step in job.prepared.repro.steps):
+    if not any(_is_python(step, job, inherited) for step in job.prepared.repro.steps):
         return None
     drawn = hashlib.blake2b(b"hash seed %d" % job.seed, digest_size=4).digest()
     return int.from_bytes(drawn) or 1  # 0 turns randomisation off
 
 
-def _chosen_hash_seed(job: Job, inherited: Mapping[str, str]) -> str | None:
+def _is_python(step: Step, job: Job, inherited: Mapping[str, str]) -> bool:
+    if not step.command:
+        return True
+    prepared, path = job.prepared, _variable("PATH", job, inherited)
+    folder = prepared.repro.cwd or prepared.stage or os.devnull
+    return starts_python((*step.command, *step.args), prepared.environment.python, path, folder)
+
+
+def _variable(name: str, job: Job, inherited: Mapping[str, str]) -> str | None:
     layers = (job.surroundings.env, job.prepared.repro.env, job.prepared.environment.variables)
-    return next((env[HASH_SEED] for env in (*layers, inherited) if HASH_SEED in env), None)
+    return next((env[name] for env in (*layers, inherited) if name in env), None)
 
 
 def plan_step(
@@ -132,15 +141,19 @@ def plan_step(
         env["RECRASH_HOOKS"] = _encode(dict(job.surroundings.hooks))
     else:
         restore["PYTHONPATH"] = env.get("PYTHONPATH")
-    if job.surroundings.hooks or not step.command:
+    is_python = _is_python(step, job, inherited)
+    if job.surroundings.hooks or is_python:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (helper, env.get("PYTHONPATH"))))
+    if is_python and (not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env):
+        env[HASH_SEED] = env.get(HASH_SEED) or str(hash_seed(job, inherited))
+        restore[HASH_SEED] = None  # so that subprocesses draw their own
     if step.command:
         if any(edit.on_output for edit in step.edits):
             env["PYTHONUNBUFFERED"] = "1"  # or the awaited line would arrive at exit
-        return Plan(Launch((*step.command, *step.args), env, place.cwd))
-    if not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env:
-        env[HASH_SEED] = env.get(HASH_SEED) or str(hash_seed(job, inherited))
-        restore[HASH_SEED] = None  # so that subprocesses draw their own
+        launch = Launch((*step.command, *step.args), env, place.cwd)
+        if is_python:  # the helper only puts the variables back, and keeps no journal
+            launch = Plan(launch, helped=True, restore=tuple(restore.items())).told()
+        return Plan(launch)
     script = _script(step, number, place)
     target = (script,) if script else ("-m", step.module or "")
     return Plan(
