@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import stat
 import sys
 from pathlib import Path
 
@@ -18,17 +17,15 @@ def cache_folder() -> Path:
 
 
 def remove_tree(folder: str | Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if not os.path.isdir(folder) or os.path.islink(folder):
+    """Also what a repro made unreadable, or nested deeper than a path can name."""
+    if not os.access(folder, os.F_OK, follow_symlinks=False):
         return
-    _allow_changes(str(folder))
-    for parent, children, _ in os.walk(folder):
-        for child in children:
-            _allow_changes(os.path.join(parent, child))
-    shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.suppress(OSError, RecursionError):
+        shutil.rmtree(folder)
+        return
+    if os.path.lexists(folder):
+        import subprocess
 
-
-def _allow_changes(folder: str) -> None:
-    if not os.path.islink(folder):
-        with contextlib.suppress(OSError):
-            os.chmod(folder, stat.S_IRWXU)
+        if not os.path.islink(folder):
+            subprocess.run(["chmod", "-R", "u+rwx", folder], stderr=subprocess.DEVNULL)
+        subprocess.run(["rm", "-rf", folder], stderr=subprocess.DEVNULL)

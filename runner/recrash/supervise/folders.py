@@ -6,6 +6,8 @@ import shutil
 import stat
 import tempfile
 
+from recrash.envs.folders import remove_tree
+
 ROOT_PREFIX = "recrash-attempts-"
 
 
@@ -33,7 +35,7 @@ def remove_abandoned_roots() -> None:
             lock = os.open(root, os.O_RDONLY | os.O_NOFOLLOW)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                remove(root)
+                remove_tree(root)
             finally:
                 os.close(lock)
 
@@ -58,18 +60,3 @@ def _copy_file(entry: os.DirEntry[str], copy: str) -> None:
     shutil.copyfile(entry.path, copy)
     os.chmod(copy, stat.S_IMODE(status.st_mode))
     os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))  # so that bytecode stays valid
-
-
-def remove(folder: str) -> None:
-    """Also what a repro made unreadable, or nested deeper than a path can name."""
-    if not os.access(folder, os.F_OK, follow_symlinks=False):
-        return
-    with contextlib.suppress(OSError, RecursionError):
-        shutil.rmtree(folder)
-        return
-    if os.path.lexists(folder):
-        import subprocess
-
-        if not os.path.islink(folder):
-            subprocess.run(["chmod", "-R", "u+rwx", folder], stderr=subprocess.DEVNULL)
-        subprocess.run(["rm", "-rf", folder], stderr=subprocess.DEVNULL)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
+from recrash.envs.folders import remove_tree
 from recrash.supervise import folders, tree
 from recrash.supervise.watcher import serve
 
@@ -64,7 +65,7 @@ def _guard(jobs: Connection, lifeline: int) -> int:
         waiting.poll(PARTING_SECONDS * 1000)
         return _end(watcher, root)
     finally:
-        folders.remove(root)
+        remove_tree(root)
 
 
 def _end(watcher: int, root: str) -> int:

@@ -12,9 +12,10 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 
+from recrash.envs.folders import remove_tree
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
-from recrash.supervise import folders, spawn
+from recrash.supervise import spawn
 from recrash.supervise.edits import Editor, draw_delays
 from recrash.supervise.launch import Launch, launch_commands
 
@@ -34,7 +35,7 @@ def run_unwatched(job: Job, gdb: bool = False) -> int:
                 _run_steps(job, list(launches), rehearsal=True)
             return _run_steps(job, list(shown), rehearsal=False)
     finally:
-        folders.remove(folder)
+        remove_tree(folder)
 
 
 def _run_steps(job: Job, launches: list[Launch], rehearsal: bool) -> int:

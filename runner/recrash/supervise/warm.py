@@ -12,8 +12,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from recrash.capture.system import system
+from recrash.envs.folders import remove_tree
 from recrash.model.job import Job, Surroundings
-from recrash.supervise import folders, launch, spawn, tree
+from recrash.supervise import launch, spawn, tree
 from recrash.supervise.execution import Abandoned, Post
 from recrash.supervise.imports import Imports, find_imports, is_local, local_file
 from recrash.supervise.launch import Place, Plan
@@ -52,7 +53,7 @@ class Parent:
 
     def start(self, job: Job, kind: _Kind) -> None:
         began = time.monotonic()
-        self._resources.callback(folders.remove, self._private)
+        self._resources.callback(remove_tree, self._private)
         place = launch.make_place(job, self._private)
         plan = _first_python_step(job, place, self._post)
         self._cwd = place.cwd

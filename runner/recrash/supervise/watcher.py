@@ -12,10 +12,11 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from recrash.capture.core_files import forbid_core_files
+from recrash.envs.folders import remove_tree
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
-from recrash.supervise import folders, launch, spawn, tree
+from recrash.supervise import launch, spawn, tree
 from recrash.supervise.edits import draw_delays
 from recrash.supervise.execution import Abandoned, Execution, Method, Post
 from recrash.supervise.warm import CannotFork, Parents
@@ -37,7 +38,7 @@ def serve(jobs: Connection, root: str) -> int:
                 job = Job(prepared or job.prepared, *rest)
     finally:  # in case the guardian was killed first
         tree.kill_descendants()
-        folders.remove(root)
+        remove_tree(root)
     return 0
 
 
@@ -116,7 +117,7 @@ class _Watcher:
             places = []
             for copy in range(job.surroundings.copies):
                 private = f"{self._post.root}/{next(self._numbers)}"
-                undo.callback(folders.remove, private)
+                undo.callback(remove_tree, private)
                 places.append(launch.make_place(job, private, f"{self._post.root}/journal-{copy}"))
             if job.surroundings.busy_neighbours:
                 undo.enter_context(self._busy_neighbours(job, method.inheritance))
