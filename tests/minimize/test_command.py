@@ -184,7 +184,7 @@ def test_an_interrupt_keeps_the_smallest_so_far(recrash, write, tmp_path):
 
 def test_a_script_that_passes_leaves_nothing(recrash, write, tmp_path):
     write("big.py", "print(1)\n")
-    result = recrash.json("minimize", "big.py", "-o", "small.py", "-n", 5, code=1)
+    result = recrash.json("minimize", "big.py", "-o", "small.py", "-n", 5, code=0)
     assert (result["path"], result["attempts"]) == (None, 5)
     assert not (tmp_path / "small.py").exists()
 

@@ -39,5 +39,3 @@ def command(targets: Targets, options: Options, output: str, format: str) -> Non
     emit(render_minimization(result, format))
     if result.cut_short == "interrupted":
         raise SystemExit(ExitCode.INTERRUPTED)
-    if not result.path:
-        raise SystemExit(ExitCode.UNEXPECTED)
