@@ -1,3 +1,5 @@
+import os
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -71,6 +73,21 @@ def test_the_setting_prunes_after_each_run(recrash, write, store):
     age(store)
     recrash("run", "fine.py", "-n", 2)
     assert query(store, "SELECT count(*) FROM attempts") == [(2,)]
+
+
+def test_an_unpacked_bundle_goes_with_its_last_attempt(recrash, write, store, tmp_path):
+    for name, code in {"fails": "1 / 0", "passes": "pass"}.items():
+        write(f"{name}/repro.yaml", f"code: {code}")
+        recrash("run", shutil.make_archive(tmp_path / name, "zip", tmp_path, name), "-n", 1)
+    assert recrash.json("prune")["store"]["bundles"] == 0
+    age(store)
+    foreign = write(store / ".bundles/mine/notes.txt", "mine")
+    for folder in store.glob(".bundles/*"):
+        os.utime(folder, (1, 1))
+    assert "1 attempt, 1 unpacked bundle and 2 logs" in recrash("prune", "--dry-run").stdout
+    assert recrash.json("prune")["store"]["bundles"] == 1
+    assert sorted(store.glob(".bundles/*/*"), key=lambda path: path.name)[1:] == [foreign]
+    assert "ZeroDivisionError: division" in recrash("replay", 1).stderr
 
 
 def test_a_live_run_and_one_that_can_be_resumed_are_left_alone(store):

@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass
 
 from recrash import envs
+from recrash.api.settings import settings
 from recrash.model.config import Config, Options
 from recrash.model.errors import RecrashError
-from recrash.spec.targets import load_config
 from recrash.store import Database, retention
 
 _DEFAULT_AGE = 30 * 86400.0
@@ -22,9 +22,9 @@ class Pruning:
 
 
 def prune(options: Options, older_than: float | None = None, dry_run: bool = False) -> Pruning:
-    config = load_config(options.config)
+    config = settings(options)
     age = (config.keep_evidence or _DEFAULT_AGE) if older_than is None else older_than
-    results = options.results or config.results
+    results = config.results
     # A folder that was named must hold a store. With none named, there is still the cache.
     expected = options.results or Database.exists(results)
     removed = _prune_store(results, age, dry_run) if expected else retention.Removed()

@@ -31,7 +31,8 @@ def command(older_than: float | None, dry_run: bool, format: str, options: Optio
     ]
     store = done.store
     if store.attempts or store.logs or store.size:
-        what = f"{counted(store.attempts, 'attempt')} and {counted(store.logs, 'log')}"
+        bundles = f", {counted(store.bundles, 'unpacked bundle')}" if store.bundles else ""
+        what = f"{counted(store.attempts, 'attempt')}{bundles} and {counted(store.logs, 'log')}"
         lines.append(f"{verb} {what} from {done.results} ({size}{size_text(store.size)}).")
         lines.append("All counts stay, and so does an example of each signature.")
     return emit(printable("\n".join(lines)) or "Nothing is old enough to remove.")

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from recrash.model.bisection import Bisection
 from recrash.model.crash import Crash, Signature
 from recrash.model.explanation import Explanation
+from recrash.model.minimization import SmallCase
 from recrash.model.rate import Rate
 from recrash.model.repro import Repro
 
 ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".zip")
+UNPACKED = ".bundles"  # in the store, with a folder for each bundle that was run
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,7 @@ class BugReport:
     code: Mapping[str, str]  # file name -> text
     explanation: Explanation | None
     bisection: Bisection | None
+    small_case: SmallCase | None
     bundle: str  # the archive's file name
     folder: str  # the one in it
     caveats: tuple[str, ...]

@@ -1,10 +1,12 @@
-"""What `minimize` made. The field names are those of its JSON document."""
+"""What `minimize` made. The fields of a `Minimization` are those of its JSON document."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from recrash.model.bisection import CutShort
 from recrash.model.crash import Signature
 from recrash.model.rate import Rate
+from recrash.model.repro import FactorSetting
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,3 +31,13 @@ class Minimization:
     removed: tuple[str, ...]  # of the repro's settings
     cut_short: CutShort | None
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class SmallCase:
+    """A confirmed result, as the store keeps it for `export`."""
+
+    name: str  # of the script that it stands in for
+    source: str
+    factors: Mapping[str, FactorSetting]
+    result: Minimization

@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from recrash.model.errors import BadInput, CannotRun
-from recrash.model.export import BundledFile
+from recrash.model.export import UNPACKED, BundledFile
 from recrash.model.text import one_line, size_text
 
 MOST_BYTES = 2**30
@@ -61,13 +61,14 @@ def unpack(archive: Path, store: Path) -> Path:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
     except OSError as error:
         raise BadInput(f"cannot be read: {error.strerror}", place=str(archive)) from None
-    folder = store / ".bundles" / digest
+    folder = store / UNPACKED / digest
     try:
         if not folder.is_dir():
             _make_room(store, folder.parent)
             with tempfile.TemporaryDirectory(dir=folder.parent) as unfinished:
                 _extract(archive, Path(unfinished, digest))
                 os.rename(Path(unfinished, digest), folder)
+        os.utime(folder)  # `prune` goes by the last use
     except OSError as error:
         if not folder.is_dir():  # or else another run has just unpacked it
             cure = "Check the archive, and that the store can be written to."

@@ -2,10 +2,13 @@
 
 import contextlib
 import json
+import re
 import stat
 from dataclasses import dataclass
 from pathlib import Path
 
+from recrash.envs.folders import remove_tree
+from recrash.model.export import UNPACKED
 from recrash.model.stored import RunStatus
 from recrash.store import liveness
 from recrash.store.database import Database
@@ -19,7 +22,8 @@ _DOOMED = f"series IN (SELECT id FROM series WHERE run {_AMONG}) AND id NOT {_AM
 class Removed:
     attempts: int = 0
     logs: int = 0
-    size: int = 0  # bytes; in a dry run, those of the evidence and logs, without their rows
+    bundles: int = 0
+    size: int = 0  # bytes; in a dry run, without the attempts' rows
 
 
 def prune(database: Database, before: float, dry_run: bool = False) -> Removed:
@@ -30,11 +34,13 @@ def prune(database: Database, before: float, dry_run: bool = False) -> Removed:
     choice = (json.dumps(doomed), spared)
     attempts = database.value(f"SELECT count(*) FROM attempts WHERE {_DOOMED}", *choice)
     logs = _logs(database.folder, runs)
+    bundles = _spent_bundles(database, before, choice)
+    files = sum(logs.values()) + sum(bundles.values())
     if dry_run:
         unused = _unused_blobs(database, attempts=f"NOT ({_DOOMED})")
         sql = f"SELECT total(length(data)) FROM blobs WHERE {unused}"
         size = database.value(sql, *choice * unused.count(_DOOMED))
-        return Removed(attempts, len(logs), int(size) + sum(logs.values()))
+        return Removed(attempts, len(logs), len(bundles), int(size) + files)
     size = _size(database)
     for run in doomed:  # one at a time, so that a run that is writing never waits long
         with database.transaction():
@@ -44,9 +50,11 @@ def prune(database: Database, before: float, dry_run: bool = False) -> Removed:
         database.rows(f"DELETE FROM blobs WHERE {_unused_blobs(database)}")
         for path in logs:
             path.unlink(missing_ok=True)
+    for folder in bundles:
+        remove_tree(folder)
     # Auto-vacuum has freed the pages, and the file shrinks once the journal is written back.
     database.rows("PRAGMA wal_checkpoint(PASSIVE)")
-    return Removed(attempts, len(logs), max(0, size - _size(database)) + sum(logs.values()))
+    return Removed(attempts, len(logs), len(bundles), max(0, size - _size(database)) + files)
 
 
 def _old_runs(database: Database, before: float) -> list[int]:
@@ -102,6 +110,23 @@ def _logs(folder: Path, runs: list[int]) -> dict[Path, int]:
             if stat.S_ISREG(found.st_mode):
                 logs[path] = found.st_size
     return logs
+
+
+def _spent_bundles(database: Database, before: float, choice: tuple[str, str]) -> dict[Path, int]:
+    """With their sizes. One stays while `replay`, `export` or a live run may need its files."""
+    sql = (
+        "SELECT 1 FROM series JOIN runs ON runs.id = run WHERE instr(path, ?) AND (status = ? OR"
+        f" EXISTS (SELECT 1 FROM attempts WHERE series = series.id AND NOT ({_DOOMED})))"
+    )
+    spent = {}
+    for folder in (database.folder / UNPACKED).glob("*"):
+        with contextlib.suppress(OSError):
+            if re.fullmatch("[0-9a-f]{16}", folder.name) and folder.lstat().st_mtime < before:
+                within = f"/{UNPACKED}/{folder.name}/"
+                if not database.rows(sql, within, RunStatus.RUNNING, *choice):
+                    files = (path for path in folder.rglob("*") if path.is_file())
+                    spent[folder] = sum(path.stat().st_size for path in files)
+    return spent
 
 
 def _size(database: Database) -> int:
