@@ -199,6 +199,20 @@ def test_the_shell_script_says_when_nothing_fails(recrash, write, tmp_path, else
     assert (done.returncode, done.stderr) == (0, "run.sh: no failure in 2 attempts\n")
 
 
+def test_the_small_case_is_reported_for_its_own_repro_alone(recrash, write, tmp_path):
+    write("big.py", "import sys\nprint('private')\nsys.exit(1 + 2)\n")
+    write("recipe.yaml", "{name: big-recipe, script: big.py, factors: {hash_seed: 5}}")
+    write("other.py", "raise SystemExit(3)\n")
+    big, other = recrash.json("run", "big.py", "other.py", "-n", 1)["repros"]
+    assert big["signatures"][0]["id"] == other["signatures"][0]["id"]
+    recrash.json("minimize", "recipe.yaml", "-o", "small.py", code=0)
+    report = recrash("export", "big", "--format", "markdown").stdout
+    section = report.partition("## A small case")[2].partition("## Code")[0]
+    assert (tmp_path / "small.py").read_text() in section
+    assert "the 3 lines of big.py" in section and "hash_seed: 5" in section
+    assert "big" not in recrash("export", "other", "--format", "markdown").stdout
+
+
 def test_the_recipe_from_explain_is_handed_over(recrash, write, tmp_path, elsewhere):
     write("r.py", "assert hash('a') % 2\n")
     recrash("run", "r.py", "-n", 25)

@@ -251,3 +251,12 @@ def test_show(recrash, write):
         assert "\x1b" not in text and "\x07" not in text
     assert recrash.json("show", 1)["attempt"]["crash"]["cause"]["type"] == "ValueError"
     assert recrash("show", 99).returncode == recrash("show", "nothing").returncode == 2
+
+
+def test_digits_that_are_no_attempt_name_a_repro_or_a_signature(recrash, write):
+    write("41234.py", "raise SystemExit(2)")
+    (signature,) = only(recrash.json("run", "41234.py", "-n", 1))["signatures"]
+    assert signature["id"][:4].isdecimal()
+    for subject in ("41234", signature["id"][:4]):
+        assert signature["id"] in recrash("show", subject).stdout
+        assert recrash.json("export", subject)["signature"]["id"] == signature["id"]

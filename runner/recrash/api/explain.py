@@ -16,7 +16,7 @@ from recrash.investigate.explain import Lab, Mixer, Notebook, Search, conclude
 from recrash.model.config import Config, Options, Targets
 from recrash.model.crash import Crash, Kind, Signed
 from recrash.model.errors import BadInput, OutOfTime, cannot_write
-from recrash.model.explanation import Explanation
+from recrash.model.explanation import RECIPE_SUFFIX, Explanation
 from recrash.model.repro import Expect, Repro
 from recrash.model.stored import Request
 from recrash.model.text import duration_text
@@ -110,7 +110,7 @@ def _recipe(found: Explanation, notebook: Notebook, lab: Lab) -> Repro:
     seen = f"{found.recipe.failures} of {found.recipe.attempts} attempts"
     return replace(
         repro,
-        name=f"{repro.plain_name or repro.name}-recipe",
+        name=f"{repro.plain_name or repro.name}{RECIPE_SUFFIX}",
         description=f"{found.signature.title}, in {seen}. Found by recrash explain.",
         timeout=found.recipe.timeout or repro.timeout,
         attempts=None,

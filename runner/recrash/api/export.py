@@ -19,28 +19,34 @@ from recrash.investigate.export import (
 from recrash.model.bisection import Bisection
 from recrash.model.config import Options
 from recrash.model.errors import BadInput, cannot_write
-from recrash.model.explanation import Explanation
+from recrash.model.explanation import RECIPE_SUFFIX, Explanation
 from recrash.model.export import ARCHIVE_SUFFIXES, BugReport, BundledFile, Exported
+from recrash.model.minimization import SmallCase
 from recrash.model.repro import Expect
 from recrash.report.bug_report import MARK, render_bug_report
 from recrash.report.shell_script import render_shell_script
 from recrash.spec.bundle import pack
 from recrash.spec.writer import repro_yaml
 from recrash.store import Database, Reader
+from recrash.supervise import check_platform
 from recrash.triage.verdict import rate_of
 
 
 def export_failure(subject: str | None, output: str | None, options: Options) -> Exported:
+    check_platform()  # it asks the repro's interpreter for its packages
     with Database(settings(options).results) as database:
         reader = Reader(database)
         failure = choose_failure(reader, subject)
-        explanation = reader.finding(Explanation, "explain", failure.signature.id)
-        bisection = reader.finding(Bisection, "bisect", failure.signature.id)
+        about = failure.series, failure.signature.id
+        explanation = reader.finding(Explanation, "explain", *about)
+        bisection = reader.finding(Bisection, "bisect", *about)
+        small_case = reader.finding(SmallCase, "minimize", *about)
     portable = make_portable(failure)
     folder = f"{_slug(portable.repro.name)}-{failure.signature.id}"
     report_path, bundle_path = _destinations(output, folder)
     report = _bug_report(failure, portable, bundle_path.name, folder)
-    report = portable.scrubber.record(replace(report, explanation=explanation, bisection=bisection))
+    report = replace(report, explanation=explanation, bisection=bisection, small_case=small_case)
+    report = portable.scrubber.record(report)
     text = render_bug_report(replace(report, repro=portable.repro))
     files = {**_own_files(portable, explanation, text), **portable.files}
     try:
@@ -100,6 +106,7 @@ def _bug_report(failure: Failure, portable: Portable, bundle: str, folder: str) 
         code={n: portable.files[f"files/{n}"].content.decode(errors="replace") for n in scripts},
         explanation=None,
         bisection=None,
+        small_case=None,
         bundle=bundle,
         folder=folder,
         caveats=portable.caveats,
@@ -114,7 +121,7 @@ def _own_files(
     if explanation and explanation.signature and (recipe := explanation.recipe):
         likeliest = replace(
             repro,
-            name=f"{repro.name}-recipe",
+            name=f"{repro.name}{RECIPE_SUFFIX}",
             factors=recipe.factors,
             timeout=recipe.timeout or repro.timeout,
             attempts=attempts_to_see(max(1, recipe.failures), max(1, recipe.attempts)),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from recrash.api.session import Session
 from recrash.campaign import Progress
+from recrash.campaign.loop import without_secrets
 from recrash.envs.stages import Stages
 from recrash.investigate.minimize import Bench, Draft, Reducer, Subject
 from recrash.investigate.minimize.subject import encoded
@@ -16,7 +17,7 @@ from recrash.investigate.minimize.syntax import parse
 from recrash.model.bisection import CutShort
 from recrash.model.config import Options, Targets
 from recrash.model.errors import BadInput, cannot_write
-from recrash.model.minimization import Minimization
+from recrash.model.minimization import Minimization, SmallCase
 from recrash.model.repro import Expect, Repro
 from recrash.model.secrets import Secrets
 from recrash.model.stored import Request
@@ -68,7 +69,11 @@ def minimize_repro(
             cut_short=cut_short,
             notes=tuple(_notes(subject, best, Path(output))),
         )
-    return Secrets(os.environ, repro.env).hide(result)
+        secrets, signature = Secrets(os.environ, repro.env), result.before.signature
+        if signature and result.confirmed and result.lines_after < result.lines_before:
+            small = SmallCase(subject.name, best.source, repro.factors, result)
+            campaign.recorder.found(without_secrets(repro), signature.id, secrets.hide(small))
+    return secrets.hide(result)
 
 
 def _needs_yaml(repro: Repro, output: str) -> bool:

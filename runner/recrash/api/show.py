@@ -9,17 +9,20 @@ from recrash.model.details import AttemptDetails, Details, RunDetails, Signature
 from recrash.model.errors import BadInput
 from recrash.model.stored import Role
 from recrash.store import Database, Reader
+from recrash.store.reader import nothing_called
 from recrash.triage.results import run_result
-
-_LONGEST_ATTEMPT_ID = 9  # a signature id is longer, and may be all digits
 
 
 def find_details(subject: str | None, run: int | None, options: Options) -> Details:
     with Database(settings(options).results) as database:
         reader = Reader(database)
-        if subject and subject.isdecimal() and len(subject) <= _LONGEST_ATTEMPT_ID:
-            return _attempt(reader, int(subject))
-        if subject and (signature := reader.find_signature(subject)):
+        if subject and (attempt := reader.find_attempt(subject)):
+            return _attempt(reader, attempt)
+        if (
+            subject
+            and not reader.measurements(subject)
+            and (signature := reader.find_signature(subject))
+        ):
             return _signature(reader, signature, run)
         return _run(reader, run, subject)
 
@@ -67,8 +70,7 @@ def _run(reader: Reader, run: int | None, name: str | None) -> RunDetails:
         if name in (None, repro.name, repro.label)
     ]
     if name and not chosen:
-        cure = "`recrash history` lists what is stored."
-        raise BadInput(f"no attempt, signature or repro is called {name!r}", cure)
+        raise nothing_called(name)
     examples = []
     for repro, one in chosen:
         failed = [signature.attempt for signature in repro.signatures if signature.attempt]

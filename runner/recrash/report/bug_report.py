@@ -2,11 +2,11 @@
 
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from recrash.model.export import BugReport, Exported
-from recrash.model.repro import Step
-from recrash.model.text import one_line, printable
+from recrash.model.repro import FactorSetting, Step
+from recrash.model.text import counted, one_line, printable
 from recrash.model.version import __version__
 from recrash.report.bisect import conclusion_lines
 from recrash.report.crash import crash_text
@@ -14,7 +14,8 @@ from recrash.report.markup import code_block, escape, table
 
 MARK = "<!-- Written by recrash export"
 # GitHub takes 65,536 characters in an issue.
-_LONGEST_CRASH, _LONGEST_OUTPUT, _LONGEST_CODE, _LONGEST_LIST = 16_000, 6_000, 24_000, 6_000
+_LONGEST_CRASH, _LONGEST_OUTPUT, _LONGEST_CODE, _LONGEST_LIST = 16_000, 6_000, 20_000, 6_000
+_LONGEST_SMALL_CASE = 4_000
 _OUTPUT_LINES = 40
 _MOST_FILES_SHOWN = 30
 
@@ -22,6 +23,7 @@ _MOST_FILES_SHOWN = 30
 def render_bug_report(report: BugReport) -> str:
     sections = {
         "Failure": _failure(report),
+        "A small case": _small_case(report),
         "Code": _code(report),
         "To reproduce": _instructions(report),
         "What provokes it": _causes(report),
@@ -67,6 +69,24 @@ def _failure(report: BugReport) -> Iterator[str]:
         yield _folded("The end of its output", tail)
 
 
+def _small_case(report: BugReport) -> Iterator[str]:
+    small = report.small_case
+    if not (small and small.result.after):
+        return
+    result, after = small.result, small.result.after
+    setting = " and with the factors below" if small.factors else ""
+    yield (
+        f"In place of the {counted(result.lines_before, 'line')} of {escape(small.name)}{setting},"
+        f" this failed in {after.failures:,} of {after.attempts:,} attempts: a rate of"
+        f" {after.rate}."
+    )
+    yield code_block(_cut(small.source, _LONGEST_SMALL_CASE), "python")
+    if small.factors:
+        yield _factors(small.factors)
+    if result.removed:
+        yield escape(f"It does not need: {one_line(', '.join(result.removed), 1000)}.")
+
+
 def _code(report: BugReport) -> Iterator[str]:
     inline = {
         f"step {n}": s.code for n, s in enumerate(report.repro.steps, 1) if s.code is not None
@@ -109,8 +129,12 @@ def _causes(report: BugReport) -> Iterator[str]:
             f"With this recipe, the bundle's `recipe.yaml`, it failed in {recipe.failures:,} of"
             f" {recipe.attempts:,} attempts: a rate of {recipe.rate}."
         )
-        settings = "".join(f"\n  {name}: {value}" for name, value in recipe.factors.items())
-        yield code_block(f"factors:{settings}", "yaml")
+        yield _factors(recipe.factors)
+
+
+def _factors(factors: Mapping[str, FactorSetting]) -> str:
+    settings = "".join(f"\n  {name}: {value}" for name, value in factors.items())
+    return code_block(f"factors:{settings}", "yaml")
 
 
 def _culprit(report: BugReport) -> Iterator[str]:

@@ -10,6 +10,7 @@ from recrash.model.attempt import Attempt, Outcome
 from recrash.model.codec import from_plain
 from recrash.model.crash import Crash, Signature
 from recrash.model.errors import BadInput
+from recrash.model.explanation import RECIPE_SUFFIX
 from recrash.model.job import Environment
 from recrash.model.repro import Repro, Verdict
 from recrash.model.stored import (
@@ -33,6 +34,7 @@ from recrash.store.recorder import COLUMNS
 
 T = TypeVar("T")
 
+_LONGEST_ID = 18
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 
@@ -118,6 +120,13 @@ class Reader:
         )
         return StoredAttempt(attempt, series, number, whole)
 
+    def find_attempt(self, text: str) -> int | None:
+        """Digits that are no stored attempt's may be a repro's name, or start a signature's id."""
+        if not text.isdecimal() or len(text) > _LONGEST_ID:
+            return None
+        found: int | None = self._db.value("SELECT id FROM attempts WHERE id = ?", int(text))
+        return found
+
     def attempt_ids(self, series: int, signature: str | None = None, limit: int = 10) -> list[int]:
         """The first that failed with a signature, or with None the first that did not fail."""
         sql = "SELECT id FROM attempts WHERE series = ? AND signature = ? ORDER BY id LIMIT ?"
@@ -173,14 +182,18 @@ class Reader:
         rows = self._db.rows(sql, signature)
         return Acknowledgement(*rows[0]) if rows else None
 
-    def finding(self, record: type[T], command: str, signature: str) -> T | None:
-        """The latest conclusion that an investigation reached about a signature."""
-        for signed, finding in self._db.rows(
-            "SELECT signature, finding FROM findings JOIN runs ON runs.id = run"
+    def finding(self, record: type[T], command: str, series: Series, signature: str) -> T | None:
+        """The latest that an investigation concluded about this failure of a repro or its recipe.
+
+        Another repro's does not count: a signature such as a bare exit code fits many bugs.
+        """
+        for name, signed, finding in self._db.rows(
+            "SELECT history_name, signature, finding FROM findings JOIN runs ON runs.id = run"
             " WHERE command = ? AND signature IS NOT NULL ORDER BY run DESC",
             command,
         ):
-            if self.current_id(signed) == signature:
+            is_same_repro = _origin(name) == _origin(series.history_name)
+            if is_same_repro and self.current_id(signed) == signature:
                 return loads(record, finding)
         return None
 
@@ -199,6 +212,18 @@ class Reader:
             *values,
         )
         return [_series(row, tuple(counts[row[0]])) for row in rows]
+
+
+def _origin(name: str) -> str:
+    while name.endswith(RECIPE_SUFFIX):
+        name = name.removesuffix(RECIPE_SUFFIX)
+    return name
+
+
+def nothing_called(subject: str) -> BadInput:
+    pruned = "An old attempt may have been pruned. " if subject.isdecimal() else ""
+    cure = f"{pruned}`recrash history` lists what is stored."
+    return BadInput(f"no attempt, signature or repro is called {subject!r}", cure)
 
 
 def _series(row: Any, counts: tuple[Count, ...]) -> Series:

@@ -8,8 +8,8 @@ from recrash.model.crash import Crash, Signature
 from recrash.model.errors import BadInput
 from recrash.model.stored import Context, Role, Series
 from recrash.store import Reader
+from recrash.store.reader import nothing_called
 
-_LONGEST_ATTEMPT_ID = 9  # a signature id is longer, and may be all digits
 _LISTED = "`recrash history` lists what is stored."
 
 
@@ -27,8 +27,8 @@ def choose_failure(reader: Reader, subject: str | None) -> Failure:
     if subject is None:
         run = reader.run().id
         return _commonest(reader, reader.series_of_run(run), f"run {run}, the latest,")
-    if subject.isdecimal() and len(subject) <= _LONGEST_ATTEMPT_ID:
-        return _of_attempt(reader, int(subject))
+    if attempt := reader.find_attempt(subject):
+        return _of_attempt(reader, attempt)
     name, _, variant = subject.removesuffix("]").partition("[")
     named = reader.measurements(subject) or [
         series for series in reader.measurements(name) if series.variant == variant
@@ -40,7 +40,7 @@ def choose_failure(reader: Reader, subject: str | None) -> Failure:
     signature = reader.find_signature(subject)
     everywhere = reader.series_with(signature.id) if signature else []
     if not signature or not everywhere:
-        raise BadInput(f"no attempt, signature or repro is called {subject!r}", _LISTED)
+        raise nothing_called(subject)
     # An investigation's first series is the one that it changed least.
     best = max(everywhere, key=lambda s: (s.role == Role.MEASUREMENT, s.run, -s.id))
     return _of_signature(reader, best, signature.id)
