@@ -65,11 +65,20 @@ def test_a_bad_path_is_refused(recrash, path, said):
     assert f"{path}: {said}" in done.stderr
 
 
-def test_a_bad_rule_is_refused_with_its_line(recrash, write):
-    write("recrash.yaml", "signatures:\n  rules:\n    - type: KeyError\n      split: '('\n")
+@pytest.mark.parametrize(
+    ("setting", "line", "cure"),
+    [
+        ("split: '('", 4, "before a bracket"),
+        ("name:", 4, "Give it some text"),
+        ("kind: exception", 3, "Give it merge, split, name or link"),
+        ("merge: true", 3, "Give the rule a `name`"),
+    ],
+)
+def test_a_bad_rule_is_refused_with_its_line_and_cure(recrash, write, setting, line, cure):
+    write("recrash.yaml", f"signatures:\n  rules:\n    - type: KeyError\n      {setting}\n")
     done = recrash("classify", LOGS / "chain.txt")
     assert done.returncode == 2
-    assert "recrash.yaml:4" in done.stderr
+    assert f"recrash.yaml:{line}" in done.stderr and cure in done.stderr.splitlines()[-1]
 
 
 def test_a_paste_was_seen_before_in_the_repro_that_made_it(recrash, write, tmp_path):

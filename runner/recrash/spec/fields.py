@@ -127,6 +127,7 @@ _EXPLANATIONS = {
     "tuple_type": ("must be a list", "Write it like [a, b]."),
     "list_type": ("must be a list", "Write it like [a, b]."),
     "too_short": ("is empty", "Give it a value, or remove it."),
+    "string_too_short": ("is empty", "Give it some text, or remove it."),
     "dict_type": _MAPPING,
     "model_type": _MAPPING,
 }

@@ -17,15 +17,16 @@ def _pattern(text: str) -> str:
     try:
         matches_nothing = re.compile(text).fullmatch("")
     except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"this is not a regular expression: {error}") from None
+        cure = "Put \\ before a bracket that is plain text."
+        raise ValueError(f"it is not a regular expression: {error}. {cure}") from None
     if matches_nothing:
-        raise ValueError("this pattern matches empty text; make it need at least one character")
+        raise ValueError("it matches empty text. Make it need at least one character.")
     return text
 
 
 def _signature_id(text: str) -> str:
     if not re.fullmatch("[0-9a-f]{10}", text):
-        raise ValueError("a signature id is ten hexadecimal digits, as `recrash classify` prints")
+        raise ValueError(f"{text!r} is not a signature id. Give all ten of its hexadecimal digits.")
     return text
 
 
@@ -56,15 +57,15 @@ class RuleEntry(BaseModel):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if not (self.ids or self.kind or self.type or self.message or self.frame):
-            raise ValueError(
-                "say which crashes this rule is for: ids, kind, type, message or frame"
-            )
+            raise ValueError("a rule names no crash. Give it ids, kind, type, message or frame.")
         if not (self.merge or self.split or self.name or self.link):
-            raise ValueError("say what this rule does: merge, split, name or link")
+            raise ValueError("a rule does nothing. Give it merge, split, name or link.")
         if self.merge and not self.name:
-            raise ValueError("`merge` needs a `name`, from which the merged signature gets its id")
+            raise ValueError(
+                "a merged signature gets its id from its name. Give the rule a `name`."
+            )
         if self.merge and self.split:
-            raise ValueError("a rule can `merge` or `split`, but not both")
+            raise ValueError("a rule has both `merge` and `split`. Keep one of them.")
         return self
 
     def to_record(self) -> UserRule:
