@@ -16,8 +16,8 @@ from recrash.investigate.explain import Lab, Mixer, Notebook, Search, conclude
 from recrash.model.config import Config, Options, Targets
 from recrash.model.crash import Crash, Kind, Signed
 from recrash.model.errors import BadInput, OutOfTime, cannot_write
-from recrash.model.explanation import RECIPE_SUFFIX, Explanation
-from recrash.model.repro import Expect, Repro
+from recrash.model.explanation import Explanation
+from recrash.model.repro import RECIPE_SUFFIX, Expect, Repro
 from recrash.model.stored import Request
 from recrash.model.text import duration_text
 from recrash.signature import Signer

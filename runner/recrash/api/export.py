@@ -19,10 +19,10 @@ from recrash.investigate.export import (
 from recrash.model.bisection import Bisection
 from recrash.model.config import Options
 from recrash.model.errors import BadInput, cannot_write
-from recrash.model.explanation import RECIPE_SUFFIX, Explanation
+from recrash.model.explanation import Explanation
 from recrash.model.export import ARCHIVE_SUFFIXES, BugReport, BundledFile, Exported
 from recrash.model.minimization import SmallCase
-from recrash.model.repro import Expect
+from recrash.model.repro import RECIPE_SUFFIX, Expect
 from recrash.report.bug_report import MARK, render_bug_report
 from recrash.report.shell_script import render_shell_script
 from recrash.spec.bundle import pack

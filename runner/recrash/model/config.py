@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from recrash.model.rules import UserRules
 
+UNPACKED = ".bundles"  # in the store, with a folder for each bundle that was run
+
 
 @dataclass(frozen=True, slots=True)
 class Sampling:

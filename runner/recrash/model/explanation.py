@@ -7,8 +7,6 @@ from recrash.model.crash import Signature
 from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting
 
-RECIPE_SUFFIX = "-recipe"  # after the name of the repro that it came from
-
 
 @dataclass(frozen=True, slots=True)
 class Side:

@@ -11,7 +11,6 @@ from recrash.model.rate import Rate
 from recrash.model.repro import Repro
 
 ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".zip")
-UNPACKED = ".bundles"  # in the store, with a folder for each bundle that was run
 
 
 @dataclass(frozen=True, slots=True)

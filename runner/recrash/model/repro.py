@@ -7,6 +7,7 @@ from enum import StrEnum
 from recrash.model.crash import Crash
 
 FactorSetting = str | int | float | bool
+RECIPE_SUFFIX = "-recipe"  # a recipe is named after the repro that it came from
 
 
 class Verdict(StrEnum):

@@ -15,8 +15,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from recrash.model.config import UNPACKED
 from recrash.model.errors import BadInput, CannotRun
-from recrash.model.export import UNPACKED, BundledFile
+from recrash.model.export import BundledFile
 from recrash.model.text import one_line, size_text
 
 MOST_BYTES = 2**30

@@ -10,9 +10,8 @@ from recrash.model.attempt import Attempt, Outcome
 from recrash.model.codec import from_plain
 from recrash.model.crash import Crash, Signature
 from recrash.model.errors import BadInput
-from recrash.model.explanation import RECIPE_SUFFIX
 from recrash.model.job import Environment
-from recrash.model.repro import Repro, Verdict
+from recrash.model.repro import RECIPE_SUFFIX, Repro, Verdict
 from recrash.model.stored import (
     Acknowledgement,
     Comparison,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recrash.envs.folders import remove_tree
-from recrash.model.export import UNPACKED
+from recrash.model.config import UNPACKED
 from recrash.model.stored import RunStatus
 from recrash.store import liveness
 from recrash.store.database import Database
