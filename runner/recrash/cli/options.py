@@ -126,13 +126,15 @@ def with_targets(command: Command) -> Command:
 
 def emit(text: str, output: str | None = None) -> None:
     """Prints a result, or writes it to a file."""
+    to_file = None if output == "-" else output
     try:
-        if output and output != "-":
-            with open(output, "w", encoding="utf-8", errors="backslashreplace") as file:
+        if to_file:
+            with open(to_file, "w", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(text + "\n")
         else:
             print(text, flush=True)
-    except BrokenPipeError:  # `| head` has seen enough; the exit code still counts
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        raise cannot_write(error, output or "standard output") from None
+        if not to_file:  # or Python would try again as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # `| head` has seen enough
+            raise cannot_write(error, to_file or "standard output") from None

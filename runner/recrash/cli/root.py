@@ -9,7 +9,7 @@ import sys
 
 import click
 
-from recrash.model.errors import ExitCode, RecrashError
+from recrash.model.errors import CannotRun, ExitCode, RecrashError
 from recrash.model.text import printable
 from recrash.model.version import __version__
 
@@ -33,6 +33,7 @@ COMMANDS = (
     "doctor",
     "schema",
 )
+_OWN_FAULT = "this is a fault in recrash itself. Please report it, with the lines above."
 
 
 class _Commands(click.Group):
@@ -49,7 +50,7 @@ class _Commands(click.Group):
         """Wraps a long summary, where click would cut it off."""
         helps = ((name, getattr(self.get_command(ctx, name), "help", "")) for name in COMMANDS)
         with formatter.section("Commands"):
-            formatter.write_dl([(name, text.partition("\n")[0]) for name, text in helps])
+            formatter.write_dl([(name, (text or "").partition("\n")[0]) for name, text in helps])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -60,6 +61,14 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("recrash: interrupted", err=True)
             ctx.exit(ExitCode.INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception:
+            import traceback
+
+            # Python's own exit code, 1, would say that a repro did something unexpected.
+            click.echo(f"{printable(traceback.format_exc())}recrash: {_OWN_FAULT}", err=True)
+            ctx.exit(ExitCode.CANNOT_RUN)
 
 
 @click.group(
@@ -74,15 +83,23 @@ def root() -> None:
     Example:
       recrash run train.py -n 50
     """
+    try:
+        os.getcwd()
+    except OSError:
+        raise CannotRun("the current folder is gone", "Go into one that exists.") from None
 
 
 def main() -> None:
     gc.set_threshold(20_000)  # imports make many objects and no garbage
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # it was closed, and the next file would get its number
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A log can hold any character, and cron's locale can print few.
             stream.reconfigure(errors="backslashreplace")
     if os.name == "posix":
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, every child seems to succeed
         for stop in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(stop) == signal.SIG_DFL:  # nohup's choice stands
                 signal.signal(stop, signal.default_int_handler)

@@ -56,6 +56,9 @@ def run_program(
     `keep_open` hands it locks, so that they outlive a recrash that is killed while it works.
     `deadline` is the end of the budget, on the monotonic clock, and raises OutOfTime.
     """
+    if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
+        problem = "this process ignores SIGCHLD, so a build that fails would seem to succeed"
+        raise CannotRun(problem, "Call signal.signal(signal.SIGCHLD, signal.SIG_DFL) first.")
     started = time.monotonic()
     # A file and not a pipe: no thread has to drain it, and no stray process can hold it open.
     with tempfile.TemporaryFile() as log:

@@ -54,7 +54,8 @@ def _repro_result(
 ) -> ReproResult:
     repro, comparison = context.repro, series.comparison or Comparison()
     signatures = tuple(_signatures(reader, series, repro.expect, confirmations))
-    notes = [f"{text} ({counted(n, 'attempt')})" for text, n in reader.notes(series.id)]
+    stored = [(t, n) for t, n in reader.notes(series.id) if t != f"not counted: {series.reason}"]
+    notes = [f"{text} ({counted(n, 'attempt')})" for text, n in stored]
     if series.planned and 0 < series.attempts < series.planned:
         notes.append(f"only {series.attempts} of {series.planned} attempts were made")
     notes += unconfirmed(signatures, confirmations)
