@@ -96,12 +96,44 @@ def test_a_zip_of_a_command_runs_elsewhere(recrash, write, tmp_path, elsewhere):
     assert again["signatures"][0]["crash"]["type"] == "OSError"
 
 
+@pytest.mark.parametrize(
+    "target",
+    [
+        "./main.py",
+        "tests/../main.py",
+        "-- python tests/../main.py",
+        "-- ./start.sh",
+        "-- ./tool",
+        "-- python -m unittest tests.test_it",
+    ],
+)
+def test_a_bundle_reproduces_however_the_program_was_named(recrash, write, elsewhere, target):
+    write("helper.py", "def go():\n    raise KeyError(1)\n")
+    write("settings.py", "")
+    program = "import helper, settings\nhelper.go()\n"
+    write("main.py", program)
+    write("tests/test_it.py", program)
+    write("tool", f"#!/usr/bin/env python3\n{program}").chmod(0o755)
+    write("start.sh", '#!/bin/sh\nset -e\npython "settings.py"\npython main.py\n').chmod(0o755)
+    recrash("run", "-n", 1, *target.split())
+    bundle = recrash.json("export", "-o", elsewhere / "bug", code=0)["bundle"]
+    (again,) = recrash.json("run", bundle, "-n", 1, cwd=elsewhere, code=0)["repros"]
+    assert again["signatures"][0]["title"] == "KeyError in go"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse the name")
+def test_a_name_that_yaml_cannot_hold_is_refused(recrash, write):
+    recrash("run", write("caf\udce9.py", "1 / 0"), "-n", 1)
+    done = recrash("export")
+    assert done.returncode == 2 and "not UTF-8" in done.stderr
+
+
 def test_pytests_settings_travel_with_its_test(recrash, write, tmp_path):
     write("pyproject.toml", '[tool.pytest.ini_options]\nfilterwarnings = ["error"]')
     write("setup.cfg", "[flake8]")
     write("test_old.py", "import warnings\ndef test_old():\n    warnings.warn('going away')")
     unplugged = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    recrash("run", "-n", 1, "--", "pytest", "test_old.py", env=unplugged)
+    recrash("run", "-n", 1, "--", "pytest", env=unplugged)
     assert recrash("export", "-o", "bug").returncode == 0
     files = {name for name in contents(tmp_path / "bug.tar.gz") if name.startswith("files/")}
     assert files == {"files/pyproject.toml", "files/test_old.py"}

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
+from recrash.model.crash import Crash
 from recrash.model.errors import BadInput
 from recrash.model.repro import Repro, Step
 
@@ -29,6 +30,7 @@ _PYTEST_SETTINGS = (
 )
 _PYTEST_SECTION = re.compile(rb"^\[(tool[.:])?pytest\b", re.MULTILINE)
 _INTERPRETER = re.compile(r"python[\d.]*")
+_INSTALLED = re.compile(r"(^|/)(lib(64)?/python\d[^/]*|(site|dist)-packages)/")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +41,7 @@ class Gathered:
     withheld: tuple[str, ...]  # named like files of credentials
 
 
-def gather(repro: Repro, python: str | None) -> Gathered:
+def gather(repro: Repro, python: str | None, crash: Crash) -> Gathered:
     """`python` is the interpreter that it ran on."""
     finder = _Finder(repro, python)
     steps = tuple(map(finder.step, repro.steps))
@@ -51,6 +53,7 @@ def gather(repro: Repro, python: str | None) -> Gathered:
             finder.add(name, Path(source))
         else:
             finder.take(Path(source))
+    finder.take_stack(crash)
     env = dict(repro.env)
     if finder.roots_used:
         env["PYTHONPATH"] = os.pathsep.join(sorted(finder.roots_used))
@@ -62,6 +65,9 @@ def gather(repro: Repro, python: str | None) -> Gathered:
 
 def files_in(name: str, path: Path, withheld: list[str]) -> Iterator[tuple[str, Path]]:
     """`path` itself, or what is in it. The names of credentials go to `withheld`."""
+    if re.search("[\ud800-\udfff]", name):
+        cure = "Rename it, run the repro again, and export that failure."
+        raise BadInput("has a name that is not UTF-8, which a bundle cannot hold", cure, str(path))
     if any(map(_CREDENTIALS.fullmatch, Path(name).parts)):
         withheld += [] if name in withheld else [name]
     elif path.is_file():
@@ -104,13 +110,12 @@ class _Finder:
         for flag, code in pairwise(words):
             if flag == "-c":
                 self._read(code.encode(errors="replace"), self._cwd)
-                for part in re.split(r"[\s;]+", code):
-                    self._guess(part, self._cwd)
+                self._read_shell(code, self._cwd)
         command = step.command and (
             self._program(step.command[0]),
             *map(self._word, step.command[1:]),
         )
-        script = step.script and self._word(step.script)
+        script = step.script and os.path.normpath(self._word(step.script))
         return replace(step, script=script, command=command, args=tuple(map(self._word, step.args)))
 
     def take(self, path: Path) -> str:
@@ -131,9 +136,32 @@ class _Finder:
         for inner_name, inner in files_in(name, path, self.withheld):
             if inner_name not in self.files:
                 self.files[inner_name] = inner
-                if inner.suffix == ".py":
-                    with contextlib.suppress(OSError):
-                        self._read(inner.read_bytes(), inner.parent if self._cwd else None)
+                with contextlib.suppress(OSError):
+                    self._read_program(inner)
+
+    def take_stack(self, crash: Crash) -> None:
+        """What failed is needed even if nothing names it, as with a test that pytest found."""
+        for frame in crash.python_stack[::-1] if self._cwd else ():
+            path = Path(os.path.abspath((self._cwd or Path()) / (frame.file or "")))
+            is_own = self._cwd in path.parents and not _INSTALLED.search(str(path))
+            if is_own and path.suffix == ".py" and os.path.isfile(path):
+                self.take(path)
+        for related in filter(None, (crash.cause, crash.context, *crash.members)):
+            self.take_stack(related)
+
+    def _read_program(self, path: Path) -> None:
+        folder = path.parent if self._cwd else None
+        with open(path, "rb") as file:
+            first = file.readline(200)
+            shebang = first if first.startswith(b"#!") else b""
+            if path.suffix == ".py" or b"python" in shebang:
+                self._read(first + file.read(), folder)
+            elif path.suffix == ".sh" or shebang:
+                self._read_shell(os.fsdecode(first + file.read(_LARGEST_GUESSED)), folder)
+
+    def _read_shell(self, text: str, folder: Path | None) -> None:
+        for word in dict.fromkeys(re.split(r"""[\s;"']+""", text)):
+            self._guess(word, folder)
 
     def _take_pytest_settings(self) -> None:
         """They can decide the outcome, as `filterwarnings = error` does."""
@@ -164,7 +192,8 @@ class _Finder:
         is_inside = self._cwd is not None and self._cwd in path.parents
         if (is_inside and os.path.exists(path)) or (os.path.isfile(path) and path.suffix == ".py"):
             name = self.take(path)
-            return name + colons + test if os.path.isabs(file) or not is_inside else word
+            is_roundabout = os.path.isabs(file) or ".." in Path(file).parts
+            return name + colons + test if is_roundabout else word
         return word
 
     def _read(self, source: bytes, folder: Path | None) -> None:

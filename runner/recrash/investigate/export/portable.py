@@ -46,7 +46,8 @@ def make_portable(failure: Failure) -> Portable:
     original, environment = context.repro, context.environment or Environment("")
     inherited = context.provenance.variables
     search_path = {name: inherited[name] for name in inherited.keys() & {"PYTHONPATH"}}
-    gathered = gather(replace(original, env={**search_path, **original.env}), environment.python)
+    with_path = replace(original, env={**search_path, **original.env})
+    gathered = gather(with_path, environment.python, failure.crash)
     lock = lock_packages(gathered, environment, failure.crash)
     withheld = list(gathered.withheld)
     sources = {f"files/{name}": Path(path) for name, path in gathered.repro.files.items()}
