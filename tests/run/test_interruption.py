@@ -78,6 +78,7 @@ def test_a_second_start_says_so_and_doubles_nothing(stalled, recrash, tmp_path):
     second = recrash("run", "job.py", "--quiet")
     assert second.returncode == 3
     assert "run 1 has been running job since" in second.stderr
+    assert recrash("report").stdout.endswith("The run is still going.\n")
     assert recrash.json("run", "-n", 1, "--", "true", code=0)["id"] == 2
     (tmp_path / "go").touch()
     assert counts(json.loads(stalled.communicate()[0])) == ("finished", 10, 5)

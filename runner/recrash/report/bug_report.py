@@ -93,7 +93,7 @@ def _code(report: BugReport) -> Iterator[str]:
     }
     room = _LONGEST_CODE
     for name, text in {**inline, **report.code}.items():
-        if room > 0:
+        if room > 0 and text.strip():
             yield f"**{escape(name)}**"
             yield code_block(_cut(text, room), "python")
         room -= len(text)

@@ -20,6 +20,8 @@ def next_step(
     store = [word for flag, value in flags if value for word in (flag, value)]
     if run.status == RunStatus.INTERRUPTED and run.command == "run":
         return f"The run was interrupted. Next: {_command('run', '--resume', *store)}"
+    if run.status == RunStatus.RUNNING:
+        return "The run is still going."
     ran = [index for index, result in enumerate(results) if result.attempts]
     if not ran:
         return None
