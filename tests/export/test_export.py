@@ -116,9 +116,18 @@ def test_a_bundle_reproduces_however_the_program_was_named(recrash, write, elsew
     write("tool", f"#!/usr/bin/env python3\n{program}").chmod(0o755)
     write("start.sh", '#!/bin/sh\nset -e\npython "settings.py"\npython main.py\n').chmod(0o755)
     recrash("run", "-n", 1, *target.split())
-    bundle = recrash.json("export", "-o", elsewhere / "bug", code=0)["bundle"]
-    (again,) = recrash.json("run", bundle, "-n", 1, cwd=elsewhere, code=0)["repros"]
+    exported = recrash.json("export", "-o", elsewhere / "bug", code=0)
+    assert exported["notes"] == []
+    (again,) = recrash.json("run", exported["bundle"], "-n", 1, cwd=elsewhere, code=0)["repros"]
     assert again["signatures"][0]["title"] == "KeyError in go"
+
+
+def test_a_file_on_the_stack_that_stays_behind_is_named(recrash, write, elsewhere):
+    (elsewhere / "shared.py").write_text("import json\njson.loads('')\n")
+    recrash("run", write("main.py", "import shared"), "-n", 1, env={"PYTHONPATH": str(elsewhere)})
+    (note,) = recrash.json("export", code=0)["notes"]
+    assert note.startswith("On the stack, but not in the bundle") and note.endswith("/shared.py.")
+    assert "json" not in note
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse the name")

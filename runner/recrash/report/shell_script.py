@@ -121,10 +121,8 @@ def _step(step: Step) -> Iterator[str]:
     if timed:
         yield 'rm -f "$work/ended"'
     yield from map(_edit, step.edits)
-    program = step.command or (
-        "python",
-        *([step.script] if step.script else ["-m", step.module or ""]),
-    )
+    script = step.script and re.sub("^-", "./-", step.script)
+    program = step.command or ("python", *([script] if script else ["-m", step.module or ""]))
     if step.code is not None:
         yield f"printf %s {shlex.quote(step.code)} >inline-code.py"
         program = ("python", "inline-code.py")

@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -39,6 +40,7 @@ class Gathered:
     modules: frozenset[str]  # the top-level ones that it imports, and that are not its own
     programs: frozenset[str]
     withheld: tuple[str, ...]  # named like files of credentials
+    beyond: tuple[str, ...]  # on the stack, and neither installed nor within reach
 
 
 def gather(repro: Repro, python: str | None, crash: Crash) -> Gathered:
@@ -53,14 +55,33 @@ def gather(repro: Repro, python: str | None, crash: Crash) -> Gathered:
             finder.add(name, Path(source))
         else:
             finder.take(Path(source))
-    finder.take_stack(crash)
+    # What failed is needed even if nothing names it, as with a test that pytest found.
+    on_stack = list(dict.fromkeys(_files_on_stack(crash, repro.cwd)))
+    for path in on_stack:
+        if repro.cwd and path.is_relative_to(repro.cwd):
+            finder.take(path)
+    taken = {path.resolve() for path in finder.files.values()}
+    beyond = tuple(str(path) for path in on_stack if path.resolve() not in taken)
     env = dict(repro.env)
     if finder.roots_used:
         env["PYTHONPATH"] = os.pathsep.join(sorted(finder.roots_used))
     files = {name: str(path) for name, path in finder.files.items()}
     moved = replace(repro, steps=steps, files=files, cwd=None, env=env)
     programs = {os.path.basename(step.command[0]) for step in steps if step.command}
-    return Gathered(moved, frozenset(finder.modules), frozenset(programs), (*finder.withheld,))
+    return Gathered(
+        moved, frozenset(finder.modules), frozenset(programs), (*finder.withheld,), beyond
+    )
+
+
+def _files_on_stack(crash: Crash, cwd: str | None) -> Iterator[Path]:
+    """Outermost first, without installed and generated ones."""
+    for file in (frame.file or "" for frame in crash.python_stack[::-1]):
+        path = os.path.abspath(os.path.join(cwd or os.devnull, file))
+        is_generated = os.path.dirname(path) == tempfile.gettempdir() != cwd
+        if path.endswith(".py") and os.path.isfile(path):
+            yield from () if is_generated or _INSTALLED.search(path) else [Path(path)]
+    for related in filter(None, (crash.cause, crash.context, *crash.members)):
+        yield from _files_on_stack(related, cwd)
 
 
 def files_in(name: str, path: Path, withheld: list[str]) -> Iterator[tuple[str, Path]]:
@@ -138,16 +159,6 @@ class _Finder:
                 self.files[inner_name] = inner
                 with contextlib.suppress(OSError):
                     self._read_program(inner)
-
-    def take_stack(self, crash: Crash) -> None:
-        """What failed is needed even if nothing names it, as with a test that pytest found."""
-        for frame in crash.python_stack[::-1] if self._cwd else ():
-            path = Path(os.path.abspath((self._cwd or Path()) / (frame.file or "")))
-            is_own = self._cwd in path.parents and not _INSTALLED.search(str(path))
-            if is_own and path.suffix == ".py" and os.path.isfile(path):
-                self.take(path)
-        for related in filter(None, (crash.cause, crash.context, *crash.members)):
-            self.take_stack(related)
 
     def _read_program(self, path: Path) -> None:
         folder = path.parent if self._cwd else None

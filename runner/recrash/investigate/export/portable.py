@@ -80,6 +80,7 @@ def make_portable(failure: Failure) -> Portable:
     altered = [name.removeprefix("files/") for name in raw if raw[name] != files[name]]
     caveats = (
         *_listing("Changed since the failure was recorded", list(_changed(failure))),
+        *_listing("On the stack, but not in the bundle", list(gathered.beyond)),
         *_listing("Secrets or local paths were taken out of", altered),
         *_listing("Left out, as files that may hold credentials", withheld),
         *_listing("Left out as secret, to be set in the environment", secret),
