@@ -5,18 +5,18 @@ import sys
 import pytest
 
 from recrash.model.attempt import Outcome
-from recrash.supervise import launch
+from recrash.supervise import helper
 from supervising import linux_only
 
 
 @pytest.fixture
 def hooks(tmp_path, monkeypatch, write):
-    shutil.copytree(launch.HELPER, tmp_path / "child")
+    shutil.copytree(helper.HELPER, tmp_path / "child")
     write(
         "child/hooks/greet.py",
         "import builtins\ndef install(setting): builtins.GREETING = setting.upper()",
     )
-    monkeypatch.setattr(launch, "HELPER", str(tmp_path / "child"))
+    monkeypatch.setattr(helper, "HELPER", str(tmp_path / "child"))
 
 
 @pytest.mark.parametrize("warm", [False, True])

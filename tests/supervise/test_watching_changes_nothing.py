@@ -73,6 +73,16 @@ def test_the_hash_seed_follows_the_jobs_seed_and_is_the_one_recorded(attempt):
     assert pinned.output == first.output.replace("None", str(first.hash_seed))
 
 
+@pytest.mark.parametrize("env", [{}, {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONOPTIMIZE": "1"}])
+def test_even_the_first_attempt_has_compiled_nothing(attempt, python, write, env):
+    """Compiling makes the classes of the syntax tree, whose interned `left` can reorder a set."""
+    code = "print({'left', 'right', 'middle'}, 'AST' in str(object.__subclasses__()))"
+    env = env | {"PYTHONHASHSEED": "6"}
+    plain = subprocess.check_output([python, write("look.py", code)], env=os.environ | env)
+    made = attempt(code, python=python, env=env, surroundings={"hooks": {"hash_seed": 6}})
+    assert made.output == plain.decode()
+
+
 def test_a_factors_hash_seed_is_not_handed_to_subprocesses(attempt):
     made = attempt(PRINT_HASHES, surroundings={"env": {"PYTHONHASHSEED": "7"}})
     assert (made.hash_seed, made.output.split()[1]) == (7, "None")

@@ -205,8 +205,6 @@ def _start() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
     sys.path_importer_cache.pop(FOLDER, None)
     settings = _decode(os.environ.pop("RECRASH_STEP", None))
-    if sys.dont_write_bytecode and not os.path.exists(globals().get("__cached__") or FOLDER):
-        _code(__file__)
     del sys.modules[__name__]
     try:
         __import__("sitecustomize")  # the real one. If there is none, `site` expects this error.

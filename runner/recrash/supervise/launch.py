@@ -7,13 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from recrash.model.crash import PythonFrame
-from recrash.model.errors import CannotRun
 from recrash.model.job import Job
 from recrash.model.repro import Step
 from recrash.supervise import folders
 from recrash.supervise.commands import starts_python
+from recrash.supervise.helper import check_hooks, compile_helper, copy_helper
 
-HELPER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "child")
 INLINE_CODE = "inline-code.py"  # no module can have this name, so it hides none
 HASH_SEED = "PYTHONHASHSEED"
 
@@ -87,13 +86,6 @@ def launch_commands(job: Job, folder: str) -> tuple[Launch, ...]:
     return tuple(plan_step(job, number, place, helper, os.environ).told() for number in numbers)
 
 
-def copy_helper(folder: str) -> str:
-    """A copy that any interpreter can cache its bytecode in, wherever recrash is installed."""
-    copy = f"{folder}/helper"
-    folders.make_scratch(HELPER, copy, leave_out="__pycache__")
-    return copy
-
-
 def make_place(job: Job, private: str, journal: str = "") -> Place:
     if job.surroundings.private_home:
         for name in ("home", "tmp", "bytecode"):
@@ -137,13 +129,15 @@ def plan_step(
     env = _environment(job, place, inherited)
     restore: dict[str, str | None] = {}
     if job.surroundings.hooks:
-        _check_hooks(job, helper)
+        check_hooks(helper, job.surroundings.hooks)
         env["RECRASH_HOOKS"] = _encode(dict(job.surroundings.hooks))
     else:
         restore["PYTHONPATH"] = env.get("PYTHONPATH")
     is_python = _is_python(step, job, inherited)
     if job.surroundings.hooks or is_python:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (helper, env.get("PYTHONPATH"))))
+        if not job.surroundings.private_home:  # which is to start with no bytecode at all
+            compile_helper(helper, job.surroundings.hooks, job.prepared.environment.python, env)
     if is_python and (not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env):
         env[HASH_SEED] = env.get(HASH_SEED) or str(hash_seed(job, inherited))
         restore[HASH_SEED] = None  # so that subprocesses draw their own
@@ -188,12 +182,6 @@ def _script(step: Step, number: int, place: Place) -> str | None:
     with open(f"{folder}/{INLINE_CODE}", "w", encoding="utf-8") as file:
         file.write(step.code)
     return file.name
-
-
-def _check_hooks(job: Job, helper: str) -> None:
-    for name in job.surroundings.hooks:
-        if not name.isidentifier() or not os.path.isfile(f"{helper}/hooks/{name}.py"):
-            raise CannotRun(f"this version of recrash has no hook called {name!r}")
 
 
 def _encode(value: Mapping[str, object]) -> str:

@@ -19,6 +19,7 @@ from recrash.model.job import Job
 from recrash.supervise import launch, spawn, tree
 from recrash.supervise.edits import draw_delays
 from recrash.supervise.execution import Abandoned, Execution, Method, Post
+from recrash.supervise.helper import copy_helper
 from recrash.supervise.warm import CannotFork, Parents
 from recrash.supervise.witness import CannotTrace
 
@@ -48,7 +49,7 @@ class _Watcher:
         forbid_core_files()
         self._post = Post(
             root=root,
-            helper=launch.copy_helper(root),
+            helper=copy_helper(root),
             inherited=dict(os.environ),
             caller=jobs.fileno(),
             child_events=_child_events(),

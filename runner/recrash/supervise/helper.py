@@ -1,0 +1,58 @@
+"""A supervisor's own copy of `child/`, with its bytecode."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Collection, Mapping
+
+from recrash.model.errors import CannotRun
+from recrash.supervise import folders
+
+HELPER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "child")
+COMPILE_SECONDS = 30.0
+_COMPILE = """
+import sys
+sys.dont_write_bytecode = False
+for path in sys.argv[1:]:
+    sys.modules["_frozen_importlib_external"].SourceFileLoader("it", path).get_code("it")
+"""
+_CHOOSE_THE_BYTECODE = ("PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX")
+
+_compiled: set[tuple[str | None, ...]] = set()
+
+
+def copy_helper(folder: str) -> str:
+    """A copy that any interpreter can cache its bytecode in, wherever recrash is installed."""
+    copy = f"{folder}/helper"
+    folders.make_scratch(HELPER, copy, leave_out="__pycache__")
+    return copy
+
+
+def check_hooks(helper: str, hooks: Collection[str]) -> None:
+    for name in hooks:
+        if not name.isidentifier() or not os.path.isfile(f"{helper}/hooks/{name}.py"):
+            raise CannotRun(f"this version of recrash has no hook called {name!r}")
+
+
+def compile_helper(
+    helper: str, hooks: Collection[str], python: str, env: Mapping[str, str]
+) -> None:
+    """In another process, because compiling leaves traces in an interpreter.
+
+    The strings that it interns can reorder a set, so an attempt that compiled the helper itself
+    would differ from the next with the same hash seed.
+    """
+    names = ["sitecustomize", "threads37", *(f"hooks/{name}" for name in hooks)]
+    paths = [f"{helper}/{name}.py" for name in names + ["hook_tools"] * bool(hooks)]
+    kind = (python, *map(env.get, _CHOOSE_THE_BYTECODE))
+    if missing := [path for path in paths if (*kind, path) not in _compiled]:
+        _compiled.update((*kind, path) for path in missing)
+        # If it cannot be started, the attempt will say so.
+        with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
+            subprocess.run(
+                [python, "-S", "-c", _COMPILE, *missing],
+                env=env,
+                input=b"",
+                capture_output=True,
+                timeout=COMPILE_SECONDS,
+            )
