@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install
 WANTED := --no-deps --requirement requirements-dev.txt --editable .
+OLDEST := .venv/oldest
+TEST_TOOLS := hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-xdist scipy
 
-.PHONY: run test test-slow flakes system-packages lint install pin
+.PHONY: run test test-slow test-oldest flakes system-packages lint install pin
 
 run: install
 	. $(BIN)/activate && recrash run repros --tag starter
@@ -14,6 +16,13 @@ test:
 
 test-slow: install
 	. $(BIN)/activate && pytest -n auto --dist worksteal -ra -m slow
+
+# With the oldest version of each dependency that pyproject.toml allows.
+test-oldest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install --python $(OLDEST) --resolution lowest-direct --editable '.[cluster,notify]'
+	$(BIN)/uv pip install --python $(OLDEST) $(TEST_TOOLS)
+	. $(OLDEST)/bin/activate && pytest -n auto --dist worksteal -ra -m "not slow and not tensorflow"
 
 flakes: install
 	. $(BIN)/activate && recrash run tests/flakes.yaml -j 4

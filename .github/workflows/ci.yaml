@@ -35,6 +35,7 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install -y gobjc libgnustep-base-dev
       - run: .ci/run
       - run: make test-slow
+      - run: make test-oldest
 
   macos:
     runs-on: macos-latest

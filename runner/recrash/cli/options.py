@@ -14,7 +14,7 @@ from recrash.spec import units
 Command = Callable[..., Any]
 
 
-class _Quantity(click.ParamType[float]):
+class _Quantity(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
     def __init__(self, name: str, parse: Callable[[str], float]) -> None:
         self.name = name
         self._parse = parse
