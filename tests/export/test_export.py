@@ -100,11 +100,11 @@ def test_a_zip_of_a_command_runs_elsewhere(recrash, write, tmp_path, elsewhere):
     "target",
     [
         "./main.py",
-        "tests/../main.py",
-        "-- python tests/../main.py",
+        "checks/../main.py",
+        "-- python checks/../main.py",
         "-- ./start.sh",
         "-- ./tool",
-        "-- python -m unittest tests.test_it",
+        "-- python -m unittest checks.test_it",
     ],
 )
 def test_a_bundle_reproduces_however_the_program_was_named(recrash, write, elsewhere, target):
@@ -112,7 +112,7 @@ def test_a_bundle_reproduces_however_the_program_was_named(recrash, write, elsew
     write("settings.py", "")
     program = "import helper, settings\nhelper.go()\n"
     write("main.py", program)
-    write("tests/test_it.py", program)
+    write("checks/test_it.py", program)
     write("tool", f"#!/usr/bin/env python3\n{program}").chmod(0o755)
     write("start.sh", '#!/bin/sh\nset -e\npython "settings.py"\npython main.py\n').chmod(0o755)
     recrash("run", "-n", 1, *target.split())

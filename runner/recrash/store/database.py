@@ -51,7 +51,9 @@ class Database:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 (self.folder / ".gitignore").write_text("*\n")
             uri = self.path.as_uri() + ("?immutable=1" if self._is_frozen() else "")
-            self._connection = sqlite3.connect(uri, _PATIENCE, isolation_level=None, uri=True)
+            self._connection = sqlite3.connect(
+                uri, timeout=_PATIENCE, isolation_level=None, uri=True
+            )
             try:
                 self._migrate()
             except BaseException:
