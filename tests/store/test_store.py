@@ -168,6 +168,14 @@ def test_secrets_reach_neither_the_store_nor_a_report(recrash, write, tmp_path):
     assert "from-the-" not in seen
 
 
+def test_a_stand_in_password_changes_no_name_or_signature(recrash, write):
+    write("test_root.py", "def test_root(): 1 / 0\ntest_root()")
+    stand_ins = {"DB_PASSWORD": "test", "DATABASE_URL": "mysql://root:root@db/shop"}
+    plain, beside = (recrash("run", "test_root.py", "-n", 1, env=env) for env in ({}, stand_ins))
+    assert beside.stdout.splitlines()[-1] == plain.stdout.splitlines()[-1]
+    assert "ZeroDivisionError in test_root" in beside.stdout
+
+
 def test_which_names_look_secret():
     secret = "GITHUB_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD WANDB_API_KEY MYSQL_PWD npm_authToken"
     harmless = "TOKENIZERS_PARALLELISM PWD OLDPWD SSH_AUTH_SOCK KEYBOARD MAX_TOKENS PATH"

@@ -20,7 +20,15 @@ _HARMLESS_NAME = re.compile(
     r"(^|_)(MAX|MIN|NUM)_|_(SOCK|FILE|PATH|DIR|LEN|LENGTH|SIZE|COUNT)$", re.IGNORECASE
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
-_ORDINARY = ("true", "false", "none", "null")
+# Switches, and the stand-in passwords of test setups. Hiding `test` would mangle every path and
+# signature that has it, and so give the word away.
+_ORDINARY = frozenset(
+    {
+        *("true", "false", "none", "null", "test", "tests", "testing", "dummy", "fake", "example"),
+        *("root", "admin", "user", "guest", "local", "default", "password", "secret", "token"),
+        *("postgres", "mysql", "redis", "mongo", "python"),
+    }
+)
 _SHORTEST = 4  # anything shorter would be found all over harmless text
 
 
@@ -33,10 +41,11 @@ class Secrets:
         values = set()
         for name, value in (item for variables in environments for item in variables.items()):
             values.update(_URL_PASSWORD.findall(value))
-            if is_secret_name(name) and value.lower() not in _ORDINARY:
+            if is_secret_name(name):
                 # A value is also printed line by line, and through repr().
                 values.update((value, repr(value)[1:-1], *value.splitlines()))
-        self._values = sorted((v for v in values if len(v) >= _SHORTEST), key=len, reverse=True)
+        telling = (v for v in values if len(v) >= _SHORTEST and v.lower() not in _ORDINARY)
+        self._values = sorted(telling, key=len, reverse=True)
 
     @property
     def values(self) -> tuple[str, ...]:
