@@ -1,3 +1,4 @@
+import itertools
 import os
 import re
 import resource
@@ -138,6 +139,33 @@ def test_runs_that_start_together_share_a_new_store(recrash):
     runs = [recrash.start("run", "-n", 3, "--", "echo", word) for word in "abc"]
     assert [(run.communicate()[1], run.returncode) for run in runs] == [("", 0)] * 3
     assert recrash.json("report")["id"] == 3
+
+
+def open_while_a_rival_makes_it(folder, moment):
+    """The rival acts after that many looks at the disk. Returns the store, and whether it did."""
+    looks, acted = itertools.count(), []
+
+    def interleave(frame, event, function):
+        looked = event in ("c_return", "c_exception") and function in (os.stat, os.access)
+        if looked and next(looks) == moment and not Database.exists(folder):
+            with Database(folder, write=True):
+                acted.append(moment)
+
+    sys.setprofile(interleave)
+    try:
+        return Database(folder, write=True), bool(acted)
+    finally:
+        sys.setprofile(None)
+
+
+def test_a_store_is_writable_whenever_another_run_makes_it(tmp_path):
+    for moment in itertools.count():
+        database, raced = open_while_a_rival_makes_it(tmp_path / str(moment), moment)
+        with database, database.transaction():
+            assert database.get_text(database.put_text("kept")) == "kept"
+        if not raced:
+            break
+    assert moment >= 2
 
 
 def test_secrets_reach_neither_the_store_nor_a_report(recrash, write, tmp_path):

@@ -132,8 +132,11 @@ class Database:
         It cannot in a read-only folder. Beside a read-only file it can, but never removes them,
         and they then keep out whoever may write.
         """
+        # Asked first: a missing file is not writable either, and another run may make it meanwhile.
+        if not self.path.exists():
+            return False
         is_writable = os.access(self.folder, os.W_OK) and os.access(self.path, os.W_OK)
-        return self.path.exists() and not is_writable and not os.path.exists(f"{self.path}-wal")
+        return not is_writable and not os.path.exists(f"{self.path}-wal")
 
     def _format(self) -> int:
         application, version, tables = self.rows(
