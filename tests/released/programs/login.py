@@ -1,0 +1,1 @@
+raise PermissionError("the server refused Bearer abcdefghijklmnopqrstuvwx for this user")
