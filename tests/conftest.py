@@ -47,6 +47,7 @@ class Command:
         self.folder = folder
         self.server = server
         self.argv = ARGV
+        self.shared = []
         self.env = os.environ | {
             "VIRTUAL_ENV": sys.prefix,
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -54,8 +55,19 @@ class Command:
         }
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
 
-    def __call__(self, *args, env=None, cwd=None, input=None):
+    def share(self, path):
+        """From now on, attempts can signal to the test through this real file or folder."""
+        self.shared.append(path)
+        return path
+
+    def words(self, args):
         words = [str(word) for word in args]
+        if words[:1] in (["run"], ["explain"], ["compare"], ["bisect"], ["minimize"]):
+            words[1:1] = [f"--share={path}" for path in self.shared]
+        return words
+
+    def __call__(self, *args, env=None, cwd=None, input=None):
+        words = self.words(args)
         given = {"cwd": cwd or self.folder, "env": self.env | (env or {}), "input": input or ""}
         changed = {name for name, _ in given["env"].items() - os.environ.items()}
         if self.argv != ARGV or any(name.startswith(READ_AT_START) for name in changed):
@@ -79,7 +91,7 @@ class Command:
 
     def start(self, *args, env=None, **options):
         return subprocess.Popen(
-            [*self.argv, *map(str, args)],
+            [*self.argv, *self.words(args)],
             cwd=self.folder,
             env=self.env | (env or {}),
             stdin=subprocess.DEVNULL,

@@ -69,6 +69,8 @@ def repo(tmp_path):
 
 @pytest.fixture
 def bisect(recrash, repo, tmp_path):
+    recrash.share(tmp_path / "tickets").touch()
+
     def bisect(good, bad, *args, text=False, cwd=None, env=None):
         flags = ("--good", good, "--bad", bad, "-j", 1, "--results", tmp_path / "store")
         options = {

@@ -204,7 +204,7 @@ def test_ends_on_two_branches_may_differ_by_a_fix_on_the_good_one(repo, bisect):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_search_leaves_the_repository_alone(repo, recrash, tmp_path, stop):
     good = repo.rate(0)
-    os.mkfifo(tmp_path / "reached")
+    os.mkfifo(recrash.share(tmp_path / "reached"))
     waits = f"open({str(tmp_path / 'reached')!r}, 'w').close()\nimport time\ntime.sleep(600)\n"
     repo.commit({"lib.py": waits})
     repo.rate(1)

@@ -38,7 +38,7 @@ def test_with_ptrace_blocked_a_core_gives_the_same_signature(
     blocked, attempt, calling, write, tmp_path, core_files
 ):
     write("doomed.py", calling("open('starts', 'a').write('.'); faults.segv()"))
-    report = blocked.json("run", "doomed.py", "-n", "1", code=1)
+    report = blocked.json("run", "doomed.py", "-n", "1", "--share", "starts", code=1)
     (found,) = report["repros"][0]["signatures"]
     assert found["id"] == Signer().sign(attempt(calling("faults.segv()")).crash).signature.id
     assert found["crash"]["python_stack"][0]["function"] == "caller"

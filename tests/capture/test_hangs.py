@@ -27,6 +27,7 @@ def hang(attempt, tmp_path, monkeypatch):
     def hang(code, command=False, **options):
         flag.unlink(missing_ok=True)
         code = f"def stuck(): open({str(flag)!r}, 'w').close()\n{code}"
+        options["share"] = (str(flag.parent),)
         made = attempt(
             ["sh", "-c", '"$0" -c "$1"; true', sys.executable, code] if command else code, **options
         )

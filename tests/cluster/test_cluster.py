@@ -34,8 +34,8 @@ def repro(write, tmp_path):
 
 
 @pytest.fixture
-def ledger(tmp_path):
-    (tmp_path / "ledger").touch()
+def ledger(recrash, tmp_path):
+    recrash.share(tmp_path / "ledger").touch()
     return lambda: [line.split() for line in (tmp_path / "ledger").read_text().splitlines()]
 
 

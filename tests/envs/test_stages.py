@@ -56,7 +56,7 @@ def test_release_removes_one_stage_however_it_was_left(said):
 )
 def test_a_failed_setup_says_how(environment, monkeypatch, setup, message):
     if "stopped" in message:
-        monkeypatch.setattr("recrash.envs.stages.SETUP_SECONDS", 0.1)
+        monkeypatch.setattr("recrash.workspace.stages.SETUP_SECONDS", 0.1)
     with pytest.raises(CannotRun, match=message):
         environment(setup=setup)
 

@@ -86,6 +86,7 @@ def test_the_private_copy_is_not_taken_for_a_cause(recrash, write):
 @pytest.mark.slow
 def test_a_slow_attempt_is_no_hang(recrash, write):
     write("job.py", "import os, time\nassert os.getenv('LC_ALL') != 'C'\n" + SLOW_ONCE)
+    recrash.share(write("count", ""))
     found = recrash.json("explain", "job.py", *LONG, code=0)
     assert (causes(found), found["other_failures"]) == (["locale"], [])
 
@@ -123,8 +124,9 @@ def test_a_repro_that_cannot_start_is_an_error(recrash):
 
 def test_an_interruption_keeps_what_was_seen(recrash, write, tmp_path):
     write("job.py", "open('count', 'a').write('.')")
+    count = recrash.share(write("count", ""))
     process = recrash.start("explain", "job.py", *LONG)
-    while not (tmp_path / "count").exists() or (tmp_path / "count").stat().st_size < 8:
+    while count.stat().st_size < 8:
         assert process.poll() is None
         time.sleep(0.01)
     process.send_signal(signal.SIGINT)

@@ -158,7 +158,7 @@ def test_a_limit_on_attempts_is_kept_and_the_result_still_fails(recrash, write):
 
 
 def test_an_interrupt_keeps_the_smallest_so_far(recrash, write, tmp_path):
-    os.mkfifo(tmp_path / "reached")
+    os.mkfifo(recrash.share(tmp_path / "reached"))
     write("big.py", """
         unused = 1
         if len(open(__file__).readlines()) < 5 and "unused" * 2 and "WAIT":
@@ -192,9 +192,9 @@ def test_a_script_that_passes_leaves_nothing(recrash, write, tmp_path):
 @pytest.mark.parametrize(
     ("target", "output", "said"),
     [
-        ("big.py", "big.py", "never overwritten"),
-        ("big.py", "link.py", "never overwritten"),
-        ("r.yaml", "r.py", "never overwritten"),
+        ("big.py", "big.py", "never replaced"),
+        ("big.py", "link.py", "never replaced"),
+        ("r.yaml", "r.py", "never replaced"),
         ("r.yaml", "other.py", "is in the way"),
         ("big.py", "helper.py", "a module that the script imports"),
         ("big.py", "nowhere/small.py", "cannot be written"),

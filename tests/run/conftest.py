@@ -15,8 +15,12 @@ for ticket in itertools.count():
 
 
 @pytest.fixture
-def scripted(write, tmp_path):
-    """scripted(body) writes job.py, in which `ticket` counts the attempts from 0."""
+def scripted(recrash, write, tmp_path):
+    """scripted(body) writes job.py, in which `ticket` counts the attempts from 0.
+
+    The tickets are in a folder that `recrash run` is told to share.
+    """
+    recrash.share(tmp_path / "tickets")
 
     def scripted(body):
         (tmp_path / "tickets").mkdir(exist_ok=True)

@@ -14,7 +14,6 @@ from recrash.model.attempt import Attempt, Call, Outcome, Thread
 from recrash.model.crash import Crash, Kind, NativeFrame, PythonFrame, Signature
 from recrash.model.errors import CannotRun
 from recrash.model.repro import Repro, Step
-from recrash.model.secrets import Secrets, is_secret_name
 from recrash.model.stored import Request, RunStatus, Stopping
 from recrash.store import Database, Reader, Recorder
 
@@ -202,11 +201,3 @@ def test_a_stand_in_password_changes_no_name_or_signature(recrash, write):
     plain, beside = (recrash("run", "test_root.py", "-n", 1, env=env) for env in ({}, stand_ins))
     assert beside.stdout.splitlines()[-1] == plain.stdout.splitlines()[-1]
     assert "ZeroDivisionError in test_root" in beside.stdout
-
-
-def test_which_names_look_secret():
-    secret = "GITHUB_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD WANDB_API_KEY MYSQL_PWD npm_authToken"
-    harmless = "TOKENIZERS_PARALLELISM PWD OLDPWD SSH_AUTH_SOCK KEYBOARD MAX_TOKENS PATH"
-    assert all(map(is_secret_name, secret.split()))
-    assert not any(map(is_secret_name, harmless.split()))
-    assert Secrets({"USE_AUTH": "true", "KEY": "1"}).hide("true 1") == "true 1"

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from recrash.model.attempt import Outcome
-from recrash.supervise import folders
 from recrash.supervise.output import HEAD_BYTES, TAIL_BYTES, Lookout
+from recrash.workspace.temporary import remove_abandoned
 from supervising import linux_only, wait_until
 
 ESCAPE = """
@@ -39,13 +39,15 @@ def test_a_daemon_is_killed_and_noted(attempt, mark, tmp_path, capture):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_is_left_when_the_caller_is_stopped(mark, tmp_path, capture, stop):
     (tmp_path / "tmp").mkdir()
+    (signals := tmp_path / "signals").mkdir()
     caller = f"""
 from supervising import *
 import signal; signal.signal(signal.SIGINT, signal.default_int_handler)
 with Supervisor() as supervisor:
-    supervisor.attempt(make_job({ESCAPE + "time.sleep(600)"!r}, capture={capture!r}))
+    code, shared = {ESCAPE + "time.sleep(600)"!r}, ({str(signals)!r},)
+    supervisor.attempt(make_job(code, capture={capture!r}, share=shared))
 """
-    env = {"ESCAPED": f"{tmp_path}/escaped", "TMPDIR": f"{tmp_path}/tmp"}
+    env = {"ESCAPED": f"{signals}/escaped", "TMPDIR": f"{tmp_path}/tmp"}
     with subprocess.Popen(
         [sys.executable, "-c", caller],
         cwd=Path(__file__).parents[1],
@@ -53,7 +55,7 @@ with Supervisor() as supervisor:
         stderr=subprocess.PIPE,
         start_new_session=True,
     ) as process:
-        wait_until((tmp_path / "escaped").exists)
+        wait_until((signals / "escaped").exists)
         os.killpg(process.pid, stop)
         assert (b"KeyboardInterrupt" in process.stderr.read()) == (stop == signal.SIGINT)
     wait_until(lambda: not mark.processes())
@@ -162,6 +164,6 @@ def test_only_a_folder_that_nobody_holds_counts_as_abandoned(attempt, tmp_path, 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     attempt("")
     (in_use,) = tmp_path.iterdir()
-    (tmp_path / f"{folders.ROOT_PREFIX}old/locked").mkdir(parents=True)
-    folders.remove_abandoned_roots()
+    (tmp_path / f"recrash-{os.getuid()}-{'0' * 16}/left").mkdir(parents=True)
+    remove_abandoned()
     assert list(tmp_path.iterdir()) == [in_use]

@@ -5,7 +5,7 @@ import pytest
 from recrash.model.attempt import Outcome
 from recrash.model.repro import Step
 from recrash.supervise import warm as warm_module
-from recrash.supervise.imports import Imports, find_imports
+from recrash.workspace.imports import Imports, find_imports
 from supervising import functions, linux_only
 
 pytestmark = linux_only
@@ -15,7 +15,7 @@ pytestmark = linux_only
 def warm(attempt, write, tmp_path, monkeypatch):
     """Warm attempts that can import `heavy`, which logs each import. Parents are never replaced."""
     monkeypatch.setattr(warm_module, "SERVICE_PER_START", 10**9)
-    log = tmp_path / "imports"
+    log = write("imports", "")
     write(
         "site/heavy.py",
         f"""
@@ -27,7 +27,7 @@ def warm(attempt, write, tmp_path, monkeypatch):
 
     def warm(what, env=None, **options):
         env = {"PYTHONPATH": str(tmp_path / "site"), **(env or {})}
-        return attempt(what, **{"warm": True, "env": env, **options})
+        return attempt(what, **{"warm": True, "env": env, "share": (str(log),), **options})
 
     warm.imports = lambda: len(log.read_text())
     return warm

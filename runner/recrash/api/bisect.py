@@ -2,17 +2,17 @@
 
 import os
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from recrash.api.session import Session
 from recrash.campaign import Progress
-from recrash.envs.stages import Stages
 from recrash.investigate.bisect import Commits, History, Releases, Search
 from recrash.model.bisection import Bisection, CutShort
 from recrash.model.config import Options, Targets
 from recrash.model.errors import BadInput
-from recrash.model.secrets import Secrets
 from recrash.model.stored import Request
+from recrash.workspace.stages import Stages
 
 
 def bisect_repro(
@@ -30,14 +30,17 @@ def bisect_repro(
         raise BadInput("--build is for commits, and not for --package", "Use the repro's `setup`.")
     with Session(options, progress) as session, closing(Stages()) as checkouts:
         repro = session.load_one(targets)
+        session.require_protection(repro, "bisect runs other versions of your program")
         history: History
         if package:
             history = Releases(repro, package, good, bad)
         else:
             history = Commits(repro, good, bad, build, Path(checkouts.add({})).resolve())
         campaign = session.begin("bisect", Request(targets, options, folder=os.getcwd()))
-        found = Search(campaign, history, repro.expect, options.attempts).run()
-        found = Secrets(os.environ, repro.env).hide(found)
+        found = campaign.undisturbed(
+            lambda: Search(campaign, history, repro.expect, options.attempts).run()
+        )
+        found = session.redactor.hide(replace(found, notes=(*found.notes, *campaign.notes)))
         session.interrupted = found.cut_short is CutShort.INTERRUPTED
         if found.signature and found.range:
             campaign.recorder.found(repro, found.signature.id, found)

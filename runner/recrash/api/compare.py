@@ -11,7 +11,6 @@ from recrash.model.compared import Compared
 from recrash.model.config import Options, Targets
 from recrash.model.errors import BadInput
 from recrash.model.repro import Repro
-from recrash.model.secrets import Secrets
 from recrash.model.stored import Request
 
 
@@ -19,17 +18,21 @@ def compare(targets: Targets, options: Options, progress: Progress | None = None
     with Session(options, progress) as session:
         (first, a), (second, b) = _contestants(session, targets)
         campaign = session.begin("compare", Request(targets, options, folder=os.getcwd()))
-        config, arms = session.config, (campaign.arm(a), campaign.arm(b))
-        contest = Contest(campaign, *arms, options.attempts, config.sampling.max_attempts)
-        try:
-            contest.run(
-                None if options.attempts or config.budget else config.sampling.time_per_repro
-            )
-        except KeyboardInterrupt:
-            session.interrupted = True
-        warm = any(campaign.reader.series(arm.series).warm for arm in arms)
-    result = contest.result(Secrets(os.environ).hide((first, second)))
-    return replace(result, warm=warm, interrupted=session.interrupted)
+        config = session.config
+        seconds = None if options.attempts or config.budget else config.sampling.time_per_repro
+
+        def compete() -> tuple[Contest, bool]:
+            arms = (campaign.arm(a), campaign.arm(b))
+            contest = Contest(campaign, *arms, options.attempts, config.sampling.max_attempts)
+            try:
+                contest.run(seconds)
+            except KeyboardInterrupt:
+                session.interrupted = True
+            return contest, any(campaign.reader.series(arm.series).warm for arm in arms)
+
+        contest, warm = campaign.undisturbed(compete)
+    result = contest.result((first, second))
+    return replace(result, warm=warm, interrupted=session.interrupted, notes=campaign.notes)
 
 
 def _contestants(session: Session, targets: Targets) -> list[tuple[str, Repro]]:
@@ -40,7 +43,8 @@ def _contestants(session: Session, targets: Targets) -> list[tuple[str, Repro]]:
         typed.append(shlex.join(targets.command))
         each[typed[-1]] = replace(targets, paths=())
     if len(typed) == 2:
-        return [(name, session.load_one(each[name])) for name in typed]
+        loaded = [(name, session.load_one(each[name])) for name in typed]
+        return [(name if repro.path else repro.name, repro) for name, repro in loaded]
     repros = session.load(targets) if len(typed) == 1 else []
     if len(repros) != 2:
         cure = "Give the repro before the change and the one after it: recrash compare A B"

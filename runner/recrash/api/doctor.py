@@ -4,11 +4,11 @@ import os
 import sys
 from dataclasses import dataclass, replace
 
-from recrash.capture.system import read_proc, status_field, system
-from recrash.model.attempt import Attempt
+from recrash.model.attempt import Attempt, ViewKind
 from recrash.model.job import Environment, Job, Prepared, Surroundings
 from recrash.model.repro import Repro, Step
 from recrash.supervise import Supervisor
+from recrash.system import read_proc, status_field, system
 
 CRASH = "import os\ndef doomed(): os.abort()\ndoomed()"
 ESCAPE = "import os, time\nif not os.fork():\n    os.setsid()\n    os.fork() or time.sleep(20)"
@@ -28,6 +28,7 @@ class Diagnosis:
     system: str
     capture: str | None  # how a native crash will be captured; None if repros cannot run here
     checks: tuple[Check, ...]
+    view: ViewKind | None = None
 
 
 def diagnose() -> Diagnosis:
@@ -40,7 +41,23 @@ def diagnose() -> Diagnosis:
             failed = Check("attempts", False, crash.reason or "a crash went unseen")
             return Diagnosis(system(), None, (failed,))
         checks = _linux(supervisor) if system() == "linux" else _macos(crash)
-    return Diagnosis(system(), crash.captured_by, checks)
+    return Diagnosis(system(), crash.captured_by, (*checks, _view(crash.view)), crash.view)
+
+
+def _view(kind: ViewKind) -> Check:
+    if kind is ViewKind.OVERLAY:
+        return Check("private files", True, "an overlay takes every write")
+    if kind is ViewKind.COPY:
+        detail = "attempts run in a copy of the project, and other writes are refused"
+        return Check("private files", True, detail)
+    return Check(
+        "private files",
+        False,
+        "attempts run in a copy of the project, but can write outside it",
+        "It takes user namespaces or Landlock (Linux 5.13, and in Docker, 23), or sandbox-exec."
+        " Until then attempts are made one at a time, and explain, bisect and minimize need"
+        " --real-files.",
+    )
 
 
 def _probe(code: str, capture: str = "auto") -> Job:

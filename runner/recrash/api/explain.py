@@ -10,18 +10,19 @@ from random import Random
 
 from recrash.api.session import Session
 from recrash.campaign import Progress
-from recrash.campaign.loop import without_secrets
 from recrash.factors import FACTORS
 from recrash.investigate.explain import Lab, Mixer, Notebook, Search, conclude
-from recrash.model.config import Config, Options, Targets
+from recrash.model.config import Options, Targets
 from recrash.model.crash import Crash, Kind, Signed
-from recrash.model.errors import BadInput, OutOfTime, cannot_write
+from recrash.model.errors import BadInput, OutOfTime, RecrashError
 from recrash.model.explanation import Explanation
+from recrash.model.redactor import Redactor
 from recrash.model.repro import RECIPE_SUFFIX, Expect, Repro
 from recrash.model.stored import Request
 from recrash.model.text import duration_text
 from recrash.signature import Signer
 from recrash.spec.targets import CONFIG_NAME
+from recrash.workspace.output import Outputs
 
 # A prefix such as tf__ says what generated the function, and is kept.
 _CALLED = re.compile(r"\b([a-z]{1,20}__)?\w{1,200}\(\)")
@@ -39,27 +40,27 @@ def explain(
     with Session(options, progress) as session:
         repro = session.load_one(targets)
         log = session.read_log(like) if like else None
+        outputs = session.outputs(repro, like)
         if output:
-            _check_output(output, repro, like, session.config)
+            _check_name(output)
+            outputs.check(output)
+        session.require_protection(repro, "explain changes the clock, the locale and more")
         campaign = session.begin("explain", Request(targets, options, folder=os.getcwd()))
-        lab = Lab(campaign, repro, session.config.results, session.config.budget)
+        lab = Lab(campaign, repro, session.config.budget)
         search = _investigate(session, lab, log)
         found = replace(
-            conclude(search, without_secrets(repro)),
+            conclude(search, repro),
             seconds=round(time.monotonic() - began, 1),
             like=log.signature if log else None,
-            notes=tuple(lab.notes),
             interrupted=session.interrupted,
         )
         found = _with_hang_limit(found, search.notebook, lab, repro)
         try:
             if output and found.recipe:
-                _write(_recipe(found, search.notebook, lab), output)
+                _write(_recipe(found, search.notebook, lab), output, outputs, session.redactor)
                 found = replace(found, recipe=replace(found.recipe, path=output))
         finally:
-            campaign.recorder.found(
-                without_secrets(repro), found.signature.id if found.signature else None, found
-            )
+            campaign.recorder.found(repro, found.signature.id if found.signature else None, found)
     return found
 
 
@@ -118,33 +119,20 @@ def _recipe(found: Explanation, notebook: Notebook, lab: Lab) -> Repro:
     )
 
 
-def _check_output(output: str, repro: Repro, like: str | None, config: Config) -> None:
-    """Before the attempts, so that their result is not lost to a typing mistake."""
+def _check_name(output: str) -> None:
     path = Path(output)
     if path.suffix.lower() not in (".yaml", ".yml") or path.is_dir():
         raise BadInput("a recipe is a YAML file", "Give -o a name that ends in .yaml.", output)
     if path.name == CONFIG_NAME:
         raise BadInput("is the name of a config", "Give -o another name.", output)
-    inputs = [repro.path, repro.requirements, repro.expect.log, like, config.path]
-    words = (word for step in repro.steps for word in (*step.command, *step.args))
-    inputs += [*repro.files.values(), *(os.path.join(repro.cwd or "", word) for word in words)]
-    for source in filter(None, inputs if path.exists() else ()):
-        copied_with = source in repro.files.values() and Path(source) in path.absolute().parents
-        if copied_with or (os.path.exists(source) and path.samefile(source)):
-            raise BadInput("is an input of this repro", "Give -o another name.", output)
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
-        raise BadInput("cannot be written", "Check its folder and the permissions.", output)
 
 
-def _write(recipe: Repro, output: str) -> None:
+def _write(recipe: Repro, output: str, outputs: Outputs, redactor: Redactor) -> None:
     from recrash.spec.writer import repro_yaml
 
-    path = Path(output)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(repro_yaml(recipe, path.parent), encoding="utf-8")
-    except OSError as error:
+        outputs.write({output: repro_yaml(recipe, Path(output).parent, redactor).encode()})
+    except RecrashError as error:
         settings = ", ".join(f"{name}: {setting}" for name, setting in recipe.factors.items())
         cure = f"Add this to the repro yourself: factors: {{{settings}}}"
-        raise cannot_write(error, output, cure) from None
+        raise type(error)(error.problem, cure, error.place) from None

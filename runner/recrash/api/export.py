@@ -7,7 +7,10 @@ import socket
 from dataclasses import replace
 from pathlib import Path
 
-from recrash.api.settings import settings
+from recrash.api.export_trials import Trial, Trials
+from recrash.api.settings import redactor_for, settings
+from recrash.api.stored_repro import as_written
+from recrash.campaign import Progress
 from recrash.investigate.export import (
     ROOT,
     Failure,
@@ -18,43 +21,85 @@ from recrash.investigate.export import (
 )
 from recrash.model.bisection import Bisection
 from recrash.model.config import Options
-from recrash.model.errors import BadInput, cannot_write
+from recrash.model.errors import BadInput
 from recrash.model.explanation import Explanation
 from recrash.model.export import ARCHIVE_SUFFIXES, BugReport, BundledFile, Exported
 from recrash.model.minimization import SmallCase
+from recrash.model.redactor import Redactor
 from recrash.model.repro import RECIPE_SUFFIX, Expect
-from recrash.report.bug_report import MARK, render_bug_report
+from recrash.model.text import one_line
+from recrash.report.bug_report import render_bug_report
 from recrash.report.shell_script import render_shell_script
 from recrash.spec.bundle import pack
 from recrash.spec.writer import repro_yaml
 from recrash.store import Database, Reader
 from recrash.supervise import check_platform
 from recrash.triage.verdict import rate_of
+from recrash.workspace.credentials import teach
+from recrash.workspace.files import named_files
+from recrash.workspace.output import Outputs
 
 
-def export_failure(subject: str | None, output: str | None, options: Options) -> Exported:
-    check_platform()  # it asks the repro's interpreter for its packages
-    with Database(settings(options).results) as database:
+def export_failure(
+    subject: str | None, output: str | None, options: Options, progress: Progress | None = None
+) -> Exported:
+    check_platform()
+    config = settings(options)
+    with Database(config.results) as database:
         reader = Reader(database)
         failure = choose_failure(reader, subject)
         about = failure.series, failure.signature.id
         explanation = reader.finding(Explanation, "explain", *about)
         bisection = reader.finding(Bisection, "bisect", *about)
         small_case = reader.finding(SmallCase, "minimize", *about)
-    portable = make_portable(failure)
-    folder = f"{_slug(portable.repro.name)}-{failure.signature.id}"
+    repro, redactor = failure.context.repro, redactor_for(config)
+    teach(redactor, as_written(repro) or repro)  # the store lacks secrets that its files may repeat
+    folder = f"{_slug(redactor.hide(repro.name))}-{failure.signature.id}"
     report_path, bundle_path = _destinations(output, folder)
+    outputs = Outputs(config.results, options.force, [repro.path, *named_files(repro)])
+    outputs.check(str(report_path), str(bundle_path))
+    trials = Trials(failure, explanation.recipe if explanation else None, options, progress)
+
+    def check(portable: Portable) -> Trial:
+        files = {**_own_files(portable, explanation, ""), **portable.files}
+        return trials.bundle(pack(bundle_path.suffix, folder, files), bundle_path.name)
+
+    usage = trials.usage()
+    portable = make_portable(failure, usage, redactor)
+    trial = check(portable)
+    if usage.is_whole and trial.attempts and not trial.reproduced:
+        # A file can matter without being read, as when the program asks whether it is there.
+        fuller = make_portable(failure, replace(usage, is_whole=False), redactor)
+        if fuller.files != portable.files and (second := check(fuller)).reproduced:
+            portable, trial = fuller, second
+    portable = replace(portable, caveats=(*portable.caveats, *_doubts(trial)))
     report = _bug_report(failure, portable, bundle_path.name, folder)
     report = replace(report, explanation=explanation, bisection=bisection, small_case=small_case)
-    report = portable.scrubber.record(report)
-    text = render_bug_report(replace(report, repro=portable.repro))
-    files = {**_own_files(portable, explanation, text), **portable.files}
-    try:
-        pack(bundle_path, folder, files)
-        report_path.write_bytes(files["report.md"].content)
-    except OSError as error:
-        raise cannot_write(error, error.filename or bundle_path) from None
-    return Exported(str(report_path), str(bundle_path), report.signature, (*files,), report.caveats)
+    report = _scrubbed(report, portable, redactor)
+    files = {**_own_files(portable, explanation, render_bug_report(report)), **portable.files}
+    archive = pack(bundle_path.suffix, folder, files)
+    outputs.write({str(report_path): files["report.md"].content, str(bundle_path): archive})
+    reproduces = trial.reproduced or (None if trial.obstacle else False)
+    paths = str(report_path), str(bundle_path)
+    return Exported(*paths, report.signature, (*files,), report.caveats, reproduces)
+
+
+def _doubts(trial: Trial) -> list[str]:
+    if trial.reproduced:
+        return []
+    if trial.obstacle:
+        return [f"The bundle could not be checked: {one_line(trial.obstacle, 300)}"]
+    return [f"The bundle did not reproduce the failure from an empty folder: it {trial.shortfall}"]
+
+
+def _scrubbed(report: BugReport, portable: Portable, redactor: Redactor) -> BugReport:
+    """The programs in it have been scrubbed as programs, and stay as they are."""
+    small = report.small_case
+    source = small and portable.scrubber.paths(redactor.hide_code(small.source))
+    output = redactor.hide_printed(report.output)
+    rest = portable.scrubber.record(replace(report, code={}, output=output))
+    small = rest.small_case and replace(rest.small_case, source=source or "")
+    return replace(rest, repro=report.repro, code=report.code, small_case=small)
 
 
 def _slug(name: str) -> str:
@@ -71,11 +116,6 @@ def _destinations(output: str | None, default: str) -> tuple[Path, Path]:
     stem = stem.removesuffix(suffix)
     report = Path(f"{stem}.md")
     bundle = Path(stem + (suffix if suffix in ARCHIVE_SUFFIXES else ARCHIVE_SUFFIXES[0]))
-    is_ours = report.is_file() and report.read_bytes().startswith(MARK.encode())
-    for path in (report, bundle):
-        if path.exists() and not is_ours and path != Path(output or ""):
-            problem = "is in the way, and is not from an earlier export"
-            raise BadInput(problem, "Move it, or give another name with -o.", str(path))
     return report, bundle
 
 

@@ -1,14 +1,12 @@
 """`recrash history` and `recrash acknowledge`."""
 
-import os
 import time
 
-from recrash.api.settings import settings
+from recrash.api.settings import redactor_for, settings
 from recrash.model.config import Options
 from recrash.model.crash import Signature
 from recrash.model.errors import BadInput
 from recrash.model.history import History
-from recrash.model.secrets import Secrets
 from recrash.model.stored import Acknowledgement
 from recrash.report.words import is_web_link
 from recrash.store import Database, Reader, acknowledgements
@@ -25,9 +23,10 @@ def acknowledge(prefix: str, note: str | None, link: str | None, options: Option
     if link and not is_web_link(link):
         cure = "Give one that starts with https:// or http://, or put the text in --note."
         raise BadInput(f"{link!r} is not a web address", cure, "--link")
-    with Database(settings(options).results) as database:
+    config = settings(options)
+    with Database(config.results) as database:
         signature = _find(database, prefix)
-        known = Secrets(os.environ).hide(Acknowledgement(note, link, time.time()))
+        known = redactor_for(config).hide(Acknowledgement(note, link, time.time()))
         acknowledgements.acknowledge(database, signature.id, known)
     return signature
 

@@ -27,6 +27,8 @@ def run(
     until_fail: bool = False,
     rule_out: float | str | None = None,
     warm: bool = False,
+    real_files: bool = False,
+    share: Sequence[StrPath] = (),
     results: StrPath | None = None,
     config: StrPath | None = None,
 ) -> RunResult:
@@ -48,6 +50,8 @@ def run(
         timeout=_checked("timeout", timeout, parse_duration),
         budget=_checked("budget", budget, parse_duration),
         warm=warm,
+        real_files=real_files,
+        share=tuple(map(os.fsdecode, [share] if isinstance(share, (str, os.PathLike)) else share)),
     )
     chosen = Targets(tuple(map(os.fsdecode, targets)), tuple(map(os.fsdecode, command)))
     rate = _checked("rule_out", rule_out, parse_share)

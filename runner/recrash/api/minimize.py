@@ -1,6 +1,5 @@
 """`recrash minimize`: shrinks a script and its settings, and writes the result."""
 
-import ast
 import os
 from collections.abc import Iterator
 from contextlib import closing
@@ -9,20 +8,18 @@ from pathlib import Path
 
 from recrash.api.session import Session
 from recrash.campaign import Progress
-from recrash.campaign.loop import without_secrets
-from recrash.envs.stages import Stages
 from recrash.investigate.minimize import Bench, Draft, Reducer, Subject
 from recrash.investigate.minimize.subject import encoded
-from recrash.investigate.minimize.syntax import parse
 from recrash.model.bisection import CutShort
 from recrash.model.config import Options, Targets
-from recrash.model.errors import BadInput, cannot_write
+from recrash.model.errors import BadInput
 from recrash.model.minimization import Minimization, SmallCase
+from recrash.model.redactor import Redactor
 from recrash.model.repro import Expect, Repro
-from recrash.model.secrets import Secrets
 from recrash.model.stored import Request
 from recrash.spec.writer import repro_yaml
-from recrash.supervise.imports import is_local
+from recrash.workspace.imports import imports_in, is_local
+from recrash.workspace.stages import Stages
 
 _HEADER = "# Written by `recrash minimize`.\n"
 
@@ -35,20 +32,26 @@ def minimize_repro(
         repro = session.load_one(targets)
         subject = Subject(repro, output)
         yaml = Path(output).with_suffix(".yaml") if _needs_yaml(repro, output) else None
-        _check_outputs(subject, output, yaml, session.config.path)
+        outputs = session.outputs(repro, subject.path)
+        outputs.check(output, *([str(yaml)] if yaml else []))
+        _check_module_name(subject, output)
+        session.require_protection(repro, "minimize runs your script with parts cut out")
         campaign = session.begin("minimize", Request(targets, options, folder=os.getcwd()))
         bench = Bench(campaign, subject, Path(drafts.add({})), options.attempts)
         reducer = Reducer(subject.original, bench)
         try:
-            if bench.measure_input():
+            if campaign.undisturbed(bench.measure_anew):
                 reducer.run()
         except KeyboardInterrupt:
             session.interrupted = True
         best, seen = reducer.trail[-1], bench.before.failures > 0
-        if seen:
-            _write(Path(output), encoded(best.source))
-        if seen and yaml:
-            _write(yaml, _yaml_text(subject, best, bench, Path(output).absolute()).encode())
+        contents = {output: encoded(best.source)}
+        if yaml:
+            script = Path(output).absolute()
+            contents[str(yaml)] = _yaml_text(
+                subject, best, bench, script, session.redactor
+            ).encode()
+        outputs.write(contents if seen else {})
         cut_short = None
         if session.interrupted:
             cut_short = CutShort.INTERRUPTED
@@ -65,15 +68,16 @@ def minimize_repro(
             confirmed=reducer.confirmed,
             before=bench.before,
             after=bench.after(best),
-            removed=tuple(_removed(subject.original, best)),
+            removed=tuple(_removed(subject.original, best, session.redactor)),
             cut_short=cut_short,
-            notes=tuple(_notes(subject, best, Path(output))),
+            notes=(*_notes(subject, best, Path(output)), *campaign.notes),
         )
-        secrets, signature = Secrets(os.environ, repro.env), result.before.signature
+        signature = result.before.signature
         if signature and result.confirmed and result.lines_after < result.lines_before:
-            small = SmallCase(subject.name, best.source, repro.factors, result)
-            campaign.recorder.found(without_secrets(repro), signature.id, secrets.hide(small))
-    return secrets.hide(result)
+            source = session.redactor.hide_code(best.source)
+            small = SmallCase(subject.name, source, repro.factors, result)
+            campaign.recorder.found(repro, signature.id, small)
+    return result
 
 
 def _needs_yaml(repro: Repro, output: str) -> bool:
@@ -82,57 +86,35 @@ def _needs_yaml(repro: Repro, output: str) -> bool:
     return bool(repro.env) or not (repro.path or "").lower().endswith(".py")
 
 
-def _check_outputs(subject: Subject, output: str, yaml: Path | None, config: str | None) -> None:
-    repro = subject.repro
-    inputs = [subject.path, repro.path, repro.requirements, config, *repro.files.values()]
-    folder = Path(output).absolute().parent
-    if not folder.is_dir() or not os.access(folder, os.W_OK) or os.path.isdir(output):
-        raise BadInput(
-            "cannot be written", "Name a file in a folder that you can write to.", output
-        )
-    for path in filter(None, (Path(output), yaml)):
-        sources = [each for each in inputs if each and os.path.exists(each)]
-        if path.exists() and any(map(path.samefile, sources)):
-            problem = "is part of the input, which is never overwritten"
-            raise BadInput(problem, "Give -o another name.", str(path))
-    is_beside = subject.path and folder.resolve() == Path(subject.path).resolve().parent
+def _check_module_name(subject: Subject, output: str) -> None:
+    folder = Path(output).resolve().parent
+    is_beside = subject.path and folder == Path(subject.path).resolve().parent
     if is_beside and Path(output).stem in _imports(subject.original):
         raise BadInput("is a module that the script imports", "Give -o another name.", output)
-    if (
-        yaml
-        and yaml.exists()
-        and not (yaml.is_file() and yaml.read_bytes().startswith(_HEADER.encode()))
-    ):
-        problem = "is in the way: the result's settings would be written there"
-        raise BadInput(problem, "Move it, or give -o another name.", str(yaml))
 
 
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        raise cannot_write(error, path) from None
-
-
-def _yaml_text(subject: Subject, best: Draft, bench: Bench, script: Path) -> str:
+def _yaml_text(
+    subject: Subject, best: Draft, bench: Bench, script: Path, redactor: Redactor
+) -> str:
     repro = bench.pinned(subject.repro_of(best, script, as_file=True))
     after = bench.after(best)
     signature = after and after.signature
     expect = Expect(None, signatures=(signature.id,)) if signature else repro.expect
     about = signature.title if signature else None  # a recipe's gives the input's rate
     repro = replace(repro, name=script.stem, description=about, attempts=None, expect=expect)
-    return _HEADER + repro_yaml(repro, script.parent)
+    return _HEADER + repro_yaml(repro, script.parent, redactor)
 
 
-def _removed(original: Draft, best: Draft) -> Iterator[str]:
+def _removed(original: Draft, best: Draft, redactor: Redactor) -> Iterator[str]:
     yield from (f"env {name}" for name, value in original.env if (name, value) not in best.env)
     kept = list(best.args)
-    for word in original.args:
+    for word, shown in zip(original.args, redactor.hide_in_command(original.args), strict=True):
         if word in kept:
             kept.remove(word)
         else:
-            yield f"argument {word}"
-    yield from (f"package {name}" for name in original.packages if name not in best.packages)
+            yield f"argument {shown}"
+    dropped = (name for name in original.packages if name not in best.packages)
+    yield from (f"package {redactor.hide(name)}" for name in dropped)
 
 
 def _notes(subject: Subject, best: Draft, output: Path) -> Iterator[str]:
@@ -155,7 +137,4 @@ def _conftests_left_behind(home: Path, output: Path) -> Iterator[str]:
 
 
 def _imports(draft: Draft) -> set[str]:
-    nodes = list(ast.walk(parse(draft.source)))
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-    return {name.partition(".")[0] for name in names if name}
+    return {each.name.partition(".")[0] for each in imports_in(encoded(draft.source))}

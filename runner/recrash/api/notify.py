@@ -13,23 +13,12 @@ from pathlib import Path
 from time import monotonic
 
 from recrash.model.errors import RecrashError
+from recrash.model.notification_urls import filled, private_values, variables_in
+from recrash.model.redactor import Redactor
 from recrash.model.results import RunResult
-from recrash.model.secrets import Secrets
 
 PATIENCE = 30.0  # seconds, for all of them together
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SCHEME = re.compile(r"[a-z][a-z0-9]{1,15}://")
-_SHORTEST_SECRET = 12  # a variable may also hold a port or a user's name
-
-
-def variables_in(urls: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(name for url in urls for name in _VARIABLE.findall(url)))
-
-
-def private_values(urls: Sequence[str]) -> dict[str, str]:
-    """The URLs and what fills them, under names that `Secrets` hides."""
-    values = [*map(_filled, urls), *(os.environ.get(name, "") for name in variables_in(urls))]
-    return {f"SECRET_{n}": text for n, text in enumerate(values) if len(text) >= _SHORTEST_SECRET}
 
 
 def notify(
@@ -40,30 +29,26 @@ def notify(
         return ("`notify` needs apprise: pip install apprise",)
     warnings, ready = [], {}
     for number, url in enumerate(urls, start=1):
-        scheme = _SCHEME.match(_filled(url))
+        scheme = _SCHEME.match(filled(url))
         name = f"notification {number}" + (f" ({scheme[0]})" if scheme else "")
         if missing := [each for each in variables_in([url]) if not os.environ.get(each)]:
             warnings.append(f"{name} cannot be sent: set {' and '.join(missing)}")
         else:
-            ready[name] = _filled(url)
+            ready[name] = filled(url)
     if ready and (isinstance(result, RecrashError) or result.has_news):
         from recrash.report.notification import render_failed_start, render_notification
 
-        secrets = Secrets(os.environ, private_values(urls))
         if isinstance(result, RecrashError):
-            message = render_failed_start(secrets.hide(str(result)), socket.gethostname())
+            message = render_failed_start(str(result), socket.gethostname())
         else:
-            message = render_notification(secrets.hide(result))
+            message = render_notification(result)
+        message = Redactor(private_values(urls)).hide(message)
         try:
             for name, problem in _send(ready, message, patience):
                 warnings.append(f"{name} may not have arrived: {problem}")
         except (OSError, KeyboardInterrupt) as error:
             warnings.append(f"notifications may not have arrived: {str(error) or 'interrupted'}")
     return tuple(warnings)
-
-
-def _filled(url: str) -> str:
-    return _VARIABLE.sub(lambda found: os.environ.get(found[1], "").strip(), url)
 
 
 def _send(

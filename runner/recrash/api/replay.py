@@ -5,20 +5,22 @@ import socket
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from recrash.api.settings import settings
-from recrash.campaign.loop import without_secrets
-from recrash.campaign.provenance import provenance_of
+from recrash.api.settings import redactor_for, settings
+from recrash.api.stored_repro import runnable_again
 from recrash.envs import Workshop
 from recrash.factors import surroundings_for
 from recrash.model.attempt import Attempt
 from recrash.model.config import Options
+from recrash.model.errors import CannotRun
 from recrash.model.job import Job, Prepared, Surroundings
+from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
-from recrash.model.secrets import HIDDEN, Secrets
+from recrash.model.secrets import HIDDEN
 from recrash.model.stored import Context
 from recrash.store import Database, Reader
 from recrash.supervise import check_platform
 from recrash.triage.differences import differences
+from recrash.workspace.provenance import provenance_of
 
 
 def replay(number: int, options: Options, debugger: str | None, say: Callable[[str], None]) -> int:
@@ -26,7 +28,9 @@ def replay(number: int, options: Options, debugger: str | None, say: Callable[[s
     check_platform()
     from recrash.supervise.unwatched import run_unwatched
 
-    with Database(settings(options).results) as database:
+    config = settings(options)
+    redactor = redactor_for(config)
+    with Database(config.results) as database:
         reader = Reader(database)
         stored = reader.attempt(number)
         attempt, then = stored.attempt, reader.context(stored.series)
@@ -34,24 +38,20 @@ def replay(number: int, options: Options, debugger: str | None, say: Callable[[s
     seed = "" if attempt.hash_seed is None else f", hash seed {attempt.hash_seed}"
     say(f"attempt {number} of {then.repro.label}{seed}. Then: {ending}")
     with Workshop(say) as workshop:
-        prepared = workshop.prepare(_as_it_was(then))
+        repro = runnable_again(then)
+        shared = (*repro.share, *map(os.path.realpath, options.share))
+        repro = replace(repro, share=shared, real_files=repro.real_files or options.real_files)
+        redactor.learn(repro)
+        try:
+            prepared = workshop.prepare(repro)
+        except CannotRun as error:
+            raise CannotRun(redactor.hide_printed(error.problem), error.cure, error.place) from None
         surroundings = _surroundings(prepared.repro, attempt, debugger)
-        for change in _changes(then, prepared, attempt):
+        for change in _changes(then, prepared, attempt, redactor):
             say(f"warning: changed since: {change}")
         for caveat in _caveats(then.repro, attempt, surroundings):
             say(f"warning: {caveat}")
         return run_unwatched(Job(prepared, attempt.seed or 0, surroundings), debugger == "gdb")
-
-
-def _as_it_was(then: Context) -> Repro:
-    """With its variables and its interpreter. Secrets were not kept, and are inherited."""
-    repro, environment = then.repro, then.environment
-    env = {**then.provenance.variables, **repro.env}
-    repro = replace(repro, env={name: value for name, value in env.items() if HIDDEN not in value})
-    chosen = repro.python or repro.packages or repro.requirements
-    if environment and not chosen and os.path.exists(environment.python):
-        return replace(repro, python=environment.python)
-    return repro
 
 
 def _surroundings(repro: Repro, attempt: Attempt, debugger: str | None) -> Surroundings:
@@ -61,12 +61,15 @@ def _surroundings(repro: Repro, attempt: Attempt, debugger: str | None) -> Surro
     return replace(asked, hooks={"debugger": True, **asked.hooks}) if debugger == "pdb" else asked
 
 
-def _changes(then: Context, prepared: Prepared, attempt: Attempt) -> tuple[str, ...]:
+def _changes(
+    then: Context, prepared: Prepared, attempt: Attempt, redactor: Redactor
+) -> tuple[str, ...]:
     repro = prepared.repro
-    hidden = Secrets(os.environ, repro.env).hide((prepared.environment, provenance_of(repro, {})))
-    kept = replace(then.repro, env={**then.repro.env, **without_secrets(repro).env})
+    now = provenance_of(repro, {}, then.provenance.modules)
+    now = replace(now, variables=redactor.hide_variables(now.variables))
+    kept = replace(then.repro, env={**then.repro.env, **redactor.hide_variables(repro.env)})
     host = socket.gethostname()
-    return differences(then, Context(kept, *hidden), (attempt.host or host, host))
+    return differences(then, Context(kept, prepared.environment, now), (attempt.host or host, host))
 
 
 def _caveats(repro: Repro, attempt: Attempt, asked: Surroundings) -> Iterator[str]:
@@ -75,6 +78,8 @@ def _caveats(repro: Repro, attempt: Attempt, asked: Surroundings) -> Iterator[st
             yield f"${name} was a secret, and was not kept. Set it, if it is needed"
     if HIDDEN in repr(repro.steps):
         yield f"a secret in the arguments was not kept, and is now {HIDDEN}"
+    if attempt.on_leftovers:
+        yield "it ran on what an earlier attempt had written, and this starts from your files"
     if attempt.warm:
         yield "it was a fork of a warm interpreter, and this is a fresh one"
     if asked.copies > 1 or asked.busy_neighbours:

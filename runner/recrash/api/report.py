@@ -6,6 +6,7 @@ from recrash.model.results import RunResult
 from recrash.report.formats import render_run
 from recrash.store import Database, Reader
 from recrash.triage.results import run_result
+from recrash.workspace.output import Outputs
 
 # These bound the size of the HTML file, however old the store gets.
 _RUNS_DRAWN = 400
@@ -16,6 +17,12 @@ def stored_report(run: int | None, format: str, options: Options) -> str:
     with Database(settings(options).results) as database:
         result = run_result(Reader(database), run)
         return _page(database, result) if format == "html" else render_run(result, format)
+
+
+def write_report(text: str, path: str, options: Options) -> None:
+    config = settings(options)
+    content = f"{text}\n".encode(errors="backslashreplace")
+    Outputs(config.results, options.force, [config.path]).write({path: content})
 
 
 def report_of(result: RunResult, format: str, results: str) -> str:

@@ -9,14 +9,16 @@ from recrash.api.notify import notify
 from recrash.api.prune import apply_retention
 from recrash.api.session import Session
 from recrash.campaign import Arm, Campaign, Order, Progress, Rule, rules
+from recrash.campaign.leftovers import check_leftovers
 from recrash.envs import Unsuited, skip_reason
 from recrash.model.config import Config
 from recrash.model.errors import CannotRun, RecrashError
 from recrash.model.repro import Repro, Verdict
 from recrash.model.results import RunResult
-from recrash.model.secrets import Secrets
 from recrash.model.stored import Request, Role, Stopping
+from recrash.model.text import counted
 from recrash.stats.intervals import attempts_to_rule_out
+from recrash.triage.notes import discarded_writes
 from recrash.triage.past import Past
 from recrash.triage.results import run_result
 
@@ -51,17 +53,17 @@ def _run(session: Session, request: Request, run: int) -> RunResult:
     with session:
         repros = session.load(request.targets)
         if run:
-            resume.check_unchanged(session.config.results, run, repros)
+            resume.check_unchanged(session, run, repros)
             campaign = session.resume(run)
         else:
             plans = [(repro, *_plan(repro, request)) for repro in repros]
             campaign = session.begin("run", request, plans)
         measurement = _Measurement(campaign, request, session.config)
         try:
-            measurement.make(repros)
+            campaign.undisturbed(lambda: measurement.make(repros), together=False)
         except KeyboardInterrupt:
             session.interrupted = True
-        measurement.compare()
+        measurement.conclude()
         session.end()
         return run_result(campaign.reader, campaign.recorder.run)
 
@@ -84,9 +86,13 @@ class _Measurement:
         self.series = [series.id for series in everything if series.role == Role.MEASUREMENT]
         shared = request.until_fail or config.budget
         self.order = Order.LEAST_SETTLED if shared else Order.IN_TURN
+        self.arms: list[Arm] | None = None
 
     def make(self, repros: list[Repro]) -> None:
-        arms = list(filter(None, map(self._arm, repros, self.series)))
+        """Called again, it goes on from the attempts that still count."""
+        if self.arms is None:
+            self.arms = list(filter(None, map(self._arm, repros, self.series)))
+        arms = self.arms
         self.campaign.progress.say("making attempts")
         self.campaign.sample(
             {arm: self._rule(arm.repro) for arm in arms},
@@ -94,9 +100,7 @@ class _Measurement:
             cancel_surplus=self.request.until_fail,
         )
         for arm in arms:
-            if arm.broken:
-                self._give_up(arm.series, arm.tally.last_error or "its attempts could not be made")
-            elif not arm.tally.attempts:
+            if not arm.tally.attempts and not arm.broken:
                 self._give_up(arm.series, "the budget ended before an attempt had finished")
         sound = [arm for arm in arms if arm.tally.attempts and not arm.broken]
         request = self.request
@@ -104,10 +108,29 @@ class _Measurement:
             self._settle_suspicions(sound)
         for arm in sound:
             self._confirm_fresh(arm)
+            if self.campaign.time_left:
+                check_leftovers(self.campaign, arm, self.config.sampling.time_per_repro)
 
-    def compare(self) -> None:
+    def conclude(self) -> None:
+        for arm in self.arms or ():
+            if arm.broken:
+                self._give_up(arm.series, arm.tally.last_error or "its attempts could not be made")
+            self._remark(arm)
         every = [self.reader.series(series) for series in self.series]
         self.recorder.compared({s.id: Past(self.reader, s).compare(s, len(every)) for s in every})
+
+    def _remark(self, arm: Arm) -> None:
+        if arm.discarded:
+            folder = arm.repro.cwd or os.getcwd()
+            self.recorder.remark(arm.series, discarded_writes(arm.discarded, folder))
+        if arm.overlap and arm.overlap.unsettled:
+            lone = counted(arm.overlap.split.unexposed, "lone attempt")
+            for signature in map(self.reader.signature, arm.overlap.unsettled):
+                self.recorder.remark(
+                    arm.series,
+                    f"{signature.title} has been seen only while attempts overlapped, and {lone}"
+                    " cannot tell whether it needs that",
+                )
 
     def _arm(self, repro: Repro, series: int) -> Arm | None:
         # On a cluster, what this machine lacks says nothing.
@@ -115,12 +138,12 @@ class _Measurement:
             self.recorder.mark(series, Verdict.SKIPPED, reason)
             return None
         try:
-            arm = self.campaign.arm(repro, series=series)
+            arm = self.campaign.arm(repro, role=Role.MEASUREMENT, series=series)
         except Unsuited as unsuited:
             self.recorder.mark(series, Verdict.SKIPPED, str(unsuited))
             return None
         except CannotRun as error:
-            self._give_up(series, Secrets(os.environ, repro.env).hide(str(error)))
+            self._give_up(series, str(error))
             return None
         resume.restore(arm, self.reader)
         return arm

@@ -9,12 +9,12 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from recrash.api.notify import variables_in
-from recrash.envs.settings import network_variables, without_passwords
+from recrash.api.settings import redactor_for
+from recrash.envs.settings import network_variables
 from recrash.model.config import Config, Options, Targets
 from recrash.model.errors import BadInput
+from recrash.model.notification_urls import variables_in
 from recrash.model.schedule import UNKNOWN_SOURCE, Schedule
-from recrash.model.secrets import Secrets
 from recrash.spec.targets import load_config, load_repros
 
 # They choose the interpreter, its libraries and the cache. Anything else belongs in a config.
@@ -33,7 +33,8 @@ def plan(targets: Targets, options: Options, at: tuple[int, int], hosted: bool) 
     # A config's `env` reaches only the repros. Without these, uv would ask another index at night.
     connects = config.notify or any(r.python or r.packages or r.requirements for r in repros)
     network = network_variables() if connects and not hosted else {}
-    private = [name for name, value in network.items() if _is_private(value)]
+    redactor = redactor_for(config)
+    private = [name for name, value in network.items() if redactor.hide(value) != value]
     public = {name: value for name, value in network.items() if name not in private}
     here = Path.cwd()
     root = _repository(here) if hosted else here
@@ -41,7 +42,7 @@ def plan(targets: Targets, options: Options, at: tuple[int, int], hosted: bool) 
     # -P: a module in the project's folder must not stand in for one that recrash imports.
     program = ("recrash",) if hosted else (sys.executable, "-P", "-m", "recrash")
     command = (*program, *_arguments(targets, options, config, place))
-    if Secrets(os.environ).hide(command) != command:
+    if redactor.hide_in_command(targets.command) != targets.command:
         cure = "Let the repro read it from the environment."
         raise BadInput("the command holds the value of a secret variable", cure)
     return Schedule(
@@ -68,11 +69,13 @@ def _arguments(
         ("--attempts", options.attempts),
         ("--timeout", options.timeout and _seconds(options.timeout)),
         ("--budget", options.budget and _seconds(options.budget)),
+        *(("--share", place(path)) for path in options.share),
         *(("--name", name) for name in targets.names),
         *(("--tag", tag) for tag in targets.tags),
         *(("--skip-tag", tag) for tag in targets.skip_tags),
     ]
     yield from (word for flag, value in flags if value for word in (flag, str(value)))
+    yield from ["--real-files"] * options.real_files
     yield from ("--", *targets.command) if targets.command else ()
 
 
@@ -84,10 +87,6 @@ def _variables() -> dict[str, str]:
     folders = map(os.path.abspath, filter(None, os.get_exec_path()))
     path = os.pathsep.join(dict.fromkeys(filter(os.path.isdir, folders)))
     return {"PATH": path} | {name: os.environ[name] for name in _CARRIED if os.environ.get(name)}
-
-
-def _is_private(value: str) -> bool:
-    return without_passwords(Secrets(os.environ).hide(value)) != value
 
 
 def _repository(folder: Path) -> Path:

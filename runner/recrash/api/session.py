@@ -4,23 +4,25 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
-from recrash.api.notify import private_values
-from recrash.api.settings import settings
+from recrash.api.settings import redactor_for, settings
 from recrash.campaign import Campaign, Progress
-from recrash.campaign.loop import without_secrets
 from recrash.envs import Workshop, skip_reason
 from recrash.executors import Executor
 from recrash.model.config import Options, Targets
 from recrash.model.crash import Signed
 from recrash.model.errors import BadInput, CannotRun
+from recrash.model.redactor import with_secrets
 from recrash.model.repro import Repro
-from recrash.model.secrets import Secrets
 from recrash.model.stored import Request, RunStatus, Stopping
 from recrash.signature import RULES_VERSION, Signer
 from recrash.spec.targets import load_repros
 from recrash.store import Database, Reader, Recorder
+from recrash.workspace.credentials import teach
+from recrash.workspace.files import named_files
+from recrash.workspace.output import Outputs
 
 
 class Session:
@@ -32,6 +34,7 @@ class Session:
     def __init__(self, options: Options, progress: Progress | None = None) -> None:
         self.options = options
         self.config = settings(options)
+        self.redactor = redactor_for(self.config)
         self.signer = Signer(self.config.signatures)
         self.interrupted = False  # set it after catching Ctrl-C, so that the run is marked
         self._progress = progress or Progress()
@@ -52,11 +55,29 @@ class Session:
     def load(self, targets: Targets) -> list[Repro]:
         flags: dict[str, Any] = {
             name: value
-            for name in ("attempts", "timeout", "capture")
+            for name in ("attempts", "timeout", "capture", "real_files")
             if (value := getattr(self.options, name))
         }
-        repros = load_repros(targets, self.config)
-        return [self._with_expected_signature(replace(repro, **flags)) for repro in repros]
+        shared = tuple(os.path.realpath(os.path.expanduser(path)) for path in self.options.share)
+        repros = [
+            replace(with_secrets(repro), share=(*repro.share, *shared), **flags)
+            for repro in load_repros(targets, self.config)
+        ]
+        for repro in repros:
+            teach(self.redactor, repro)
+        return list(map(self._with_expected_signature, self.redactor.with_safe_names(repros)))
+
+    def require_protection(self, repro: Repro, risk: str) -> None:
+        """For a command that alters the program or its surroundings."""
+        if not (repro.real_files or self._protects_files):
+            raise CannotRun(
+                f"{risk}, and this machine cannot keep its writes from your files",
+                "Give --real-files if that can do no harm. `recrash doctor` says what is missing.",
+            )
+
+    def outputs(self, repro: Repro, *inputs: str | None) -> Outputs:
+        own = (repro.path, repro.expect.log, self.config.path, *named_files(repro))
+        return Outputs(self.config.results, self.options.force, (*own, *inputs))
 
     def load_one(self, targets: Targets) -> Repro:
         """For an investigation, which has nothing to report on a repro that it must skip."""
@@ -83,8 +104,13 @@ class Session:
         plans: Sequence[tuple[Repro, Stopping, int | None]] = (),
     ) -> Campaign:
         recorder = self._open_store()
-        hidden = [(without_secrets(repro), stopping, count) for repro, stopping, count in plans]
-        recorder.begin(command, Secrets(os.environ).hide(request), hidden)
+        hide = self.redactor.hide_in_repro
+        hidden = [(hide(repro), stopping, count) for repro, stopping, count in plans]
+        words = self.redactor.hide_in_command(request.targets.command)
+        targets = replace(
+            request.targets, command=words, names=self.redactor.hide(request.targets.names)
+        )
+        recorder.begin(command, replace(request, targets=targets), hidden)
         return self._start_campaign(recorder)
 
     def resume(self, run: int) -> Campaign:
@@ -113,9 +139,10 @@ class Session:
         from recrash.supervise import check_platform
 
         check_platform()
+        from recrash.executors.limits import usable_cpus
         from recrash.executors.local import LocalExecutor
 
-        return LocalExecutor(self.config.jobs or _usable_cpus())
+        return LocalExecutor(self.config.jobs or usable_cpus())
 
     def _open_store(self) -> Recorder:
         self.database = self._stack.enter_context(Database(self.config.results, write=True))
@@ -133,9 +160,24 @@ class Session:
             progress=self._progress,
             budget=self.config.budget,
             warm=self.options.warm,
-            private=private_values(self.config.notify),
+            redactor=self.redactor,
+            may_overlap=self._may_overlap,
         )
         return self.campaign
+
+    @cached_property
+    def _protects_files(self) -> bool:
+        """A cluster's attempts run in a copy on another machine."""
+        from recrash.workspace.view.restriction import can_restrict
+
+        if self.options.scheduler or can_restrict():
+            return True
+        from recrash.workspace.view.slot import can_overlay
+
+        return can_overlay()
+
+    def _may_overlap(self, repro: Repro) -> bool:
+        return bool(self.options.jobs) or (not repro.real_files and self._protects_files)
 
     def _with_expected_signature(self, repro: Repro) -> Repro:
         expect = repro.expect
@@ -150,7 +192,3 @@ def runnable(repro: Repro) -> Repro:
     if reason := skip_reason(repro):
         raise CannotRun(f"cannot be run here: {reason}", None, repro.label)
     return repro
-
-
-def _usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 
 from recrash.model.config import Config, Options
+from recrash.model.notification_urls import private_values
+from recrash.model.redactor import Redactor
 from recrash.spec.targets import load_config
 
 
@@ -17,3 +19,10 @@ def settings(options: Options) -> Config:
         budget=options.budget or config.budget,
         refresh=options.refresh or config.refresh,
     )
+
+
+def redactor_for(config: Config) -> Redactor:
+    """It knows the secrets in the variables and in the config."""
+    redactor = Redactor(private_values(config.notify))
+    redactor.learn_variables(config.env)
+    return redactor

@@ -63,7 +63,7 @@ def _run(reader: Reader, run: int | None, name: str | None) -> RunDetails:
     if name and run is None and (measured := reader.measurements(name.partition("[")[0])):
         run = measured[-1].run
     result = run_result(reader, run)
-    series = [s for s in reader.series_of_run(result.id) if s.role != Role.CONFIRMATION]
+    series = [s for s in reader.series_of_run(result.id) if s.role.has_a_result]
     chosen = [
         (repro, one)
         for repro, one in zip(result.repros, series, strict=True)

@@ -3,12 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from recrash.model.attempt import Attempt, Outcome
-from recrash.model.job import Prepared
+from recrash.campaign.interference import OverlapCheck, Split
+from recrash.model.attempt import Attempt, Outcome, Write
+from recrash.model.job import Prepared, Surroundings
 from recrash.model.repro import Repro
-from recrash.model.secrets import Secrets
+from recrash.model.stored import Role, Series
+from recrash.workspace.provenance import SourceGuard
 
 _ERRORS_IN_A_ROW = 3
+_MOST_DISCARDED = 1000
 
 
 @dataclass(slots=True)
@@ -40,8 +43,14 @@ class Arm:
     prepared: Prepared
     series: int  # in the store
     warm: bool
-    secrets: Secrets
+    sources: SourceGuard
+    role: Role = Role.EXPERIMENT
+    asks: Surroundings = field(default_factory=Surroundings)  # beside what its factors do
+    overlap: OverlapCheck | None = None
     tally: Tally = field(default_factory=Tally)
+    leftovers: Split = field(default_factory=Split)
+    discarded: dict[Write, None] = field(default_factory=dict)  # what its attempts wrote
+    stopped: bool = False  # its program was edited
     # Attempts are numbered in order of starting. A cancelled one's number is used again.
     under_way: set[int] = field(default_factory=set)
     cut_short: set[int] = field(default_factory=set)
@@ -55,7 +64,7 @@ class Arm:
     @property
     def broken(self) -> bool:
         """Its attempts keep ending in errors, so no more are made."""
-        return self.tally.errors_in_a_row >= _ERRORS_IN_A_ROW
+        return self.stopped or self.tally.errors_in_a_row >= _ERRORS_IN_A_ROW
 
     @property
     def started(self) -> int:
@@ -68,6 +77,12 @@ class Arm:
         not_overtaken = self.highest_started - self.highest_finished
         return len(self.under_way) + len(self.cut_short) - not_overtaken
 
+    def restore(self, series: Series) -> None:
+        """Takes its tally from what is stored."""
+        self.tally.attempts, self.tally.failures = series.attempts, series.failures
+        self.tally.seconds = sum(count.seconds for count in series.counts)
+        self.tally.by_signature = Counter(series.by_signature)
+
     def start(self) -> int:
         number = min(self.cut_short, default=self.highest_started + 1)
         self.cut_short.discard(number)
@@ -79,6 +94,13 @@ class Arm:
         self.under_way.discard(number)
         self.highest_finished = max(self.highest_finished, number)
         self.tally.add(attempt)
+        if attempt.outcome not in (Outcome.PASSED, Outcome.FAILED):
+            return
+        if self.overlap:
+            self.overlap.add(attempt)
+        self.leftovers.add(attempt, attempt.on_leftovers)
+        if len(self.discarded) < _MOST_DISCARDED:
+            self.discarded.update(dict.fromkeys(attempt.writes))
 
     def cancel(self, number: int) -> None:
         self.under_way.discard(number)

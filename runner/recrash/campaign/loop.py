@@ -4,28 +4,36 @@ import itertools
 import os
 import random
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
+from typing import TypeVar
 
 from recrash.campaign.arm import Arm
 from recrash.campaign.expectation import is_expected_crash
-from recrash.campaign.provenance import provenance_of
-from recrash.campaign.rules import Rule
+from recrash.campaign.interference import OverlapCheck, Split
+from recrash.campaign.rules import UNLIMITED, Rule, within
 from recrash.envs import Workshop
 from recrash.executors import Executor
 from recrash.factors import surroundings_for
+from recrash.factors.surroundings import merged
 from recrash.model.attempt import Attempt
-from recrash.model.errors import OutOfTime
-from recrash.model.job import Environment, Job
+from recrash.model.errors import CannotRun, OutOfTime
+from recrash.model.job import Job, Surroundings
+from recrash.model.redactor import Redactor
 from recrash.model.repro import Expect, Repro
-from recrash.model.secrets import Secrets, hide_by_name
 from recrash.model.stored import Role
+from recrash.model.text import counted
 from recrash.signature import Signer
 from recrash.store import Reader, Recorder
+from recrash.workspace.provenance import SourceGuard, provenance_of
+
+T = TypeVar("T")
 
 _TICK = 0.2
+_SECONDS_ALONE = 60.0  # for lone attempts beyond those that were asked for
 
 
 class Progress:
@@ -45,11 +53,16 @@ class Order(Enum):
     SHUFFLED = "shuffled"  # every order is equally likely, which a test between arms relies on
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _UnderWay:
     arm: Arm
     number: int
     alone: bool
+    overlapped: bool
+
+
+class _Disturbed(Exception):
+    """Attempts got in each other's way. They have been set apart, and the next will be alone."""
 
 
 class Campaign:
@@ -64,7 +77,8 @@ class Campaign:
         progress: Progress,
         budget: float | None = None,
         warm: bool = False,
-        private: Mapping[str, str] | None = None,  # more for `Secrets` to hide
+        redactor: Redactor,
+        may_overlap: Callable[[Repro], bool] = lambda _: True,
     ) -> None:
         self.signer = signer
         self._sign = lru_cache(maxsize=32)(signer.sign)  # most crashes repeat exactly
@@ -74,7 +88,11 @@ class Campaign:
         self.warm = warm
         self.attempts = 0  # passes and failures, over all arms
         self._executor = executor
-        self._private = private or {}
+        self.redactor = redactor
+        self._may_overlap = may_overlap
+        self._checks_overlap = False
+        self._seen_alone: dict[str, set[str]] = defaultdict(set)  # signatures, by repro
+        self._apart: set[str] = set()  # the repros whose attempts are made one at a time
         self._workshop = workshop
         self._deadline = time.monotonic() + budget if budget else float("inf")
         self._tickets = itertools.count()
@@ -91,6 +109,12 @@ class Campaign:
     def time_left(self) -> float:
         return max(0.0, self._deadline - time.monotonic())
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What an investigation should say about how its attempts were made."""
+        note = "Attempts that overlapped failed in a way that lone ones did not, so all were alone."
+        return (note,) if self._apart else ()
+
     def set_budget(self, seconds: float) -> None:
         """From now on. For a command whose default depends on what its first attempts showed."""
         self._deadline = time.monotonic() + seconds
@@ -102,24 +126,67 @@ class Campaign:
         warm: bool | None = None,
         role: Role = Role.EXPERIMENT,
         series: int | None = None,
+        substitutes: Mapping[str, bytes] | None = None,
     ) -> Arm:
         """Builds the repro's environment and runs its setup. Raises CannotRun, or OutOfTime."""
         if not self.time_left:
             raise OutOfTime("the budget ended before it was prepared")
-        prepared = self._workshop.prepare(repro, self._deadline)
-        secrets = Secrets(os.environ, repro.env, self._private)
-        series = series or self.recorder.add_series(role, without_secrets(repro))
-        provenance = provenance_of(repro, self._commits)
-        self.recorder.describe(series, *secrets.hide((prepared.environment, provenance)))
-        return Arm(prepared, series, self.warm if warm is None else warm, secrets)
+        try:
+            prepared = self._workshop.prepare(repro, self._deadline)
+        except CannotRun as error:
+            error.problem = self.redactor.hide_printed(error.problem)
+            error.args = (error.problem, error.cure, error.place)
+            raise error from None
+        series = series or self.recorder.add_series(role, self.redactor.hide_in_repro(repro))
+        known = self.reader.context(series).provenance.modules  # of a run that is resumed
+        sources = SourceGuard(repro, provenance_of(repro, self._commits, known))
+        prepared = replace(prepared, substitutes=substitutes or {})
+        arm = Arm(prepared, series, self.warm if warm is None else warm, sources, role)
+        if self._checks_overlap and role is not Role.CONFIRMATION:
+            arm.overlap = OverlapCheck(self._seen_alone[repro.name], max(1, self.jobs))
+        self._describe(arm)
+        return arm
 
-    def vary(self, arm: Arm, repro: Repro, *, warm: bool = False) -> Arm:
+    def vary(
+        self, arm: Arm, repro: Repro, *, warm: bool = False, role: Role = Role.EXPERIMENT
+    ) -> Arm:
         """An arm on another's environment and stage, for a repro that differs only in how it is
         attempted. `setup` does not run again, and releasing either arm releases both."""
-        series = self.recorder.add_series(Role.EXPERIMENT, without_secrets(repro))
-        context = self.reader.context(arm.series)
-        self.recorder.describe(series, context.environment or Environment(""), context.provenance)
-        return Arm(replace(arm.prepared, repro=repro), series, warm, arm.secrets)
+        series = self.recorder.add_series(role, self.redactor.hide_in_repro(repro))
+        varied = Arm(replace(arm.prepared, repro=repro), series, warm, arm.sources, role)
+        self._describe(varied)
+        return varied
+
+    def control(self, arm: Arm, asks: Surroundings) -> Arm:
+        """An arm for uncounted attempts at the same repro, alone or in fresh views."""
+        control = self.vary(arm, arm.repro, warm=arm.warm, role=Role.CONTROL)
+        control.asks = asks
+        return control
+
+    def merge(self, control: Arm, into: Arm) -> None:
+        """Counts a control's attempts after all."""
+        for attempt in self.recorder.move_attempts(control.series, into.series):
+            into.finish(into.start(), self.reader.attempt(attempt).attempt)
+
+    def is_apart(self, arm: Arm) -> bool:
+        """Whether its attempts have been found to get in each other's way."""
+        return not self._apart.isdisjoint((arm.repro.name, ""))
+
+    def undisturbed(self, work: Callable[[], T], together: bool = True) -> T:
+        """Does `work`, and again if its failures turn out to need the overlap of attempts.
+
+        Then the repro's attempts are made one at a time; with `together`, those of every repro.
+        It covers the arms that `work` makes.
+        """
+        self._checks_overlap = True
+        try:
+            while True:
+                try:
+                    return work()
+                except _Disturbed:
+                    self._apart.update([""] if together else [])
+        finally:
+            self._checks_overlap = False
 
     def is_expected(self, expect: Expect, attempt: Attempt) -> bool:
         """Whether it failed in the way that `expect` describes."""
@@ -153,10 +220,15 @@ class Campaign:
             while self.time_left:
                 self._fill(wanted, order)
                 if not self._under_way:
+                    self._settle_overlap(arms)
                     return True
                 self.progress.update(arms, wanted)
                 for ticket, unsigned in self._executor.collect(min(_TICK, self.time_left)):
-                    arm, attempt = self._count(ticket, unsigned)
+                    work = self._under_way.pop(ticket)
+                    if self._was_edited(work, unsigned):
+                        continue
+                    arm, attempt = work.arm, self._count(work, unsigned)
+                    self._set_apart_if_disturbed(arm)
                     if on_attempt:
                         on_attempt(arm, attempt)
                     wanted[arm] = rules[arm](arm.tally)
@@ -174,37 +246,102 @@ class Campaign:
             if not waiting or (only and only.alone):
                 return
             arm = self._held if self._held in waiting else self._next(waiting, wanted, order)
-            surroundings = surroundings_for(arm.repro.factors)
-            self._held = arm if surroundings.alone and self._under_way else None
+            surroundings = merged(surroundings_for(arm.repro.factors), arm.asks)
+            alone = surroundings.alone or self._runs_alone(arm)
+            self._held = arm if alone and self._under_way else None
             if self._held:
                 return
+            if only:
+                only.overlapped = True
             job = Job(arm.prepared, self._random.getrandbits(62), surroundings, arm.warm)
             ticket = next(self._tickets)
-            self._under_way[ticket] = _UnderWay(arm, arm.start(), job.surroundings.alone)
+            self._under_way[ticket] = _UnderWay(arm, arm.start(), alone, bool(self._under_way))
             self._executor.submit(ticket, job)
+
+    def _runs_alone(self, arm: Arm) -> bool:
+        if self.is_apart(arm) or not self._may_overlap(arm.repro):
+            return True
+        # A shared path that is not there yet cannot be the same in two views.
+        if not arm.tally.attempts and not all(map(os.path.exists, arm.repro.share)):
+            return True
+        return bool(self._checks_overlap and arm.overlap and arm.overlap.suspects())
+
+    def _settle_overlap(self, arms: Sequence[Arm]) -> None:
+        """Makes the lone attempts that the rules left no room for."""
+        for arm in arms if self._checks_overlap else ():
+            if (check := arm.overlap) and check.suspects(at_the_end=True) and not arm.broken:
+                self._try_alone(arm, check)
+
+    def _try_alone(self, arm: Arm, check: OverlapCheck) -> None:
+        def is_open() -> bool:
+            return bool(check.suspects(at_the_end=True)) and not check.blames_overlap
+
+        def count(_: Arm, attempt: Attempt) -> None:
+            if not attempt.reason:
+                check.add(attempt)
+
+        self.progress.say(f"trying {arm.repro.label} with nothing else running")
+        rule = within(_SECONDS_ALONE, lambda _: UNLIMITED if is_open() else 0)
+        self.sample({self.control(arm, Surroundings(alone=True)): rule}, on_attempt=count)
+        self._set_apart_if_disturbed(arm)
+        check.give_up()
+
+    def _set_apart_if_disturbed(self, arm: Arm) -> None:
+        if not (self._checks_overlap and arm.overlap and arm.overlap.blames_overlap):
+            return
+        apart = self.vary(arm, arm.repro, warm=arm.warm, role=Role.OVERLAP)
+        self.recorder.move_attempts(arm.series, apart.series, only_overlapped=True)
+        arm.overlap, arm.leftovers = None, Split()
+        arm.restore(self.reader.series(arm.series))
+        self._apart.add(arm.repro.name)
+        raise _Disturbed
+
+    def _was_edited(self, work: _UnderWay, attempt: Attempt) -> bool:
+        """Attempts at two programs must not be counted as one. Only a measurement can go on."""
+        arm, known = work.arm, work.arm.sources.provenance
+        if not arm.stopped and (path := arm.sources.edited(attempt.modules)):
+            made = counted(arm.tally.attempts, "attempt")
+            problem = f"{os.path.relpath(path)} was edited while it ran, after {made}"
+            error = CannotRun(problem, "Run it again, to measure the program as it is now.")
+            if arm.role is Role.EXPERIMENT:
+                arm.cancel(work.number)
+                raise error
+            arm.stopped, arm.tally.last_error = True, str(error)
+        if arm.stopped:
+            arm.cancel(work.number)
+        elif arm.sources.provenance is not known:
+            self._describe(arm)
+        return arm.stopped
+
+    def _describe(self, arm: Arm) -> None:
+        provenance = arm.sources.provenance
+        variables = self.redactor.hide_variables(provenance.variables)
+        environment = arm.prepared.environment
+        self.recorder.describe(arm.series, environment, replace(provenance, variables=variables))
 
     def _next(self, waiting: list[Arm], wanted: Mapping[Arm, int], order: Order) -> Arm:
         if order is Order.SHUFFLED:
             return self._random.choices(waiting, [wanted[a] - a.started for a in waiting])[0]
         return min(waiting, key=_PRIORITY[order])
 
-    def _count(self, ticket: int, attempt: Attempt) -> tuple[Arm, Attempt]:
-        work = self._under_way.pop(ticket)
-        arm = work.arm
-        if arm.secrets:
-            attempt = arm.secrets.hide(attempt)
-        unmatched = False
+    def _count(self, work: _UnderWay, attempt: Attempt) -> Attempt:
+        arm, unmatched = work.arm, False
+        modules = arm.sources.among_known(attempt.modules)
+        attempt = replace(attempt, overlapped=work.overlapped, modules=modules)
         if attempt.crash:
-            signed = self._sign(attempt.crash)
+            signed, expect = self._sign(self.redactor.for_signing(attempt.crash)), arm.repro.expect
             attempt = replace(attempt, crash=signed.crash, signature=signed.signature)
-            unmatched = not self.is_expected(arm.repro.expect, attempt)
+            unmatched = not self.is_expected(expect, attempt)
+            if not unmatched and (expect.types or expect.message or expect.signatures):
+                self._seen_alone[arm.repro.name].add(signed.signature.id)  # the user vouches for it
+        attempt = self.redactor.hide_in_attempt(attempt)
         before = arm.tally.attempts
         arm.finish(work.number, attempt)
         self.attempts += arm.tally.attempts - before
         self.recorder.add_attempt(
             arm.series, work.number, attempt, unmatched=unmatched, unknown=arm.unknown
         )
-        return arm, attempt
+        return attempt
 
     def _cancel(self, chosen: Callable[[_UnderWay], bool]) -> None:
         for ticket, work in list(self._under_way.items()):
@@ -212,10 +349,6 @@ class Campaign:
                 del self._under_way[ticket]
                 work.arm.cancel(work.number)
                 self._executor.cancel(ticket)
-
-
-def without_secrets(repro: Repro) -> Repro:
-    return Secrets(os.environ, repro.env).hide(replace(repro, env=hide_by_name(repro.env)))
 
 
 def _is_surplus(work: _UnderWay, wanted: int) -> bool:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from recrash.capture.core import Core
-from recrash.capture.system import read_proc
+from recrash.system import read_proc
 
 SYSTEMD_SECONDS = 10.0
 FRESH_SECONDS = 2.0

@@ -15,9 +15,9 @@ from recrash.capture.cpython import Activation
 from recrash.capture.evidence import Stacks
 from recrash.capture.snapshot import LiveMemory
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER, StackReader, ThreadStack
-from recrash.capture.system import read_proc
 from recrash.capture.tracer import Tracer, was_running
 from recrash.model.crash import NativeFrame, PythonFrame
+from recrash.system import read_proc
 
 MAX_PROCESSES = 32
 SURVEYS = 6  # of every thread

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from recrash.capture.system import libc
+from recrash.system import libc
 
 _CONT, _GETEVENTMSG, _GETSIGINFO, _GETREGSET = 7, 0x4201, 0x4202, 0x4204
 _SEIZE, _INTERRUPT, _LISTEN = 0x4206, 0x4207, 0x4208

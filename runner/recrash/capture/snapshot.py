@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from recrash.capture.system import read_proc
+from recrash.system import read_proc
 
 MACHINE = os.uname().machine
 # Where DWARF's registers 0, 1, … are in the kernel's `user_regs_struct`, then the pc and the sp.

@@ -14,7 +14,7 @@ from recrash.capture.evidence import Death
 from recrash.capture.ptrace import SignalInfo
 from recrash.capture.snapshot import MACHINE, LiveMemory, Registers, Snapshot
 from recrash.capture.stacks import StackReader
-from recrash.capture.system import FAULTS, read_proc, signal_name, status_field
+from recrash.system import FAULTS, read_proc, signal_name, status_field
 
 FREEZE_SECONDS = 5.0
 UNINTERRUPTIBLE_SECONDS = 0.1

@@ -1,6 +1,7 @@
 """A warm parent: imports the heavy modules once, then forks for each step that it is sent.
 
-Its arguments are the descriptors of its requests and of its answers, each marshalled.
+Its arguments are the descriptors of its requests and of its answers, each marshalled, and of a
+socket that brings each fork its output and its gate.
 """
 
 from __future__ import annotations
@@ -70,18 +71,29 @@ def _thread_name(tid: str) -> str | None:
         return None
 
 
-def serve(requests: Any, answers: Any) -> dict[str, Any]:
+def receive_descriptors(descriptor: int) -> list[int]:
+    was_loaded = "_socket" in sys.modules
+    low_level = __import__("_socket")
+    if not was_loaded:
+        del sys.modules["_socket"]
+    channel = low_level.socket(fileno=descriptor)
+    rights = channel.recvmsg(1, low_level.CMSG_SPACE(8))[1][0][2]
+    channel.detach()
+    return list(memoryview(rights).cast("i"))
+
+
+def serve(requests: Any, answers: Any, descriptors: int) -> dict[str, Any]:
     """Returns only in a fork, with its request. Forking twice makes that the watcher's child."""
     while True:
         request: dict[str, Any] = marshal.load(requests)
-        output = os.open(request["output"], os.O_WRONLY)
-        gate = os.open(request["gate"], os.O_RDONLY)
+        output, gate = receive_descriptors(descriptors)
         middle = os.fork()
         if middle == 0:
             pid = os.fork()
             if pid == 0:
                 request["settings"]["gate"] = (gate, os.fstat(gate).st_ino)
                 _take_output(output)
+                os.close(descriptors)
                 return request
             marshal.dump(pid, answers)
             os._exit(0)
@@ -99,7 +111,7 @@ def _take_output(output: int) -> None:
 def become(request: dict[str, Any]) -> None:
     """Makes this fork look as a new interpreter would, given the step's command line."""
     os.setsid()
-    before, cwd = os.getcwd(), request["cwd"]
+    before, cwd = request["parents_cwd"], request["cwd"]
     os.chdir(cwd)
     sys.path[:] = [
         cwd + entry[len(before) :] if entry in request["moved"] else entry for entry in sys.path
@@ -146,13 +158,13 @@ def die(error: BaseException, journal: Any) -> None:
 def main() -> None:
     helper = load_helper()
     with open(int(sys.argv[1]), "rb") as requests, open(int(sys.argv[2]), "wb", 0) as answers:
-        order = marshal.load(requests)
+        order, descriptors = marshal.load(requests), int(sys.argv[3])
         sys.argv[:] = order["argv"]
         refusal = preload(order)
         _take_output(os.open(os.devnull, os.O_WRONLY))
         gc.freeze()  # or each fork's collections would copy every page
         marshal.dump(refusal, answers)
-        request = serve(requests, answers)
+        request = serve(requests, answers, descriptors)
     become(request)
     journal = helper.watch(request["settings"])
     helper.begin(request["settings"], journal)

@@ -15,7 +15,7 @@ SUMMARIES = {
 @click.command("doctor")
 @format_option("table", "json")
 def command(format: str) -> None:
-    """Say what this machine lets recrash capture, and how to get more.
+    """Say what this machine lets recrash capture and protect, and how to get more.
 
     It crashes a few small processes of its own to find out.
 

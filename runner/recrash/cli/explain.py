@@ -19,7 +19,9 @@ from recrash.model.errors import ExitCode
 )
 @click.option("-o", "--output", type=PATH, metavar="RECIPE.yaml", help="Write the recipe here.")
 @format_option("table", "json", "markdown")
-@with_options(*SAMPLING_FLAGS, attempts="For the baseline and the recipe. The search makes more.")
+@with_options(
+    *SAMPLING_FLAGS, "force", attempts="For the baseline and the recipe. The search makes more."
+)
 @with_targets
 def command(
     targets: Targets, options: Options, like: str | None, output: str | None, format: str

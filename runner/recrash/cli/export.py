@@ -14,11 +14,12 @@ from recrash.model.config import Options
     help="Write NAME.md and NAME.tar.gz. NAME.zip makes a zip.",
 )
 @format_option("table", "json", "markdown")
-@with_options(*STORE_FLAGS)
+@with_options("force", "budget", "jobs", *STORE_FLAGS)
 def command(subject: str | None, output: str | None, options: Options, format: str) -> None:
     """Write a bug report, and a bundle that reproduces the failure on another machine.
 
-    With nothing named, it is the latest run's failure. --format markdown prints the report too.
+    With nothing named, it is the latest run's failure. It runs the repro to see which files it
+    reads, and then the bundle to check it. --format markdown prints the report too.
 
     \b
     Examples:
@@ -28,10 +29,12 @@ def command(subject: str | None, output: str | None, options: Options, format: s
     from pathlib import Path
 
     from recrash.api.export import export_failure
+    from recrash.cli.progress import terminal_progress
     from recrash.report.bug_report import render_exported
     from recrash.report.document import render_json
 
-    exported = export_failure(subject, output, options)
+    with terminal_progress() as progress:
+        exported = export_failure(subject, output, options, progress)
     if format == "markdown":
         emit(Path(exported.report).read_text(encoding="utf-8").rstrip())
     else:

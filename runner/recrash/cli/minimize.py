@@ -18,12 +18,12 @@ from recrash.model.errors import ExitCode
     "-o", "--output", type=PATH, required=True, metavar="SMALL.py", help="Where the result goes."
 )
 @format_option("table", "json", "markdown")
-@with_options(*SAMPLING_FLAGS, attempts="At most this many in all.")
+@with_options(*SAMPLING_FLAGS, "force", attempts="At most this many in all.")
 @with_targets
 def command(targets: Targets, options: Options, output: str, format: str) -> None:
     """Shrink a script, and its env, args and packages, keeping its bug and its failure rate.
 
-    It runs the script with parts cut out, so use it only where that can do no harm.
+    It runs the script with parts cut out. What those attempts write is discarded.
 
     \b
     Examples:

@@ -29,7 +29,7 @@ class _Quantity(click.ParamType):  # type: ignore[type-arg]  # not generic in cl
 
 
 DURATION = _Quantity("duration", units.parse_duration)
-DELAY = _Quantity("duration", units.parse_delay)  # which may be zero
+AGE = _Quantity("age", units.parse_age)
 RATE = _Quantity("rate", units.parse_share)
 _COUNT = click.IntRange(min=1)
 PATH = click.Path(readable=False)  # for completion: each command checks its own files
@@ -52,6 +52,21 @@ _FLAGS = {
     "warm": click.option(
         "--warm", is_flag=True, help="Import heavy modules once, and fork for each attempt."
     ),
+    "real_files": click.option(
+        "--real-files",
+        is_flag=True,
+        help="Let attempts write to your files, one at a time unless -j is given.",
+    ),
+    "share": click.option(
+        "--share",
+        type=PATH,
+        multiple=True,
+        metavar="PATH",
+        help="Let attempts write to this real file or folder. May be repeated.",
+    ),
+    "force": click.option(
+        "--force", is_flag=True, help="Let -o replace a file that recrash did not write."
+    ),
     "refresh": click.option("--refresh", is_flag=True, help="Resolve unpinned packages anew."),
     "scheduler": click.option(
         "--scheduler", metavar="ADDRESS", help="Send attempts to this Dask scheduler."
@@ -64,7 +79,8 @@ _FLAGS = {
     ),
 }
 STORE_FLAGS = ("results", "config")
-SAMPLING_FLAGS = ("jobs", "timeout", "budget", "capture", "warm", *STORE_FLAGS)
+VIEW_FLAGS = ("real_files", "share")
+SAMPLING_FLAGS = ("jobs", "timeout", "budget", "capture", "warm", *VIEW_FLAGS, *STORE_FLAGS)
 
 
 def with_options(*names: str, attempts: str | None = None) -> Callable[[Command], Command]:
@@ -124,17 +140,11 @@ def with_targets(command: Command) -> Command:
     return bundled
 
 
-def emit(text: str, output: str | None = None) -> None:
-    """Prints a result, or writes it to a file."""
-    to_file = None if output == "-" else output
+def emit(text: str) -> None:
+    """Prints a result."""
     try:
-        if to_file:
-            with open(to_file, "w", encoding="utf-8", errors="backslashreplace") as file:
-                file.write(text + "\n")
-        else:
-            print(text, flush=True)
+        print(text, flush=True)
     except OSError as error:
-        if not to_file:  # or Python would try again as it exits
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again
         if not isinstance(error, BrokenPipeError):  # `| head` has seen enough
-            raise cannot_write(error, to_file or "standard output") from None
+            raise cannot_write(error, "standard output") from None

@@ -1,19 +1,19 @@
 import click
 
-from recrash.cli.options import DELAY, STORE_FLAGS, emit, format_option, with_options
+from recrash.cli.options import AGE, STORE_FLAGS, emit, format_option, with_options
 from recrash.model.config import Options
 from recrash.model.text import counted, printable, size_text
 
 
 @click.command("prune")
-@click.option("--older-than", type=DELAY, help="Default: the config's keep_evidence, else 30d.")
+@click.option("--older-than", type=AGE, help="Default: the config's keep_evidence, else 30d.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and remove nothing.")
 @format_option("table", "json")
 @with_options(*STORE_FLAGS)
 def command(older_than: float | None, dry_run: bool, format: str, options: Options) -> None:
     """Remove old attempts and run logs, and cached environments that have not been used.
 
-    All counts stay, and so does one whole attempt for each signature.
+    All counts stay, and so does one whole attempt for each signature and each repro.
 
     \b
     Example:

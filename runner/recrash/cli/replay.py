@@ -2,7 +2,7 @@ import signal
 
 import click
 
-from recrash.cli.options import STORE_FLAGS, with_options
+from recrash.cli.options import STORE_FLAGS, VIEW_FLAGS, with_options
 from recrash.model.config import Options
 from recrash.model.errors import ExitCode
 from recrash.model.text import printable
@@ -12,7 +12,7 @@ from recrash.model.text import printable
 @click.argument("attempt", type=click.IntRange(1, 2**62))
 @click.option("--pdb", is_flag=True, help="Open pdb at an uncaught exception.")
 @click.option("--gdb", is_flag=True, help="Run under gdb.")
-@with_options(*STORE_FLAGS)
+@with_options(*VIEW_FLAGS, *STORE_FLAGS)
 def command(attempt: int, pdb: bool, gdb: bool, options: Options) -> None:
     """Run a stored attempt again on the terminal, with its seeds.
 

@@ -17,7 +17,7 @@ _BY_SUFFIX = {suffix: name for name, suffixes in RUN_FORMATS.items() for suffix 
     help="Default: what the suffix of -o suggests, else table.",
 )
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write it to this file.")
-@with_options(*STORE_FLAGS)
+@with_options("force", *STORE_FLAGS)
 def command(run: int | None, format: str | None, output: str | None, options: Options) -> None:
     """Report on a stored run: the latest, or the one with this id.
 
@@ -28,7 +28,11 @@ def command(run: int | None, format: str | None, output: str | None, options: Op
       recrash report -o report.html
       recrash report 41 --format markdown
     """
-    from recrash.api.report import stored_report
+    from recrash.api.report import stored_report, write_report
 
     suggested = _BY_SUFFIX.get(os.path.splitext(output or "")[1].lower(), "table")
-    emit(stored_report(run, format or suggested, options), output)
+    text = stored_report(run, format or suggested, options)
+    if output in (None, "-"):
+        emit(text)
+    else:
+        write_report(text, str(output), options)

@@ -56,7 +56,9 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except RecrashError as error:
-            click.echo(f"recrash: {printable(str(error))}", err=True)
+            from recrash.model.redactor import Redactor
+
+            click.echo(f"recrash: {printable(Redactor().hide(str(error)))}", err=True)
             ctx.exit(error.exit_code)
         except KeyboardInterrupt:
             click.echo("recrash: interrupted", err=True)

@@ -4,6 +4,7 @@ import click
 
 from recrash.cli.options import (
     STORE_FLAGS,
+    VIEW_FLAGS,
     TargetCommand,
     emit,
     format_option,
@@ -25,7 +26,12 @@ from recrash.model.config import Options, Targets
 @click.option("--tag", "tags", multiple=True, help="Only repros with this tag.")
 @click.option("--skip-tag", "skip_tags", multiple=True, help="No repros with this tag.")
 @with_options(
-    "jobs", "timeout", "budget", *STORE_FLAGS, attempts="Exactly this many of each repro."
+    "jobs",
+    "timeout",
+    "budget",
+    *VIEW_FLAGS,
+    *STORE_FLAGS,
+    attempts="Exactly this many of each repro.",
 )
 @with_targets
 def command(targets: Targets, options: Options, format: str, at: datetime) -> None:

@@ -3,14 +3,12 @@
 from recrash.envs.prune import Pruned, prune
 from recrash.envs.releases import Release, releases
 from recrash.envs.support import Unsuited, skip_reason
-from recrash.envs.temporary import SharedFolder
 from recrash.envs.workshop import Workshop
 from recrash.envs.world import files_of_environment, with_files_under
 
 __all__ = [
     "Pruned",
     "Release",
-    "SharedFolder",
     "Unsuited",
     "Workshop",
     "files_of_environment",

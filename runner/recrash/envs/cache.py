@@ -18,11 +18,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recrash.envs.folders import cache_folder, remove_tree
 from recrash.envs.interpreters import installed_packages
-from recrash.envs.locks import Lock, acquire
 from recrash.model.codec import from_plain, to_plain
 from recrash.model.errors import OutOfTime
+from recrash.workspace.folders import cache_folder, remove_tree
+from recrash.workspace.locks import Lock, acquire
 
 _IN_USE = "in-use.lock"
 _CONTENTS = "recrash.json"

@@ -21,8 +21,9 @@ from packaging.version import Version
 
 from recrash.envs.installer import Uv
 from recrash.envs.interpreters import canonical
-from recrash.envs.settings import Settings, folder_of, user_settings, without_passwords
+from recrash.envs.settings import Settings, folder_of, user_settings
 from recrash.model.errors import BadInput, CannotRun
+from recrash.model.redactor import Redactor
 from recrash.model.text import one_line
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
@@ -96,7 +97,7 @@ def _listing(address: str, settings: Settings) -> list[_File]:
         if isinstance(error, urllib.error.HTTPError) and error.code == 404:
             return []
         raise CannotRun(
-            without_passwords(f"cannot read {address}: {one_line(str(error), 300)}"),
+            Redactor().hide(f"cannot read {address}: {one_line(str(error), 300)}"),
             "Check the network, and your uv or pip index and proxy settings.",
         ) from error
 

@@ -10,14 +10,15 @@ from pathlib import Path
 
 from recrash.envs.cache import Contents, binary_identity
 from recrash.envs.interpreters import installed_packages
-from recrash.envs.locks import Lock
 from recrash.envs.programs import Finished, run_program
-from recrash.envs.settings import Settings, without_passwords
+from recrash.envs.settings import Settings
 from recrash.envs.uv_config import project_for_repros
 from recrash.envs.world import World
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
+from recrash.model.redactor import Redactor
 from recrash.model.text import one_line
+from recrash.workspace.locks import Lock
 
 _MILESTONE = re.compile(r"\s*(Resolved|Downloading|Building|Installed) ")
 _CHATTER = re.compile(r"(?m)^\s*(Using (C?Python|PyPy)|Download(ing|ed) |Built |Building ).*\n")
@@ -63,12 +64,12 @@ class Uv:
                 on_line=self._show,
                 keep_open=[lock.descriptor] if lock else [],
             )
-        return dataclasses.replace(done, output=without_passwords(done.output))
+        return dataclasses.replace(done, output=Redactor().hide(done.output))
 
     def _show(self, line: str) -> None:
         if _MILESTONE.match(line):
             then = "; compiling bytecode" if line.startswith("Installed") else ""
-            self._progress(one_line(without_passwords(line)) + then)
+            self._progress(one_line(Redactor().hide(line)) + then)
 
 
 def install(

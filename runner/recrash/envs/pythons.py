@@ -12,12 +12,13 @@ from pathlib import Path
 from recrash.envs.cache import Contents, Held, binary_identity, interpreter_shelf
 from recrash.envs.installer import Uv
 from recrash.envs.interpreters import OLDEST, describe, release_of
-from recrash.envs.locks import Lock
 from recrash.envs.programs import Finished, run_program
-from recrash.envs.settings import may_download_python, without_passwords
+from recrash.envs.settings import may_download_python
 from recrash.envs.world import key_of
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
+from recrash.model.redactor import Redactor
+from recrash.workspace.locks import Lock
 
 _CONDA_HOMES = ("miniconda3", "anaconda3", "miniforge3", "mambaforge", "micromamba", ".conda")
 
@@ -118,7 +119,7 @@ def _fetch(
                 description = f"the interpreter of Python {exact}"
                 return Contents(description, str(python), exact, binary_identity(str(python)))
         ending = "fetched another version" if done.ok else done.ending
-        reasons.append(f"\n  {name} {ending}:{without_passwords(done.tail(5))}")
+        reasons.append(f"\n  {name} {ending}:{Redactor().hide(done.tail(5))}")
     raise CannotRun(
         f"Python {version} is not on this machine, and could not be fetched.{''.join(reasons)}",
         f"Install it (`pyenv install {version}`, or `conda create -n py{version} "

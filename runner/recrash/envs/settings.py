@@ -102,10 +102,6 @@ def may_download_python() -> bool:
     return str(chosen).lower() not in ("never", "manual", "false", "0")
 
 
-def without_passwords(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]+@", "****@", text)
-
-
 def folder_of(address: str) -> Path | None:
     """The path that an address stands for, if it is on this machine."""
     if address.startswith("file:"):

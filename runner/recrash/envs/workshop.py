@@ -1,24 +1,25 @@
 """Turns a repro into something that can be attempted."""
 
 import contextlib
-import dataclasses
 import math
 import os
 import re
 import shutil
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Self
 
 from recrash.envs import interpreters
 from recrash.envs.cache import environment_shelf
-from recrash.envs.folders import cache_folder, remove_tree
-from recrash.envs.stages import Stages, run_setup
+from recrash.envs.setup import run_setup
 from recrash.envs.world import World
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment, Prepared
 from recrash.model.repro import Repro
 from recrash.model.text import one_line
+from recrash.workspace.folders import cache_folder, remove_tree
+from recrash.workspace.stages import Stages
 
 _VERSION = re.compile(r"\d+(\.\d+){0,2}((a|b|rc)\d+)?t?")
 
@@ -61,7 +62,7 @@ class Workshop:
         except BaseException:
             self.release(prepared)
             raise
-        return Prepared(repro, dataclasses.replace(environment, packages=packages), prepared.stage)
+        return replace(prepared, environment=replace(environment, packages=packages))
 
     def release(self, prepared: Prepared) -> None:
         """Removes one stage early. No attempt of it may be running, or start later."""

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from recrash.model.errors import CannotRun
 from recrash.model.repro import Repro
 from recrash.model.text import one_line
+from recrash.workspace.paths import is_environment
 
 _INCLUDE = re.compile(r"(?:-[rc]|--requirements?|--constraints?)[\s=]*(?P<file>.+)")
 _OPTION = re.compile(r"(?P<option>-[ef]|--editable|--find-links)[\s=]*(?P<value>.+)")
@@ -154,7 +155,7 @@ def _inputs_of_line(line: str, folder: str) -> Iterator[LocalInput]:
 def _file_states(path: str) -> Iterator[tuple[str, int, int]]:
     files = [path] if os.path.isfile(path) else []
     for parent, folders, names in os.walk(path):
-        is_venv = "pyvenv.cfg" in names
+        is_venv = is_environment(parent)
         folders[:] = [name for name in folders if not is_venv and not _BY_PRODUCTS.fullmatch(name)]
         files += (os.path.join(parent, name) for name in names)
     for file in filter(os.path.exists, files):

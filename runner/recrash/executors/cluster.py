@@ -141,7 +141,11 @@ class ClusterExecutor:
 
     def _shipment(self, repro: Repro) -> _Shipment:
         if id(repro) not in self._shipments:
-            parcel = pack(repro, self._store)
+            withheld: list[str] = []
+            parcel = pack(repro, self._store, withheld)
+            if withheld:
+                names = one_line(", ".join(withheld), 200)
+                self._note(f"{one_line(repro.label)}: not sent, unless `files` names them: {names}")
             self._shipments[id(repro)] = _Shipment(str(len(self._shipments)), repro, parcel)
         return self._shipments[id(repro)]
 

@@ -4,30 +4,35 @@ import io
 import os
 import pickle
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from recrash.envs import files_of_environment, with_files_under
 from recrash.model.errors import CannotRun
-from recrash.model.repro import Repro, Step
+from recrash.model.repro import Repro
 from recrash.model.text import size_text
+from recrash.workspace.files import fit_to_leave, folders_of, walk, with_words
+from recrash.workspace.needs import Needs
+from recrash.workspace.paths import is_litter, is_within
 
 MAX_BYTES = 256 * 2**20
 MAX_FILES = 20_000
 
 _STAGE = "stage"  # a repro's `files`
 _ROOT = "root"  # stands for this machine's /, so that what is under it keeps its relative places
-_NEVER_SENT = ("__pycache__", "node_modules")
 
 
-def pack(repro: Repro, store: str | None) -> bytes:
-    """`store` is the folder of results, which stays behind even if it is in the repro's `cwd`."""
+def pack(repro: Repro, store: str | None, withheld: list[str]) -> bytes:
+    """`store` is the folder of results, which stays behind even if it is in the repro's `cwd`.
+
+    The names of the credentials that stay behind are added to `withheld`.
+    """
     packed, size, seen = io.BytesIO(), 0, set()
     pickle.dump(repro, packed)
     try:
         with tarfile.open(fileobj=packed, mode="w|", dereference=True) as archive:
-            for name, source in _contents(repro, store):
+            for name, source in _contents(repro, store, withheld):
                 if name in seen:
                     continue
                 seen.add(name)
@@ -71,53 +76,31 @@ def arrived(repro: Repro, folder: Path) -> Repro:
         was_sent = os.path.isabs(word) and any(Path(word).is_relative_to(path) for path in sent)
         return root + word if was_sent else word
 
-    def move(step: Step) -> Step:
-        return replace(
-            step,
-            script=step.script and place(step.script),
-            command=tuple(map(place, step.command)),
-            args=tuple(map(place, step.args)),
-        )
-
-    return replace(moved, cwd=root + repro.cwd, steps=tuple(map(move, repro.steps)))
+    return replace(with_words(moved, place), cwd=root + repro.cwd)
 
 
-def _contents(repro: Repro, store: str | None) -> Iterator[tuple[str, str]]:
-    """(name in the parcel, path here) for each file and folder."""
+def _contents(repro: Repro, store: str | None, withheld: list[str]) -> Iterator[tuple[str, str]]:
+    """(name in the parcel, path here) for each file and folder. One that is named always goes."""
+
+    def stays_behind(path: str) -> bool:
+        return path == store or is_litter(path) or os.path.basename(path).startswith(".")
+
+    def inside(name: str, source: str, skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+        found = walk(os.path.basename(source), source, skip)
+        kept = fit_to_leave(found, withheld) if os.path.isdir(source) else found
+        return ((os.path.normpath(f"{name}/{os.path.relpath(p, source)}"), p) for _, p in kept)
+
     in_place = list(files_of_environment(repro))
     if repro.cwd is None:
         for name, source in repro.files.items():
-            for path in _walk(source, store, everything=True):
-                yield os.path.normpath(f"{_STAGE}/{name}/{os.path.relpath(path, source)}"), path
+            yield from inside(f"{_STAGE}/{name}", source, lambda path: path == store)
     else:
         in_place += [repro.cwd, *repro.files.values()]
-        for script in (os.path.join(repro.cwd, s.script) for s in repro.steps if s.script):
-            # A script imports from its own folder, wherever it is run from.
-            beside = Path(os.path.normpath(script)).parent
-            in_place += map(str, beside.glob("*.py"))
-            in_place += (str(marker.parent) for marker in beside.glob("*/__init__.py"))
+        # A script imports from its own folder, wherever it is run from.
+        if any(not is_within(folder, repro.cwd) for folder in folders_of(repro)):
+            in_place += map(str, Needs(repro).files)
     for source in in_place:
-        yield from ((_ROOT + path, path) for path in _walk(source, store, everything=False))
-
-
-def _walk(
-    path: str, store: str | None, everything: bool, above: tuple[str, ...] = ()
-) -> Iterator[str]:
-    """Unless `everything` was asked for by name, what is hidden or installed stays behind."""
-    if os.path.isfile(path):
-        yield path
-    elif os.path.isdir(path) and (real := os.path.realpath(path)) not in above:
-        yield path
-        for name in sorted(os.listdir(path)):
-            inside = os.path.join(path, name)
-            if inside != store and (everything or not _stays_behind(inside)):
-                yield from _walk(inside, store, everything, (*above, real))
-
-
-def _stays_behind(path: str) -> bool:
-    name = os.path.basename(path)
-    is_environment = any(os.path.exists(f"{path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
-    return name.startswith(".") or name in _NEVER_SENT or is_environment
+        yield from inside(_ROOT + source, source, stays_behind)
 
 
 def _too_large(repro: Repro) -> CannotRun:

@@ -14,15 +14,16 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from recrash.envs import SharedFolder, Workshop, skip_reason
+from recrash.envs import Workshop, skip_reason
 from recrash.executors import cluster_parcel
 from recrash.executors.cluster_messages import Batch, Refusal, Reply
 from recrash.executors.local import LocalExecutor
 from recrash.model.attempt import Attempt
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job, Prepared
+from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
-from recrash.model.secrets import Secrets
+from recrash.workspace.temporary import TemporaryFolder
 
 IDLE_SECONDS = 300.0  # after which the client is taken to be dead
 _TICK = 0.1
@@ -40,7 +41,7 @@ def serve(descriptor: int, run: str) -> None:
         executor = LocalExecutor(1)
         stack.callback(executor.close)
         workshop = stack.enter_context(Workshop(_say_nothing))
-        shared = stack.enter_context(contextlib.closing(SharedFolder(run)))
+        shared = stack.enter_context(contextlib.closing(TemporaryFolder(run)))
         stack.callback(executor.close)  # first, before the folders that its attempt is using go
         slot = _Slot(connection, executor, workshop, shared)
         while connection.poll(IDLE_SECONDS):
@@ -54,14 +55,14 @@ class _Slot:
         connection: Connection,
         executor: LocalExecutor,
         workshop: Workshop,
-        shared: SharedFolder,
+        shared: TemporaryFolder,
     ) -> None:
         self._connection = connection
         self._executor = executor
         self._workshop = workshop
         self._shared = shared
         self._prepared: dict[str, Prepared] = {}
-        self._secrets = Secrets(os.environ)  # this machine's, which the client cannot know
+        self._redactor = Redactor()  # of this machine's secrets, which the client cannot know
 
     def answer(self, batch: Batch, parcel: bytes | None) -> Reply:
         is_first = batch.parcel not in self._prepared
@@ -78,7 +79,9 @@ class _Slot:
         return self._hidden(Reply(attempts, prepared.environment if tell else None))
 
     def _hidden(self, reply: Reply) -> Reply:
-        return self._secrets.hide(reply) if self._secrets else reply
+        hide = self._redactor.hide_printed
+        attempts = tuple((n, replace(a, output=hide(a.output))) for n, a in reply.attempts)
+        return self._redactor.hide_values(replace(reply, attempts=attempts))
 
     def _prepare(self, batch: Batch, parcel: bytes | None) -> Reply | None:
         """Files are unpacked and `setup` is run by the first process on this machine to ask."""

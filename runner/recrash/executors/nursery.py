@@ -17,8 +17,8 @@ import time
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from recrash.envs.temporary import remove_abandoned
 from recrash.model.errors import CannotRun
+from recrash.workspace.temporary import remove_abandoned
 
 _GRACE = 10.0  # for a supervisor to clean up, once it is told to end
 _log = logging.getLogger("recrash.pool")

@@ -64,7 +64,8 @@ def _cpu_load(per_cpu: int) -> Surroundings:
 def _leftover_state(setting: str | int) -> Surroundings:
     earlier = setting if isinstance(setting, int) else int(setting == "reused")
     # An empty cache for all bytecode would have every attempt compile its libraries.
-    return Surroundings(env={"PYTHONPYCACHEPREFIX": ""}, private_home=True, rehearsals=earlier)
+    env = {"PYTHONPYCACHEPREFIX": ""}
+    return Surroundings(env=env, private_home=True, rehearsals=earlier, fresh_view=True)
 
 
 def _leftovers_phrase(setting: str | int) -> str:

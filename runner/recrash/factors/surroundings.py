@@ -15,7 +15,7 @@ def surroundings_for(settings: Mapping[str, FactorSetting]) -> Surroundings:
     whole = _UNCHANGED
     for factor in FACTORS if settings else ():
         if factor.name in settings:
-            whole = _merged(whole, factor.surroundings(settings[factor.name]))
+            whole = merged(whole, factor.surroundings(settings[factor.name]))
     return whole
 
 
@@ -25,7 +25,9 @@ def allows_warm(settings: Mapping[str, FactorSetting]) -> bool:
     return not (asked.env or asked.fixed_addresses or asked.private_home)
 
 
-def _merged(first: Surroundings, second: Surroundings) -> Surroundings:
+def merged(first: Surroundings, second: Surroundings) -> Surroundings:
+    if second == _UNCHANGED:
+        return first
     asked = {
         field.name: getattr(second, field.name)
         for field in fields(second)

@@ -13,6 +13,25 @@ class Outcome(StrEnum):
     CANCELLED = "cancelled"  # likewise
 
 
+class ViewKind(StrEnum):
+    OVERLAY = "overlay"
+    COPY = "copy"
+    UNPROTECTED_COPY = "unprotected copy"  # writes outside it are real
+    REAL = "real files"
+
+
+class Effect(StrEnum):
+    CHANGED = "changed"
+    DELETED = "deleted"
+    CREATED = "created"
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    path: str  # a folder's ends in a slash
+    effect: Effect
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
     """One line of a thread's stack: a Python frame or a native one."""
@@ -50,3 +69,9 @@ class Attempt:
     hash_seed: int | None = None
     edit_delays: tuple[float, ...] = ()
     warm: bool = False
+    view: ViewKind = ViewKind.REAL
+    writes: tuple[Write, ...] = ()  # that its view held when it ended, and that were discarded
+    on_leftovers: bool = False  # its view held what an earlier attempt wrote
+    overlapped: bool = False  # another attempt was running meanwhile; set by the campaign
+    modules: tuple[str, ...] = ()  # the source files that it loaded, other than installed ones
+    files_read: tuple[str, ...] | None = None  # in its project, where that was asked for

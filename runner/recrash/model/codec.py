@@ -6,7 +6,7 @@ pydantic could do it, but importing it would double the start-up time of most co
 import dataclasses
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import cache
 from typing import Any, TypeVar
@@ -54,3 +54,18 @@ def _decode(annotation: Any, plain: Any) -> Any:
 def _field_types(record: type) -> dict[str, Any]:
     hints = typing.get_type_hints(record)
     return {field.name: hints[field.name] for field in dataclasses.fields(record)}
+
+
+def map_text(record: T, change: Callable[[str], str]) -> T:
+    """A copy of some text or a record, with each text in it changed. Keys stay as they are."""
+    value: Any = record
+    if isinstance(value, str) and not isinstance(value, Enum):
+        value = change(value)
+    elif isinstance(value, tuple):
+        value = tuple(map_text(item, change) for item in value)
+    elif isinstance(value, Mapping):
+        value = {key: map_text(item, change) for key, item in value.items()}
+    elif dataclasses.is_dataclass(value):
+        kind: type = type(value)
+        value = kind(*(map_text(getattr(value, name), change) for name in _field_types(kind)))
+    return typing.cast(T, value)

@@ -41,3 +41,4 @@ class Compared:
     assuming: str | None = None
     warm: bool = False
     interrupted: bool = False
+    notes: tuple[str, ...] = ()

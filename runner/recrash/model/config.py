@@ -54,6 +54,9 @@ class Options:
     warm: bool = False
     refresh: bool = False
     scheduler: str | None = None
+    real_files: bool = False
+    share: tuple[str, ...] = ()
+    force: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,3 +53,4 @@ class Exported:
     signature: Signature
     files: tuple[str, ...]
     notes: tuple[str, ...]
+    reproduces: bool | None  # from an empty folder. None if that could not be tried.

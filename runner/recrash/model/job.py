@@ -1,5 +1,6 @@
 """Everything that a supervisor needs to make one attempt."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -21,6 +22,10 @@ class Prepared:
     repro: Repro
     environment: Environment
     stage: str | None = None  # the folder that each scratch folder starts as a copy of
+    # Of this preparation. An attempt meets only the leftovers of those with the same one.
+    id: str = field(default_factory=lambda: os.urandom(8).hex())
+    # A file's real path -> what attempts find there in its place.
+    substitutes: Mapping[str, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +42,8 @@ class Surroundings:
     alone: bool = False  # no other attempt runs meanwhile (the campaign sees to it)
     private_home: bool = False  # an empty HOME, temporary folder and bytecode cache
     rehearsals: int = 0  # uncounted executions first, in the same folders
+    fresh_view: bool = False  # without what earlier attempts wrote
+    watch_reads: bool = False  # list the files that it reads
 
 
 @dataclass(frozen=True, slots=True)

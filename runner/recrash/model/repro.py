@@ -74,6 +74,8 @@ class Repro:
     # Name in the scratch folder -> the file or folder to copy there. Scripts are among them.
     files: Mapping[str, str] = field(default_factory=dict)
     cwd: str | None = None  # run here, in place, and not in a scratch folder
+    real_files: bool = False  # no view: attempts write to the user's files
+    share: tuple[str, ...] = ()  # paths that are the real ones in a view, without links in them
     setup: tuple[tuple[str, ...], ...] = ()  # commands, run once where the files were copied
     env: Mapping[str, str] = field(default_factory=dict)
     python: str | None = None

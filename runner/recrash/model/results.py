@@ -33,6 +33,15 @@ class SignatureResult:
 
 
 @dataclass(frozen=True, slots=True)
+class Overlap:
+    """Attempts that got in each other's way, and so are left out of a repro's result."""
+
+    attempts: int
+    lone_attempts: int
+    signatures: tuple[SignatureResult, ...]  # that none of the lone attempts had
+
+
+@dataclass(frozen=True, slots=True)
 class ReproResult:
     name: str
     variant: str | None
@@ -56,6 +65,7 @@ class ReproResult:
     description: str | None
     source: str | None
     environment: Environment | None
+    overlap: Overlap | None = None
 
     @property
     def label(self) -> str:

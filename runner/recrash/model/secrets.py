@@ -1,27 +1,30 @@
-"""Keeps the values of secret-looking environment variables out of whatever is kept or shown."""
+"""Recognises secrets: by a variable's name, by where a value stands in a text, or by its shape."""
 
-import dataclasses
 import re
-from collections.abc import Mapping
-from enum import Enum
-from typing import Any, TypeVar, cast
-
-T = TypeVar("T")
+from collections.abc import Iterator
+from typing import NamedTuple
 
 HIDDEN = "[hidden]"
 
-_SECRET_NAME = re.compile(
-    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|COOKIE|WEBHOOK)S?(\d*$|_)"
-    r"|(^|_)(KEY|PASS|PAT|AUTH|AUTHORIZATION|DSN)(\d*$|_)|_PWD$",
+_SURE_NAME = re.compile(
+    r"(PASSWORD|PASSWD|PASSPHRASE|SECRET|CREDENTIALS?|COOKIE|WEBHOOK(_URL)?|AUTHORIZATION"
+    r"|(API|ACCESS|SECRET|PRIVATE|SIGNING|ENCRYPTION|LICENSE|MASTER|ACCOUNT|AUTH)_?KEY"
+    r"|(API|ACCESS|AUTH|BEARER|REFRESH|SESSION|BOT|HF|GITHUB)_?TOKEN|._(PASS|PWD|PAT|DSN))_?\d*$",
+    re.IGNORECASE,
+)
+# In code, a `token` is more often a word of a text. For a variable or an option, only these are.
+_TOKEN_NAME = re.compile(r"(?i)(?!(.*_)?(PAD|EOS|BOS|UNK|SEP|CLS|MASK|STOP|START|END)_).*TOKEN\d*$")
+# These hold a secret or a plain setting: SORT_KEY=date. Terraform takes any input as a TF_VAR_.
+_DOUBTFUL_NAME = re.compile(
+    r"(TOKEN|SECRET|PASSWORD|CREDENTIAL|WEBHOOK)S?(\d*$|_)|(^|_)(KEY|PASS|PAT|AUTH|DSN)S?(\d*$|_)"
+    r"|^TF_VAR_",
     re.IGNORECASE,
 )
 # Named like secrets, but they count things, or say where a secret is kept.
 _HARMLESS_NAME = re.compile(
-    r"(^|_)(MAX|MIN|NUM)_|_(SOCK|FILE|PATH|DIR|LEN|LENGTH|SIZE|COUNT)$", re.IGNORECASE
+    r"(^|_)(MAX|MIN|NUM|NO|USE)_|_(SOCK|FILE|PATH|DIR|LEN|LENGTH|SIZE|COUNT)$", re.IGNORECASE
 )
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
-# Switches, and the stand-in passwords of test setups. Hiding `test` would mangle every path and
-# signature that has it, and so give the word away.
+# Switches, and the stand-in passwords of test setups.
 _ORDINARY = frozenset(
     {
         *("true", "false", "none", "null", "test", "tests", "testing", "dummy", "fake", "example"),
@@ -30,49 +33,134 @@ _ORDINARY = frozenset(
     }
 )
 _SHORTEST = 4  # anything shorter would be found all over harmless text
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,11}|[A-Z]{1,11}|\d{1,7}")
+_RANDOM_PART = re.compile(
+    r"(?=[A-Za-z\d]{8})[A-Za-z\d]*(\d[A-Za-z]+\d|[A-Za-z]\d{3}|([a-z][A-Z]{2}|[A-Z][a-z][A-Z]))"
+    r"|[A-Za-z\d]{20}"
+)
+# A variable, a format field, a call or an attribute, in the place where a value would stand.
+_NO_LITERAL = re.compile(r"[$%{<]|\[hidden|\*+$|[\w.]+[(\[]|(self|args|os|config|settings)\.")
+
+_MAY_HOLD_ONE = re.compile(r"pass|pwd|secret|token|key|auth|bearer|credential|cookie|sig")
+_BY_SHAPE = re.compile(
+    r"(?<![\w-])(?:(?:gh[pousr]_|github_pat_|hf_|glpat-|xox[abp]-|sk-|pypi-)"
+    r"(?=[\w-]{0,80}[A-Z\d])(?![a-z_\d-]{0,80}[_-][a-z]+[_-])[\w-]{24,}+"
+    r"|A[KS]IA[A-Z\d]{16}\b|AIza[\w-]{35}"
+    r"|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+"  # a JWT
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]++-----END [A-Z ]{0,20}PRIVATE KEY-----)"
+)
+_SHAPE_STARTS = (
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "hf_", "glpat-", "xox", "sk-"),
+    *("pypi-", "AKIA", "ASIA", "AIza", "eyJ", "PRIVATE KEY"),
+)
+_IN_A_URL = re.compile(
+    r"://(?:[^/\s:@]{0,200}+:([^/\s]{1,200})@|([\w%-]{12,200})@"
+    r"|(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/([\w/-]{12,}))"
+)
+_IN_A_QUERY = re.compile(
+    r"(?i)[?&]([\w-]{0,40}(?:key|token|secret|sig|signature))=([\w%.+/~-]{8,})"
+)
+_IN_A_HEADER = re.compile(
+    r"""(?i:authorization["']?\]?[ \t]*[:=,][ \t]*[bf]?["']?(?:bearer|basic|token) +)"""
+    r"([\w.+/=~-]+)"
+    r"|\bBearer +((?=[\w.+/=~-]{16}|[A-Za-z]{0,15}\d)[\w.+/=~-]{8,})"
+)
+_QUOTED = r"""(?:"(?P<double>[^"\n]{1,500})"|'(?P<single>[^'\n]{1,500})')"""
+_OPTION = re.compile(
+    rf"""(?<![\w-])--(?P<name>[\w-]{{3,60}}+)"""
+    rf"""(?:(?:[ =]|["'], *){_QUOTED}|[ =](?P<bare>[^\s"'-][^\s"']*))"""
+)
+_GIVEN = re.compile(
+    r"""(?<![\w-])(?P<name>[A-Za-z_][\w-]{2,60}+)"""
+    rf"""(?:["']?\]?[ \t]*(?::[ \t]*str *=|[:=]|(?<=[A-Z]["']),)[ \t]*[br]?{_QUOTED}"""
+    r"""|=(?P<bare>[^\s"'&;,)\\=]+)|(?:[ \t]*:[ \t]+| = )(?P<rest>[^\s"']+)[ \t]*$)""",
+    re.MULTILINE,
+)
+_PYTHON_TEXT = re.compile(
+    r'''#.*|"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+\''''
+)
 
 
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
+class Found(NamedTuple):
+    start: int
+    end: int
+    name: str  # what it was given as, spelled like a variable
 
 
-class Secrets:
-    def __init__(self, *environments: Mapping[str, str]) -> None:
-        values = set()
-        for name, value in (item for variables in environments for item in variables.items()):
-            values.update(_URL_PASSWORD.findall(value))
-            if is_secret_name(name):
-                # A value is also printed line by line, and through repr().
-                values.update((value, repr(value)[1:-1], *value.splitlines()))
-        telling = (v for v in values if len(v) >= _SHORTEST and v.lower() not in _ORDINARY)
-        self._values = sorted(telling, key=len, reverse=True)
-
-    @property
-    def values(self) -> tuple[str, ...]:
-        """The longest first."""
-        return tuple(self._values)
-
-    def hide(self, value: T) -> T:
-        """A copy of some text or a record, without the secrets."""
-        return cast(T, self._hide(value))
-
-    def _hide(self, value: Any) -> Any:
-        if value is None or isinstance(value, (Enum, int, float)):
-            return value
-        if isinstance(value, str):
-            for secret in self._values:
-                value = value.replace(secret, HIDDEN)
-            return value
-        if isinstance(value, tuple):
-            return tuple(map(self._hide, value))
-        if isinstance(value, Mapping):
-            return {key: self._hide(item) for key, item in value.items()}
-        names = (field.name for field in dataclasses.fields(value))
-        return type(value)(**{name: self._hide(getattr(value, name)) for name in names})
-
-    def __bool__(self) -> bool:
-        return bool(self._values)
+def is_secret(name: str, value: str, in_code: bool = False) -> bool:
+    """Whether a variable, an option or a name in code holds a secret."""
+    name = name.replace("-", "_")
+    if len(value) < _SHORTEST or value.lower() in _ORDINARY or _HARMLESS_NAME.search(name):
+        return False
+    if _SURE_NAME.search(name) or (not in_code and _TOKEN_NAME.match(name)):
+        return not value.startswith(("/", "~/", "./")) or "/" not in value[2:] or _is_random(value)
+    return bool(_DOUBTFUL_NAME.search(name)) and _is_random(value)
 
 
-def hide_by_name(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: HIDDEN if is_secret_name(name) else value for name, value in variables.items()}
+def is_plain_word(value: str) -> bool:
+    """Whether it could as well be a word of the code, or a part of a name."""
+    return bool(_PLAIN_WORD.fullmatch(value))
+
+
+def secrets_in(text: str, is_python: bool = False) -> list[Found]:
+    """In order, and none within another. In Python source, only literals can be secrets."""
+    kept: list[Found] = []
+    for found in sorted(_candidates(text, is_python), key=lambda each: (each.start, -each.end)):
+        value = text[found.start : found.end]
+        is_literal = value.lower() not in _ORDINARY and not _NO_LITERAL.match(value)
+        if is_literal and not (kept and found.start < kept[-1].end):
+            kept.append(found)
+    return kept
+
+
+def _is_random(value: str) -> bool:
+    is_path = value.startswith(("/", "~/", "./")) and bool(re.search(r"\.\w{1,5}$|/[a-z]+/", value))
+    return not is_path and bool(_RANDOM_PART.search(value[:200]))
+
+
+def _candidates(text: str, is_python: bool) -> Iterator[Found]:
+    if any(start in text for start in _SHAPE_STARTS):
+        yield from (Found(*found.span(), "TOKEN") for found in _BY_SHAPE.finditer(text))
+    for found in _IN_A_URL.finditer(text) if "://" in text else ():
+        yield Found(*found.span(found.lastindex or 0), "PASSWORD")
+    if not _MAY_HOLD_ONE.search(text.lower()):
+        return
+    for found in _IN_A_HEADER.finditer(text):
+        yield Found(*found.span(found.lastindex or 0), "TOKEN")
+    for found in _IN_A_QUERY.finditer(text):
+        if is_secret(found[1], found[2]) or _is_random(found[2]):
+            yield Found(*found.span(2), _as_variable(found[1]))
+    yield from _given(_OPTION, text, 0, len(text), in_code=False)
+    yield from _given(_GIVEN, text, 0, len(text), in_code=True, only_quoted=is_python)
+    for literal in _PYTHON_TEXT.finditer(text) if is_python else ():
+        yield from _given(_GIVEN, text, *literal.span(), in_code=True)
+
+
+def _given(
+    pattern: re.Pattern[str],
+    text: str,
+    start: int,
+    end: int,
+    in_code: bool,
+    only_quoted: bool = False,
+) -> Iterator[Found]:
+    """Values that follow a name. A miss is searched again from its value, which may hold one."""
+    while found := pattern.search(text, start, end):
+        name, part = found["name"], found.lastgroup or ""
+        value, start = found[part], found.end("name")
+        if part == "rest" and text[text.rfind("\n", 0, found.start()) + 1 : found.start()].strip(
+            " \t-#"
+        ):
+            continue  # in the middle of a sentence
+        # ODBC's word for a password. In capitals, it is the shell's current folder.
+        is_password = name.lower() == "pwd" and not value.startswith("/")
+        is_given = is_password or is_secret(name, value, in_code)
+        # As in `password=password`, or a prompt.
+        is_a_name = bool(_SURE_NAME.search(value.rstrip(": "))) and not re.search(r"[\d-]", value)
+        if is_given and not is_a_name and (part in ("double", "single") or not only_quoted):
+            yield Found(*found.span(part), _as_variable(name))
+            start = found.end()
+
+
+def _as_variable(name: str) -> str:
+    return name.strip("-").replace("-", "_").upper()

@@ -28,6 +28,14 @@ class Stopping(StrEnum):
 class Role(StrEnum):
     MEASUREMENT = "measurement"  # of `run`: the only kind that counts in the history
     CONFIRMATION = "confirmation"  # fresh attempts, after warm ones met a new signature
+    CONTROL = "control"  # attempts that check what a failure needs: alone, or in a fresh view
+    OVERLAP = "overlap"  # attempts that were set apart, because they got in each other's way
+
+    @property
+    def has_a_result(self) -> bool:
+        """Whether a run reports such a series as one of its repros."""
+        return self in (Role.MEASUREMENT, Role.EXPERIMENT)
+
     EXPERIMENT = "experiment"  # of an investigation
 
 
@@ -69,6 +77,8 @@ class Provenance:
     files: Mapping[str, str] = field(default_factory=dict)  # name -> digest
     commit: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # inherited, and known to matter
+    modules: Mapping[str, str] = field(default_factory=dict)  # its other sources: path -> digest
+    variables_read: Mapping[str, str] = field(default_factory=dict)  # by its code: name -> digest
 
 
 @dataclass(frozen=True, slots=True)

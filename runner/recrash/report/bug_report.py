@@ -12,7 +12,6 @@ from recrash.report.bisect import conclusion_lines
 from recrash.report.crash import crash_text
 from recrash.report.markup import code_block, escape, table
 
-MARK = "<!-- Written by recrash export"
 # GitHub takes 65,536 characters in an issue.
 _LONGEST_CRASH, _LONGEST_OUTPUT, _LONGEST_CODE, _LONGEST_LIST = 16_000, 6_000, 20_000, 6_000
 _LONGEST_SMALL_CASE = 4_000
@@ -30,7 +29,8 @@ def render_bug_report(report: BugReport) -> str:
         "Since when": _culprit(report),
         "Environment": _environment(report),
     }
-    parts = [f"{MARK} {__version__} -->", f"# {escape(report.signature.title)}", *_summary(report)]
+    mark = f"<!-- Written by recrash export {__version__} -->"
+    parts = [mark, f"# {escape(report.signature.title)}", *_summary(report)]
     for title, section in sections.items():
         if paragraphs := list(section):
             parts += [f"## {title}", *paragraphs]
@@ -46,9 +46,9 @@ def render_exported(exported: Exported) -> str:
         *(f"          {one_line(name)}" for name in shown),
         *([f"          and {more:,} more"] if more > 0 else []),
         "",
+        *["The bundle reproduced the failure from an empty folder."] * bool(exported.reproduces),
         *exported.notes,
         "Read both before you share them: only secrets that look like secrets are removed.",
-        f"To check the bundle: recrash run {shlex.quote(exported.bundle)}",
     ]
     return printable("\n".join(lines))
 

@@ -41,6 +41,7 @@ def _remarks(result: Compared) -> Iterator[str]:
     known = {signature.id for signature in result.a.signatures}
     for new in (s for s in result.b.signatures if known and s.id not in known):
         yield f"Only {b} showed {new.id} {one_line(new.title)}."
+    yield from result.notes
     if result.warm:
         yield "The attempts were warm: fresh interpreters may have other rates."
     if result.interrupted:

@@ -64,6 +64,7 @@ def _attempt(details: AttemptDetails, fold: bool, brief: bool) -> Iterator[str]:
     if threads:
         yield render_threads(threads, fold=fold)
     yield _output(attempt, _TAIL if brief else None)
+    yield _writes(attempt)
     yield "\n".join(_environment(details.context, attempt, brief))
     if brief:
         yield f"In full: recrash show {details.id}"
@@ -79,6 +80,7 @@ def _heading(details: AttemptDetails) -> Iterator[str]:
         attempt.peak_memory and f"peak memory {size_text(attempt.peak_memory)}",
         attempt.captured_by and f"captured by {attempt.captured_by}",
         attempt.warm and "forked from a warm parent",
+        attempt.on_leftovers and "on an earlier attempt's leftovers",
     ]
     yield ", ".join(str(fact) for fact in facts if fact)
     if attempt.signature:
@@ -96,6 +98,11 @@ def _output(attempt: Attempt, tail: int | None) -> str:
     return "\n".join([title, *(f"  | {line}" for line in lines)])
 
 
+def _writes(attempt: Attempt) -> str:
+    lines = [f"  {write.effect:<8} {write.path}" for write in attempt.writes]
+    return "\n".join(["writes that were discarded:", *lines]) if lines else ""
+
+
 def _environment(context: Context, attempt: Attempt, brief: bool) -> Iterator[str]:
     repro, environment = context.repro, context.environment
     facts: list[tuple[str, object]] = [("ran", _step(step)) for step in repro.steps]
@@ -103,6 +110,8 @@ def _environment(context: Context, attempt: Attempt, brief: bool) -> Iterator[st
     if environment and environment.python:
         facts.append(("python", f"{environment.version or ''} {environment.python}".strip()))
     facts += [
+        ("view", attempt.view),
+        ("shared", " ".join(repro.share)),
         ("host", attempt.host),
         ("started", _when(attempt.started)),
         ("hash seed", attempt.hash_seed),

@@ -34,17 +34,18 @@ _DAMAGE_ERRNOS = (None, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETO
 _Member = tuple[str, int, int, IO[bytes] | None]
 
 
-def pack(archive: Path, folder: str, files: Mapping[str, BundledFile]) -> None:
-    """It records no owner, and no time but the present."""
+def pack(suffix: str, folder: str, files: Mapping[str, BundledFile]) -> bytes:
+    """The archive, which records no owner, and no time but the present."""
+    archive = io.BytesIO()
     modes = {name: 0o755 if file.executable else 0o644 for name, file in files.items()}
-    if archive.suffix == ".zip":
+    if suffix == ".zip":
         with zipfile.ZipFile(archive, "w") as zipped:
             for name, file in files.items():
                 entry = zipfile.ZipInfo(f"{folder}/{name}", time.localtime()[:6])
                 entry.external_attr = (stat.S_IFREG | modes[name]) << 16
                 zipped.writestr(entry, file.content, zipfile.ZIP_DEFLATED)
-        return
-    with tarfile.open(archive, "w:gz") as tar:
+        return archive.getvalue()
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
         for name, file in files.items():
             member = tarfile.TarInfo(f"{folder}/{name}")
             member.size, member.mode, member.mtime = (
@@ -53,6 +54,7 @@ def pack(archive: Path, folder: str, files: Mapping[str, BundledFile]) -> None:
                 int(time.time()),
             )
             tar.addfile(member, io.BytesIO(file.content))
+    return archive.getvalue()
 
 
 def unpack(archive: Path, store: Path) -> Path:
@@ -79,9 +81,9 @@ def unpack(archive: Path, store: Path) -> Path:
 
 def _make_room(store: Path, bundles: Path) -> None:
     if not store.exists():
-        store.mkdir(parents=True, exist_ok=True)
+        store.mkdir(0o700, parents=True, exist_ok=True)
         (store / ".gitignore").write_text("*\n")
-    bundles.mkdir(exist_ok=True)
+    bundles.mkdir(0o700, exist_ok=True)
 
 
 def _extract(archive: Path, folder: Path) -> None:

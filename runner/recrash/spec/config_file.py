@@ -3,12 +3,15 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AfterValidator
 
 from recrash.model.config import Config, Sampling
 from recrash.model.formats import RUN_FORMATS
 from recrash.spec.documents import read_documents
 from recrash.spec.fields import (
+    Age,
     Capture,
     Count,
     Duration,
@@ -26,6 +29,12 @@ if TYPE_CHECKING:
     Format = str
 else:
     Format = Literal[tuple(RUN_FORMATS)]
+
+
+def _leaves_time(age: float) -> float:
+    if not age:
+        raise ValueError("0 could mean never or at once. Give an age such as 30d, or leave it out.")
+    return age
 
 
 class SamplingSection(Section):
@@ -52,7 +61,7 @@ class ConfigDocument(Section):
     capture: Capture | None = None
     sampling: SamplingSection | None = None
     refresh: bool | None = None
-    keep_evidence: Duration | None = None
+    keep_evidence: Annotated[Age, AfterValidator(_leaves_time)] | None = None
     notify: Texts | None = None
     signatures: RulesSection | None = None
 

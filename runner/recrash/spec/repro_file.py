@@ -65,6 +65,8 @@ class _Resolver:
             tags=written.tags,
             files=self.files,
             cwd=str(self.cwd) if self.cwd else None,
+            real_files=written.real_files,
+            share=tuple(os.path.realpath(self._absolute(typed)) for typed in written.share),
             setup=tuple(("sh", "-ec", line) for line in written.setup),
             env={**config.env, **written.env},
             python=written.python and self._maybe_path(written.python),

@@ -223,6 +223,8 @@ class ReproDocument(StepSection):
     setup: Texts = about("Shell lines, run once before the attempts.", ())
     files: Files = about("Files, folders or patterns, copied beside the script.", ())
     cwd: Text | None = about("Run in this folder, and not in a scratch copy.")
+    real_files: bool = about("Let attempts write to the real files, and not to a view.", False)
+    share: Texts = about("Paths that attempts really write to, such as a report or a cache.", ())
     env: Variables = about("Added to the caller's environment.", {})
     python: Filled | None = about("A version, or a path.")
     packages: Packages = ()

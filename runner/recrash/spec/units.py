@@ -15,6 +15,9 @@ _SECONDS = {
     }.items()
     for name in names.split()
 }
+_LONG_SECONDS = dict.fromkeys(("mo", "month", "months"), 31 * 86400) | dict.fromkeys(
+    ("y", "year", "years"), 366 * 86400
+)
 _BYTES = {"": 1, "b": 1} | {
     prefix + suffix: base**power
     for power, prefix in enumerate("kmgt", start=1)
@@ -41,6 +44,21 @@ def parse_duration(text: str) -> float:
     if seconds <= 0:
         raise ValueError(f"{text!r} leaves no time. Give more than zero, such as 30s.")
     return seconds
+
+
+def parse_age(text: str) -> float:
+    """Seconds, for how long to keep something. A slip of the unit here would lose it."""
+    parts = _QUANTITY.findall(text.lower())
+    if len(parts) == 1 and parts[0][1] in _LONG_SECONDS and _QUANTITY.fullmatch(text):
+        return parse_delay(f"{float(parts[0][0]) * _LONG_SECONDS[parts[0][1]]:f}")
+    for number, unit in parts:
+        if unit == "m":
+            raise ValueError(
+                f"{text!r} could be minutes or months. Write {number}min or {number}mo."
+            )
+        if not unit and float(number):
+            raise ValueError(f"{text!r} has no unit. Write {number}d for days.")
+    return parse_delay(text)
 
 
 def parse_size(text: str) -> int:

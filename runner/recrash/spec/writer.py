@@ -3,30 +3,36 @@
 import os
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from recrash.model.config import Config
+from recrash.model.redactor import Redactor
 from recrash.model.repro import Edit, Expect, Repro, Step
-from recrash.model.secrets import Secrets, is_secret_name
 
 _Section = dict[str, Any]
 _WIDTH = 100
 _MOST_FOLDERS_UP = 3  # farther than this, the two are unlikely to move together
 
 
-def repro_yaml(repro: Repro, folder: Path) -> str:
+def repro_yaml(repro: Repro, folder: Path, redactor: Redactor | None = None) -> str:
     """The text to save in `folder`. A variant is written as a repro of its own, with no matrix.
 
     Variables that hold secrets are left out and named in a comment: attempts inherit them.
     """
-    writer = _Writer(repro, Path(os.path.abspath(folder)))
+    redactor = redactor or Redactor()
+    redactor.learn(repro)
+    # What the user's own file spells out is no more exposed in a file beside it.
+    hidden = redactor.hide_in_repro(repro, literals=repro.path is None)
+    env = {name: value for name, value in repro.env.items() if hidden.env[name] == value}
+    writer = _Writer(replace(hidden, env=env), Path(os.path.abspath(folder)))
     text = yaml.dump(
         writer.document(), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_WIDTH
     )
-    if withheld := sorted(repro.env.keys() - writer.env.keys()):
+    if withheld := sorted(repro.env.keys() - env.keys()):
         names = ", ".join(ascii(name)[1:-1] for name in withheld)
         text += f"# Left out as secret, to be set in the environment: {names}\n"
     return text
@@ -36,28 +42,24 @@ class _Writer:
     def __init__(self, repro: Repro, folder: Path) -> None:
         self.repro = repro
         self.folder = folder
-        self.hide = Secrets(os.environ, repro.env).hide
-        self.env = {
-            name: value
-            for name, value in repro.env.items()
-            if not is_secret_name(name) and self.hide(value) == value
-        }
 
     def document(self) -> _Section:
         repro, defaults = self.repro, Config()
         steps = [self._step(step) for step in repro.steps]
         section = {
             "name": repro.name,
-            "description": self.hide(repro.description),
-            "source": self.hide(repro.source),
+            "description": repro.description,
+            "source": repro.source,
             "tags": repro.tags,
             **(steps[0] if len(steps) == 1 else {"steps": steps}),
             "files": self._files(),
             "cwd": repro.cwd and self._path(repro.cwd),
-            "setup": [self.hide(_shell_line(command)) for command in repro.setup],
-            "env": self.env,
+            "real_files": repro.real_files or None,
+            "share": tuple(map(self._path, repro.share)),
+            "setup": [_shell_line(command) for command in repro.setup],
+            "env": repro.env,
             "python": repro.python and self._path_or_name(repro.python),
-            "packages": tuple(self._path_or_name(self.hide(name)) for name in repro.packages),
+            "packages": tuple(self._path_or_name(name) for name in repro.packages),
             "requirements": repro.requirements and self._path(repro.requirements),
             "exclude_newer": repro.exclude_newer,
             "prerelease": repro.prerelease or None,
@@ -66,7 +68,7 @@ class _Writer:
             "timeout": _seconds(repro.timeout) if repro.timeout != defaults.timeout else None,
             "memory": repro.memory and _size(repro.memory),
             "attempts": repro.attempts,
-            "fail_if_output": self.hide(repro.fail_if_output),
+            "fail_if_output": repro.fail_if_output,
             "fail_on_thread_exception": None if repro.fail_on_thread_exception else False,
             "fail_on_worker_crash": None if repro.fail_on_worker_crash else False,
             "capture": repro.capture if repro.capture != defaults.capture else None,
@@ -80,11 +82,11 @@ class _Writer:
         script = step.script and self._source_of(step.script)
         section = {
             "script": self._path(script) if script else step.script,
-            "code": self.hide(step.code),
+            "code": step.code,
             "module": step.module,
-            "command": self.hide(step.command),
-            "args": self.hide(step.args),
-            "edit": [_edit(self.hide(edit)) for edit in step.edits],
+            "command": step.command,
+            "args": step.args,
+            "edit": [_edit(edit) for edit in step.edits],
         }
         return _filled(section)
 
@@ -116,7 +118,7 @@ class _Writer:
             "verdict": expect.verdict and expect.verdict.value,
             "type": _one_or_more(expect.types),
             "kind": expect.kind and str(expect.kind),
-            "message": self.hide(expect.message),
+            "message": expect.message,
             "signature": _one_or_more(expect.signatures),
             "log": expect.log and self._path(expect.log),
         }

@@ -13,7 +13,10 @@ from typing import Any, Self, TypeVar
 
 from recrash.model.codec import from_plain, to_plain
 from recrash.model.errors import BadInput, CannotRun
+from recrash.store.folder import keep_private, keep_reserve
+from recrash.store.locking import Locking, locking_for, remove_stale_lock
 from recrash.store.schema import APPLICATION_ID, MIGRATIONS
+from recrash.workspace.folders import make_results_folder
 
 T = TypeVar("T")
 
@@ -25,16 +28,22 @@ _PATIENCE = 60.0
 _ELSEWHERE = "or choose another folder with --results."
 _UNWRITABLE = ("cannot be written", f"Make its folder writable, {_ELSEWHERE}")
 _DAMAGED = ("is damaged, or is not a recrash store", f"Restore it, move it away, {_ELSEWHERE}")
-_DISK_ERROR = ("met a disk error", "Check that the disk is local, and its free space and quota.")
+_DISK_ERROR = ("met a disk error", "Check the disk's free space and your quota.")
+_FULL = ("is on a full disk", "Free some space, as `recrash prune` does. What was stored is safe.")
+_LOCKED = ("is locked by another program", "Close that program, and try again.")
 _PROBLEMS = {
-    sqlite3.SQLITE_FULL: ("is on a full disk", "Free some space. What was stored before is safe."),
+    sqlite3.SQLITE_FULL: _FULL,
     sqlite3.SQLITE_IOERR: _DISK_ERROR,
     sqlite3.SQLITE_PROTOCOL: _DISK_ERROR,  # the file system's locks do not work
-    sqlite3.SQLITE_BUSY: ("is locked by another program", "Close that program, and try again."),
+    sqlite3.SQLITE_BUSY: _LOCKED,
     sqlite3.SQLITE_READONLY: _UNWRITABLE,
     sqlite3.SQLITE_CANTOPEN: _UNWRITABLE,
     sqlite3.SQLITE_PERM: _UNWRITABLE,
 }
+
+
+class DiskFull(CannotRun):
+    """Or over its quota."""
 
 
 class Database:
@@ -47,18 +56,22 @@ class Database:
             raise BadInput("there is no run here yet", cure, str(folder))
         _check_sqlite()
         with self.explained():
-            if write and not self.folder.exists():
-                self.folder.mkdir(parents=True, exist_ok=True)
-                (self.folder / ".gitignore").write_text("*\n")
-            uri = self.path.as_uri() + ("?immutable=1" if self._is_frozen() else "")
-            self._connection = sqlite3.connect(
-                uri, timeout=_PATIENCE, isolation_level=None, uri=True
-            )
+            if write:
+                make_results_folder(self.folder)
+                (self.folder / "logs").mkdir(exist_ok=True)
+                with suppress(FileExistsError):
+                    os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o660))
+                keep_private(self.folder)
+            self._locking = locking_for(self.folder)
+            self._connection = self._connect()
             try:
+                self._file = self.path.stat()
                 self._migrate()
             except BaseException:
                 self._connection.close()
                 raise
+            if write:
+                keep_reserve(self.folder)
 
     @staticmethod
     def exists(folder: str | Path) -> bool:
@@ -86,6 +99,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        self._check_still_there()
         with self.explained():
             self._connection.rollback()  # one that Ctrl-C left open
             with self._connection:
@@ -120,11 +134,42 @@ class Database:
             raise
         except sqlite3.Error as error:
             problem, cure = _PROBLEMS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, _DAMAGED)
-            raise CannotRun(f"{problem} ({error})", cure, str(self.path)) from None
+            if problem == _LOCKED[0] and self._locking is Locking.LOCK_FOLDER:
+                cure = f"If no recrash is using it on any machine, remove {self.path}.lock."
+            kind = DiskFull if (problem, cure) in (_FULL, _DISK_ERROR) else CannotRun
+            raise kind(f"{problem} ({error})", cure, str(self.path)) from None
         except OSError as error:
             cure = f"Check its permissions and the disk's free space, {_ELSEWHERE}"
             problem = f"cannot be written: {error.strerror}"
             raise CannotRun(problem, cure, str(self.folder)) from None
+
+    def _connect(self) -> sqlite3.Connection:
+        query = "?immutable=1" if self._is_frozen() else ""
+        if self._locking is not Locking.SHARED_MEMORY and not query:
+            remove_stale_lock(self.path)
+            query = "?vfs=unix-dotfile" * (self._locking is Locking.LOCK_FOLDER)
+            if self._uses_wal():
+                # In this mode the log is read back without shared memory.
+                with closing(self._open(query)) as alone:
+                    alone.execute("PRAGMA locking_mode = EXCLUSIVE")
+                    alone.execute("PRAGMA journal_mode = DELETE")
+        return self._open(query)
+
+    def _open(self, query: str) -> sqlite3.Connection:
+        uri = self.path.as_uri() + query
+        return sqlite3.connect(uri, timeout=_PATIENCE, isolation_level=None, uri=True)
+
+    def _uses_wal(self) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(19)[18:] == b"\x02"
+
+    def _check_still_there(self) -> None:
+        """SQLite would go on writing to a file that no longer has a name."""
+        with suppress(OSError):
+            if os.path.samestat(self._file, self.path.stat()):
+                return
+        cure = "Run it again, with --results naming a folder that nothing clears meanwhile."
+        raise CannotRun("was removed or replaced while it was in use", cure, str(self.folder))
 
     def _is_frozen(self) -> bool:
         """Whether to do without WAL's side files, which even a reader makes.
@@ -153,10 +198,11 @@ class Database:
     def _migrate(self) -> None:
         version = self._format()
         # In WAL mode this loses nothing to a killed process, and never corrupts on power loss.
-        self.rows("PRAGMA synchronous = NORMAL")
+        is_local = self._locking is Locking.SHARED_MEMORY
+        self.rows(f"PRAGMA synchronous = {'NORMAL' if is_local else 'FULL'}")
         if version == len(MIGRATIONS):
             return
-        self._use_wal()
+        self._choose_journal()
         with self.transaction():
             for migration in MIGRATIONS[self._format() :]:  # another process may have been first
                 for statement in migration.split(";\n"):
@@ -164,14 +210,15 @@ class Database:
             self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
             self.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
-    def _use_wal(self) -> None:
+    def _choose_journal(self) -> None:
         """SQLite's busy timeout does not cover two processes that switch at the same moment."""
         deadline = time.monotonic() + _PATIENCE
         while True:
             try:
                 # So that pruning shrinks the file. It takes effect only before the first write.
                 self._connection.execute("PRAGMA auto_vacuum = FULL")
-                self._connection.execute("PRAGMA journal_mode = WAL")
+                if self._locking is Locking.SHARED_MEMORY:
+                    self._connection.execute("PRAGMA journal_mode = WAL")
                 return
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:

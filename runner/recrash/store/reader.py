@@ -77,8 +77,9 @@ class Reader:
 
     def earlier(self, series: Series) -> list[Series]:
         """Measurements and confirmations under the same name and variant, in earlier runs."""
-        where = "history_name = ? AND variant IS ? AND run < ? AND role != 'experiment'"
-        return self._series(where, series.history_name, series.variant, series.run)
+        where = "history_name = ? AND variant IS ? AND run < ? AND role IN (?, ?)"
+        roles = (Role.MEASUREMENT, Role.CONFIRMATION)
+        return self._series(where, series.history_name, series.variant, series.run, *roles)
 
     def series_with(self, signature: str) -> list[Series]:
         where = "series.id IN (SELECT series FROM counts WHERE signature = ?)"

@@ -8,6 +8,7 @@ from functools import cache
 from recrash.model.crash import Crash, Signature, Signed
 from recrash.model.errors import CannotRun
 from recrash.model.logs import Move, Reclassification
+from recrash.model.secrets import HIDDEN
 from recrash.store import liveness
 from recrash.store.database import Database
 
@@ -43,7 +44,8 @@ class Reclassifier:
     def __init__(self, database: Database, sign: Callable[[Crash], Signed], version: int) -> None:
         self._db = database
         self._version = version
-        self._signed = cache(lambda blob: sign(database.get(Crash, blob)))
+        self._sign = sign
+        self._signed = cache(self._sign_stored)
 
     def preview(self) -> Reclassification:
         return self._summary(list(self._shares()))
@@ -62,6 +64,19 @@ class Reclassifier:
             self._move_attempts(blobs)
             self._keep_old_ids(summary.moves)
         return replace(summary, applied=True)
+
+    def _sign_stored(self, blob: int) -> Signed:
+        """A crash was signed before its secrets were hidden, so the same rules keep its id."""
+        signed = self._sign(crash := self._db.get(Crash, blob))
+        is_ruled = any(step.rule.startswith("your") for step in signed.steps)
+        if is_ruled or HIDDEN not in (crash.message or ""):
+            return signed
+        rows = self._db.rows(
+            "SELECT id, title FROM signatures WHERE rules_version = ?2 AND id IN (SELECT signature"
+            " FROM counts WHERE crash = ?1 UNION SELECT signature FROM attempts WHERE crash = ?1)",
+            *(blob, self._version),
+        )
+        return replace(signed, signature=Signature(*rows[0])) if rows else signed
 
     def _shares(self) -> Iterator[_Share]:
         """Attempts that were pruned follow the crash that their count kept as an example."""

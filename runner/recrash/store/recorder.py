@@ -1,9 +1,11 @@
 """Writes one run as it happens. Only the coordinator has one."""
 
+import json
 import socket
 import time
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import cache
 from typing import Any, BinaryIO
 
 from recrash.model.attempt import Attempt
@@ -147,6 +149,30 @@ class Recorder:
             for note in {*attempt.notes, *lost}:
                 self._note(series, note)
         return attempt_id
+
+    def remark(self, series: int, text: str) -> None:
+        """A note on the series as a whole, which has no count."""
+        with self._db.transaction():
+            self._db.rows("INSERT OR IGNORE INTO notes VALUES (?, ?, 0)", series, text)
+
+    def move_attempts(self, source: int, target: int, only_overlapped: bool = False) -> list[int]:
+        """From one series of this run to another. Returns their ids."""
+        db = self._db
+        with db.transaction():
+            rows = db.rows("SELECT id, evidence FROM attempts WHERE series = ?", source)
+            overlapped = cache(lambda blob: json.loads(db.get_text(blob)).get("overlapped"))
+            moved = [id for id, evidence in rows if not only_overlapped or overlapped(evidence)]
+            among = "id IN (SELECT value FROM json_each(?))"
+            db.rows(f"UPDATE attempts SET series = ? WHERE {among}", target, json.dumps(moved))
+            db.rows("DELETE FROM counts WHERE series IN (?, ?)", source, target)
+            db.rows(
+                "INSERT INTO counts SELECT series, outcome, signature, host, count(*),"
+                " sum(unmatched), sum(warm), sum(seconds), min(crash) FROM attempts"
+                " WHERE series IN (?, ?) GROUP BY series, outcome, signature, host",
+                *(source, target),
+            )
+            self._update(source, unknown=0)
+        return moved
 
     def _note(self, series: int, text: str) -> None:
         self._db.rows(

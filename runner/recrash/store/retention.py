@@ -4,15 +4,19 @@ import contextlib
 import json
 import re
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
 from pathlib import Path
 
-from recrash.envs.folders import remove_tree
 from recrash.model.config import UNPACKED
 from recrash.model.stored import RunStatus
 from recrash.store import liveness
-from recrash.store.database import Database
+from recrash.store.database import Database, DiskFull
+from recrash.workspace.folders import remove_tree
 
+_ROWS_AT_ONCE = 2000
 _AMONG = "IN (SELECT value FROM json_each(?))"
 # The runs that are old, and then the attempts that are spared.
 _DOOMED = f"series IN (SELECT id FROM series WHERE run {_AMONG}) AND id NOT {_AMONG}"
@@ -26,9 +30,13 @@ class Removed:
     size: int = 0  # bytes; in a dry run, without the attempts' rows
 
 
-def prune(database: Database, before: float, dry_run: bool = False) -> Removed:
-    """Of the runs that ended before this time."""
+def prune(
+    database: Database, before: float, dry_run: bool = False, age: float | None = None
+) -> Removed:
+    """Of the runs that ended before this time. With `age`, later runs must bear the clock out."""
     runs = _old_runs(database, before)
+    if age is not None:
+        runs = sorted(_surely_older(database, age).intersection(runs))
     doomed = _with_attempts(database, runs)
     spared = json.dumps(_examples(database) if doomed else [])
     choice = (json.dumps(doomed), spared)
@@ -42,19 +50,57 @@ def prune(database: Database, before: float, dry_run: bool = False) -> Removed:
         size = database.value(sql, *choice * unused.count(_DOOMED))
         return Removed(attempts, len(logs), len(bundles), int(size) + files)
     size = _size(database)
-    for run in doomed:  # one at a time, so that a run that is writing never waits long
-        with database.transaction():
-            if not liveness.is_live(database.folder, run):  # it may have been resumed since
-                database.rows(f"DELETE FROM attempts WHERE {_DOOMED}", json.dumps([run]), spared)
-    with database.transaction():
-        database.rows(f"DELETE FROM blobs WHERE {_unused_blobs(database)}")
-        for path in logs:
-            path.unlink(missing_ok=True)
     for folder in bundles:
         remove_tree(folder)
-    # Auto-vacuum has freed the pages, and the file shrinks once the journal is written back.
-    database.rows("PRAGMA wal_checkpoint(PASSIVE)")
+    for run in doomed:
+        sql = f"SELECT id FROM attempts WHERE {_DOOMED}"
+        ids = [id for (id,) in database.rows(sql, json.dumps([run]), spared)]
+        # It may have been resumed since.
+        _delete(database, "attempts", ids, partial(_is_idle, database, run))
+    version, unused = _data_version(database), _unused_blobs(database)
+    ids = [id for (id,) in database.rows(f"SELECT id FROM blobs WHERE {unused} ORDER BY id DESC")]
+    _delete(database, "blobs", ids, partial(_still_unused, database, version))
+    with database.explained():
+        for path in logs:
+            path.unlink(missing_ok=True)
     return Removed(attempts, len(logs), len(bundles), max(0, size - _size(database)) + files)
+
+
+def _delete(database: Database, table: str, ids: list[int], condition: Callable[[], str]) -> None:
+    """In small steps, so that a run that is writing never waits long, and a full disk has room."""
+    step = _ROWS_AT_ONCE
+    while ids:
+        try:
+            with database.transaction():
+                where = f"id {_AMONG} AND {condition()}"
+                database.rows(f"DELETE FROM {table} WHERE {where}", json.dumps(ids[:step]))
+            ids = ids[step:]
+        except DiskFull:
+            if step == 1:
+                raise
+            step = max(1, step // 4)
+        # Auto-vacuum has freed the pages, and the file shrinks once the journal is written back.
+        database.rows("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+def _is_idle(database: Database, run: int) -> str:
+    return "false" if liveness.is_live(database.folder, run) else "true"
+
+
+def _still_unused(database: Database, version: int) -> str:
+    """Another run may have come to use a blob, and only then is it worth looking again."""
+    return "true" if _data_version(database) == version else _unused_blobs(database)
+
+
+def _data_version(database: Database) -> int:
+    return int(database.value("PRAGMA data_version"))
+
+
+def _surely_older(database: Database, age: float) -> set[int]:
+    """The runs that are this old even if the clock jumped: no gap counts for over half of it."""
+    runs = database.rows("SELECT id, started FROM runs ORDER BY id DESC")
+    gaps = (min(max(late - early, 0), age / 2) for (_, late), (_, early) in pairwise(runs))
+    return {run for (run, _), ago in zip(runs[1:], accumulate(gaps), strict=True) if ago > age}
 
 
 def _old_runs(database: Database, before: float) -> list[int]:
@@ -76,13 +122,18 @@ def _with_attempts(database: Database, runs: list[int]) -> list[int]:
 
 
 def _examples(database: Database) -> list[int]:
-    """For each signature, an attempt from its latest measurement and its latest experiment."""
+    """For each signature, an attempt from its latest measurement and its latest experiment. And
+    for each repro, one from its latest measurement."""
     rows = database.rows(
         "SELECT (SELECT min(id) FROM attempts WHERE series = latest AND signature = signed) FROM ("
         " SELECT signature AS signed, max(series) AS latest"
         " FROM counts JOIN series ON series.id = series WHERE signature != '' AND EXISTS"
         " (SELECT 1 FROM attempts WHERE series = counts.series AND signature = counts.signature)"
         " GROUP BY signature, role = 'measurement')"
+        " UNION SELECT (SELECT min(id) FROM attempts WHERE series = latest) FROM ("
+        " SELECT max(id) AS latest FROM series WHERE role = 'measurement'"
+        " AND EXISTS (SELECT 1 FROM attempts WHERE series = series.id)"
+        " GROUP BY history_name, variant, path)"
     )
     return [attempt for (attempt,) in rows]
 

@@ -71,7 +71,7 @@ class Timeline:
         reader = Reader(self._db)
         total = (
             "SELECT coalesce(sum(count), 0) FROM series JOIN counts ON series = series.id"
-            " WHERE run = runs.id AND role != 'confirmation' AND outcome IN"
+            " WHERE run = runs.id AND role IN ('measurement', 'experiment') AND outcome IN"
         )
         rows = self._db.rows(
             f"SELECT id, ({total} ('passed', 'failed')), ({total} ('failed')),"

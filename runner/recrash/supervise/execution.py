@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.crash import Kind
@@ -19,6 +20,8 @@ from recrash.supervise.launch import Place, Plan
 from recrash.supervise.memory import MemoryGauge
 from recrash.supervise.steps import Steps
 from recrash.supervise.witness import choose_witness
+from recrash.workspace.paths import is_installed
+from recrash.workspace.view.restriction import Restriction
 
 # A pool waits for ever for a worker that died. Its parent gets this long to say what it has to.
 AFTER_WORKER_DEATH = 2.0
@@ -38,7 +41,8 @@ class Abandoned(BaseException):
 class Post:
     """What a watcher keeps from one attempt to the next."""
 
-    root: str
+    root: str  # a temporary folder. In a view, what is written here is private.
+    own_folder: str  # in it, and the same in every view
     helper: str
     inherited: Mapping[str, str]
     caller: int
@@ -53,6 +57,8 @@ class Method:
     inheritance: spawn.Inheritance
     untraceable: str | None = None  # why
     spawn: Spawn = spawn.spawn
+    restriction: Restriction | None = None
+    on_tick: Callable[[], None] | None = None  # called a few times a second
 
 
 class Execution:
@@ -92,10 +98,16 @@ class Execution:
             cpu_seconds=round(_cpu_of_children() - cpu, 6),
             peak_memory=self._memory.peak or self._memory.at_most or None,
             hash_seed=launch.hash_seed(self._job, self._post.inherited),
+            modules=self._own_modules(steps),
         )
 
+    def _own_modules(self, steps: Steps) -> tuple[str, ...]:
+        loaded = map(os.path.normpath, filterfalse(is_installed, steps.loaded()))
+        temporary = (f"{steps.place.private}/", f"{self._post.own_folder}/")
+        return tuple(sorted(path for path in loaded if not path.startswith(temporary)))
+
     def _start(self, number: int, place: Place, output: int) -> int:
-        plan = launch.plan_step(self._job, number, place, self._post.helper, self._post.inherited)
+        plan = launch.plan_step(self._job, number, place, self._post.inherited)
         inheritance = self._method.inheritance
         if self._witness.wants_core_files:
             inheritance = replace(inheritance, core_files=True)
@@ -133,6 +145,8 @@ class Execution:
             now = time.monotonic()
             if now >= self._memory.next_due:
                 self._memory.measure(self._processes())
+                if self._method.on_tick:
+                    self._method.on_tick()
             failed = next((steps for steps in running if self._advance(steps)), None)
             if self._memory.exceeded:
                 limit = size_text(self._repro.memory or 0)

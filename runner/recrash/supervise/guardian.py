@@ -9,9 +9,10 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from recrash.envs.folders import remove_tree
-from recrash.supervise import folders, tree
+from recrash.supervise import tree
 from recrash.supervise.watcher import serve
+from recrash.workspace.folders import remove_tree
+from recrash.workspace.temporary import TemporaryFolder, remove_abandoned
 
 PARTING_SECONDS = 0.5  # for the watcher to clear up by itself: only it knows of core files
 
@@ -45,7 +46,7 @@ def _run_and_exit(work: Callable[[], int]) -> NoReturn:
 def _guard(jobs: Connection, lifeline: int) -> int:
     _leave_the_caller(keep=(jobs.fileno(), lifeline))
     tree.adopt_orphans()
-    root = folders.make_root()
+    root = str(TemporaryFolder().path)  # locked for as long as this process or its fork lives
     try:
         watcher_gone, watcher_alive = os.pipe()
         watcher = os.fork()
@@ -56,7 +57,7 @@ def _guard(jobs: Connection, lifeline: int) -> int:
             signal.signal(stop, signal.SIG_IGN)
         os.close(watcher_alive)
         jobs.close()
-        folders.remove_abandoned_roots()
+        remove_abandoned()
         waiting = select.poll()
         waiting.register(lifeline, select.POLLIN)
         waiting.register(watcher_gone, select.POLLIN)

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Collection, Mapping
 
 from recrash.model.errors import CannotRun
-from recrash.supervise import folders
+from recrash.workspace.folders import copy_folder
 
 HELPER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "child")
 COMPILE_SECONDS = 30.0
@@ -24,7 +24,7 @@ _compiled: set[tuple[str | None, ...]] = set()
 def copy_helper(folder: str) -> str:
     """A copy that any interpreter can cache its bytecode in, wherever recrash is installed."""
     copy = f"{folder}/helper"
-    folders.make_scratch(HELPER, copy, leave_out="__pycache__")
+    copy_folder(HELPER, copy, leave_out="__pycache__")
     return copy
 
 

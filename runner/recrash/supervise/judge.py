@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 from recrash.capture.evidence import Death, Stacks
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER
-from recrash.capture.system import signal_name
 from recrash.model.attempt import Thread
 from recrash.model.crash import Crash, Kind
 from recrash.model.errors import CannotRun
 from recrash.model.text import one_line
 from recrash.supervise.launch import Place
 from recrash.supervise.steps import Steps
+from recrash.system import signal_name
 
 MAX_CHANGED_FILES = 10
 HOOK_FAILED = 125
@@ -227,7 +227,7 @@ def _changed_sources(steps: Steps, crash: Crash) -> list[str]:
     if not steps.helped:
         suspects += [path for path in steps.editor.made_while_running if path.endswith(".py")]
     for path in dict.fromkeys(map(os.path.normpath, suspects)):
-        if not journal.loaded and _saved_during(steps, path):
+        if not (steps.helped or path in journal.loaded) and _saved_during(steps, path):
             changed[path] = "while the process ran"
     notes = [
         f"{steps.place.shorten(os.path.normpath(path))} changed on disk {when}"
@@ -237,7 +237,8 @@ def _changed_sources(steps: Steps, crash: Crash) -> list[str]:
 
 
 def _saved_during(steps: Steps, path: str) -> bool:
-    if os.path.dirname(path) == tempfile.gettempdir() != steps.place.cwd:
+    temporary = steps.repro.env.get("TMPDIR") or tempfile.gettempdir()
+    if os.path.dirname(path) == temporary != steps.place.cwd:
         return False  # generated code, such as AutoGraph's
     try:
         saved = os.stat(path).st_ctime

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from recrash.model.crash import PythonFrame
 from recrash.model.job import Job
 from recrash.model.repro import Step
-from recrash.supervise import folders
 from recrash.supervise.commands import starts_python
 from recrash.supervise.helper import check_hooks, compile_helper, copy_helper
+from recrash.workspace.folders import copy_folder
+from recrash.workspace.view.restriction import Restriction
 
 INLINE_CODE = "inline-code.py"  # no module can have this name, so it hides none
 HASH_SEED = "PYTHONHASHSEED"
@@ -24,6 +25,11 @@ class Launch:
     argv: tuple[str, ...]
     env: Mapping[str, str]
     cwd: str
+    restriction: Restriction | None = None
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        return self.restriction.command(self.argv, self.env) if self.restriction else self.argv
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +39,9 @@ class Place:
     private: str  # for the scratch folder, inline code and the like; made only if needed
     cwd: str
     scratch: str | None
+    helper: str
     journal: str = ""
+    restriction: Restriction | None = None
 
     def shorten(self, path: str) -> str:
         """A file's name without the folders that exist only for this attempt."""
@@ -43,7 +51,7 @@ class Place:
 
     def is_repros(self, frame: PythonFrame) -> bool:
         """Rather than the helper's."""
-        return not (frame.file or "").startswith(f"{os.path.dirname(self.private)}/helper/")
+        return not (frame.file or "").startswith(f"{self.helper}/")
 
     def shorten_frame(self, frame: PythonFrame) -> PythonFrame:
         if frame.file and frame.file.startswith(self.private):
@@ -77,25 +85,28 @@ class Plan:
         return replace(self.launch, env=env)
 
 
-def launch_commands(job: Job, folder: str) -> tuple[Launch, ...]:
+def launch_commands(
+    job: Job, folder: str, restriction: Restriction | None = None
+) -> tuple[Launch, ...]:
     """A job's steps, to run unwatched with the same seeds and hooks. Fills the empty `folder`."""
     folder = os.path.realpath(folder)
-    place = make_place(job, f"{folder}/attempt")
-    helper = copy_helper(folder)
+    place = make_place(job, f"{folder}/attempt", copy_helper(folder), "", restriction)
     numbers = range(len(job.prepared.repro.steps))
-    return tuple(plan_step(job, number, place, helper, os.environ).told() for number in numbers)
+    return tuple(plan_step(job, number, place, os.environ).told() for number in numbers)
 
 
-def make_place(job: Job, private: str, journal: str = "") -> Place:
+def make_place(
+    job: Job, private: str, helper: str, journal: str, restriction: Restriction | None
+) -> Place:
     if job.surroundings.private_home:
         for name in ("home", "tmp", "bytecode"):
             os.makedirs(f"{private}/{name}")
     if job.prepared.repro.cwd is not None:
-        return Place(private, job.prepared.repro.cwd, None, journal)
+        return Place(private, job.prepared.repro.cwd, None, helper, journal, restriction)
     scratch = f"{private}/scratch"
     os.makedirs(private, exist_ok=True)
-    folders.make_scratch(job.prepared.stage, scratch)
-    return Place(private, scratch, scratch, journal)
+    copy_folder(job.prepared.stage, scratch)
+    return Place(private, scratch, scratch, helper, journal, restriction)
 
 
 def hash_seed(job: Job, inherited: Mapping[str, str]) -> int | None:
@@ -122,10 +133,8 @@ def _variable(name: str, job: Job, inherited: Mapping[str, str]) -> str | None:
     return next((env[name] for env in (*layers, inherited) if name in env), None)
 
 
-def plan_step(
-    job: Job, number: int, place: Place, helper: str, inherited: Mapping[str, str]
-) -> Plan:
-    step = job.prepared.repro.steps[number]
+def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str]) -> Plan:
+    step, helper = job.prepared.repro.steps[number], place.helper
     env = _environment(job, place, inherited)
     restore: dict[str, str | None] = {}
     if job.surroundings.hooks:
@@ -144,14 +153,16 @@ def plan_step(
     if step.command:
         if any(edit.on_output for edit in step.edits):
             env["PYTHONUNBUFFERED"] = "1"  # or the awaited line would arrive at exit
-        launch = Launch((*step.command, *step.args), env, place.cwd)
-        if is_python:  # the helper only puts the variables back, and keeps no journal
-            launch = Plan(launch, helped=True, restore=tuple(restore.items())).told()
+        launch = Launch((*step.command, *step.args), env, place.cwd, place.restriction)
+        if is_python:
+            told = Plan(launch, helped=True, restore=tuple(restore.items()))
+            launch = told.told(place.journal or None)
         return Plan(launch)
     script = _script(step, number, place)
     target = (script,) if script else ("-m", step.module or "")
+    argv = (job.prepared.environment.python, *target, *step.args)
     return Plan(
-        Launch((job.prepared.environment.python, *target, *step.args), env, place.cwd),
+        Launch(argv, env, place.cwd, place.restriction),
         helped=True,
         script=script and os.path.join(place.cwd, script),
         import_from=place.cwd if step.code is not None else None,

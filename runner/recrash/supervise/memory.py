@@ -5,8 +5,8 @@ import resource
 import time
 from collections.abc import Mapping, Sequence
 
-from recrash.capture.system import read_proc, status_field, system
 from recrash.supervise.tree import MAXRSS_UNIT
+from recrash.system import read_proc, status_field, system
 
 SECONDS_WITH_LIMIT = 0.02
 SECONDS_WITHOUT_LIMIT = 0.25

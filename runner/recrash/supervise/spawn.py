@@ -9,10 +9,10 @@ import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from recrash.capture.system import libc, system
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
 from recrash.supervise.launch import Launch, Plan
+from recrash.system import libc, system
 
 ADDR_NO_RANDOMIZE = 0x0040000
 QUERY_PERSONALITY = 0xFFFFFFFF
@@ -62,8 +62,14 @@ def spawn(plan: Plan, journal: str, output: int, attach: Attach | None) -> int:
 
 
 def start(launch: Launch, output: int, keep: tuple[int, ...] = ()) -> int:
+    if launch.restriction:
+        return launch.restriction.call(lambda: _start(launch, output, keep))
+    return _start(launch, output, keep)
+
+
+def _start(launch: Launch, output: int, keep: tuple[int, ...]) -> int:
     process = subprocess.Popen(
-        launch.argv,
+        launch.command,
         env=launch.env,
         cwd=launch.cwd,
         stdout=output,
@@ -127,8 +133,10 @@ def _become(launch: Launch, output: int, gate: int) -> None:
     os.dup2(output, 1)
     os.dup2(output, 2)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if launch.restriction:
+        launch.restriction.apply()
     os.read(gate, 1)
-    os.execvpe(launch.argv[0], launch.argv, launch.env)
+    os.execvpe(launch.command[0], launch.command, launch.env)
 
 
 @contextlib.contextmanager

@@ -37,6 +37,7 @@ class Steps:
         self._lookout = Lookout(self.repro.fail_if_output)
         self._delays = draw_delays(job)
         self._starter = starter
+        self._loaded_earlier: set[str] = set()
         # Of the current step:
         self.number = -1
         self.pid = 0
@@ -59,13 +60,13 @@ class Steps:
         return not self.repro.steps[self.number].command
 
     def start_next(self) -> None:
+        self._loaded_earlier = self.loaded() if self.pid else set()
         self.number += 1
         edits = self.repro.steps[self.number].edits
         self.editor = Editor(edits, self._delays[self.number], self.place.scratch)
         self.status, self._journal, self.deaths = None, (0, Journal()), []
         self.started, self.output_start = time.time(), self.output.size
-        if self.helped:
-            start_journal(self.place.journal)
+        start_journal(self.place.journal)
         self.pid = self._starter(self.number, self.place, self._writer)
         self.sessions.add(self.pid)
 
@@ -96,10 +97,14 @@ class Steps:
             self.notes.append(f"the process ended before the edit to {file} was due")
 
     def journal(self) -> Journal:
-        size = journal_size(self.place.journal) if self.helped else 0
+        size = journal_size(self.place.journal)
         if size != self._journal[0]:
             self._journal = size, read_journal(self.place.journal, self.pid)
         return self._journal[1]
+
+    def loaded(self) -> set[str]:
+        """The source files that its steps have loaded so far."""
+        return self._loaded_earlier.union(self.journal().loaded)
 
     def printed_crashes(self, end: int | None = None) -> tuple[Crash, ...]:
         """Those in the current step's output."""

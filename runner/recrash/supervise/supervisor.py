@@ -14,10 +14,10 @@ import time
 from multiprocessing.connection import Connection, Pipe
 from typing import Self
 
-from recrash.capture.system import signal_name, system
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job, Prepared
+from recrash.system import signal_name, system
 
 log = logging.getLogger(__name__)
 

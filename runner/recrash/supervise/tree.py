@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 
 from recrash.capture import ptrace
-from recrash.capture.system import libc, read_proc, system
+from recrash.system import libc, read_proc, system
 
 PR_SET_CHILD_SUBREAPER = 36
 _WAIT_OPTIONS = os.WNOHANG | (ptrace.WAIT_FOR_THREADS_TOO if sys.platform == "linux" else 0)

@@ -12,12 +12,13 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 
-from recrash.envs.folders import remove_tree
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
 from recrash.supervise import spawn
 from recrash.supervise.edits import Editor, draw_delays
 from recrash.supervise.launch import Launch, launch_commands
+from recrash.workspace.temporary import TemporaryFolder
+from recrash.workspace.view.slot import SlotView
 
 _TICK = 0.005
 
@@ -26,16 +27,20 @@ def run_unwatched(job: Job, gdb: bool = False) -> int:
     """The last step's exit code, or its signal negated. With `gdb`, that program's."""
     if gdb and not shutil.which("gdb"):
         raise CannotRun("gdb is not on PATH", "Install it, or leave out --gdb.")
-    folder = tempfile.mkdtemp(prefix="recrash-replay-")
-    try:
-        launches = launch_commands(job, folder)
-        shown = [_under_gdb(launch, folder) for launch in launches] if gdb else launches
-        with spawn.handing_down(spawn.inheritance_for(job)):
-            for _ in range(job.surroundings.rehearsals):
-                _run_steps(job, list(launches), rehearsal=True)
-            return _run_steps(job, list(shown), rehearsal=False)
-    finally:
-        remove_tree(folder)
+    with contextlib.ExitStack() as stack:
+        folder = str(stack.enter_context(contextlib.closing(TemporaryFolder())).path)
+        stack.callback(os.chdir, os.getcwd())
+        slot = stack.enter_context(contextlib.closing(SlotView(folder)))
+        inside = slot.prepare(job)
+        with slot.view.entered():
+            launches = launch_commands(inside, folder, slot.view.restriction)
+            shown = [_under_gdb(launch, folder) for launch in launches] if gdb else launches
+            with spawn.handing_down(spawn.inheritance_for(job)):
+                for _ in range(job.surroundings.rehearsals):
+                    _run_steps(job, list(launches), rehearsal=True)
+                code = _run_steps(job, list(shown), rehearsal=False)
+        slot.deliver_shared(job)
+    return code
 
 
 def _run_steps(job: Job, launches: list[Launch], rehearsal: bool) -> int:
@@ -56,7 +61,8 @@ def _run_steps(job: Job, launches: list[Launch], rehearsal: bool) -> int:
 def _started(launch: Launch, piped: bool, quiet: bool) -> Iterator["subprocess.Popen[bytes]"]:
     try:
         process = subprocess.Popen(
-            launch.argv,
+            launch.command,
+            preexec_fn=launch.restriction.apply if launch.restriction else None,
             env=launch.env,
             cwd=launch.cwd,
             stdin=subprocess.DEVNULL if quiet else None,
@@ -106,4 +112,4 @@ def _under_gdb(launch: Launch, folder: str) -> Launch:
     options = [word for command in (*settings, "run") for word in ("-ex", command)]
     # Through `env`, because gdb cannot start a script such as pytest.
     argv = ("gdb", "-q", *options, "--args", "/usr/bin/env", *launch.argv)
-    return Launch(argv, os.environ, launch.cwd)
+    return Launch(argv, os.environ, launch.cwd, launch.restriction)

@@ -6,18 +6,21 @@ import marshal
 import os
 import resource
 import select
+import socket
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from recrash.capture.system import system
-from recrash.envs.folders import remove_tree
 from recrash.model.job import Job, Surroundings
 from recrash.supervise import launch, spawn, tree
 from recrash.supervise.execution import Abandoned, Post
-from recrash.supervise.imports import Imports, find_imports, is_local, local_file
 from recrash.supervise.launch import Place, Plan
+from recrash.supervise.preload import Imports, find_imports
+from recrash.system import system
+from recrash.workspace.folders import remove_tree
+from recrash.workspace.imports import is_local, local_file
+from recrash.workspace.view.restriction import Restriction
 
 MAX_PARENTS = 3
 # Forks share their parent's hash seed and addresses. It is replaced once it has served for this
@@ -38,6 +41,7 @@ class _Kind:
     python: str
     env: frozenset[tuple[str, str]]
     imports: Imports
+    restriction: Restriction | None
     own_files: tuple[tuple[str, bytes], ...] = ()  # the repro's modules that `preload` names
 
 
@@ -54,17 +58,20 @@ class Parent:
     def start(self, job: Job, kind: _Kind) -> None:
         began = time.monotonic()
         self._resources.callback(remove_tree, self._private)
-        place = launch.make_place(job, self._private)
+        place = launch.make_place(job, self._private, self._post.helper, "", kind.restriction)
         plan = _first_python_step(job, place, self._post)
         self._cwd = place.cwd
         with contextlib.ExitStack() as theirs:
             requests, self._requests = self._pipe(theirs, self._resources)
             self._answers, answers = self._pipe(self._resources, theirs)
             self._output, output = self._pipe(self._resources, self._resources)
-            argv = (kind.python, f"{self._post.helper}/warm.py", str(requests), str(answers))
+            self._descriptors, receiver = socket.socketpair()
+            self._resources.enter_context(self._descriptors)
+            handed = (requests, answers, theirs.enter_context(receiver).fileno())
+            argv = (kind.python, f"{self._post.helper}/warm.py", *map(str, handed))
             command = replace(replace(plan, import_from=None).told(), argv=argv)
             try:
-                self.pid = spawn.start(command, output, keep=(requests, answers))
+                self.pid = spawn.start(command, output, keep=handed)
             except (OSError, ValueError) as error:
                 raise CannotFork(f"its parent could not be started: {error}") from None
         self._post.own_processes.add(self.pid)
@@ -97,11 +104,12 @@ class Parent:
         plan = replace(plan, restore=(*changed.items(), *plan.restore))
         with contextlib.ExitStack() as held:
             gate, _ = self._pipe(held, held)
+            with contextlib.suppress(ConnectionError):  # which `_send` reports
+                socket.send_fds(self._descriptors, [b"."], [output, gate])
             self._send(
-                output=f"/proc/{os.getpid()}/fd/{output}",
-                gate=f"/proc/{os.getpid()}/fd/{gate}",
                 settings=plan.settings(journal, None),
                 cwd=plan.launch.cwd,
+                parents_cwd=self._cwd,
                 moved=_relative_entries(env, self._cwd),
                 argv=_argv(plan),
                 module=None if plan.script else plan.launch.argv[2],
@@ -153,11 +161,13 @@ class Parents:
         self._refusals: dict[_Kind, str] = {}
         self._numbers = itertools.count(1)
 
-    def parent_for(self, job: Job) -> tuple[Parent, tuple[str, ...]]:
+    def parent_for(
+        self, job: Job, restriction: Restriction | None
+    ) -> tuple[Parent, tuple[str, ...]]:
         """With notes for the attempt. Raises CannotFork."""
         _check_surroundings(job)
         job = replace(job, surroundings=Surroundings())
-        kind = self._kind(job)
+        kind = self._kind(job, restriction)
         if kind in self._refusals:
             raise CannotFork(self._refusals[kind])
         if kind in self._parents and self._parents[kind].service_left <= 0:
@@ -178,7 +188,7 @@ class Parents:
     def _start(self, job: Job, kind: _Kind) -> Parent:
         if len(self._parents) >= MAX_PARENTS:
             self.dismiss(next(iter(self._parents.values())))
-        parent = Parent(self._post, job, f"{self._post.root}/parent-{next(self._numbers)}")
+        parent = Parent(self._post, job, f"{self._post.own_folder}/parent-{next(self._numbers)}")
         try:
             parent.start(job, kind)
         except BaseException as error:
@@ -188,9 +198,10 @@ class Parents:
             raise
         return parent
 
-    def _kind(self, job: Job) -> _Kind:
+    def _kind(self, job: Job, restriction: Restriction | None) -> _Kind:
         repro, prepared = job.prepared.repro, job.prepared
-        place = Place(self._post.root, repro.cwd or prepared.stage or self._post.helper, None)
+        helper = self._post.helper
+        place = Place(self._post.own_folder, repro.cwd or prepared.stage or helper, None, helper)
         plan = _first_python_step(job, place, self._post)
         env = {**self._post.inherited, **prepared.environment.variables, **repro.env}
         folder = _import_folder(plan)
@@ -201,7 +212,8 @@ class Parents:
         if repro.preload:
             imports = Imports(repro.preload, imports.env)
         files = tuple((name, _content(local_file(name, folder))) for name in own)
-        return _Kind(prepared.environment.python, frozenset(env.items()), imports, files)
+        python = prepared.environment.python
+        return _Kind(python, frozenset(env.items()), imports, restriction, files)
 
 
 def _check_surroundings(job: Job) -> None:
@@ -219,7 +231,7 @@ def _check_surroundings(job: Job) -> None:
 
 def _first_python_step(job: Job, place: Place, post: Post) -> Plan:
     number = next(n for n, step in enumerate(job.prepared.repro.steps) if not step.command)
-    return launch.plan_step(job, number, place, post.helper, post.inherited)
+    return launch.plan_step(job, number, place, post.inherited)
 
 
 def _import_folder(plan: Plan) -> str:

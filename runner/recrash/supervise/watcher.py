@@ -12,7 +12,6 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from recrash.capture.core_files import forbid_core_files
-from recrash.envs.folders import remove_tree
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
@@ -22,6 +21,11 @@ from recrash.supervise.execution import Abandoned, Execution, Method, Post
 from recrash.supervise.helper import copy_helper
 from recrash.supervise.warm import CannotFork, Parents
 from recrash.supervise.witness import CannotTrace
+from recrash.workspace.files import folders_of
+from recrash.workspace.folders import remove_tree
+from recrash.workspace.opened import ReadWatch
+from recrash.workspace.view.base import View
+from recrash.workspace.view.slot import SlotView
 
 NEEDS_PTRACE_ITSELF = "LeakSanitizer does not work under ptrace"
 SPIN = (sys.executable, "-I", "-S", "-c", "while True: pass")
@@ -29,8 +33,9 @@ SPIN = (sys.executable, "-I", "-S", "-c", "while True: pass")
 
 def serve(jobs: Connection, root: str) -> int:
     """Answers each job with its attempt, and whether this process should be replaced."""
+    view = SlotView(root)
     try:
-        watcher = _Watcher(jobs, root)
+        watcher = _Watcher(jobs, root, view)
         with contextlib.suppress(EOFError, Abandoned):
             job = Job(*jobs.recv())
             while True:
@@ -39,21 +44,24 @@ def serve(jobs: Connection, root: str) -> int:
                 job = Job(prepared or job.prepared, *rest)
     finally:  # in case the guardian was killed first
         tree.kill_descendants()
+        view.close()
         remove_tree(root)
     return 0
 
 
 class _Watcher:
-    def __init__(self, jobs: Connection, root: str) -> None:
+    def __init__(self, jobs: Connection, root: str, view: SlotView) -> None:
         tree.adopt_orphans()
         forbid_core_files()
         self._post = Post(
             root=root,
-            helper=copy_helper(root),
+            own_folder=view.own_folder,
+            helper=copy_helper(view.own_folder),
             inherited=dict(os.environ),
             caller=jobs.fileno(),
             child_events=_child_events(),
         )
+        self._view = view
         self._parents = Parents(self._post)
         self._numbers = itertools.count(1)
         self._untraceable: dict[str, str] = {}  # a repro's label -> why
@@ -61,7 +69,7 @@ class _Watcher:
     def answer(self, job: Job) -> tuple[Attempt, bool]:
         started, retiring = time.time(), False
         try:
-            attempt = self._attempt(job)
+            attempt = self._view.attempt(job, self._attempt_in)
         except CannotRun as error:
             attempt = Attempt(Outcome.ERROR, reason=str(error))
         except OSError as error:
@@ -79,8 +87,15 @@ class _Watcher:
         )
         return attempt, retiring or not os.path.isdir(self._post.helper)
 
-    def _attempt(self, job: Job) -> Attempt:
-        method = Method(spawn.inheritance_for(job))
+    def _attempt_in(self, job: Job, view: View) -> Attempt:
+        method = Method(spawn.inheritance_for(job), restriction=view.restriction)
+        if not (job.surroundings.watch_reads and job.prepared.repro.cwd):
+            return self._attempt(job, method)
+        with contextlib.closing(ReadWatch(folders_of(job.prepared.repro))) as reads:
+            attempt = self._attempt(job, replace(method, on_tick=reads.collect))
+            return replace(attempt, files_read=reads.paths())
+
+    def _attempt(self, job: Job, method: Method) -> Attempt:
         if not job.warm:
             return self._capture(job, method)
         try:
@@ -91,7 +106,7 @@ class _Watcher:
             return replace(attempt, notes=(*attempt.notes, note))
 
     def _fork(self, job: Job, method: Method) -> Attempt:
-        parent, notes = self._parents.parent_for(job)
+        parent, notes = self._parents.parent_for(job, method.restriction)
         try:
             attempt = self._capture(job, replace(method, spawn=parent.spawn))
         except CannotFork:
@@ -119,7 +134,8 @@ class _Watcher:
             for copy in range(job.surroundings.copies):
                 private = f"{self._post.root}/{next(self._numbers)}"
                 undo.callback(remove_tree, private)
-                places.append(launch.make_place(job, private, f"{self._post.root}/journal-{copy}"))
+                journal, helper = f"{self._post.own_folder}/journal-{copy}", self._post.helper
+                places.append(launch.make_place(job, private, helper, journal, method.restriction))
             if job.surroundings.busy_neighbours:
                 undo.enter_context(self._busy_neighbours(job, method.inheritance))
             for _ in range(job.surroundings.rehearsals):

@@ -10,7 +10,6 @@ from recrash.capture.core import Core
 from recrash.capture.core_files import CoreFiles
 from recrash.capture.evidence import Death, Stacks
 from recrash.capture.hang import RunOn, capture_hang, capture_threads
-from recrash.capture.system import FAULTS, read_proc, status_field, system
 from recrash.capture.tracer import Tracer
 from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun
@@ -18,6 +17,7 @@ from recrash.supervise import tree
 from recrash.supervise.memory import MemoryGauge
 from recrash.supervise.spawn import Attach
 from recrash.supervise.steps import Steps
+from recrash.system import FAULTS, read_proc, status_field, system
 
 CORE_SECONDS = 20.0
 HANDLER_SECONDS = 3.0  # a repro may catch the signal that is to dump its core

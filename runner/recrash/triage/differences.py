@@ -23,10 +23,18 @@ def _differences(before: Context, after: Context, hosts: tuple[str, str]) -> Ite
         if was.files.get(name) != now.files.get(name):
             how = "added" if name not in was.files else "changed"
             yield f"file {name} {how if name in now.files else 'removed'}"
+    # Which modules an attempt gets as far as loading is a matter of luck.
+    for name in sorted(was.modules.keys() & now.modules.keys()):
+        if was.modules[name] != now.modules[name]:
+            yield f"file {name} changed"
     if was.commit != now.commit:
         yield f"git commit {(was.commit or 'none')[:10]} → {(now.commit or 'none')[:10]}"
     variables = {**was.variables, **before.repro.env}, {**now.variables, **after.repro.env}
     yield from _changed("$", *variables)
+    for name in sorted(was.variables_read.keys() & now.variables_read.keys()):
+        states = was.variables_read[name], now.variables_read[name]
+        if states[0] != states[1] and not any(name in shown for shown in variables):
+            yield f"${name} " + ("is no longer set" if states[1] == "unset" else "changed")
     if before.repro.timeout != after.repro.timeout:
         yield f"timeout {before.repro.timeout:g} s → {after.repro.timeout:g} s"
     if hosts[0] != hosts[1]:

@@ -3,16 +3,18 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from recrash.model.attempt import Outcome
+from recrash.model.attempt import Effect, Outcome, Write
 from recrash.model.repro import Repro
-from recrash.model.results import SignatureResult
+from recrash.model.results import Overlap, SignatureResult
 from recrash.model.stored import Series
-from recrash.model.text import counted
+from recrash.model.text import counted, one_line
 from recrash.stats.shift import Sample, p_higher
+from recrash.workspace.paths import is_within
 
 _HOST_ALPHA = 0.01
+_MOST_NAMED = 3
 _NOT_FOUND = re.compile(r"(?:No module named|No such file or directory:) '([^'/][^']{0,200})'")
 
 
@@ -25,6 +27,32 @@ def forgotten_files(repro: Repro, signatures: Sequence[SignatureResult]) -> Iter
             is_copied = any(f"{name}/".startswith(f"{copy}/") for copy in repro.files)
             if not is_copied and os.path.exists(os.path.join(os.path.dirname(repro.path), name)):
                 yield f"{name} is beside the repro but not in its scratch folder: add it to `files`"
+
+
+def needs_overlap(overlap: Overlap | None) -> Iterator[str]:
+    if overlap:
+        yield "its attempts were made one at a time, and those that had overlapped are not counted"
+        for signature in overlap.signatures:
+            yield (
+                f"{signature.id} {signature.title} was seen only when attempts overlapped:"
+                f" {signature.count}/{overlap.attempts} then, 0/{overlap.lone_attempts} alone."
+                f" `recrash show {signature.id}` has it."
+            )
+
+
+def discarded_writes(writes: Iterable[Write], folder: str) -> str:
+    """One line, which starts with what was changed or deleted near `folder`."""
+    shown = sorted(
+        (not is_within(write.path, folder), write.effect is Effect.CREATED, write.path)
+        for write in writes
+    )
+    names = [
+        path if is_far else path.removeprefix(folder.rstrip("/") + "/") for is_far, _, path in shown
+    ]
+    names = list(dict.fromkeys(names))
+    listed = ", ".join(one_line(name, 60) for name in names[:_MOST_NAMED])
+    more = " and more, which `recrash show` lists" if names[_MOST_NAMED:] else ""
+    return f"discarded its writes to {listed}{more}. --share PATH keeps one."
 
 
 def unconfirmed(

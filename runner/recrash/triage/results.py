@@ -1,15 +1,16 @@
 """Builds the view model of a run from the store, so that it reads the same live and later."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from recrash.model.repro import Expect, Verdict
-from recrash.model.results import ReproResult, RunResult, SignatureResult
-from recrash.model.stored import Comparison, Context, Role, Series
+from recrash.model.results import Overlap, ReproResult, RunResult, SignatureResult
+from recrash.model.stored import Comparison, Context, Count, Role, Series
 from recrash.model.text import counted
 from recrash.store import Reader
 from recrash.triage.grid import grids
 from recrash.triage.next_step import next_step
-from recrash.triage.notes import forgotten_files, one_host_only, unconfirmed
+from recrash.triage.notes import forgotten_files, needs_overlap, one_host_only, unconfirmed
 from recrash.triage.past import Past
 from recrash.triage.verdict import (
     expectation_text,
@@ -24,10 +25,10 @@ def run_result(reader: Reader, run: int | None = None) -> RunResult:
     """With no id, of the latest run."""
     stored = reader.run(run)
     everything = reader.series_of_run(stored.id)
-    shown = [series for series in everything if series.role != Role.CONFIRMATION]
+    shown = [series for series in everything if series.role.has_a_result]
     contexts = [reader.context(series.id) for series in shown]
     results = tuple(
-        _repro_result(reader, series, context, _confirmations(series, everything))
+        _repro_result(reader, series, context, _beside(series, everything))
         for series, context in zip(shown, contexts, strict=True)
     )
     repros = [context.repro for context in contexts]
@@ -44,18 +45,22 @@ def run_result(reader: Reader, run: int | None = None) -> RunResult:
     )
 
 
-def _confirmations(series: Series, everything: list[Series]) -> list[Series]:
-    key = (Role.CONFIRMATION, series.name, series.variant)
-    return [other for other in everything if (other.role, other.name, other.variant) == key]
+def _beside(series: Series, everything: list[Series]) -> list[Series]:
+    """The series that were made to check this one."""
+    key = (False, series.name, series.variant)
+    return [s for s in everything if (s.role.has_a_result, s.name, s.variant) == key]
 
 
 def _repro_result(
-    reader: Reader, series: Series, context: Context, confirmations: list[Series]
+    reader: Reader, series: Series, context: Context, beside: list[Series]
 ) -> ReproResult:
+    confirmations = [other for other in beside if other.role == Role.CONFIRMATION]
+    overlap = _overlap(reader, series, beside)
     repro, comparison = context.repro, series.comparison or Comparison()
     signatures = tuple(_signatures(reader, series, repro.expect, confirmations))
     stored = [(t, n) for t, n in reader.notes(series.id) if t != f"not counted: {series.reason}"]
-    notes = [f"{text} ({counted(n, 'attempt')})" for text, n in stored]
+    notes = [f"{text} ({counted(n, 'attempt')})" if n else text for text, n in stored]
+    notes += needs_overlap(overlap)
     if series.planned and 0 < series.attempts < series.planned:
         notes.append(f"only {series.attempts} of {series.planned} attempts were made")
     notes += unconfirmed(signatures, confirmations)
@@ -84,7 +89,24 @@ def _repro_result(
         description=repro.description,
         source=repro.source,
         environment=context.environment,
+        overlap=overlap,
     )
+
+
+def _overlap(reader: Reader, series: Series, beside: list[Series]) -> Overlap | None:
+    apart = next((other for other in beside if other.role == Role.OVERLAP), None)
+    if not apart:
+        return None
+    lone = [series, *(other for other in beside if other.role == Role.CONTROL)]
+    seen_alone = {signature for other in lone for signature in other.by_signature}
+    signatures = _signatures(reader, replace(apart, counts=_as_fresh(apart)), Expect(), [])
+    needing = tuple(signature for signature in signatures if signature.id not in seen_alone)
+    return Overlap(apart.attempts, sum(other.attempts for other in lone), needing)
+
+
+def _as_fresh(series: Series) -> tuple[Count, ...]:
+    """No fresh interpreter is asked to confirm these."""
+    return tuple(replace(count, warm=0) for count in series.counts)
 
 
 def _signatures(

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from recrash.campaign import Arm, Campaign
-from recrash.envs.folders import remove_tree
 from recrash.envs.git import Commit, Repository
 from recrash.investigate.bisect.history import Candidate, Line
 from recrash.investigate.bisect.transplant import Transplant
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.repro import Repro
 from recrash.model.text import printable
+from recrash.workspace.folders import remove_tree
 
 _INSTALLS = re.compile(r"(?:^|[;&|]\s*)(?:(?:uv|python[\d.]* -m) )?pip3? install\b[^;&|]*")
 _INSTALLS_ELSEWHERE = re.compile(r"\s(-t|--target|--prefix|--root|--python)\b")
@@ -50,6 +50,7 @@ class Commits:
         checkout = self._checkout(candidate)
         campaign.progress.say(f"checking out {candidate.name}")
         try:
+            remove_tree(checkout)  # of a search that was begun again
             self._repository.check_out(candidate.id, checkout)
             repro = replace(self._transplant.into(checkout), variant=candidate.name)
         except OSError as error:

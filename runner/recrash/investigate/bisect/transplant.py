@@ -5,13 +5,14 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 from recrash.envs import files_of_environment
 from recrash.envs.git import LOCATING_VARIABLES, Repository
 from recrash.envs.interpreters import active_environment, search_path
-from recrash.model.repro import Repro, Step
+from recrash.model.repro import Repro
+from recrash.workspace.files import named_files, with_words
+from recrash.workspace.paths import is_environment
 
 _MOST_UNTRACKED_FILES = 2000
 _MOST_UNTRACKED_BYTES = 100 * 2**20
@@ -25,7 +26,7 @@ class Transplant:
     def __init__(self, repro: Repro, repository: Repository, ends: tuple[str, str]) -> None:
         self._repro = repro
         self._root = repository.root
-        self._named = sorted({name for path in _named_files(repro) if (name := self._name(path))})
+        self._named = sorted({name for path in named_files(repro) if (name := self._name(path))})
         self._held = [n for n in self._named if not all(repository.has(end, n) for end in ends)]
         self._changing = [
             name
@@ -55,8 +56,7 @@ class Transplant:
         for folder in filter(None, (cwd, self.current_folder(checkout))):
             os.makedirs(folder, exist_ok=True)
         return replace(
-            repro,
-            steps=tuple(self._step(step, checkout) for step in repro.steps),
+            with_words(repro, lambda word: self._word(word, checkout)),
             path=repro.path and self._moved(repro.path, checkout),
             cwd=cwd,
             files={name: self._moved(source, checkout) for name, source in repro.files.items()},
@@ -95,11 +95,7 @@ class Transplant:
             return None
         name = real.relative_to(self._root)
         folders = (self._root / folder for folder in (name, *name.parents) if folder.parts)
-        if any(
-            os.path.exists(f / "pyvenv.cfg") or os.path.exists(f / "conda-meta") for f in folders
-        ):
-            return None
-        return name
+        return None if any(map(is_environment, map(str, folders))) else name
 
     def _travels(self, name: Path) -> bool:
         source = self._root / name
@@ -124,19 +120,8 @@ class Transplant:
         else:
             shutil.copy2(source, target)  # with its old time, so that `make` does not trust it
 
-    def _step(self, step: Step, checkout: Path) -> Step:
-        return replace(
-            step,
-            script=step.script and self._word(step.script, checkout),
-            command=tuple(self._word(word, checkout) for word in step.command),
-            args=tuple(self._word(word, checkout) for word in step.args),
-        )
-
     def _word(self, word: str, checkout: Path) -> str:
         """Paths into the repository lead into the checkout, and the others where they did."""
-        option, equals, value = word.partition("=")
-        if equals and option.startswith("-"):
-            return f"{option}={self._word(value, checkout)}"
         if os.path.isabs(word):
             return self._moved(word, checkout) if self._name(word) is not None else word
         path = os.path.join(self._repro.cwd or "", word)
@@ -192,21 +177,6 @@ def _installed_folders(python: str) -> Iterator[str]:
             for finder in Path(entry).glob(_EDITABLE_FINDERS):
                 mapped = re.findall(r"'\w+': '(/[^']+)'", finder.read_text(errors="replace"))
                 yield from map(os.path.dirname, mapped)
-
-
-def _named_files(repro: Repro) -> Iterator[str]:
-    yield from filter(os.path.exists, (*repro.files.values(), repro.requirements or ""))
-    for step in repro.steps if repro.cwd else ():
-        words = [step.script or "", *step.command, *step.args]
-        modules = [
-            step.module or "",
-            *(b for a, b in pairwise(words) if a == "-m"),
-        ]
-        # A command for a shell holds its file names inside one word.
-        words += [part for word in words for part in re.split(r"[\s=;]|::", word)]
-        for word in (*words, *(module.replace(".", "/") + ".py" for module in modules if module)):
-            if os.path.isfile(path := os.path.join(repro.cwd or "", word)):
-                yield path
 
 
 def _listed(names: Sequence[object]) -> str:

@@ -8,8 +8,7 @@ from dataclasses import replace
 
 from recrash.campaign import Arm, Campaign, Order, Rule
 from recrash.factors import BY_NAME, FACTORS, Factor, allows_warm
-from recrash.investigate.explain.notebook import Key, Settings, key, without
-from recrash.investigate.explain.private_copy import Folder
+from recrash.investigate.explain.notebook import Key, Settings, key
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun, OutOfTime
@@ -30,15 +29,12 @@ _NO_SUCH_ZONE = "Recrash/Probe"
 
 
 class Lab:
-    def __init__(self, campaign: Campaign, repro: Repro, store: str, budget: float | None) -> None:
-        self.notes: list[str] = []
+    def __init__(self, campaign: Campaign, repro: Repro, budget: float | None) -> None:
         self.jobs = max(1, campaign.jobs)
         self.say = campaign.progress.say
         self._campaign = campaign
         self._repro = repro
-        self._folder = Folder(repro, store) if repro.cwd else None
         self._base = campaign.arm(repro, warm=False)
-        self._copy: Arm | None = None
         self._arms: dict[tuple[Key, float, bool], Arm] = {}
         self._began = time.monotonic()
         self._given_budget = budget is not None
@@ -58,7 +54,7 @@ class Lab:
         made: list[Attempt] = []
         for limit in limits[: max(2, limits.index(full) + 1)]:
             self.say("making the first attempts")
-            batch = self._aside(self._variant(self._base, {}, limit), max(2, self.jobs))
+            batch = self._aside(self._variant({}, limit), max(2, self.jobs))
             if reasons := [attempt.reason for attempt in batch if attempt.outcome is Outcome.ERROR]:
                 raise CannotRun(reasons[0] or "no attempt could be made", None, self._repro.label)
             made += [attempt for attempt in batch if limit == full or not _hung(attempt)]
@@ -139,8 +135,7 @@ class Lab:
         return min(limit, self._repro.timeout or limit)
 
     def repro_with(self, settings: Settings) -> Repro:
-        repro = self._home(without(settings, *self._repro.factors)).repro
-        return replace(repro, factors={**repro.factors, **settings})
+        return replace(self._repro, factors={**self._repro.factors, **settings})
 
     def _arm(self, settings: Settings, fresh: bool) -> Arm:
         warm = (
@@ -148,11 +143,11 @@ class Lab:
         )
         identity = (key(settings), self.time_limit(settings), warm)
         if identity not in self._arms or self._arms[identity].tally.errors_in_a_row:
-            self._arms[identity] = self._variant(self._home(settings), settings, *identity[1:])
+            self._arms[identity] = self._variant(settings, *identity[1:])
         return self._arms[identity]
 
-    def _variant(self, home: Arm, settings: Settings, limit: float, warm: bool = False) -> Arm:
-        repro = home.repro
+    def _variant(self, settings: Settings, limit: float, warm: bool = False) -> Arm:
+        repro = self._repro
         words = [repro.variant, *(f"{name}={setting}" for name, setting in settings.items())]
         varied = replace(
             repro,
@@ -160,39 +155,7 @@ class Lab:
             factors={**repro.factors, **settings},
             timeout=limit if limit < math.inf else None,
         )
-        return self._campaign.vary(home, varied, warm=warm)
-
-    def _home(self, settings: Settings) -> Arm:
-        """All settings of leftover_state share one copy, so the copy is never taken for a cause."""
-        if "leftover_state" not in settings or not self._folder:
-            return self._base
-        self._copy = self._copy or self._choose_copy(self._folder)
-        return self._copy
-
-    def _choose_copy(self, folder: Folder) -> Arm:
-        usable = []
-        for repro in folder.copies():
-            try:
-                arm = self._campaign.arm(repro, warm=False)
-            except OutOfTime:
-                raise
-            except CannotRun:
-                continue
-            states = [{"leftover_state": state} for state in ("fresh", "reused")]
-            arms = [self._variant(arm, state, self.time_limit(state)) for state in states]
-            self._sample(dict.fromkeys(arms, 1), lambda *_: None)
-            passes = [trial.tally.attempts - trial.tally.failures for trial in arms]
-            if sum(passes) == 1:
-                return arm
-            known = {id for made in self._arms.values() for id in made.tally.by_signature}
-            if any(passes) or arms[0].tally.by_signature.keys() & known:
-                usable.append(arm)
-        if not usable:
-            self.notes.append(
-                "It does not run in a copy of its folder, so leftover_state covered only HOME and"
-                " the temporary folder."
-            )
-        return usable[-1] if usable else self._base
+        return self._campaign.vary(self._base, varied, warm=warm)
 
     def _aside(self, arm: Arm, count: int) -> list[Attempt]:
         """Attempts that the notebook is not told of."""

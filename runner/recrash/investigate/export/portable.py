@@ -1,28 +1,25 @@
 """A stored failure's repro and files, as another machine can run them."""
 
-import contextlib
 import math
 import os
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from recrash.campaign.provenance import provenance_of
 from recrash.investigate.export.choose import Failure
-from recrash.investigate.export.gather import files_in, gather
+from recrash.investigate.export.gather import Usage, files_in, gather
 from recrash.investigate.export.lock import lock_packages
-from recrash.investigate.export.scrub import Scrubber
-from recrash.model.config import Config
+from recrash.investigate.export.scrubber import Scrubber, is_python
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.export import BundledFile
 from recrash.model.job import Environment
+from recrash.model.redactor import Redactor
 from recrash.model.repro import Expect, Repro
 from recrash.model.secrets import HIDDEN
 from recrash.model.text import size_text
 from recrash.spec.bundle import MOST_BYTES, MOST_FILES
-from recrash.spec.repro_file import read_repros
+from recrash.workspace.provenance import is_known_to_matter, provenance_of
 
 ROOT = Path("/bundle")  # stands for wherever it is unpacked
 _FEWEST_ATTEMPTS, _MOST_ATTEMPTS = 3, 1000
@@ -41,28 +38,31 @@ class Portable:
     caveats: tuple[str, ...]
 
 
-def make_portable(failure: Failure) -> Portable:
+def make_portable(failure: Failure, usage: Usage, redactor: Redactor) -> Portable:
     context = failure.context
     original, environment = context.repro, context.environment or Environment("")
     inherited = context.provenance.variables
     search_path = {name: inherited[name] for name in inherited.keys() & {"PYTHONPATH"}}
     with_path = replace(original, env={**search_path, **original.env})
-    gathered = gather(with_path, environment.python, failure.crash)
+    gathered = gather(with_path, environment.python, failure.crash, usage)
     lock = lock_packages(gathered, environment, failure.crash)
     withheld = list(gathered.withheld)
     sources = {f"files/{name}": Path(path) for name, path in gathered.repro.files.items()}
     for name, path in lock.local.items():
-        project = files_in(name, path, withheld)
-        sources |= {n: file for n, file in project if not _BUILT.match(n.removeprefix(name))}
+        project = files_in(name, str(path), withheld)
+        sources |= {n: Path(f) for n, f in project if not _BUILT.match(n.removeprefix(name))}
     raw = _read(sources)
-    scrubber = _scrubber(original, environment, raw)
+    scrubber = _scrubber(original, environment, raw, redactor)
     files = {
-        name: replace(file, content=scrubber.content(file.content)) for name, file in raw.items()
+        name: replace(file, content=scrubber.content(name, file.content))
+        for name, file in raw.items()
     }
     env = {**_carried(inherited), **gathered.repro.env}
     if search_path and env["PYTHONPATH"] == search_path["PYTHONPATH"]:
         env = {name: v for name, v in env.items() if name != "PYTHONPATH" or "/" not in v[:1]}
-    scrubbed = scrubber.record(replace(gathered.repro, env=env, expect=Expect()))
+    # An earlier release stored what it did not take for a secret.
+    hidden = redactor.hide_in_repro(replace(gathered.repro, env=env, expect=Expect()))
+    scrubbed = scrubber.paths(hidden)
     secret = sorted(name for name, value in scrubbed.env.items() if HIDDEN in value)
     repro = replace(
         scrubbed,
@@ -86,8 +86,8 @@ def make_portable(failure: Failure) -> Portable:
         *_listing("Left out as secret, to be set in the environment", secret),
         *lock.caveats,
     )
-    requirements = tuple(map(scrubber.text, lock.requirements))
-    return Portable(repro, files, requirements, scrubber, tuple(map(scrubber.text, caveats)))
+    requirements = tuple(map(scrubber.record, lock.requirements))
+    return Portable(repro, files, requirements, scrubber, tuple(map(scrubber.record, caveats)))
 
 
 def attempts_to_see(failures: int, attempts: int) -> int:
@@ -116,41 +116,33 @@ def _read(sources: Mapping[str, Path]) -> dict[str, BundledFile]:
         raise CannotRun(f"cannot be read: {error.strerror}", place=error.filename) from None
 
 
-def _scrubber(repro: Repro, environment: Environment, files: Mapping[str, BundledFile]) -> Scrubber:
-    starts = (file.content[:_LONGEST_SEARCHED] for file in files.values())
-    texts = [start.decode(errors="replace") for start in starts if b"\0" not in start]
-    for step in repro.steps:
-        texts += [step.code or "", shlex.join([*step.command, *step.args]), *step.command]
-    texts += [command[-1] for command in repro.setup]
+def _scrubber(
+    repro: Repro, environment: Environment, files: Mapping[str, BundledFile], redactor: Redactor
+) -> Scrubber:
+    for name, file in files.items():
+        if b"\0" not in (start := file.content[:_LONGEST_SEARCHED]):
+            redactor.learn_text(start.decode(errors="replace"), is_python(name, start))
     folders = [repro.cwd] if repro.cwd else []
     folders += map(str, Path(environment.python).parent.parent.glob("lib/python*/site-packages"))
-    variables = {**repro.env, **_variables_as_written(repro)}
-    return Scrubber(variables, texts, [*folders, *map(os.path.realpath, folders)])
-
-
-def _variables_as_written(repro: Repro) -> Mapping[str, str]:
-    """The store never held the secret ones, but the repro's files may repeat them."""
-    if repro.path and HIDDEN in "".join(repro.env.values()):
-        with contextlib.suppress(BadInput):
-            for written in read_repros(Path(repro.path), Config()):
-                if written.variant == repro.variant and written.env.keys() <= repro.env.keys():
-                    return written.env
-    return {}
+    return Scrubber(redactor, [*folders, *map(os.path.realpath, folders)])
 
 
 def _carried(inherited: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in inherited.items()
-        if not name.startswith(_NOT_CARRIED) and not value.startswith("/")
+        if is_known_to_matter(name) and not name.startswith(_NOT_CARRIED) and value[:1] != "/"
     }
 
 
 def _changed(failure: Failure) -> Iterator[str]:
-    repro, then = failure.context.repro, failure.context.provenance.files
+    repro, was = failure.context.repro, failure.context.provenance
+    now = provenance_of(repro, {}, was.modules)
     # The YAML file itself is not read again: the repro comes from the store.
-    now = provenance_of(replace(repro, path=None, requirements=None), {}).files
-    return (name for name, digest in now.items() if then.get(name, digest) != digest)
+    unread = {os.path.basename(path or "") for path in (repro.path, repro.requirements)}
+    then, digests = {**was.files, **was.modules}, {**now.files, **now.modules}
+    changed = (name for name, digest in digests.items() if then.get(name, digest) != digest)
+    return (name for name in changed if name in repro.files or name not in unread)
 
 
 def _listing(title: str, names: list[str]) -> list[str]:

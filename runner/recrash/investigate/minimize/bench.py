@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 
 from recrash.campaign import Arm, Campaign, Rule, Tally
-from recrash.envs.folders import remove_tree
 from recrash.factors import allows_warm
 from recrash.investigate.minimize.draft import Draft
 from recrash.investigate.minimize.guard import guard_of
@@ -24,6 +23,7 @@ from recrash.model.repro import Repro
 from recrash.model.text import counted
 from recrash.stats.decay import Standard, reference_rate
 from recrash.stats.intervals import anytime_interval, attempts_to_rule_out
+from recrash.workspace.folders import remove_tree
 
 _LOOK_FOR_A_FAILURE = attempts_to_rule_out(0.01)
 _FAILURES_TO_MEASURE, _IF_ALL_FAIL, _MOST_TO_MEASURE = 20, 8, 600
@@ -54,7 +54,6 @@ class Bench:
         self._folder = folder
         self._most = most_attempts or math.inf
         self._budget = campaign.time_left
-        self._stand_ins: list[Path] = []
         self._bug: Bug | None = None
         self._input = _Evidence()
         self._evidence: dict[Draft, _Evidence] = {}
@@ -84,6 +83,10 @@ class Bench:
     def after(self, draft: Draft) -> Measured | None:
         confirmed, evidence = self._confirmation or (None, _Evidence())
         return _measured(evidence, False) if confirmed == draft and evidence.attempts else None
+
+    def measure_anew(self) -> bool:
+        self._input = _Evidence()
+        return self.measure_input()
 
     def measure_input(self, failures: int = _FAILURES_TO_MEASURE) -> bool:
         """Whether it showed a failure to follow. Raises CannotRun."""
@@ -319,11 +322,20 @@ class Bench:
     def _arm(
         self, draft: Draft, slot: int, warm: bool, hurried: bool = False, with_factors: bool = True
     ) -> Arm:
+        repro, substitutes = self._subject.substitute(draft) or (self._on_disk(draft, slot), {})
+        repro = self.pinned(repro)
+        if not with_factors:
+            repro = replace(repro, factors={})
+        if repro.cwd and self._input.attempts:
+            repro = replace(repro, setup=())  # what it made is still there
+        repro = self._limited(repro) if hurried else repro
+        return self._campaign.arm(repro, warm=warm, substitutes=substitutes)
+
+    def _on_disk(self, draft: Draft, slot: int) -> Repro:
+        """The repro with the draft as one of the files to copy, or as its inline code."""
+        script = self._folder / str(slot) / self._subject.name
         try:
-            while len(self._stand_ins) <= slot:
-                (folder := self._folder / str(len(self._stand_ins))).mkdir()
-                self._stand_ins.append(self._subject.make_stand_in(folder))
-            script = self._stand_ins[slot]
+            script.parent.mkdir(exist_ok=True)
             script.write_bytes(encoded(draft.source))
             script.chmod(0o700)
             # Two drafts of one size, written in one second, would share their bytecode.
@@ -331,12 +343,7 @@ class Bench:
         except OSError as error:
             cure = "Set TMPDIR to a folder with room."
             raise CannotRun(f"cannot write a draft: {error}", cure) from error
-        repro = self.pinned(self._subject.repro_of(draft, script))
-        if not with_factors:
-            repro = replace(repro, factors={})
-        if repro.cwd and self._input.attempts:
-            repro = replace(repro, setup=())  # what it made is still there
-        return self._campaign.arm(self._limited(repro) if hurried else repro, warm=warm)
+        return self._subject.repro_of(draft, script)
 
     def pinned(self, repro: Repro) -> Repro:
         """Without its last package, a repro would fall back on whatever is installed here."""

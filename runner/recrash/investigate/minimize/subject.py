@@ -12,6 +12,7 @@ from recrash.investigate.minimize.syntax import parse
 from recrash.model.errors import BadInput
 from recrash.model.repro import Repro, Step
 from recrash.supervise.launch import INLINE_CODE
+from recrash.workspace.files import with_words
 
 
 class Subject:
@@ -45,25 +46,18 @@ class Subject:
             cure = "Mend it, or run recrash on a Python as new as the script's syntax."
             raise BadInput(f"is not valid Python: {error}", cure, self.path or repro.path) from None
 
-    def make_stand_in(self, folder: Path) -> Path:
-        """A place for drafts, from which the script's neighbours are seen as they are from it."""
+    def substitute(self, draft: Draft) -> tuple[Repro, dict[str, bytes]] | None:
+        """For a script that runs in place: the repro, and the draft to show at its path."""
         if not (self.path and self.repro.cwd):
-            return folder / self.name
-        real = Path(self.path).resolve()
-        for original in real.parents[::-1]:
-            mirror = folder / original.relative_to(real.anchor)
-            mirror.mkdir(exist_ok=True)
-            on_the_way = real.relative_to(original).parts[0]
-            for name in os.listdir(original) if os.access(original, os.R_OK) else ():
-                if name not in (on_the_way, self.name, "__pycache__"):
-                    (mirror / name).symlink_to(original / name)
-        return mirror / self.name
+            return None
+        content = {os.path.realpath(self.path): encoded(draft.source)}
+        return self._with_settings(draft), content
 
     def repro_of(self, draft: Draft, script: Path, *, as_file: bool = False) -> Repro:
         """`script` holds the draft's source. Inline code stays inline, unless `as_file`."""
-        repro, files = self.repro, dict(self.repro.files)
+        repro, files = self._with_settings(draft), dict(self.repro.files)
         steps = list(repro.steps)
-        steps[self._number] = step = replace(steps[self._number], args=draft.args)
+        step = steps[self._number]
         word = os.path.relpath(script, repro.cwd) if as_file and repro.cwd else str(script)
         if self.path is None and not as_file:
             steps[self._number] = replace(step, code=draft.source)
@@ -76,21 +70,13 @@ class Subject:
         else:
             files = {name: str(script) if was == self.path else was for name, was in files.items()}
             if repro.cwd or os.path.isabs(self._word):
-                steps = [self._pointed_at(each, word) for each in steps]
-        env = dict(draft.env)
-        return replace(repro, steps=tuple(steps), files=files, env=env, packages=draft.packages)
+                steps = [*with_words(repro, lambda was: word if was == self._word else was).steps]
+        return replace(repro, steps=tuple(steps), files=files)
 
-    def _pointed_at(self, step: Step, script: str) -> Step:
-        def moved(word: str) -> str:
-            file, colons, test = word.partition("::")
-            return script + colons + test if file == self._word else word
-
-        return replace(
-            step,
-            script=step.script and moved(step.script),
-            command=tuple(map(moved, step.command)),
-            args=tuple(map(moved, step.args)),
-        )
+    def _with_settings(self, draft: Draft) -> Repro:
+        steps = list(self.repro.steps)
+        steps[self._number] = replace(steps[self._number], args=draft.args)
+        return replace(self.repro, steps=tuple(steps), env=dict(draft.env), packages=draft.packages)
 
     def _script_of(self, step: Step) -> str | None:
         if step.code is not None:

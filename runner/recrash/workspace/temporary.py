@@ -8,24 +8,23 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from recrash.envs.folders import remove_tree
-from recrash.envs.locks import Lock, acquire
+from recrash.workspace.folders import remove_tree
+from recrash.workspace.locks import Lock, acquire
+from recrash.workspace.mounts import VIEW_SOURCE, mount_of
 
-_NAME = re.compile(r"recrash-stages-\d+-[0-9a-f]{16,}")
+_NAME = re.compile(r"recrash-\d+-[0-9a-f]{16,}")
 _IN_USE = "in-use.lock"
 
 
-class SharedFolder:
+class TemporaryFolder:
     """The processes of one user that give the same name share it, and the last one removes it.
 
-    If they are killed, it is removed when the next such folder is made. A name is 16 or more
-    hexadecimal digits.
+    If they are killed, the next run removes it. A name is 16 or more hexadecimal digits.
     """
 
-    def __init__(self, name: str) -> None:
-        self.path = _path(name)
+    def __init__(self, name: str | None = None) -> None:
+        self.path = _path(name or os.urandom(8).hex())
         self._lock = self._join()
-        remove_abandoned(sparing=self.path.name)
 
     @contextlib.contextmanager
     def turn(self, name: str) -> Iterator[Path]:
@@ -50,15 +49,18 @@ class SharedFolder:
                     return lock
 
 
-def remove_abandoned(sparing: str | None = None) -> None:
+def remove_abandoned() -> None:
+    """Those whose users were killed, or whose machine lost power."""
     parent = Path(tempfile.gettempdir()).resolve()
-    for name in os.listdir(parent):
-        if _NAME.fullmatch(name) and name != sparing:
+    names = list(filter(_NAME.fullmatch, os.listdir(parent)))
+    # Inside a view, the locks of the run that made the view cannot be seen.
+    if names and mount_of(str(parent)).source != VIEW_SOURCE:
+        for name in names:
             _remove_if_unused(parent / name)
 
 
 def _path(name: str) -> Path:
-    return Path(tempfile.gettempdir()).resolve() / f"recrash-stages-{os.getuid()}-{name}"
+    return Path(tempfile.gettempdir()).resolve() / f"recrash-{os.getuid()}-{name}"
 
 
 def _is_ours(folder: Path) -> bool:

@@ -1,0 +1,113 @@
+"""The attempts that `export` makes. They go to a store of their own, which is thrown away."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from recrash.api.session import Session, runnable
+from recrash.api.stored_repro import runnable_again
+from recrash.campaign import Progress, Tally
+from recrash.investigate.export import Failure, Usage, attempts_to_see
+from recrash.model.attempt import Attempt
+from recrash.model.config import Options, Targets
+from recrash.model.errors import RecrashError
+from recrash.model.explanation import Recipe
+from recrash.model.job import Surroundings
+from recrash.model.repro import Repro
+from recrash.model.stored import Request
+from recrash.model.text import counted, one_line
+from recrash.workspace.temporary import TemporaryFolder
+
+_SECONDS = 600.0  # for each trial, with its build, unless its attempts are longer
+_OTHER_FAILURES = 3  # in a row from the start, after which it is not going to come
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    attempts: tuple[Attempt, ...] = ()
+    reproduced: bool = False
+    obstacle: str | None = None  # why it could not be made, or finished
+
+    @property
+    def shortfall(self) -> str:
+        """In words that follow "it"."""
+        other = next((each.signature for each in self.attempts if each.signature), None)
+        crash = next((each.crash for each in self.attempts if each.crash), None)
+        if other and crash:
+            return f"failed in another way: {other.title}: {one_line(crash.message or '', 200)}"
+        return f"did not fail in {counted(len(self.attempts), 'attempt')}"
+
+
+class Trials:
+    def __init__(
+        self, failure: Failure, recipe: Recipe | None, options: Options, progress: Progress | None
+    ) -> None:
+        self._failure, self._recipe, self._progress = failure, recipe, progress
+        seconds = options.budget or max(_SECONDS, 3 * failure.attempt.seconds)
+        self._options = replace(options, budget=seconds)
+        series = failure.series
+        seen = series.by_signature[failure.signature.id], series.attempts
+        self._most = attempts_to_see(*((recipe.failures or 1, recipe.attempts) if recipe else seen))
+
+    def usage(self) -> Usage:
+        """Runs the repro in a view until it fails so again, and notes the files that it reads."""
+        context = self._failure.context
+        folder = os.path.dirname(context.repro.path or "") or context.repro.cwd or ""
+        loaded = {os.path.join(folder, name) for name in context.provenance.modules}
+        if not context.repro.cwd:
+            return Usage(loaded)
+
+        def repro(_: Session) -> Repro:
+            # What `setup` made is still there, and nothing is to be written now.
+            return replace(runnable_again(context), setup=(), share=(), real_files=False)
+
+        trial = self._make(repro, Surroundings(watch_reads=True))
+        read = [attempt.files_read for attempt in trial.attempts]
+        paths = loaded.union(*filter(None, read))
+        return Usage(paths, is_whole=trial.reproduced and None not in read)
+
+    def bundle(self, archive: bytes, name: str) -> Trial:
+        """Runs it as someone else would: from an empty folder, in an environment built for it."""
+
+        def repro(session: Session) -> Repro:
+            path = Path(session.config.results).with_name(name)
+            path.write_bytes(archive)
+            first = min(session.load(Targets((str(path),))), key=lambda each: len(each.name))
+            return replace(first, env={"PYTHONPATH": "", **first.env})
+
+        return self._make(repro, Surroundings())
+
+    def _make(self, load: Callable[[Session], Repro], asks: Surroundings) -> Trial:
+        made: list[Attempt] = []
+        wanted = self._failure.signature.id
+
+        def rule(tally: Tally) -> int:
+            strays = tally.by_signature.keys() - self._failure.series.by_signature.keys()
+            is_hopeless = strays and tally.failures == tally.attempts >= _OTHER_FAILURES
+            return 0 if wanted in tally.by_signature or is_hopeless else self._most
+
+        with closing(TemporaryFolder()) as folder:
+            options = replace(self._options, results=str(folder.path / "store"))
+            try:
+                with Session(options, self._progress) as session:
+                    repro = self._with_recipe(runnable(load(session)))
+                    session.redactor.learn(repro)
+                    campaign = session.begin("export", Request())
+                    arm = campaign.arm(repro)
+                    arm.asks = asks
+                    finished = campaign.sample(
+                        {arm: rule}, cancel_surplus=True, on_attempt=lambda _, a: made.append(a)
+                    )
+            except RecrashError as error:
+                return Trial(obstacle=one_line(error.problem, 300))
+        obstacle = arm.tally.last_error if arm.broken else None if finished else "the budget ended"
+        counted_ones = tuple(attempt for attempt in made if not attempt.reason)
+        return Trial(counted_ones, wanted in arm.tally.by_signature, obstacle)
+
+    def _with_recipe(self, repro: Repro) -> Repro:
+        recipe = self._recipe
+        if not recipe:
+            return repro
+        return replace(repro, factors=recipe.factors, timeout=recipe.timeout or repro.timeout)

@@ -1,0 +1,22 @@
+"""The config's `notify` URLs, and the variables that fill them."""
+
+import os
+import re
+from collections.abc import Sequence
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SHORTEST_SECRET = 12  # a variable may also hold a port or a user's name
+
+
+def variables_in(urls: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(name for url in urls for name in _VARIABLE.findall(url)))
+
+
+def filled(url: str) -> str:
+    return _VARIABLE.sub(lambda found: os.environ.get(found[1], "").strip(), url)
+
+
+def private_values(urls: Sequence[str]) -> list[str]:
+    """The URLs and what fills them: whoever has one can post as the user."""
+    values = [*map(filled, urls), *(os.environ.get(name, "") for name in variables_in(urls))]
+    return [text for text in values if len(text) >= _SHORTEST_SECRET]

@@ -1,0 +1,232 @@
+"""Hides secrets in whatever is stored, shown or sent, without changing a name or a program."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from recrash.model.attempt import Attempt
+from recrash.model.codec import map_text
+from recrash.model.crash import Crash
+from recrash.model.errors import BadInput
+from recrash.model.repro import Repro, Step
+from recrash.model.secrets import HIDDEN, is_plain_word, is_secret, secrets_in
+
+T = TypeVar("T")
+
+# In a program, a secret gives way to the name of the variable that can bring it back.
+_PLACEHOLDER = re.compile(r"\[hidden:(\w+)\]")
+
+
+class Redactor:
+    """Knows the secrets in this process's variables, and learns more from each repro."""
+
+    def __init__(self, private: Iterable[str] = ()) -> None:
+        self._of_variables: dict[str, str] = {}  # a value -> the variable that holds it
+        self._others: dict[str, str] = dict.fromkeys(private, "SECRET")
+        self._plain_words: set[str] = set()  # hidden only in what a program prints
+        self._within_variables: set[str] = set(self._others)
+        self.learn_variables(os.environ)
+
+    @property
+    def values(self) -> list[str]:
+        """Those that are hidden wherever they stand, the longest first."""
+        return _longest_first({*self._within_variables, *self._others})
+
+    def learn_variables(self, variables: Mapping[str, str]) -> None:
+        for name, value in variables.items():
+            parts = [value[found.start : found.end] for found in secrets_in(value)]
+            if is_secret(name, value):
+                # A value is also printed line by line, and through repr().
+                parts += (value, repr(value)[1:-1], *value.splitlines())
+            for part in (part for part in parts if len(part) >= 4):
+                (self._plain_words if is_plain_word(part) else self._within_variables).add(part)
+                self._of_variables.setdefault(value, name)
+
+    def learn_text(self, text: str, is_python: bool = False) -> None:
+        """So that a secret that is recognised here is hidden where it stands alone, too."""
+        for start, end, name in secrets_in(text, is_python):
+            if is_plain_word(value := text[start:end]):
+                self._plain_words.add(value)
+            elif len(value) >= 6:
+                self._others.setdefault(value, name)
+
+    def learn(self, repro: Repro) -> None:
+        self.learn_variables(repro.env)
+        for step in repro.steps:
+            self.learn_text(step.code or "", is_python=True)
+            self.learn_text(shlex.join([*step.command, *step.args]))
+        for command in repro.setup:
+            self.learn_text(command[-1])
+
+    def hide(self, record: T) -> T:
+        """A copy of some text or a record, for when it may hold names."""
+        values = self.values
+        return map_text(record, lambda text: _without(text, values))
+
+    def hide_code(self, source: str, is_python: bool = True) -> str:
+        return _without(source, self.values, is_python)
+
+    def hide_printed(self, text: str) -> str:
+        """What a program said, in which even a password that is a plain word is hidden."""
+        text = _without(text, self.values) if text else text
+        for word in self._plain_words:
+            if word in text:  # but not where it is a part of a path or of a dotted name
+                text = re.sub(rf"(?<![\w/.-]){word}(?![\w/-]|\.\w)", HIDDEN, text)
+        return text
+
+    def hide_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
+        return {k: HIDDEN if is_secret(k, v) else self.hide(v) for k, v in variables.items()}
+
+    def hide_values(self, record: T) -> T:
+        """Only what its variables hold, for a record that another redactor will see too."""
+        values = _longest_first(self._within_variables)
+        return map_text(record, lambda text: _replaced(text, values)) if values else record
+
+    def for_signing(self, crash: Crash) -> Crash:
+        """A token in a message must not make another signature each time that it is renewed."""
+        values = _longest_first(self._within_variables)
+        return _with_messages(crash, lambda text: _replaced(text, values)) if values else crash
+
+    def hide_in_attempt(self, attempt: Attempt) -> Attempt:
+        """Its stacks stay as they are: they hold only names."""
+        crash, signature, hide = attempt.crash, attempt.signature, self.hide_printed
+        if not (crash or attempt.output or attempt.notes or attempt.reason):
+            return attempt
+        return replace(
+            attempt,
+            crash=crash and _with_messages(crash, hide),
+            signature=signature and replace(signature, title=self._title(signature.title, crash)),
+            output=hide(attempt.output),
+            notes=tuple(map(hide, attempt.notes)),
+            reason=attempt.reason and hide(attempt.reason),
+        )
+
+    def with_safe_names(self, repros: Sequence[Repro]) -> list[Repro]:
+        """Cells that differ only in a secret are numbered, so that each keeps its own history."""
+        numbers: dict[tuple[str, str], list[str]] = {}
+
+        def label(repro: Repro, axis: str, value: str) -> str:
+            shown = HIDDEN if is_secret(axis, value) else self.hide(value)
+            if shown == value:
+                return value
+            seen = numbers.setdefault((repro.name, axis), [])
+            seen += [] if value in seen else [value]
+            return shown.replace(HIDDEN, f"[hidden {seen.index(value) + 1}]", 1)
+
+        named = []
+        for repro in repros:
+            cell = tuple((axis, label(repro, axis, value)) for axis, value in repro.cell)
+            variant = ", ".join(map("=".join, cell)) or repro.variant
+            name = repro.name if repro.path else self._command_name(repro)
+            named.append(replace(repro, name=name, cell=cell, variant=variant))
+        return named
+
+    def hide_in_repro(self, repro: Repro, literals: bool = True) -> Repro:
+        """`with_secrets` undoes it. Without `literals`, only the values of variables go."""
+
+        def step(one: Step) -> Step:
+            words = self.hide_in_command((*one.command, *one.args), literals)
+            return replace(
+                one,
+                code=one.code and self._with_placeholders(one.code, literals, is_python=True),
+                command=words[: len(one.command)],
+                args=words[len(one.command) :],
+                edits=map_text(one.edits, lambda text: self._with_placeholders(text, literals)),
+            )
+
+        texts = ("description", "source", "packages", "fail_if_output", "expect")
+        return replace(
+            repro,
+            steps=tuple(map(step, repro.steps)),
+            setup=map_text(repro.setup, lambda text: self._with_placeholders(text, literals)),
+            env=self.hide_variables(repro.env),
+            **{name: self.hide(getattr(repro, name)) for name in texts},
+        )
+
+    def hide_in_command(self, words: Sequence[str], literals: bool = True) -> tuple[str, ...]:
+        hidden = []
+        for before, word in zip(("", *words), words, strict=False):
+            option, equals, value = word.partition("=")
+            if not (equals and option.startswith("--")):
+                option, equals, value = before, "", word
+            start = option + equals if equals else ""
+            is_given = option.startswith("--") and value[:1] != "-" and is_secret(option[2:], value)
+            if value in self._of_variables and before and not os.path.exists(value):
+                hidden.append(f"{start}[hidden:{self._of_variables[value]}]")
+            elif literals and is_given and not value.startswith("[hidden"):
+                hidden.append(f"{start}[hidden:{option[2:].replace('-', '_').upper()}]")
+            else:
+                hidden.append(self._with_placeholders(word, literals, is_python=before == "-c"))
+        return tuple(hidden)
+
+    def _command_name(self, repro: Repro) -> str:
+        words = repro.steps[0].command
+        hidden = without_placeholders(self.hide_in_command(words))
+        return repro.name if hidden == words else shlex.join(hidden)
+
+    def _title(self, title: str, crash: Crash | None) -> str:
+        """It quotes a message, or else names a function."""
+        is_named = crash and crash.culprit and title.endswith(crash.culprit)
+        return title if is_named else self.hide_printed(title)
+
+    def _with_placeholders(self, text: str, literals: bool, is_python: bool = False) -> str:
+        for value in _longest_first(self._of_variables):
+            if not is_plain_word(value):
+                text = text.replace(value, f"[hidden:{self._of_variables[value]}]")
+        for start, end, name in reversed(secrets_in(text, is_python) if literals else []):
+            text = f"{text[:start]}[hidden:{name}]{text[end:]}"
+        for value in self.values if literals else _longest_first(self._within_variables):
+            text = text.replace(value, f"[hidden:{self._others.get(value, 'SECRET')}]")
+        return text
+
+
+def with_secrets(repro: Repro) -> Repro:
+    """The repro as it was before it was hidden. Raises BadInput if a variable is not set."""
+
+    def value(found: re.Match[str]) -> str:
+        known = {**repro.env, **os.environ}.get(found[1], HIDDEN)
+        if HIDDEN in known:
+            problem = f"a secret in its code or its arguments was not kept, but {found[0]} is there"
+            raise BadInput(problem, f"Set the variable {found[1]} to it.", repro.path or repro.name)
+        return known
+
+    steps, setup = map_text((repro.steps, repro.setup), lambda text: _PLACEHOLDER.sub(value, text))
+    return replace(repro, steps=steps, setup=setup)
+
+
+def without_placeholders(record: T) -> T:
+    """For what goes to someone who does not have the variables."""
+    return map_text(record, lambda text: _PLACEHOLDER.sub(HIDDEN, text))
+
+
+def _longest_first(values: Iterable[str]) -> list[str]:
+    return sorted(values, key=len, reverse=True)
+
+
+def _replaced(text: str, values: list[str]) -> str:
+    for value in values:
+        text = text.replace(value, HIDDEN)
+    return text
+
+
+def _without(text: str, values: list[str], is_python: bool = False) -> str:
+    pieces: list[str] = []
+    text, done = _replaced(text, values), 0
+    for start, end, _ in secrets_in(text, is_python):
+        pieces += (text[done:start], HIDDEN)
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _with_messages(crash: Crash, change: Callable[[str], str]) -> Crash:
+    return replace(
+        crash,
+        message=crash.message and change(crash.message),
+        notes=tuple(map(change, crash.notes)),
+        cause=crash.cause and _with_messages(crash.cause, change),
+        context=crash.context and _with_messages(crash.context, change),
+        members=tuple(_with_messages(member, change) for member in crash.members),
+    )

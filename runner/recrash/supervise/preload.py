@@ -1,0 +1,64 @@
+"""Which modules a warm parent can import for a script, as far as the script's text tells."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from recrash.workspace.imports import (
+    Event,
+    Import,
+    UnknownChange,
+    Variable,
+    events_in,
+    is_local,
+    local_file,
+)
+
+MAX_LOCAL_FILES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Imports:
+    modules: tuple[str, ...] = ()  # neither the standard library's nor the repro's own
+    env: tuple[tuple[str, str], ...] = ()  # what the script sets before it imports them
+    cut_short: bool = False  # by code that may change what later imports do
+
+
+def find_imports(script: str, folder: str, env: frozenset[str]) -> Imports:
+    """Follows the repro's own modules in `folder`. `env` names the variables that are set."""
+    modules: dict[str, None] = {}
+    pending: dict[str, str] = {}
+    before_imports: dict[str, str] = {}
+    for event in _follow(script, folder, set()):
+        if isinstance(event, UnknownChange):
+            return Imports(tuple(modules), tuple(before_imports.items()), cut_short=True)
+        if isinstance(event, Variable):
+            if not (event.only_if_unset and (event.name in env or event.name in pending)):
+                pending[event.name] = event.value
+        elif event.name not in modules:
+            modules[event.name] = None
+            before_imports = dict(pending)
+    return Imports(tuple(modules), tuple(before_imports.items()))
+
+
+def _follow(path: str, folder: str, seen: set[str]) -> Iterator[Event]:
+    if path in seen or len(seen) > MAX_LOCAL_FILES:
+        return
+    seen.add(path)
+    try:
+        with open(path, "rb") as file:
+            events = events_in(file.read())
+    except OSError:
+        return
+    for event in events:
+        if not isinstance(event, Import):
+            yield event
+        elif event.level or is_local(event.name, folder):
+            base = os.path.normpath(os.path.join(path, *[".."] * event.level))
+            parts = event.name.split(".")
+            for depth in range(1, len(parts) + 1):
+                if found := local_file(".".join(parts[:depth]), base if event.level else folder):
+                    yield from _follow(found, folder, seen)
+        elif event.name.partition(".")[0] not in (*sys.stdlib_module_names, "__main__"):
+            yield event

@@ -1,0 +1,118 @@
+"""The files that a repro names, and those that are in its folders."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from recrash.model.job import Prepared
+from recrash.model.repro import Repro, Step
+from recrash.workspace.paths import holds_credentials, is_installed, is_litter, is_within
+
+_BETWEEN_WORDS = re.compile(r"""[\s=;"'<>|&]+|::""")
+
+
+def words_of(step: Step) -> tuple[str, ...]:
+    return tuple(filter(None, (step.script, *step.command, *step.args)))
+
+
+def shell_words(text: str) -> list[str]:
+    """What may be file names in a line for a shell, or in an option with its value."""
+    return list(dict.fromkeys(filter(None, _BETWEEN_WORDS.split(text))))
+
+
+def modules_run_by(step: Step) -> list[str]:
+    named = (word for flag, word in pairwise(words_of(step)) if flag == "-m")
+    return list(filter(None, (step.module, *named)))
+
+
+def runs_pytest(step: Step) -> bool:
+    return "pytest" in (*modules_run_by(step), *map(os.path.basename, step.command[:1]))
+
+
+def named_files(repro: Repro) -> list[str]:
+    """Its `files` and, where it runs in place, the files that its steps and `setup` name."""
+    listed = filter(os.path.exists, (*repro.files.values(), repro.requirements or ""))
+    return list(dict.fromkeys([*listed, *filter(os.path.isfile, _named_paths(repro))]))
+
+
+def named_folders(repro: Repro) -> list[str]:
+    """Those inside the folder that it runs in."""
+    inside = (path for path in _named_paths(repro) if is_within(path, repro.cwd or ""))
+    return [path for path in dict.fromkeys(inside) if os.path.isdir(path) and path != repro.cwd]
+
+
+def folders_of(repro: Repro) -> list[str]:
+    """Where a repro that runs in place keeps its files: there, and beside its scripts."""
+    scripts = (path for path in named_files(repro) if path.endswith(".py"))
+    beside = (os.path.dirname(path) for path in scripts if not is_installed(path))
+    return list(dict.fromkeys([repro.cwd, *beside])) if repro.cwd else []
+
+
+def _named_paths(repro: Repro) -> Iterator[str]:
+    if not repro.cwd:
+        return
+    words = [word for step in repro.steps for word in words_of(step)]
+    words += (command[-1] for command in repro.setup)
+    words += [part for word in words for part in shell_words(word)]
+    words += (f"{m.replace('.', '/')}.py" for step in repro.steps for m in modules_run_by(step))
+    yield from (os.path.abspath(os.path.join(repro.cwd, word)) for word in words)
+
+
+def absolute_paths_in(prepared: Prepared) -> list[str]:
+    """Those in a repro's words and variables, which it may well use."""
+    repro = prepared.repro
+    words = [part for step in repro.steps for word in words_of(step) for part in shell_words(word)]
+    words += (*os.environ.values(), *repro.env.values(), prepared.environment.python)
+    paths = (word for word in dict.fromkeys(words) if word.startswith("/") and "\0" not in word)
+    return [os.path.realpath(path) for path in paths if os.pathsep not in path]
+
+
+def with_words(repro: Repro, change: Callable[[str], str]) -> Repro:
+    """The repro with each path in its steps changed, also in `--option=PATH` and `PATH::test`."""
+
+    def changed(word: str) -> str:
+        option, equals, value = word.partition("=")
+        if equals and option.startswith("-"):
+            return f"{option}={changed(value)}"
+        path, colons, test = word.partition("::")
+        return change(path) + colons + test if path else word
+
+    steps = (
+        replace(
+            step,
+            script=step.script and changed(step.script),
+            command=tuple(map(changed, step.command)),
+            args=tuple(map(changed, step.args)),
+        )
+        for step in repro.steps
+    )
+    return replace(repro, steps=tuple(steps))
+
+
+def walk(
+    name: str,
+    path: str,
+    skip: Callable[[str], bool] = is_litter,
+    above: tuple[str, ...] = (),
+) -> Iterator[tuple[str, str]]:
+    """A file, or a folder and all that is in it, each with its name. Links are followed."""
+    if os.path.isfile(path):
+        yield name, path
+    elif os.path.isdir(path) and (real := os.path.realpath(path)) not in above:
+        yield name, path
+        for inner in sorted(os.listdir(path)):
+            if not skip(inside := os.path.join(path, inner)):
+                yield from walk(os.path.normpath(f"{name}/{inner}"), inside, skip, (*above, real))
+
+
+def fit_to_leave(
+    found: Iterator[tuple[str, str]], withheld: list[str]
+) -> Iterator[tuple[str, str]]:
+    """What `walk` found, less credentials, whose names go to `withheld`."""
+    for name, path in found:
+        if not holds_credentials(name, path):
+            yield name, path
+        elif name not in withheld and os.path.dirname(name) + "/" not in withheld:
+            withheld.append(name + "/" * os.path.isdir(path))

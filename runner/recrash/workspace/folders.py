@@ -1,0 +1,79 @@
+"""Where the cache is, and copying and removing folders."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import stat
+import sys
+from pathlib import Path
+
+_SPARE_BYTES = 64 * 2**20
+_MOST_COPIED_FILES = 100_000
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("RECRASH_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    if sys.platform == "darwin":
+        return Path.home() / "Library" / "Caches" / "recrash"
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    return (Path(base) if os.path.isabs(base) else Path.home() / ".cache") / "recrash"
+
+
+def remove_tree(folder: str | Path) -> None:
+    """Also what a repro made unreadable, or nested deeper than a path can name."""
+    if not os.access(folder, os.F_OK, follow_symlinks=False):
+        return
+    with contextlib.suppress(OSError, RecursionError):
+        shutil.rmtree(folder) if stat.S_ISDIR(os.lstat(folder).st_mode) else os.unlink(folder)
+        return
+    if os.path.lexists(folder):
+        import subprocess
+
+        if not os.path.islink(folder):
+            subprocess.run(["chmod", "-R", "u+rwx", folder], stderr=subprocess.DEVNULL)
+        subprocess.run(["rm", "-rf", folder], stderr=subprocess.DEVNULL)
+
+
+def copy_file(source: str, copy: str, more_rights: int = 0) -> None:
+    """With its mode, and its times, so that bytecode stays valid."""
+    status = os.stat(source)
+    shutil.copyfile(source, copy)
+    os.chmod(copy, status.st_mode & 0o777 | more_rights)
+    os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def copy_folder(source: str | None, copy: str, leave_out: str | None = None) -> None:
+    """Links stay links. With no source, the copy is an empty folder."""
+    os.mkdir(copy)
+    if source is None:
+        return
+    with os.scandir(source) as entries:
+        for entry in entries:
+            inner = f"{copy}/{entry.name}"
+            if entry.is_symlink():
+                os.symlink(os.readlink(entry), inner)
+            elif entry.is_dir() and entry.name != leave_out:
+                copy_folder(entry.path, inner, leave_out)
+            elif entry.is_file():
+                copy_file(entry.path, inner)
+
+
+def has_room_for(path: str, folder: str) -> bool:
+    """Whether a copy of a file or a folder would take at most half of the free space there."""
+    inner = (f"{top}/{name}" for top, _, names in os.walk(path) for name in names)
+    paths = [path, *itertools.islice(inner, _MOST_COPIED_FILES)]
+    size = sum(os.lstat(each).st_size for each in paths)
+    return len(paths) <= _MOST_COPIED_FILES and 2 * size < shutil.disk_usage(folder).free
+
+
+def is_full(folder: str) -> bool:
+    return shutil.disk_usage(folder).free < _SPARE_BYTES
+
+
+def make_results_folder(folder: Path) -> None:
+    """For this user alone, and ignored by git. One that is there already stays as it is."""
+    if not folder.exists():
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")

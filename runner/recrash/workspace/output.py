@@ -1,0 +1,108 @@
+"""Writes the files that a user asks for: whole or not at all, and never over the user's own."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from recrash.model.errors import BadInput, cannot_write
+from recrash.workspace.folders import cache_folder
+from recrash.workspace.paths import is_within, nearest_existing
+
+LEDGER = "outputs.txt"  # a digest for each file that recrash has written
+_STORES_OWN = ("recrash.db", "logs", ".bundles", ".reserve", ".network", LEDGER)
+_ANOTHER_NAME = "Give -o another name."
+
+
+@contextlib.contextmanager
+def replace_file(path: str) -> Iterator[BinaryIO]:
+    """A file to write, which takes the place and the mode of `path` once it is complete."""
+    folder, name = os.path.split(path)
+    unfinished = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.part")
+    try:
+        with open(unfinished, "xb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(path, unfinished)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(unfinished, path)
+    finally:
+        Path(unfinished).unlink(missing_ok=True)
+
+
+class Outputs:
+    """`inputs` are files or folders that not even `force` lets an output replace."""
+
+    def __init__(self, store: str, force: bool, inputs: Iterable[str | None] = ()) -> None:
+        self._store = os.path.realpath(store)
+        self._force = force
+        self._inputs = [os.path.realpath(path) for path in inputs if path]
+        # In both, as either may be cleared between one night and the next.
+        self._ledgers = (Path(store, LEDGER), cache_folder() / LEDGER)
+
+    def check(self, *paths: str) -> None:
+        """Raises BadInput. Call it before the work, so that no result is lost to a typing slip."""
+        for typed in filter(_is_a_file, paths):
+            path = os.path.realpath(typed)
+            folder = nearest_existing(os.path.dirname(path))
+            if self._is_in_a_store(path):
+                raise BadInput("is part of the store", _ANOTHER_NAME, typed)
+            if os.path.isdir(path) or not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+                cure = "Name a file in a folder that you can write to."
+                raise BadInput("cannot be written", cure, typed)
+            if not os.path.exists(path):
+                continue
+            if any(is_within(path, source) for source in self._inputs):
+                raise BadInput("is an input, which is never replaced", _ANOTHER_NAME, typed)
+            if not (self._force or self._is_ours(path)):
+                problem = "was left alone: recrash did not write it, or it has been edited since"
+                raise BadInput(problem, "Give -o another name, or --force to replace it.", typed)
+
+    def write(self, contents: Mapping[str, bytes]) -> None:
+        """If one of them cannot be written, none is replaced."""
+        self.check(*contents)
+        typed = ""
+        try:
+            with contextlib.ExitStack() as stack:
+                for typed, content in contents.items():
+                    if _is_a_file(typed):
+                        os.makedirs(os.path.dirname(path := os.path.realpath(typed)), exist_ok=True)
+                        file = stack.enter_context(replace_file(path))
+                    else:
+                        file = stack.enter_context(open(typed, "ab"))
+                    file.write(content)
+                    file.flush()
+        except OSError as error:
+            raise cannot_write(error, typed) from None
+        self._record(hashlib.sha256(content).hexdigest() for content in contents.values())
+
+    def _is_in_a_store(self, path: str) -> bool:
+        inside = is_within(path, self._store) and os.path.relpath(path, self._store)
+        return bool(inside and inside.startswith(_STORES_OWN)) or "/recrash.db" in path
+
+    def _is_ours(self, path: str) -> bool:
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if not os.path.getsize(path):
+                return True  # as mktemp leaves it
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            return any(each.exists() and digest in each.read_text() for each in self._ledgers)
+        return False
+
+    def _record(self, digests: Iterable[str]) -> None:
+        lines = "".join(f"{digest}\n" for digest in digests)
+        with contextlib.suppress(OSError):
+            cache_folder().mkdir(parents=True, exist_ok=True)
+        for ledger in self._ledgers:
+            with contextlib.suppress(OSError), ledger.open("a") as file:
+                file.write(lines)
+
+
+def _is_a_file(path: str) -> bool:
+    """Rather than a stream, such as /dev/stdout or a pipe."""
+    if path.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
+        return False
+    return not os.path.exists(path) or os.path.isfile(path) or os.path.isdir(path)

@@ -1,0 +1,88 @@
+"""What a path is to a project: a source, an installed file, litter, or credentials."""
+
+import os
+import re
+from collections.abc import Iterator
+
+BYTECODE = "__pycache__"
+_VERSION_CONTROL = (".git", ".hg", ".svn")
+_PROJECT_MARKS = (*_VERSION_CONTROL, "pyproject.toml", "setup.py", "setup.cfg")
+_INSTALLED = re.compile(r"(^|/)(lib(64)?/python\d[^/]*|(site|dist)-packages)/")
+_LITTER = re.compile(
+    r"__pycache__|node_modules|\.(git|hg|svn|tox|nox|\w+_cache|DS_Store)|.*\.pyc"
+    r"|.*-[0-9a-f]{10}\.(md|tar\.gz)"  # an earlier export
+)
+_CREDENTIALS = re.compile(
+    r"\.env(rc|\..*)?|.*\.env|\.(netrc|pypirc|npmrc|pgpass|git-credentials|ssh|aws|gnupg|kube)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)(_\w+)?|.*\.(pem|key|p12|pfx|ppk|jks|keystore|keytab|kdbx)"
+    r"|.*\.tf(vars|state)(\..*)?|kubeconfig|kaggle\.json"
+    # Not tokens.txt or pad_token.txt, which belong to a tokenizer.
+    r"|\.?(([\w-]+[_-])?(credentials|secrets?|passwords?|(api|private)[_-]?(keys?|token)"
+    r"|service[_-]?account[\w-]*)|((access|auth|hf|github|gh)[_-])?token)"
+    r"(\.(txt|json|ya?ml|toml|ini|cfg|csv|pickle))?",
+    re.IGNORECASE,
+)
+_PRIVATE_KEY = re.compile(rb'\A\s*-----BEGIN [A-Z ]*PRIVATE KEY|"private_key": *"-----BEGIN')
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The folders above an absolute path, nearest first."""
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def nearest_existing(path: str) -> str:
+    return next(filter(os.path.exists, (path, *ancestors(path))))
+
+
+def home_folder() -> str:
+    return os.path.realpath(os.path.expanduser("~"))
+
+
+def project_folder(folder: str) -> str:
+    """The top of the project that a folder is in, or else the folder itself."""
+    home = home_folder()
+    for place in (folder, *ancestors(folder)):
+        if is_within(home, place):
+            break
+        if any(os.path.exists(f"{place}/{mark}") for mark in _PROJECT_MARKS):
+            return place
+    return folder
+
+
+def is_environment(folder: str) -> bool:
+    return any(os.path.exists(f"{folder}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def is_installed(path: str) -> bool:
+    """Whether a source file is Python's or an installed package's."""
+    return bool(_INSTALLED.search(path))
+
+
+def is_litter(path: str) -> bool:
+    """Whether a tool keeps it beside a project: a cache, an environment, history or a store."""
+    if _LITTER.fullmatch(os.path.basename(path)):
+        return True
+    return os.path.isdir(path) and (is_environment(path) or os.path.exists(f"{path}/recrash.db"))
+
+
+def is_named_like_credentials(name: str) -> bool:
+    return bool(_CREDENTIALS.fullmatch(name))
+
+
+def holds_credentials(name: str, path: str) -> bool:
+    """By its name within the project, or by how the file starts."""
+    if is_named_like_credentials(os.path.basename(name)) and not os.path.isdir(path):
+        return True
+    if any(part.startswith(".") and _CREDENTIALS.fullmatch(part) for part in name.split("/")):
+        return True
+    if {"secrets", "credentials"} & set(name.lower().split("/")[:-1]) and name[-3:] != ".py":
+        return True
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return bool(_PRIVATE_KEY.search(file.read(1024)))

@@ -1,0 +1,73 @@
+"""What every kind of view offers."""
+
+import contextlib
+import os
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+from recrash.model.attempt import ViewKind, Write
+from recrash.model.job import Prepared
+from recrash.workspace.view.restriction import Restriction
+
+T = TypeVar("T")
+
+
+class View:
+    """The real files, with nothing kept private. The other kinds extend it."""
+
+    kind = ViewKind.REAL
+    restriction: Restriction | None = None
+
+    def reset(self, prepared: Prepared) -> None:
+        """Discards all writes but bytecode, and fits the view to this repro."""
+
+    def entered(self) -> AbstractContextManager[object]:
+        """Inside, this process and those that it starts see the view."""
+        return contextlib.nullcontext()
+
+    def inward(self, prepared: Prepared) -> Prepared:
+        """The repro with its paths as they are in the view."""
+        return prepared
+
+    def outward(self, record: T) -> T:
+        """Text or a record with the view's paths as the user knows them."""
+        return record
+
+    def writes(self) -> Iterator[Write]:
+        """How it differs from the real files. A new folder stands for all that is in it."""
+        return iter(())
+
+    def private_path(self, path: str) -> str | None:
+        """Where the view keeps what was written to a real path."""
+        return None
+
+    def refuses(self, path: str, error: int) -> bool:
+        """Whether a write to this path, as an attempt named it, has this errno only in the view."""
+        return False
+
+    def allow(self, path: str, error: int) -> bool:
+        """From the next reset, spares the path that error. False if it cannot."""
+        return False
+
+    def close(self) -> None:
+        """Lets go of its folder."""
+
+
+def existing(paths: Iterable[str]) -> frozenset[tuple[str, int]]:
+    """Those that exist, each with its inode."""
+    return frozenset((path, os.stat(path).st_ino) for path in paths if os.path.exists(path))
+
+
+def write_substitute(real: str, copy: str, content: bytes) -> None:
+    """Writes what stands in for a source file, with a time that no cached bytecode has."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(copy)  # it may be a link to the real one
+    with open(copy, "xb") as file:
+        file.write(content)
+    shutil.copymode(real, copy)
+    # Python trusts bytecode whose source has the same size and the same second.
+    second = zlib.crc32(content) % 2**30
+    os.utime(copy, (second, second))

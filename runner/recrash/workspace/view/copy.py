@@ -1,0 +1,162 @@
+"""A view for systems without overlays: a copy of the project, with other writes refused."""
+
+import errno
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from recrash.model.attempt import Effect, ViewKind, Write
+from recrash.model.codec import map_text
+from recrash.model.job import Prepared
+from recrash.workspace.files import named_files, with_words
+from recrash.workspace.folders import has_room_for, remove_tree
+from recrash.workspace.paths import (
+    ancestors,
+    home_folder,
+    is_environment,
+    is_installed,
+    is_within,
+    nearest_existing,
+    project_folder,
+)
+from recrash.workspace.view.base import View, existing
+from recrash.workspace.view.mirror import Mirror, Plan
+from recrash.workspace.view.restriction import Restriction
+
+T = TypeVar("T")
+
+_IN_HOME = (".cache", ".config", ".keras", ".local/share", ".local/state", "Library/Caches")
+_REFUSALS = (errno.EACCES, errno.EPERM, errno.EXDEV)
+_DEVICES = ("/dev", "/proc", "/sys")
+# Variables that say where programs and libraries are, which must stay where they are.
+_NOT_MOVED = re.compile(r"_|PATH|.*LIBRARY_PATH|LD_.*|VIRTUAL_ENV|CONDA_.*|PYENV_.*|PYTHONHOME")
+
+
+class CopyView(View):
+    """Its copies go in `folder`. Attempts may write anywhere in `slot`."""
+
+    def __init__(self, slot: str, folder: str, restricted: bool) -> None:
+        self.kind = ViewKind.COPY if restricted else ViewKind.UNPROTECTED_COPY
+        self._slot, self._root, self._temporary = slot, f"{folder}/root", f"{slot}/tmp"
+        self._real_temporary = tempfile.gettempdir()
+        self._mirror: Mirror | None = None
+        self._made_for: object = None
+        self._projects: list[str] = []
+        self._shared: list[str] = []
+        self._allowed_trees: set[str] = set()
+        self._allowed: set[str] = set()
+
+    def reset(self, prepared: Prepared) -> None:
+        repro = prepared.repro
+        named = map(os.path.realpath, named_files(repro))
+        scripts = [path for path in named if path.endswith(".py") and not is_installed(path)]
+        scripts = [*prepared.substitutes, *scripts] if repro.cwd else []
+        folders = [os.path.realpath(repro.cwd)] if repro.cwd else []
+        self._projects = list(
+            {project_folder(f) for f in (*folders, *map(os.path.dirname, scripts))}
+        )
+        shared = existing(repro.share)
+        # A setup, or a checkout that was made anew, may have changed what is to be copied.
+        made_for = (folders, set(self._projects), shared, prepared.id if repro.setup else None)
+        if self._mirror and self._made_for == made_for and self._mirror.plan.files >= set(scripts):
+            self._mirror.restore(prepared.substitutes)
+        else:
+            self._shared, self._mirror = sorted(dict(shared)), None
+            remove_tree(self._root)
+            self._mirror = Mirror(self._root, self._plan([*folders, *scripts]))
+            self._mirror.restore(prepared.substitutes)
+            self._made_for = made_for
+            self._restrict()
+        remove_tree(self._temporary)
+        os.mkdir(self._temporary)
+
+    def inward(self, prepared: Prepared) -> Prepared:
+        repro = prepared.repro
+        variables = {**os.environ, **prepared.environment.variables, **repro.env}
+        env = {
+            name: moved
+            for name, value in variables.items()
+            if not _NOT_MOVED.fullmatch(name)
+            and (moved := os.pathsep.join(map(self._moved, value.split(os.pathsep)))) != value
+        }
+        if "TMPDIR" not in repro.env:
+            env |= dict.fromkeys({"TMPDIR", *variables.keys() & {"TEMP", "TMP"}}, self._temporary)
+        cwd = repro.cwd and self._root + os.path.realpath(repro.cwd)
+        inside = replace(with_words(repro, self._moved), cwd=cwd, env={**repro.env, **env})
+        return replace(prepared, repro=inside)
+
+    def outward(self, record: T) -> T:
+        def real(text: str) -> str:
+            return text.replace(self._root, "").replace(self._temporary, self._real_temporary)
+
+        return map_text(record, real)
+
+    def writes(self) -> Iterator[Write]:
+        yield from self._mirror.writes() if self._mirror else ()
+        for name in os.listdir(self._temporary) if os.path.isdir(self._temporary) else ():
+            slash = "/" * os.path.isdir(f"{self._temporary}/{name}")
+            yield Write(f"{self._real_temporary}/{name}{slash}", Effect.CREATED)
+
+    def private_path(self, path: str) -> str | None:
+        copy = self._root + path
+        return copy if os.path.realpath(copy) == copy else None
+
+    def refuses(self, path: str, error: int) -> bool:
+        path = os.path.realpath(path)
+        if not self.restriction or any(is_within(path, each) for each in self._writable()):
+            return False
+        return error in _REFUSALS and os.access(nearest_existing(path), os.W_OK)
+
+    def allow(self, path: str, error: int) -> bool:
+        real = os.path.realpath(path)
+        is_near = is_within(path, self._root) or any(is_within(real, p) for p in self._projects)
+        if not (self._mirror and is_near and self.refuses(path, error)):
+            return False
+        target = nearest_existing(real)
+        if target in self._allowed or (os.path.isfile(real) and not has_room_for(real, self._slot)):
+            return False
+        folder = target if os.path.isdir(target) else os.path.dirname(target)
+        if folder not in self._mirror.plan.folders:
+            self._allowed_trees.add(folder)
+        self._allowed.add(target)
+        self._made_for = None
+        return True
+
+    def close(self) -> None:
+        if self.restriction:
+            self.restriction.close()
+
+    def _plan(self, needed: list[str]) -> Plan:
+        plan, home = Plan(shared=set(self._shared)), home_folder()
+        for folder in (*self._projects, *self._allowed_trees):
+            plan.add_tree(folder)
+        caches = (os.path.realpath(f"{home}/{name}") for name in _IN_HOME)
+        for path in (home, *filter(os.path.isdir, caches), *needed, *self._allowed):
+            plan.add(path)
+        plan.on_the_way.update(place for path in self._shared for place in ancestors(path))
+        return plan
+
+    def _writable(self) -> list[str]:
+        devices = list(_DEVICES)
+        if any(is_within(path, "/dev") for path in (*self._projects, home_folder())):
+            devices[:1] = (f"/dev/{name}" for name in os.listdir("/dev") if name != "shm")
+        return [self._slot, *self._shared, *devices]
+
+    def _restrict(self) -> None:
+        if self.kind is ViewKind.COPY:
+            self.close()
+            self.restriction = Restriction(self._writable())
+
+    def _moved(self, word: str) -> str:
+        """An absolute path into the project or the home folder leads into the copy."""
+        if not word.startswith("/") or "\0" in word:
+            return word
+        path = os.path.realpath(word)
+        top = next((p for p in (*self._projects, home_folder()) if is_within(path, p)), "/")
+        inner = (place for place in ancestors(word) if place != top and is_within(place, top))
+        if top == "/" or any(map(is_environment, inner)):
+            return word
+        return self._root + (word if is_within(word, top) else path)

@@ -1,0 +1,167 @@
+"""A folder that stands for `/`, in which a few folders and files are copies and the rest links."""
+
+import contextlib
+import itertools
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from recrash.model.attempt import Effect, Write
+from recrash.workspace.folders import copy_file, remove_tree
+from recrash.workspace.paths import BYTECODE, ancestors, home_folder, is_litter, is_within
+from recrash.workspace.view.base import write_substitute
+
+# These bound the time that a copy takes, whatever lies beside the script.
+_MOST_ENTRIES, _MOST_IN_A_FOLDER = 4000, 1000
+_MOST_BYTES, _LARGEST_FILE = 64 * 2**20, 8 * 2**20
+_SMALL_CACHES = (".pytest_cache",)
+
+
+@dataclass(slots=True)
+class Plan:
+    """Real paths, without links."""
+
+    folders: set[str] = field(default_factory=set)  # made anew, with an entry for each real one
+    on_the_way: set[str] = field(default_factory=set)  # likewise, unless they hold too many
+    files: set[str] = field(default_factory=set)  # copied
+    shared: set[str] = field(default_factory=set)  # linked in any case
+
+    def add(self, path: str) -> None:
+        """Makes one file or folder private, whatever its size."""
+        self.on_the_way.update(ancestors(path))
+        if os.path.isfile(path):
+            self.files.add(path)
+            self.folders.add(os.path.dirname(path))
+        elif os.path.isdir(path):
+            self.folders.add(path)
+
+    def add_tree(self, top: str) -> None:
+        """Makes as much of a folder private as is quick: sources first, then small files."""
+        self.add(top)
+        pending, files, room = [top], [], _MOST_ENTRIES
+        for folder in pending:
+            entries = _entries(folder, min(room, _MOST_IN_A_FOLDER) + 1)
+            if folder != top and len(entries) > min(room, _MOST_IN_A_FOLDER):
+                continue
+            room = max(0, room - len(entries))
+            self.folders.add(folder)
+            for entry in entries:
+                if entry.name.startswith(".") and is_within(home_folder(), folder):
+                    continue  # the settings and caches of other programs
+                if entry.is_file(follow_symlinks=False):
+                    with contextlib.suppress(OSError):
+                        files.append((entry.name[-3:] != ".py", entry.stat().st_size, entry.path))
+                elif entry.is_dir(follow_symlinks=False) and room and entry.path not in self.shared:
+                    is_skipped = entry.name not in _SMALL_CACHES and is_litter(entry.path)
+                    is_slot = entry.name.startswith("recrash-")
+                    pending += [] if is_skipped or is_slot else [entry.path]
+        left = _MOST_BYTES
+        for _, size, path in sorted(files):
+            if size <= min(left, _LARGEST_FILE):
+                left -= size
+                self.files.add(path)
+
+
+class Mirror:
+    def __init__(self, root: str, plan: Plan) -> None:
+        self.root, self.plan = root, plan
+        self._made = plan.folders | plan.on_the_way
+        # Each folder that was made -> its names -> what tells whether one has been changed.
+        self._states: dict[str, dict[str, int | None]] = {}
+        self._substitutes: Mapping[str, bytes] = {}
+        self._links: list[str] = []
+        self._make_folder("/")
+        self._mend_links()
+
+    def writes(self) -> Iterator[Write]:
+        pending = ["/"]
+        for folder in pending:
+            states = self._states[folder]
+            entries = {entry.name: entry for entry in _entries(self.root + folder)}
+            for name in states.keys() - entries.keys():
+                yield Write(os.path.join(folder, name), Effect.DELETED)
+            for name, entry in entries.items():
+                path, is_folder = os.path.join(folder, name), entry.is_dir(follow_symlinks=False)
+                if name not in states:
+                    if name != BYTECODE:
+                        yield Write(path + "/" * is_folder, Effect.CREATED)
+                elif _state(entry) != states[name]:
+                    yield Write(path + "/" * is_folder, Effect.CHANGED)
+                elif is_folder:
+                    pending.append(path)
+
+    def restore(self, substitutes: Mapping[str, bytes]) -> None:
+        """Undoes the writes, and puts these contents in place of the real ones."""
+        paths = {write.path.rstrip("/") for write in self.writes()}
+        if substitutes != self._substitutes:
+            paths |= {*substitutes, *self._substitutes}
+        self._substitutes = substitutes
+        for path in sorted(paths):
+            remove_tree(self.root + path)
+            folder, name = os.path.split(path)
+            if self._states[folder].pop(name, "") != "" and os.path.lexists(path):
+                self._make(path)
+        self._mend_links()
+
+    def _make_folder(self, folder: str) -> None:
+        os.mkdir(self.root + folder)
+        self._states[folder] = {}
+        most = None if folder in self.plan.folders else _MOST_IN_A_FOLDER
+        paths = {entry.path for entry in _entries(folder, most) if entry.name != BYTECODE}
+        if (most and len(paths) >= most - 1) or not paths:  # too many, or it may not be listed
+            planned = (*self._made, *self.plan.shared)
+            paths |= {path for path in planned if path != "/" and os.path.dirname(path) == folder}
+        for path in paths:
+            with contextlib.suppress(FileNotFoundError):
+                self._make(path)
+
+    def _make(self, path: str) -> None:
+        copy, state = self.root + path, None
+        if path in self._substitutes:
+            write_substitute(path, copy, self._substitutes[path])
+            state = os.stat(copy).st_ctime_ns
+        elif path in self.plan.shared:
+            os.symlink(path, copy)
+        elif path in self._made:
+            self._make_folder(path)
+            is_writable = os.access(path, os.W_OK)
+            os.chmod(
+                copy, stat.S_IMODE(os.stat(path).st_mode) & 0o577 | 0o500 | 0o200 * is_writable
+            )
+            state = -os.stat(copy).st_mode
+        elif path in self.plan.files and os.access(path, os.R_OK):
+            copy_file(path, copy)
+            state = os.stat(copy).st_ctime_ns
+        elif os.path.islink(path):
+            target = os.readlink(path)
+            os.symlink(self.root + target if os.path.isabs(target) else target, copy)
+            self._links.append(path)
+        else:
+            os.symlink(path, copy)
+        folder, name = os.path.split(path)
+        self._states[folder][name] = state
+
+    def _mend_links(self) -> None:
+        """One may lead through a folder that held too many names to be mirrored whole."""
+        while self._links:
+            path = self._links.pop()
+            if os.path.exists(path) and not os.path.exists(self.root + path):
+                with contextlib.suppress(OSError):
+                    os.unlink(self.root + path)
+                    os.symlink(path, self.root + path)
+
+
+def _entries(folder: str, most: int | None = None) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as listing:
+            return list(itertools.islice(listing, most))
+    except OSError:
+        return []
+
+
+def _state(entry: os.DirEntry[str]) -> int | None:
+    if entry.is_symlink():
+        return None
+    status = entry.stat()
+    return -status.st_mode if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns

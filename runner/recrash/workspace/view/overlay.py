@@ -1,0 +1,288 @@
+"""A view in a mount namespace: every path stays as it is, and overlays catch the writes."""
+
+import contextlib
+import errno
+import itertools
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable, Iterator
+
+from recrash.model.attempt import Effect, ViewKind, Write
+from recrash.model.job import Prepared
+from recrash.system import system
+from recrash.workspace.files import absolute_paths_in
+from recrash.workspace.folders import copy_file, has_room_for, remove_tree
+from recrash.workspace.mounts import mount_table
+from recrash.workspace.paths import (
+    BYTECODE,
+    ancestors,
+    home_folder,
+    is_within,
+    nearest_existing,
+    project_folder,
+)
+from recrash.workspace.view import namespaces
+from recrash.workspace.view.base import View, existing, write_substitute
+from recrash.workspace.view.layers import Layers, make_like
+
+_MOST_FOREIGN_FOLDERS = 1000
+_MOST_NEIGHBOURS = 1000
+
+
+def may_mount(folder: str) -> bool:
+    def mount() -> bool:
+        namespaces.leave_the_machines_mounts()
+        namespaces.mount("tmpfs", folder, "tmpfs")
+        return True
+
+    return system() == "linux" and works_in_a_fork(mount)
+
+
+def works_in_a_fork(trial: Callable[[], bool]) -> bool:
+    """A process cannot leave a user namespace that turns out to be of no use."""
+    if (pid := os.fork()) == 0:
+        try:
+            os._exit(not trial())
+        finally:
+            os._exit(1)
+    return os.waitpid(pid, 0)[1] == 0
+
+
+class OverlayView(View):
+    """`slot` is the temporary folder that `folder` and `kept_real` are in."""
+
+    kind = ViewKind.OVERLAY
+
+    def __init__(self, slot: str, folder: str, kept_real: str) -> None:
+        self._slot, self._folder, self._kept_real = slot, folder, kept_real
+        namespaces.leave_the_machines_mounts()
+        self._outside = namespaces.current()
+        namespaces.duplicate()
+        self._inside = namespaces.current()
+        namespaces.switch(self._outside)
+        self._users, self._groups = map(namespaces.mapped_ids, ("uid_map", "gid_map"))
+        is_privileged = len(self._users[0]) >= 2**32 - 1 and _may_use_trusted_attributes(folder)
+        self._attributes = "trusted" if is_privileged else "user"
+        # Without `volatile`, each unmount would wait for the whole disk to be written out.
+        options = "redirect_dir=on" if is_privileged else "userxattr"
+        self._choices = [f"{options},index=off,volatile", f"{options},index=off"]
+        self._is_in_memory = False
+        self._numbers = itertools.count()
+        self._layers: Layers | None = None
+        self._baseline: dict[str, int] = {}  # the files that `reset` put in, with their ctimes
+        self._allowed: dict[str, bool] = {}  # path -> whether it is to be moved
+        self._shared: frozenset[tuple[str, int]] = frozenset()
+        self._prepared: Prepared | None = None
+
+    def reset(self, prepared: Prepared) -> None:
+        shared = existing(set(prepared.repro.share) - self._allowed.keys())
+        is_same = self._prepared and (self._prepared.id, self._shared) == (prepared.id, shared)
+        if is_same and not any(self.writes()):
+            return
+        self._prepared, self._shared = None, shared
+        earlier, self._layers = self._layers, None
+        try:
+            self._layers = self._build_somehow(prepared, earlier)
+        finally:
+            if earlier:
+                remove_tree(os.path.dirname(earlier.root))
+        self._prepared = prepared
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        namespaces.switch(self._inside)
+        try:
+            yield
+        finally:
+            namespaces.switch(self._outside)
+
+    def writes(self) -> Iterator[Write]:
+        for real, upper in self._layers.uppers.items() if self._layers else ():
+            yield from self._writes_in(real, upper)
+
+    def private_path(self, path: str) -> str | None:
+        return self._layers.upper_of(path) if self._layers else None
+
+    def refuses(self, path: str, error: int) -> bool:
+        path = os.path.realpath(path)
+        if not self._layers or not os.access(nearest_existing(path), os.W_OK):
+            return False
+        if error == errno.EOVERFLOW:
+            return any(map(self._is_foreign, (path, *ancestors(path))))
+        if error == errno.EROFS:
+            return any(is_within(path, place) for place in self._layers.read_only)
+        is_mounted = path in dict(self._shared) or path in self._layers.uppers
+        return error == errno.EBUSY and is_mounted and path not in self._layers.table
+
+    def allow(self, path: str, error: int) -> bool:
+        path, moved = os.path.realpath(path), error == errno.EXDEV
+        is_shared_file = path in dict(self._shared) and os.path.isfile(path)
+        is_possible = os.path.isdir(path) if moved else error == errno.EOVERFLOW or is_shared_file
+        is_copied = moved or os.path.isfile(path)
+        if not is_possible or self._allowed.get(path) in (moved, True):
+            return False
+        if is_copied and not has_room_for(path, self._folder):
+            return False
+        self._allowed[path], self._prepared = moved, None
+        return True
+
+    def has_missed_a_mount(self) -> bool:
+        """Whether the system has mounted something since, as an automounter does on demand."""
+        if missed := bool(self._layers and mount_table().keys() - self._layers.table.keys()):
+            self._prepared = None
+        return missed
+
+    def close(self) -> None:
+        os.close(self._inside)
+        if self._is_in_memory:
+            namespaces.unmount(self._folder)
+
+    def _build_somehow(self, prepared: Prepared, earlier: Layers | None) -> Layers:
+        """Not every kernel has every option, and not every file system can hold the writes."""
+        if earlier:
+            return self._build(prepared, earlier, self._choices[0])
+        for options in self._choices[:]:
+            try:
+                return self._build(prepared, None, options)
+            except OSError:
+                if self._is_in_memory and options == self._choices[-1]:
+                    raise
+                self._choices.append(self._choices.pop(0))
+        namespaces.mount("tmpfs", self._folder, "tmpfs", data="mode=700")
+        self._is_in_memory = True
+        return self._build_somehow(prepared, None)
+
+    def _build(self, prepared: Prepared, earlier: Layers | None, options: str) -> Layers:
+        os.mkdir(folder := f"{self._folder}/{next(self._numbers)}")
+        wanted, self._baseline = self._folders_to_open(prepared), {}
+
+        def fill(real: str, upper: str) -> None:
+            if earlier and os.path.isdir(old := earlier.uppers.get(real, "")):
+                self._keep_only_bytecode(real, old)
+                for name in os.listdir(old):
+                    os.rename(f"{old}/{name}", f"{upper}/{name}")
+            self._fill(real, upper, wanted, prepared)
+
+        layers, cwd = Layers(folder, options, fill), prepared.repro.cwd
+        try:
+            layers.build()
+            if cwd and any(is_within(os.path.realpath(cwd), path) for path in layers.read_only):
+                raise OSError(errno.EINVAL, "its file system cannot be under an overlay", cwd)
+            layers.connect([*absolute_paths_in(prepared), *_neighbours(cwd)])
+            for path in (*sorted(dict(self._shared)), self._kept_real):
+                layers.keep_real(path)
+            namespaces.mount("tmpfs", layers.root + self._folder, "tmpfs", data="size=4k")
+            namespaces.make_root(layers.root, self._inside)
+        finally:
+            namespaces.switch(self._outside)
+            with contextlib.suppress(OSError):
+                namespaces.unmount(layers.root)
+        return layers
+
+    def _is_foreign(self, path: str) -> bool:
+        """An overlay cannot copy what has an owner or a group that the namespace lacks."""
+        try:
+            status = os.stat(path)
+        except OSError:
+            return False
+        has_user = any(status.st_uid in ids for ids in self._users)
+        return not (has_user and any(status.st_gid in ids for ids in self._groups))
+
+    def _folders_to_open(self, prepared: Prepared) -> list[str]:
+        """Those that are made in the overlay beforehand, so that it need not copy them."""
+        named = [*prepared.substitutes, *self._allowed]
+        cwd = prepared.repro.cwd
+        likely = [home_folder(), tempfile.gettempdir(), "/var/tmp", self._slot, cwd or "/"]
+        likely += absolute_paths_in(prepared)  # looking at one also has it automounted
+        if cwd and self._is_foreign(cwd):
+            walked = (parent for parent, _, _ in os.walk(project_folder(cwd)))
+            likely += itertools.islice(walked, _MOST_FOREIGN_FOLDERS)
+        for path in map(os.path.realpath, likely):
+            named += filter(self._is_foreign, (path, *ancestors(path)))
+        places = {place for path in named for place in (path, *ancestors(path))}
+        return sorted(filter(os.path.isdir, places))
+
+    def _fill(self, real: str, upper: str, folders: list[str], prepared: Prepared) -> None:
+        def inside(path: str) -> str | None:
+            if path == real or not is_within(path, real):
+                return None
+            return os.path.join(upper, os.path.relpath(path, real))
+
+        for path in folders:
+            if copy := inside(path):
+                make_like(path, copy)
+        for path, moved in self._allowed.items():
+            if (copy := inside(path)) and moved:
+                shutil.copytree(path, copy, symlinks=True, dirs_exist_ok=True)
+                os.setxattr(copy, f"{self._attributes}.overlay.opaque", b"y")
+                self._remember(copy)
+            elif copy and os.path.isfile(path):
+                copy_file(path, copy)
+                self._remember(copy)
+        for path, content in prepared.substitutes.items():
+            if copy := inside(path):
+                write_substitute(path, copy, content)
+                self._remember(copy)
+
+    def _remember(self, copy: str) -> None:
+        inner = (f"{top}/{n}" for top, folders, files in os.walk(copy) for n in folders + files)
+        self._baseline.update((path, os.lstat(path).st_ctime_ns) for path in (copy, *inner))
+
+    def _writes_in(self, real: str, upper: str) -> Iterator[Write]:
+        with os.scandir(upper) as listing:
+            entries = [entry for entry in listing if entry.name != BYTECODE]
+        for entry in entries:
+            path = os.path.join(real, entry.name)
+            if path == self._slot:
+                continue
+            status = entry.stat(follow_symlinks=False)
+            is_ours = self._baseline.get(entry.path) == status.st_ctime_ns
+            if stat.S_ISCHR(status.st_mode) and not status.st_rdev:
+                yield Write(path, Effect.DELETED)
+            elif not os.path.lexists(path):
+                yield Write(path + "/" * entry.is_dir(follow_symlinks=False), Effect.CREATED)
+            elif stat.S_ISDIR(status.st_mode) and (is_ours or self._is_merged(entry.path, path)):
+                yield from self._writes_in(path, entry.path)
+            elif not is_ours:
+                yield Write(path + "/" * entry.is_dir(follow_symlinks=False), Effect.CHANGED)
+
+    def _is_merged(self, folder: str, real: str) -> bool:
+        """Whether an upper folder only holds changes to the real one, and is none itself."""
+        status, original = os.lstat(folder), os.lstat(real)
+        if status.st_uid == original.st_uid and status.st_mode != original.st_mode:
+            return False
+        marks = {f"{self._attributes}.overlay.{mark}" for mark in ("opaque", "redirect")}
+        return stat.S_ISDIR(original.st_mode) and marks.isdisjoint(os.listxattr(folder))
+
+    def _keep_only_bytecode(self, real: str, upper: str) -> None:
+        for entry in list(os.scandir(upper)):
+            path = os.path.join(real, entry.name)
+            if not entry.is_dir(follow_symlinks=False):
+                os.unlink(entry)
+            elif entry.name == BYTECODE:
+                continue
+            elif os.path.lexists(path) and self._is_merged(entry.path, path):
+                self._keep_only_bytecode(path, entry.path)
+                with contextlib.suppress(OSError):
+                    os.rmdir(entry)
+            else:
+                remove_tree(entry.path)
+
+
+def _may_use_trusted_attributes(folder: str) -> bool:
+    try:
+        os.setxattr(folder, "trusted.recrash", b"")
+    except OSError as error:
+        return error.errno != errno.EPERM
+    return True
+
+
+def _neighbours(cwd: str | None) -> list[str]:
+    """What is in a folder, other than plain files and folders."""
+    if not cwd or not os.access(cwd, os.R_OK):
+        return []
+    with os.scandir(cwd) as listing:
+        entries = itertools.islice(listing, _MOST_NEIGHBOURS)
+        return [os.path.realpath(e.path) for e in entries if not (e.is_file() or e.is_dir())]
