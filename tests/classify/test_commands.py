@@ -94,7 +94,7 @@ def test_a_paste_was_seen_before_in_the_repro_that_made_it(recrash, write, tmp_p
 def test_reclassify_previews_applies_and_keeps_old_ids(recrash, write):
     write("job.py", SCRIPT)
     write("job.yaml", "{script: job.py, matrix: {args: [[a], [b]]}}")
-    old = recrash.json("run", "job.yaml", "-n", 2)["repros"][0]["signatures"][0]["id"]
+    old = recrash.json("run", "job.yaml", "-n", 2, "-j", 1)["repros"][0]["signatures"][0]["id"]
     assert recrash.json("reclassify")["moves"] == []
 
     def stored():

@@ -8,6 +8,7 @@ import pytest
 from recrash.envs import Workshop
 from recrash.model.errors import CannotRun
 from recrash.model.repro import Repro
+from recrash.workspace.temporary import remove_abandoned
 
 
 def shell(line):
@@ -56,7 +57,7 @@ def test_release_removes_one_stage_however_it_was_left(said):
 )
 def test_a_failed_setup_says_how(environment, monkeypatch, setup, message):
     if "stopped" in message:
-        monkeypatch.setattr("recrash.workspace.stages.SETUP_SECONDS", 0.1)
+        monkeypatch.setattr("recrash.envs.setup.SETUP_SECONDS", 0.1)
     with pytest.raises(CannotRun, match=message):
         environment(setup=setup)
 
@@ -75,12 +76,10 @@ def test_a_file_cannot_be_copied_out_of_the_stage(environment, write):
         environment(files={"../../escaped": str(write("a.txt", ""))})
 
 
-def test_the_stages_of_a_killed_run_are_cleared_and_those_of_a_live_one_are_not(
-    other_run, environment
-):
+def test_the_stages_of_a_killed_run_are_cleared_and_those_of_a_live_one_are_not(other_run):
     killed, alive = other_run(), other_run()
     stages = [process.stdout.readline().split()[-1] for process in (killed, alive)]
     killed.kill()
     killed.wait()
-    environment()
+    remove_abandoned()
     assert [os.path.exists(stage) for stage in stages] == [False, True]

@@ -64,13 +64,11 @@ def test_a_log_names_the_failure_to_provoke(recrash, write):
     assert script.stat().st_ctime_ns == before.st_ctime_ns
 
 
-def test_what_a_script_leaves_in_its_folder_is_found_in_a_copy(recrash, write, tmp_path):
+def test_what_a_script_leaves_in_its_folder_is_found(recrash, write, tmp_path):
     write("names.py", "OUT = 'out'")
     write("job.py", "import os, names\nos.mkdir(names.OUT)")
-    (tmp_path / "out").mkdir()
     found = recrash.json("explain", "job.py", "-o", "recipe.yaml", *LONG, code=0)
     assert causes(found)[0] == "leftover_state"
-    (tmp_path / "out").rmdir()
     assert rerun(recrash, tmp_path / "recipe.yaml", tmp_path) == "failing"
     assert not (tmp_path / "out").exists()
 

@@ -125,7 +125,8 @@ def test_a_bundle_reproduces_however_the_program_was_named(recrash, write, elsew
 def test_a_file_on_the_stack_that_stays_behind_is_named(recrash, write, elsewhere):
     (elsewhere / "shared.py").write_text("import json\njson.loads('')\n")
     recrash("run", write("main.py", "import shared"), "-n", 1, env={"PYTHONPATH": str(elsewhere)})
-    (note,) = recrash.json("export", code=0)["notes"]
+    note, doubt = recrash.json("export", code=0)["notes"]
+    assert "did not reproduce" in doubt and "No module named 'shared'" in doubt
     assert note.startswith("On the stack, but not in the bundle") and note.endswith("/shared.py.")
     assert "json" not in note
 
@@ -139,7 +140,7 @@ def test_a_name_that_yaml_cannot_hold_is_refused(recrash, write):
 
 def test_pytests_settings_travel_with_its_test(recrash, write, tmp_path):
     write("pyproject.toml", '[tool.pytest.ini_options]\nfilterwarnings = ["error"]')
-    write("setup.cfg", "[flake8]")
+    write("README.md", "")
     write("test_old.py", "import warnings\ndef test_old():\n    warnings.warn('going away')")
     unplugged = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     recrash("run", "-n", 1, "--", "pytest", env=unplugged)

@@ -67,7 +67,8 @@ def test_names_that_cannot_be_files_are_damage(tmp_path, names):
 
 @pytest.mark.parametrize("name", ["b.tar.gz", "b.zip"])
 def test_any_one_wrong_byte_is_harmless_or_named(tmp_path, name):
-    bundle.pack(archive := tmp_path / name, "bug", {"repro.yaml": BundledFile(b"code: pass")})
+    archive, files = tmp_path / name, {"repro.yaml": BundledFile(b"code: pass")}
+    archive.write_bytes(bundle.pack(archive.suffix, "bug", files))
     sound, refused = archive.read_bytes(), 0
     for at, byte in itertools.product(range(len(sound)), (b"\0", b"\x0e")):
         archive.write_bytes(sound[:at] + byte + sound[at + 1 :])

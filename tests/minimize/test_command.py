@@ -195,7 +195,7 @@ def test_a_script_that_passes_leaves_nothing(recrash, write, tmp_path):
         ("big.py", "big.py", "never replaced"),
         ("big.py", "link.py", "never replaced"),
         ("r.yaml", "r.py", "never replaced"),
-        ("r.yaml", "other.py", "is in the way"),
+        ("r.yaml", "other.py", "was left alone"),
         ("big.py", "helper.py", "a module that the script imports"),
         ("big.py", "nowhere/small.py", "cannot be written"),
         ("broken.py", "small.py", "is not valid Python"),

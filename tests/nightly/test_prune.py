@@ -1,6 +1,7 @@
 import os
 import shutil
 import sqlite3
+import sys
 import time
 from contextlib import closing
 
@@ -30,8 +31,9 @@ def query(store, sql):
         return connection.execute(sql).fetchall()
 
 
-def age(store):
-    query(store, "UPDATE runs SET started = started - 4e6, finished = finished - 4e6")
+def age(store, days=46):
+    seconds = days * 86400
+    query(store, f"UPDATE runs SET started = started - {seconds}, finished = finished - {seconds}")
 
 
 def size(store):
@@ -41,7 +43,7 @@ def size(store):
 def test_it_frees_space_and_keeps_counts_examples_and_other_files(recrash, write, store):
     for failure in ("1 / 0", "{}[0]", "{}[0]"):
         write("noisy.py", NOISY + failure)
-        recrash("run", "noisy.py", "-n", 6)
+        recrash("run", "noisy.py", "-n", 6, "-j", 1)
     age(store)
     write("recent.py", "pass")
     recrash("run", "recent.py", "-n", 2)
@@ -69,13 +71,54 @@ def test_it_frees_space_and_keeps_counts_examples_and_other_files(recrash, write
 def test_the_setting_prunes_after_each_run(recrash, write, store):
     write("recrash.yaml", "keep_evidence: 30d")
     write("fine.py", "pass")
-    recrash("run", "fine.py", "-n", 3)
-    age(store)
-    recrash("run", "fine.py", "-n", 2)
-    assert query(store, "SELECT count(*) FROM attempts") == [(2,)]
+    for attempts in (5, 1, 2):
+        recrash("run", "fine.py", "-n", attempts)
+        age(store, days=11)
+    assert query(store, "SELECT count(*) FROM attempts") == [(8,)]
+    recrash("run", "fine.py", "-n", 1)
+    assert query(store, "SELECT count(*) FROM attempts") == [(4,)]
 
 
-def test_an_unpacked_bundle_goes_with_its_last_attempt(recrash, write, store, tmp_path):
+@pytest.mark.parametrize("years", [10, -10])
+def test_a_run_with_a_wrong_clock_prunes_nothing(recrash, write, store, years):
+    write("recrash.yaml", "keep_evidence: 30d")
+    write("fine.py", "pass")
+    wrong = f"import time; now = time.time; time.time = lambda: now() + {years} * 3.2e7"
+    for clock in ("", "", wrong, wrong, ""):
+        recrash.argv = (sys.executable, "-c", f"{clock}\nfrom recrash.cli import main; main()")
+        assert recrash("run", "fine.py", "-n", 2).returncode == 0
+    assert query(store, "SELECT count(*) FROM attempts") == [(10,)]
+
+
+@pytest.mark.parametrize(
+    ("age", "cure"),
+    [("30", "30d"), ("6M", "6min or 6mo"), ("6m", "6min or 6mo"), ("1h30m", "30min")],
+)
+def test_an_age_that_could_be_misread_is_refused(recrash, write, age, cure):
+    done = recrash("prune", "--older-than", age)
+    assert (done.returncode, cure in done.stderr) == (2, True)
+    write("recrash.yaml", f"keep_evidence: {age}")
+    done = recrash("run", "--", "true")
+    assert (done.returncode, "recrash.yaml:1" in done.stderr, cure in done.stderr) == (
+        2,
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize(("age", "days"), [("6mo", 186), ("1 year", 366), ("2w", 14), ("0", 0)])
+def test_an_age_that_is_plain_is_read(recrash, age, days):
+    assert recrash.json("prune", "--older-than", age)["older_than"] == days * 86400
+
+
+def test_each_repro_keeps_an_attempt_to_show(recrash, write):
+    for name in ("one", "two"):
+        recrash("run", write(f"{name}.py", f"print('{name} was here')"), "-n", 3)
+    assert recrash.json("prune", "--older-than", "0")["store"]["attempts"] == 4
+    assert all(f"{name} was here" in recrash("show", name).stdout for name in ("one", "two"))
+
+
+def test_an_unpacked_bundle_goes_unless_a_failure_of_it_is_kept(recrash, write, store, tmp_path):
     for name, code in {"fails": "1 / 0", "passes": "pass"}.items():
         write(f"{name}/repro.yaml", f"code: {code}")
         recrash("run", shutil.make_archive(tmp_path / name, "zip", tmp_path, name), "-n", 1)
@@ -84,7 +127,7 @@ def test_an_unpacked_bundle_goes_with_its_last_attempt(recrash, write, store, tm
     foreign = write(store / ".bundles/mine/notes.txt", "mine")
     for folder in store.glob(".bundles/*"):
         os.utime(folder, (1, 1))
-    assert "1 attempt, 1 unpacked bundle and 2 logs" in recrash("prune", "--dry-run").stdout
+    assert "0 attempts, 1 unpacked bundle and 2 logs" in recrash("prune", "--dry-run").stdout
     assert recrash.json("prune")["store"]["bundles"] == 1
     assert sorted(store.glob(".bundles/*/*"), key=lambda path: path.name)[1:] == [foreign]
     assert "ZeroDivisionError: division" in recrash("replay", 1).stderr
@@ -94,7 +137,10 @@ def test_a_live_run_and_one_that_can_be_resumed_are_left_alone(store):
     def begin(name):
         recorder = Recorder(database, 1)
         (series,) = recorder.begin("run", Request(), [(Repro(name, ()), Stopping.FIXED, 2)])
-        recorder.add_attempt(series, 1, Attempt(Outcome.PASSED), unmatched=False, unknown=0)
+        for number in (1, 2):
+            recorder.add_attempt(
+                series, number, Attempt(Outcome.PASSED), unmatched=False, unknown=0
+            )
         return recorder
 
     with Database(store, write=True) as database:

@@ -65,7 +65,9 @@ def stored(tmp_path_factory, command_in):
     recrash = command_in(folder)
     counter = tmp_path_factory.mktemp("counter")
     for _ in range(2):
-        done = recrash("run", ".", "-n", 2, env={"COUNTER": str(counter)})
+        done = recrash(
+            "run", ".", "-n", 2, "-j", 1, "--share", counter, env={"COUNTER": str(counter)}
+        )
         assert done.returncode == 3, done.stdout + done.stderr
     return recrash
 

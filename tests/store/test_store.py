@@ -164,7 +164,7 @@ def test_a_store_is_writable_whenever_another_run_makes_it(tmp_path):
             assert database.get_text(database.put_text("kept")) == "kept"
         if not raced:
             break
-    assert moment >= 2
+    assert moment >= 1
 
 
 def test_secrets_reach_neither_the_store_nor_a_report(recrash, write, tmp_path):

@@ -102,9 +102,15 @@ def test_a_handled_exception_is_no_failure(attempt, handler):
 
 
 def test_a_plain_command_is_read_from_its_output(attempt):
-    made = attempt([sys.executable, "-c", "def f(): int('x')\nf()"])
+    made = attempt([sys.executable, "-I", "-c", "def f(): int('x')\nf()"])
     assert (made.crash.type, made.captured_by) == ("ValueError", "output")
     assert functions(made.crash.python_stack) == ["f", "<module>"]
+
+
+def test_a_python_command_is_watched_as_a_script_is(attempt):
+    code = "import threading; threading.Thread(target=lambda: 1 / 0).start()"
+    made = attempt([sys.executable, "-c", code])
+    assert (made.crash.type, made.captured_by) == ("ZeroDivisionError", "helper")
 
 
 def test_exits_and_signals_are_kinds_of_their_own(attempt):

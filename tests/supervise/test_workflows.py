@@ -56,7 +56,7 @@ def test_a_file_edited_after_it_was_loaded_is_named(attempt, write, tmp_path, en
 def test_an_edit_under_a_plain_command_is_named(attempt, write, tmp_path):
     write("model.py", "")
     edit = Edit("model.py", prepend="# edited\n", on_output="loaded")
-    step = Step(command=(sys.executable, "-c", AWAIT_EDIT + "1 / 0"), edits=(edit,))
+    step = Step(command=("env", sys.executable, "-c", AWAIT_EDIT + "1 / 0"), edits=(edit,))
     assert attempt(step, stage=tmp_path).crash.notes == (
         "model.py changed on disk while the process ran",
     )

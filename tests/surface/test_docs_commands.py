@@ -114,6 +114,8 @@ def test_they_run(lines, project, recrash, tmp_path):
         if any(flag in words for flag in ONLY_PARSED):
             root.get_command(click.Context(root), name).make_context(name, words)
             continue
+        if "-o" in words:  # the project has stand-ins for what other pages start from
+            (folder / words[words.index("-o") + 1]).unlink(missing_ok=True)
         done = subprocess.run(
             with_real_ids(line, project[1]),
             shell=True,

@@ -5,7 +5,7 @@ import pytest
 from recrash.model.attempt import Outcome
 from recrash.model.repro import Step
 from recrash.supervise import warm as warm_module
-from recrash.workspace.imports import Imports, find_imports
+from recrash.supervise.preload import Imports, find_imports
 from supervising import functions, linux_only
 
 pytestmark = linux_only

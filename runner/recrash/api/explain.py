@@ -41,6 +41,7 @@ def explain(
         repro = session.load_one(targets)
         log = session.read_log(like) if like else None
         outputs = session.outputs(repro, like)
+        outputs.makes_folders = True
         if output:
             _check_name(output)
             outputs.check(output)

@@ -14,6 +14,7 @@ from recrash.envs.settings import network_variables
 from recrash.model.config import Config, Options, Targets
 from recrash.model.errors import BadInput
 from recrash.model.notification_urls import variables_in
+from recrash.model.redactor import Redactor
 from recrash.model.schedule import UNKNOWN_SOURCE, Schedule
 from recrash.spec.targets import load_config, load_repros
 
@@ -34,7 +35,7 @@ def plan(targets: Targets, options: Options, at: tuple[int, int], hosted: bool) 
     connects = config.notify or any(r.python or r.packages or r.requirements for r in repros)
     network = network_variables() if connects and not hosted else {}
     redactor = redactor_for(config)
-    private = [name for name, value in network.items() if redactor.hide(value) != value]
+    private = [name for name, value in network.items() if _is_private(value, redactor)]
     public = {name: value for name, value in network.items() if name not in private}
     here = Path.cwd()
     root = _repository(here) if hosted else here
@@ -87,6 +88,11 @@ def _variables() -> dict[str, str]:
     folders = map(os.path.abspath, filter(None, os.get_exec_path()))
     path = os.pathsep.join(dict.fromkeys(filter(os.path.isdir, folders)))
     return {"PATH": path} | {name: os.environ[name] for name in _CARRIED if os.environ.get(name)}
+
+
+def _is_private(value: str, redactor: Redactor) -> bool:
+    """In an index's address, what looks like a user's name is often a token."""
+    return redactor.hide(value) != value or bool(re.search(r"://[^/\s]+@", value))
 
 
 def _repository(folder: Path) -> Path:

@@ -83,7 +83,8 @@ def _contents(repro: Repro, store: str | None, withheld: list[str]) -> Iterator[
     """(name in the parcel, path here) for each file and folder. One that is named always goes."""
 
     def stays_behind(path: str) -> bool:
-        return path == store or is_litter(path) or os.path.basename(path).startswith(".")
+        is_hidden = os.path.basename(path).startswith(".")
+        return is_hidden or is_litter(path) or path == store or path in repro.files.values()
 
     def inside(name: str, source: str, skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
         found = walk(os.path.basename(source), source, skip)

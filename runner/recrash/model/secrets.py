@@ -157,6 +157,8 @@ def _given(
         is_given = is_password or is_secret(name, value, in_code)
         # As in `password=password`, or a prompt.
         is_a_name = bool(_SURE_NAME.search(value.rstrip(": "))) and not re.search(r"[\d-]", value)
+        if value.lower().startswith(("bearer ", "basic ", "token ")):
+            continue  # a header, of which only the rest is secret
         if is_given and not is_a_name and (part in ("double", "single") or not only_quoted):
             yield Found(*found.span(part), _as_variable(name))
             start = found.end()

@@ -82,8 +82,8 @@ class Reader:
         return self._series(where, series.history_name, series.variant, series.run, *roles)
 
     def series_with(self, signature: str) -> list[Series]:
-        where = "series.id IN (SELECT series FROM counts WHERE signature = ?)"
-        return self._series(where, signature)
+        where = "series.id IN (SELECT series FROM counts WHERE signature = ?) AND role != ?"
+        return self._series(where, signature, Role.CONTROL)
 
     def context(self, series: int) -> Context:
         sql = "SELECT repro, environment, provenance FROM series WHERE id = ?"

@@ -38,11 +38,12 @@ def prune(
     if age is not None:
         runs = sorted(_surely_older(database, age).intersection(runs))
     doomed = _with_attempts(database, runs)
-    spared = json.dumps(_examples(database) if doomed else [])
+    examples = _examples(database) if doomed else []
+    spared = json.dumps(examples + _latest_attempts(database) if doomed else [])
     choice = (json.dumps(doomed), spared)
     attempts = database.value(f"SELECT count(*) FROM attempts WHERE {_DOOMED}", *choice)
     logs = _logs(database.folder, runs)
-    bundles = _spent_bundles(database, before, choice)
+    bundles = _spent_bundles(database, before, (choice[0], json.dumps(examples)))
     files = sum(logs.values()) + sum(bundles.values())
     if dry_run:
         unused = _unused_blobs(database, attempts=f"NOT ({_DOOMED})")
@@ -122,15 +123,21 @@ def _with_attempts(database: Database, runs: list[int]) -> list[int]:
 
 
 def _examples(database: Database) -> list[int]:
-    """For each signature, an attempt from its latest measurement and its latest experiment. And
-    for each repro, one from its latest measurement."""
+    """For each signature, an attempt from its latest measurement and its latest experiment."""
     rows = database.rows(
         "SELECT (SELECT min(id) FROM attempts WHERE series = latest AND signature = signed) FROM ("
         " SELECT signature AS signed, max(series) AS latest"
         " FROM counts JOIN series ON series.id = series WHERE signature != '' AND EXISTS"
         " (SELECT 1 FROM attempts WHERE series = counts.series AND signature = counts.signature)"
         " GROUP BY signature, role = 'measurement')"
-        " UNION SELECT (SELECT min(id) FROM attempts WHERE series = latest) FROM ("
+    )
+    return [attempt for (attempt,) in rows]
+
+
+def _latest_attempts(database: Database) -> list[int]:
+    """For each repro, one from its latest measurement, so that there is something to show."""
+    rows = database.rows(
+        "SELECT (SELECT min(id) FROM attempts WHERE series = latest) FROM ("
         " SELECT max(id) AS latest FROM series WHERE role = 'measurement'"
         " AND EXISTS (SELECT 1 FROM attempts WHERE series = series.id)"
         " GROUP BY history_name, variant, path)"

@@ -35,6 +35,8 @@ class Mount:
 
 def mount_table() -> dict[str, Mount]:
     """By mount point, without those that a later mount covers."""
+    if system() == "windows":
+        return {}
     if system() != "linux":
         import psutil
 

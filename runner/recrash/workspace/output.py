@@ -40,6 +40,7 @@ class Outputs:
     def __init__(self, store: str, force: bool, inputs: Iterable[str | None] = ()) -> None:
         self._store = os.path.realpath(store)
         self._force = force
+        self.makes_folders = False
         self._inputs = [os.path.realpath(path) for path in inputs if path]
         # In both, as either may be cleared between one night and the next.
         self._ledgers = (Path(store, LEDGER), cache_folder() / LEDGER)
@@ -48,7 +49,8 @@ class Outputs:
         """Raises BadInput. Call it before the work, so that no result is lost to a typing slip."""
         for typed in filter(_is_a_file, paths):
             path = os.path.realpath(typed)
-            folder = nearest_existing(os.path.dirname(path))
+            folder = os.path.dirname(path)
+            folder = nearest_existing(folder) if self.makes_folders else folder
             if self._is_in_a_store(path):
                 raise BadInput("is part of the store", _ANOTHER_NAME, typed)
             if os.path.isdir(path) or not (os.path.isdir(folder) and os.access(folder, os.W_OK)):

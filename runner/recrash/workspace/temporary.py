@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from recrash.system import system
 from recrash.workspace.folders import remove_tree
 from recrash.workspace.locks import Lock, acquire
 from recrash.workspace.mounts import VIEW_SOURCE, mount_of
@@ -54,7 +55,7 @@ def remove_abandoned() -> None:
     parent = Path(tempfile.gettempdir()).resolve()
     names = list(filter(_NAME.fullmatch, os.listdir(parent)))
     # Inside a view, the locks of the run that made the view cannot be seen.
-    if names and mount_of(str(parent)).source != VIEW_SOURCE:
+    if names and not (system() == "linux" and mount_of(str(parent)).source == VIEW_SOURCE):
         for name in names:
             _remove_if_unused(parent / name)
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-import shutil
+import stat
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -63,11 +63,12 @@ def existing(paths: Iterable[str]) -> frozenset[tuple[str, int]]:
 
 def write_substitute(real: str, copy: str, content: bytes) -> None:
     """Writes what stands in for a source file, with a time that no cached bytecode has."""
+    mode = stat.S_IMODE(os.stat(real).st_mode)
     with contextlib.suppress(FileNotFoundError):
         os.unlink(copy)  # it may be a link to the real one
     with open(copy, "xb") as file:
         file.write(content)
-    shutil.copymode(real, copy)
+    os.chmod(copy, mode)
     # Python trusts bytecode whose source has the same size and the same second.
     second = zlib.crc32(content) % 2**30
     os.utime(copy, (second, second))

@@ -85,7 +85,9 @@ class CopyView(View):
         if "TMPDIR" not in repro.env:
             env |= dict.fromkeys({"TMPDIR", *variables.keys() & {"TEMP", "TMP"}}, self._temporary)
         cwd = repro.cwd and self._root + os.path.realpath(repro.cwd)
-        inside = replace(with_words(repro, self._moved), cwd=cwd, env={**repro.env, **env})
+        files = {name: self._moved(source) for name, source in repro.files.items()}
+        moved_words = with_words(repro, self._moved)
+        inside = replace(moved_words, cwd=cwd, files=files, env={**repro.env, **env})
         return replace(prepared, repro=inside)
 
     def outward(self, record: T) -> T:

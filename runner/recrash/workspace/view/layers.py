@@ -25,7 +25,10 @@ class Layers:
     `fill(real, upper)` may put files in an overlay's upper folder before it is mounted.
     """
 
-    def __init__(self, folder: str, options: str, fill: Callable[[str, str], None]) -> None:
+    def __init__(
+        self, folder: str, options: str, is_privileged: bool, fill: Callable[[str, str], None]
+    ) -> None:
+        self._is_privileged = is_privileged
         self.root = f"{folder}/root"
         self.uppers: dict[str, str] = {}  # a real folder -> where its writes go
         self.read_only: list[str] = []  # real paths that no overlay could be put on
@@ -60,8 +63,8 @@ class Layers:
         next_below = [point for point in below if set(below).isdisjoint(ancestors(point))]
         if "ro" in mount_of(real, self.table).options or not os.access(real, os.X_OK):
             self.keep_real(real)
-        elif not self._overlay(real, real):
-            # In a user namespace, a folder with mounts below it cannot be a layer.
+        # In a user namespace, a folder with mounts below it cannot be a layer.
+        elif (below and not self._is_privileged) or not self._overlay(real, real):
             if below and (entries := self._overlay_a_skeleton(real)) is not None:
                 next_below = entries
             else:
@@ -121,6 +124,9 @@ class Layers:
                 namespaces.mount(VIEW_SOURCE, target, "overlay", flags, f"{data},{self._options}")
             except OSError:
                 return False
+        if os.statvfs(target).f_flag & os.ST_RDONLY:  # it could not use its work folder
+            namespaces.unmount(target)
+            return False
         self.uppers[real] = upper
         return True
 

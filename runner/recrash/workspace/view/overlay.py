@@ -67,28 +67,33 @@ class OverlayView(View):
         self._attributes = "trusted" if is_privileged else "user"
         # Without `volatile`, each unmount would wait for the whole disk to be written out.
         options = "redirect_dir=on" if is_privileged else "userxattr"
-        self._choices = [f"{options},index=off,volatile", f"{options},index=off"]
+        variants = (f"{options},index=off,volatile", f"{options},index=off")
+        self._choices = [(each, in_memory) for in_memory in (False, True) for each in variants]
         self._is_in_memory = False
         self._numbers = itertools.count()
         self._layers: Layers | None = None
         self._baseline: dict[str, int] = {}  # the files that `reset` put in, with their ctimes
         self._allowed: dict[str, bool] = {}  # path -> whether it is to be moved
         self._shared: frozenset[tuple[str, int]] = frozenset()
-        self._prepared: Prepared | None = None
+        self._made_for: object = None
 
     def reset(self, prepared: Prepared) -> None:
         shared = existing(set(prepared.repro.share) - self._allowed.keys())
-        is_same = self._prepared and (self._prepared.id, self._shared) == (prepared.id, shared)
-        if is_same and not any(self.writes()):
+        made_for = (_real_files_of(prepared), shared, set(prepared.substitutes))
+        if self._layers and made_for == self._made_for and not any(self.writes()):
+            for path, content in prepared.substitutes.items():
+                with self.entered():
+                    write_substitute(path, path, content)
+                self._remember(self._layers.upper_of(path))
             return
-        self._prepared, self._shared = None, shared
+        self._made_for, self._shared = None, shared
         earlier, self._layers = self._layers, None
         try:
             self._layers = self._build_somehow(prepared, earlier)
         finally:
             if earlier:
                 remove_tree(os.path.dirname(earlier.root))
-        self._prepared = prepared
+        self._made_for = made_for
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
@@ -125,13 +130,13 @@ class OverlayView(View):
             return False
         if is_copied and not has_room_for(path, self._folder):
             return False
-        self._allowed[path], self._prepared = moved, None
+        self._allowed[path], self._made_for = moved, None
         return True
 
     def has_missed_a_mount(self) -> bool:
         """Whether the system has mounted something since, as an automounter does on demand."""
         if missed := bool(self._layers and mount_table().keys() - self._layers.table.keys()):
-            self._prepared = None
+            self._made_for = None
         return missed
 
     def close(self) -> None:
@@ -141,18 +146,16 @@ class OverlayView(View):
 
     def _build_somehow(self, prepared: Prepared, earlier: Layers | None) -> Layers:
         """Not every kernel has every option, and not every file system can hold the writes."""
-        if earlier:
-            return self._build(prepared, earlier, self._choices[0])
-        for options in self._choices[:]:
+        while True:
             try:
-                return self._build(prepared, None, options)
+                return self._build(prepared, earlier, self._choices[0][0])
             except OSError:
-                if self._is_in_memory and options == self._choices[-1]:
+                if earlier or len(self._choices) == 1:
                     raise
-                self._choices.append(self._choices.pop(0))
-        namespaces.mount("tmpfs", self._folder, "tmpfs", data="mode=700")
-        self._is_in_memory = True
-        return self._build_somehow(prepared, None)
+            del self._choices[0]
+            if self._choices[0][1] and not self._is_in_memory:
+                namespaces.mount("tmpfs", self._folder, "tmpfs", data="mode=700")
+                self._is_in_memory = True
 
     def _build(self, prepared: Prepared, earlier: Layers | None, options: str) -> Layers:
         os.mkdir(folder := f"{self._folder}/{next(self._numbers)}")
@@ -165,7 +168,10 @@ class OverlayView(View):
                     os.rename(f"{old}/{name}", f"{upper}/{name}")
             self._fill(real, upper, wanted, prepared)
 
-        layers, cwd = Layers(folder, options, fill), prepared.repro.cwd
+        layers, cwd = (
+            Layers(folder, options, self._attributes == "trusted", fill),
+            prepared.repro.cwd,
+        )
         try:
             layers.build()
             if cwd and any(is_within(os.path.realpath(cwd), path) for path in layers.read_only):
@@ -269,6 +275,14 @@ class OverlayView(View):
                     os.rmdir(entry)
             else:
                 remove_tree(entry.path)
+
+
+def _real_files_of(prepared: Prepared) -> object:
+    """What differs once recrash may have changed real files, which an overlay remembers."""
+    repro = prepared.repro
+    if repro.setup or not repro.cwd or not os.path.isdir(repro.cwd):
+        return prepared.id
+    return repro.cwd, os.stat(repro.cwd).st_ctime_ns, prepared.environment.python
 
 
 def _may_use_trusted_attributes(folder: str) -> bool:
