@@ -29,6 +29,7 @@ SCRIPTS = {
 }
 TEST = "import runpy\ndef test_script():\n    runpy.run_path('script.py', run_name='__main__')\n"
 RECRASH = f"{shlex.quote(sys.executable)} -m recrash"
+LAUNCHER = Path(__file__).parents[1] / "tests/machines.py"
 JOBS = len(os.sched_getaffinity(0))
 
 
@@ -97,6 +98,13 @@ def compare(work, folder, env, options):
     if work == "tensorflow":
         count, env = 2 * JOBS, user_environment(sys.prefix)
     commands = peers(work, count, options.pytest)
+    if options.release:
+        line, attempts = commands["recrash"]
+        commands["the release"] = (line.replace(RECRASH, options.release), attempts)
+    if sys.platform == "linux":
+        line, attempts = commands["recrash"]
+        forbidding = f"{shlex.quote(sys.executable)} -S {shlex.quote(str(LAUNCHER))} no-namespaces"
+        commands["in a copy"] = (line.replace(RECRASH, f"{forbidding} -- {RECRASH}"), attempts)
     commands = {name: run for name, run in commands.items() if name not in options.without}
     rounds = {name: [] for name in commands}
     for _ in range(options.rounds):
@@ -144,6 +152,7 @@ def main():
     parser.add_argument("--attempts", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--pytest", default=sys.executable, help="a Python with its two plugins")
+    parser.add_argument("--release", help="the command of another recrash, to run beside this one")
     options = parser.parse_args()
     rows = []
     with tempfile.TemporaryDirectory() as name:
