@@ -6,18 +6,14 @@ OLDEST := .venv/oldest
 # Not the whole dev group: its import-linter would upgrade the oldest rich.
 TEST_TOOLS := hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-xdist scipy
 
-.PHONY: run test test-slow test-oldest flakes system-packages lint install pin
+.PHONY: run test test-oldest flakes system-packages lint install pin
 
 run: install
 	. $(BIN)/activate && recrash run repros --tag starter
 
 test:
 	$(MAKE) --jobs 2 system-packages lint
-	. $(BIN)/activate && pytest -n auto --dist worksteal -ra -m "not slow"
-
-test-slow: install
-	. $(BIN)/activate && pytest -n auto --dist worksteal -ra -m slow
-
+	. $(BIN)/activate && pytest -n auto --dist worksteal -ra
 # With the oldest version of each dependency that pyproject.toml allows.
 test-oldest: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)

@@ -11,7 +11,7 @@ fail_on: unexpected
 # Print only if something changed or could not be run.
 quiet: false
 
-# Attempts at once. With none, one for each CPU.
+# Attempts at once. With none, one for each CPU, within a container's quota.
 jobs:
 # For a whole command, such as 2h. With none, `run` has no limit.
 budget:

@@ -34,7 +34,6 @@ jobs:
           echo "RECRASH_TEST_PYTHONS=$found" >> "$GITHUB_ENV"
       - run: sudo apt-get update && sudo apt-get install -y gobjc libgnustep-base-dev
       - run: .ci/run
-      - run: make test-slow
       - run: make test-oldest
 
   macos:

@@ -260,3 +260,10 @@ def test_digits_that_are_no_attempt_name_a_repro_or_a_signature(recrash, write):
     for subject in ("41234", signature["id"][:4]):
         assert signature["id"] in recrash("show", subject).stdout
         assert recrash.json("export", subject)["signature"]["id"] == signature["id"]
+
+
+def test_a_pytest_repro_finds_its_conftest(recrash, write):
+    write("conftest.py", "import pytest\n@pytest.fixture\ndef answer(): return 42")
+    write("test_it.py", "def test_it(answer): assert answer == 42")
+    write("r.yaml", "{command: pytest test_it.py, env: {PYTEST_DISABLE_PLUGIN_AUTOLOAD: 1}}")
+    assert only(recrash.json("run", "r.yaml", "-n", 1))["verdict"] == "passed"

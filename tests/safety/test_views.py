@@ -246,3 +246,19 @@ def test_minimize_with_real_files_never_writes_over_the_script(machine_called):
 
 def test_a_path_stays_text_in_a_sandbox_profile():
     assert sandbox_profile(['/a") (allow default']).endswith('(subpath "/a\\") (allow default"))')
+
+
+def test_a_shared_path_outside_the_project_need_not_exist(machine):
+    report, cache = machine.top / "out/report.xml", machine.top / "models"
+    report.parent.mkdir()
+    machine.write("job.py", f"""
+        import os, sys
+        os.makedirs({str(cache)!r}, exist_ok=True)
+        open({str(cache / "weights")!r}, "w").write("fetched")
+        open(sys.argv[1].partition("=")[2], "w").write("passed")
+    """)  # fmt: skip
+    command = ("--", sys.executable, "job.py", f"--report={report}")
+    assert (
+        machine.run("-n", 2, "--share", report, "--share", cache, *command)["verdict"] == "passed"
+    )
+    assert (report.read_text(), (cache / "weights").read_text()) == ("passed", "fetched")

@@ -92,7 +92,8 @@ class Trials:
             options = replace(self._options, results=str(folder.path / "store"))
             try:
                 with Session(options, self._progress) as session:
-                    repro = self._with_recipe(runnable(load(session)))
+                    repro = runnable(load(session))
+                    repro = self._with_recipe(repro) if session.protects_files else repro
                     session.redactor.learn(repro)
                     campaign = session.begin("export", Request())
                     arm = campaign.arm(repro)

@@ -69,7 +69,7 @@ class Session:
 
     def require_protection(self, repro: Repro, risk: str) -> None:
         """For a command that alters the program or its surroundings."""
-        if not (repro.real_files or self._protects_files):
+        if not (repro.real_files or self.protects_files):
             raise CannotRun(
                 f"{risk}, and this machine cannot keep its writes from your files",
                 "Give --real-files if that can do no harm. `recrash doctor` says what is missing.",
@@ -166,7 +166,7 @@ class Session:
         return self.campaign
 
     @cached_property
-    def _protects_files(self) -> bool:
+    def protects_files(self) -> bool:
         """A cluster's attempts run in a copy on another machine."""
         from recrash.workspace.view.restriction import can_restrict
 
@@ -177,7 +177,7 @@ class Session:
         return can_overlay()
 
     def _may_overlap(self, repro: Repro) -> bool:
-        return bool(self.options.jobs) or (not repro.real_files and self._protects_files)
+        return bool(self.options.jobs) or (not repro.real_files and self.protects_files)
 
     def _with_expected_signature(self, repro: Repro) -> Repro:
         expect = repro.expect

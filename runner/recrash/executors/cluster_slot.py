@@ -81,7 +81,8 @@ class _Slot:
     def _hidden(self, reply: Reply) -> Reply:
         hide = self._redactor.hide_printed
         attempts = tuple((n, replace(a, output=hide(a.output))) for n, a in reply.attempts)
-        return self._redactor.hide_values(replace(reply, attempts=attempts))
+        refusal = reply.refusal and replace(reply.refusal, problem=hide(reply.refusal.problem))
+        return self._redactor.hide_values(replace(reply, attempts=attempts, refusal=refusal))
 
     def _prepare(self, batch: Batch, parcel: bytes | None) -> Reply | None:
         """Files are unpacked and `setup` is run by the first process on this machine to ask."""
@@ -93,6 +94,7 @@ class _Slot:
                 repro, refusal = cluster_parcel.repro_in(parcel), None
             else:
                 return Reply(needs_parcel=True)
+            self._redactor.learn(repro)
             if reason := skip_reason(repro):
                 return Reply(refusal=Refusal(reason, unsuited=True))
             if parcel and not record.exists():

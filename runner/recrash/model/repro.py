@@ -1,8 +1,10 @@
 """What to run, and in which environment. Paths are absolute; times are seconds."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import pairwise
 
 from recrash.model.crash import Crash
 
@@ -45,6 +47,19 @@ class Step:
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     edits: tuple[Edit, ...] = ()
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.script, *self.command, *self.args)))
+
+    @property
+    def modules_run(self) -> list[str]:
+        named = (word for flag, word in pairwise(self.words) if flag == "-m")
+        return list(filter(None, (self.module, *named)))
+
+    @property
+    def runs_pytest(self) -> bool:
+        return "pytest" in (*self.modules_run, *map(os.path.basename, self.command[:1]))
 
 
 @dataclass(frozen=True, slots=True)

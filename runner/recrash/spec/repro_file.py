@@ -42,6 +42,8 @@ class _Resolver:
         self.folder = Path(os.path.abspath(document.path)).parent
         self.files: dict[str, str] = {}
         self.cwd = self._existing(written.cwd, "cwd", folder=True) if written.cwd else None
+        if not self.cwd and _needs_its_project(written):
+            self.cwd = self.folder
         # Copies keep their places relative to this folder, so they end up beside the script.
         self.base = self._absolute(written.script).parent if written.script else self.folder
 
@@ -196,6 +198,14 @@ class _Resolver:
             signatures=expect.signature,
             log=str(self._existing(expect.log, "expect", "log")) if expect.log else None,
         )
+
+
+def _needs_its_project(written: ReproDocument) -> bool:
+    """pytest finds its settings and conftest.py by itself, so nothing would copy them."""
+    steps = (written, *written.steps)
+    if written.files or written.setup or any(step.edit for step in steps):
+        return False
+    return any(Step(module=step.module, command=step.command).runs_pytest for step in steps)
 
 
 def _edit(edit: EditSection) -> Edit:

@@ -1,11 +1,13 @@
 """What an attempt prints: its head and its tail, and which awaited texts went by."""
 
+import re
 from collections.abc import Iterable
 
 from recrash.model.text import size_text
 
 HEAD_BYTES = 64 * 1024
 TAIL_BYTES = 448 * 1024
+_LONGEST_WORD = 4096
 
 
 class Output:
@@ -29,7 +31,14 @@ class Output:
         tail = self._tail[max(start - tail_start, 0) : max(end - tail_start, 0)]
         dropped = end - start - len(head) - len(tail)
         gap = f"\n[recrash left out {size_text(dropped)} here]\n" if dropped > 0 else ""
+        if gap:  # half of a secret would not be recognised
+            head, tail = head[: len(head) - _cut_word(head[::-1])], tail[_cut_word(tail) :]
         return (head + gap.encode() + tail).decode("utf-8", "replace")
+
+
+def _cut_word(data: bytearray) -> int:
+    """The length of the word that it starts with."""
+    return len(re.split(rb"\s", data[:_LONGEST_WORD], maxsplit=1)[0])
 
 
 class Lookout:

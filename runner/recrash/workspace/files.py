@@ -4,31 +4,17 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 from recrash.model.job import Prepared
-from recrash.model.repro import Repro, Step
+from recrash.model.repro import Repro
 from recrash.workspace.paths import holds_credentials, is_installed, is_litter, is_within
 
 _BETWEEN_WORDS = re.compile(r"""[\s=;"'<>|&]+|::""")
 
 
-def words_of(step: Step) -> tuple[str, ...]:
-    return tuple(filter(None, (step.script, *step.command, *step.args)))
-
-
 def shell_words(text: str) -> list[str]:
     """What may be file names in a line for a shell, or in an option with its value."""
     return list(dict.fromkeys(filter(None, _BETWEEN_WORDS.split(text))))
-
-
-def modules_run_by(step: Step) -> list[str]:
-    named = (word for flag, word in pairwise(words_of(step)) if flag == "-m")
-    return list(filter(None, (step.module, *named)))
-
-
-def runs_pytest(step: Step) -> bool:
-    return "pytest" in (*modules_run_by(step), *map(os.path.basename, step.command[:1]))
 
 
 def named_files(repro: Repro) -> list[str]:
@@ -53,17 +39,17 @@ def folders_of(repro: Repro) -> list[str]:
 def _named_paths(repro: Repro) -> Iterator[str]:
     if not repro.cwd:
         return
-    words = [word for step in repro.steps for word in words_of(step)]
+    words = [word for step in repro.steps for word in step.words]
     words += (command[-1] for command in repro.setup)
     words += [part for word in words for part in shell_words(word)]
-    words += (f"{m.replace('.', '/')}.py" for step in repro.steps for m in modules_run_by(step))
+    words += (f"{m.replace('.', '/')}.py" for step in repro.steps for m in step.modules_run)
     yield from (os.path.abspath(os.path.join(repro.cwd, word)) for word in words)
 
 
 def absolute_paths_in(prepared: Prepared) -> list[str]:
     """Those in a repro's words and variables, which it may well use."""
     repro = prepared.repro
-    words = [part for step in repro.steps for word in words_of(step) for part in shell_words(word)]
+    words = [part for step in repro.steps for word in step.words for part in shell_words(word)]
     words += (*os.environ.values(), *repro.env.values(), prepared.environment.python)
     paths = (word for word in dict.fromkeys(words) if word.startswith("/") and "\0" not in word)
     return [os.path.realpath(path) for path in paths if os.pathsep not in path]

@@ -70,13 +70,13 @@ class Needs:
                         self._add(companion)
 
     def _read_step(self, step: Step) -> None:
-        inline = [code for flag, code in pairwise(files.words_of(step)) if flag == "-c"]
+        inline = [code for flag, code in pairwise(step.words) if flag == "-c"]
         for code in filter(None, (step.code, *inline)):
             self._read_python(code.encode(errors="replace"), self._cwd)
-        for module in files.modules_run_by(step):
+        for module in step.modules_run:
             self._import(module, self._cwd)
         # They can decide the outcome, as `filterwarnings = error` does.
-        for name in _PYTEST_SETTINGS if files.runs_pytest(step) else ():
+        for name in _PYTEST_SETTINGS if step.runs_pytest else ():
             with contextlib.suppress(OSError):
                 if self._cwd and _PYTEST_SECTION.search((self._cwd / name).read_bytes()):
                     self._add(self._cwd / name)

@@ -46,7 +46,7 @@ def provenance_of(
         commits[folder] = _commit(Path(folder))
     walked = (each for name, source in sorted(sources.items()) for each in _files_in(name, source))
     listed = dict(itertools.islice(walked, _MOST_FILES))
-    texts = [text for step in repro.steps for text in (step.code or "", *files.words_of(step))]
+    texts = [text for step in repro.steps for text in (step.code or "", *step.words)]
     variables = _variables_read(os.fsencode("\n".join(texts)))
     for path in (path for path in listed.values() if path.endswith((".py", ".sh"))):
         variables |= _variables_read(_content(path))
@@ -144,7 +144,7 @@ def _sources_of_commands(repro: Repro) -> Iterator[str]:
     needed = map(str, Needs(repro, _MOST_READ).files)
     code = [path for path in needed if path.endswith((".py", ".sh")) or os.access(path, os.X_OK)]
     yield from code
-    if any(map(files.runs_pytest, repro.steps)):
+    if any(step.runs_pytest for step in repro.steps):
         names_tests = any(map(_is_test_file, files.named_files(repro)))
         folders = files.named_folders(repro) or ([] if names_tests else [repro.cwd])
         walked = (path for folder in folders for _, path in _files_in("", folder))

@@ -46,6 +46,7 @@ class CopyView(View):
         self._made_for: object = None
         self._projects: list[str] = []
         self._shared: list[str] = []
+        self._to_share: list[str] = []  # once an attempt has made them
         self._allowed_trees: set[str] = set()
         self._allowed: set[str] = set()
 
@@ -60,11 +61,13 @@ class CopyView(View):
         )
         shared = existing(repro.share)
         # A setup, or a checkout that was made anew, may have changed what is to be copied.
-        made_for = (folders, set(self._projects), shared, prepared.id if repro.setup else None)
+        after_setup = prepared.id if repro.setup else None
+        made_for = (folders, set(self._projects), repro.share, shared, after_setup)
         if self._mirror and self._made_for == made_for and self._mirror.plan.files >= set(scripts):
             self._mirror.restore(prepared.substitutes)
         else:
             self._shared, self._mirror = sorted(dict(shared)), None
+            self._to_share = [path for path in repro.share if path not in self._shared]
             remove_tree(self._root)
             self._mirror = Mirror(self._root, self._plan([*folders, *scripts]))
             self._mirror.restore(prepared.substitutes)
@@ -138,7 +141,8 @@ class CopyView(View):
         caches = (os.path.realpath(f"{home}/{name}") for name in _IN_HOME)
         for path in (home, *filter(os.path.isdir, caches), *needed, *self._allowed):
             plan.add(path)
-        plan.on_the_way.update(place for path in self._shared for place in ancestors(path))
+        above = (place for path in (*self._shared, *self._to_share) for place in ancestors(path))
+        plan.on_the_way.update(filter(os.path.isdir, above))
         return plan
 
     def _writable(self) -> list[str]:
@@ -157,7 +161,8 @@ class CopyView(View):
         if not word.startswith("/") or "\0" in word:
             return word
         path = os.path.realpath(word)
-        top = next((p for p in (*self._projects, home_folder()) if is_within(path, p)), "/")
+        tops = (*self._projects, home_folder(), *self._to_share)
+        top = next((folder for folder in tops if is_within(path, folder)), "/")
         inner = (place for place in ancestors(word) if place != top and is_within(place, top))
         if top == "/" or any(map(is_environment, inner)):
             return word

@@ -3,11 +3,13 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from recrash.model.attempt import Attempt, Effect, Outcome, Write
 from recrash.model.job import Environment, Job, Prepared
@@ -17,7 +19,7 @@ from recrash.workspace.output import replace_file
 from recrash.workspace.paths import is_within
 from recrash.workspace.temporary import TemporaryFolder
 from recrash.workspace.view.base import View, existing
-from recrash.workspace.view.breakage import find_breakage, missing_paths
+from recrash.workspace.view.breakage import Breakage, find_breakage, missing_paths
 from recrash.workspace.view.copy import CopyView
 from recrash.workspace.view.overlay import OverlayView, may_mount, works_in_a_fork
 from recrash.workspace.view.restriction import can_restrict
@@ -66,7 +68,7 @@ class SlotView:
                 attempt = make(inside, view)
             cwd = inside.prepared.repro.cwd or f"{self._slot}/scratch"
             breakage = find_breakage(attempt, view, cwd, self._slot)
-            is_mended = breakage and [p for p in breakage.paths if view.allow(p, breakage.error)]
+            is_mended = breakage and self._mend(breakage, job, attempt)
             if repairs == _MOST_REPAIRS or not (is_mended or self._missed_a_mount(attempt, cwd)):
                 break
             self._made_for = None
@@ -136,6 +138,23 @@ class SlotView:
 
     def _copy(self, restricted: bool) -> View:
         return CopyView(self._slot, tempfile.mkdtemp(prefix="", dir=self._slot), restricted)
+
+    def _mend(self, breakage: Breakage, job: Job, attempt: Attempt) -> bool:
+        """Whether the next attempt may get further."""
+        mended = False
+        for path in breakage.paths:
+            real = os.path.realpath(path)
+            shared = next((each for each in job.prepared.repro.share if is_within(real, each)), "")
+            if shared and not os.path.lexists(shared):
+                # Only what exists can be allowed, so it is made as the attempt meant to make it.
+                is_folder = real != shared or re.search(r"\b(mkdir|makedirs)\b", attempt.output)
+                os.makedirs(shared if is_folder else os.path.dirname(shared), exist_ok=True)
+                mended = True
+                if not is_folder:
+                    Path(shared).touch()
+            else:
+                mended |= self._view.allow(path, breakage.error)
+        return mended
 
     def _missed_a_mount(self, attempt: Attempt, cwd: str) -> bool:
         view = self._view
