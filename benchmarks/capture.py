@@ -13,13 +13,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 from tabulate import tabulate
 
+from recrash.executors.local import LocalExecutor
 from recrash.model.job import Environment, Job, Prepared
 from recrash.model.repro import Repro, Step
-from recrash.supervise import Supervisor
 
 STAMP = "import time; open('stamp', 'w').write(str(time.time()))"
 CRASHES = {
@@ -47,7 +48,7 @@ def since_stamp(folder):
 
 
 def with_recrash(folder, capture):
-    with Supervisor() as supervisor:
+    with closing(LocalExecutor(1)) as supervisor:
         for when in ("first", "again"):
             attempt = supervisor.attempt(job(folder, capture))
             seconds = since_stamp(folder)
@@ -82,7 +83,7 @@ def costs(name, folder):
 
 def race(folder, count=200):
     (folder / "crash.py").write_text(RACE)
-    with Supervisor() as supervisor:
+    with closing(LocalExecutor(1)) as supervisor:
         made = {"ptrace": [], "output": []}
         for _ in range(count):
             for capture, attempts in made.items():

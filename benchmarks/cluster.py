@@ -37,8 +37,8 @@ def attempt(seed):
     return Attempt(Outcome.FAILED, crash=crash, **common)
 
 def answer(run, batch, *_):
-    time.sleep(float(os.environ["PAUSE"]) * len(batch.errands))
-    made = tuple((errand.ticket, attempt(errand.seed)) for errand in batch.errands)
+    time.sleep(float(os.environ["PAUSE"]) * len(batch.assignments))
+    made = tuple((each.ticket, attempt(each.job.seed)) for each in batch.assignments)
     return Reply(made, None if made else Environment("python"))
 
 cluster_task.pass_on = answer

@@ -17,11 +17,11 @@ PACKAGES, DAY, ROUNDS = ("numpy", "requests"), "2024-01-01", 15
 # In a new process each time, so that nothing is remembered.
 PREPARE = f"""
 import time
-from recrash.envs import Workshop
+from recrash.envs import Preparer
 from recrash.model.repro import Repro
 started = time.perf_counter()
-with Workshop(lambda _: None) as workshop:
-    workshop.prepare(Repro("x", (), python="3.11", packages={PACKAGES}, exclude_newer="{DAY}"))
+with Preparer(lambda _: None) as preparer:
+    preparer.prepare(Repro("x", (), python="3.11", packages={PACKAGES}, exclude_newer="{DAY}"))
     print(time.perf_counter() - started)
 """
 

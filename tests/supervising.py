@@ -12,13 +12,14 @@ import textwrap
 import time
 import uuid
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 
+from recrash.executors.local import LocalExecutor
 from recrash.model.job import Environment, Job, Prepared, Surroundings
 from recrash.model.repro import Repro, Step
-from recrash.supervise import Supervisor
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
@@ -35,6 +36,18 @@ def make_job(
     repro = Repro("test", steps, **{"timeout": 120.0, **repro})
     prepared = Prepared(repro, Environment(python), stage and str(stage))
     return Job(prepared, seed, Surroundings(**surroundings or {}), warm)
+
+
+class Supervisor(contextlib.ExitStack):
+    """A pool of one. It is forked at the first attempt, so it has what a test has patched."""
+
+    @functools.cached_property
+    def _executor(self):
+        with mock.patch("recrash.executors.supervisor_pool._may_fork", return_value=True):
+            return self.enter_context(contextlib.closing(LocalExecutor(1)))
+
+    def attempt(self, job):
+        return self._executor.attempt(job)
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from recrash.capture import reports
 from recrash.model.attempt import Outcome
 from recrash.model.errors import CannotRun
 from recrash.signature import Signer
+from recrash.supervise.observers import CrashReportObserver
 from recrash.supervise.unwatched import run_unwatched
-from recrash.supervise.witness import ReportWitness
 from supervising import functions, linux_only, make_job
 
 pytestmark = linux_only
@@ -108,7 +108,7 @@ def macos(monkeypatch, tmp_path):
     monkeypatch.setenv("RECRASH_PLATFORM", "macos")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(reports, "FOLDERS", (reports.FOLDERS[0], f"{tmp_path}/system"))
-    monkeypatch.setattr(ReportWitness, "_patience", 0)
+    monkeypatch.setattr(CrashReportObserver, "_patience", 0)
     return tmp_path / "Library/Logs/DiagnosticReports"
 
 

@@ -72,7 +72,7 @@ class Cluster:
         inherited = {name: value for name, value in os.environ.items() if name not in unset}
         with open(home / "log", "a") as log:
             process = subprocess.Popen(
-                [sys.executable, "-m", "dask", *arguments, *LOOPBACK],
+                [sys.executable, "-m", "dask", arguments[0], *LOOPBACK, *arguments[1:]],
                 cwd=home,
                 env=inherited | own | (env or {}),
                 stdout=log,

@@ -6,11 +6,14 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import psutil
 import pytest
 
+import recrash as package
 from wheels import make_wheel
 
 NOTE = """
@@ -261,3 +264,90 @@ def test_tls_is_set_up_as_the_docs_say(recrash, start_cluster, repro, tmp_path, 
     assert cluster.address.startswith("tls://")
     assert recrash(*arguments, env=settings).returncode == 0
     assert "cannot reach" in recrash(*arguments).stderr
+
+
+def test_explain_finds_the_same_cause_and_sets_up_once(recrash, cluster, repro, ledger):
+    setup = "setup: sh -c 'echo $MACHINE setup >> $LEDGER'"
+    path = repro("order", "assert next(iter({'cat', 'dog'})) == 'cat'", setup)
+    found = recrash.json("explain", path, "--budget", "10m", "--scheduler", cluster.address, code=0)
+    assert [cause["factor"] for cause in found["causes"]] == ["hash_seed"]
+    assert found["recipe"]["failures"] == found["recipe"]["attempts"]
+    assert sorted(ledger()) == [["big", "setup"], ["small", "setup"]]
+
+
+def test_compare_and_minimize_run_on_the_workers(recrash, cluster, write, tmp_path):
+    on_cluster = ("--scheduler", cluster.address)
+    write("before.py", "import os\nunused = 1\n{}[os.environ['MACHINE'] and 1]\nprint(unused)")
+    write("after.py", "import os\nos.environ['MACHINE']")
+    assert recrash.json("compare", "before.py", "after.py", *on_cluster)["answer"] == "better"
+    assert recrash.json("minimize", "before.py", "-o", "small.py", *on_cluster)["confirmed"]
+    assert "unused" not in (tmp_path / "small.py").read_text()
+
+
+def test_bisect_sends_each_commit(recrash, cluster, write, tmp_path):
+    def git(*words):
+        who = ("-c", "user.name=t", "-c", "user.email=t@example.invalid", "-c", "commit.gpgsign=0")
+        return subprocess.check_output(["git", *who, *words], cwd=tmp_path, text=True).strip()
+
+    git("init", "-q")
+    write("checks/check.py", "import lib, os\nassert lib.VERSION < 3, lib.__file__")
+    commits = []
+    for version in range(5):
+        write("src/lib.py", f"VERSION = {version}")
+        git("add", "src", "checks")
+        git("commit", "-qm", str(version))
+        commits.append(git("rev-parse", "HEAD"))
+    ends = ("--good", commits[0], "--bad", commits[-1], "--scheduler", cluster.address)
+    found = recrash.json("bisect", *ends, "check.py", cwd=tmp_path / "checks", code=0)
+    assert found["culprit"] == commits[3]
+    shown = recrash("show", found["signature"]["id"], cwd=tmp_path / "checks").stdout
+    assert str(cluster.folder) in shown  # the worker's copy, and not the checkout here
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs a second loopback address")
+def test_an_attempt_that_must_be_alone_takes_one_machine(recrash, start_cluster, repro, ledger):
+    cluster = start_cluster()
+    cluster.add_worker("first", "--no-nanny", "--nthreads", "2")
+    cluster.add_worker("second", "--no-nanny", "--nthreads", "2", "--host", "127.0.0.2")
+    # None ends until both machines have begun one.
+    code = """
+import time
+note("begins")
+while len({line.split()[0] for line in open(os.environ["LEDGER"])}) < 2:
+    time.sleep(0.01)
+time.sleep(0.1)
+note("ends")
+"""
+    path = repro("lone", code, "factors: {concurrency: alone}")
+    recrash.json("run", path, "-n", 8, "--scheduler", cluster.address, code=0)
+    for machine in ("first", "second"):
+        events = [event for where, event in ledger() if where == machine]
+        assert events == ["begins", "ends"] * (len(events) // 2)
+
+
+def test_a_run_outlives_another_clients_restart(recrash, start_cluster, repro, ledger, wait_for):
+    from distributed import Client
+
+    cluster = start_cluster()
+    cluster.add_worker("only")
+    code = (
+        "note()\nif len(open(os.environ['LEDGER']).readlines()) == 1: __import__('time').sleep(600)"
+    )
+    client = recrash.start("run", repro("any", code), "-n", 5, "--scheduler", cluster.address)
+    wait_for(ledger)
+    with Client(cluster.address, set_as_default=False) as other:
+        other.restart()
+    output, progress = client.communicate(timeout=120)
+    assert output.splitlines()[1].split()[1:3] == ["passed", "0/5"], output + progress
+
+
+def test_a_worker_with_other_source_of_the_same_version_is_named(
+    recrash, start_cluster, repro, tmp_path
+):
+    other = shutil.copytree(Path(package.__file__).parent, tmp_path / "other/recrash")
+    with open(other / "model/job.py", "a") as file:
+        file.write("# another commit\n")
+    cluster = start_cluster()
+    cluster.add_worker("other", "--no-nanny", env={"PYTHONPATH": str(other.parent)})
+    done = recrash("run", repro("any", ""), "--scheduler", cluster.address)
+    assert (done.returncode, "it has recrash" in done.stdout) == (3, True)

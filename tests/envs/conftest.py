@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from recrash.envs import Workshop
+from recrash.envs import Preparer
 from recrash.model.repro import Repro
 from wheels import make_wheel
 
@@ -112,8 +112,8 @@ def environment(said):
     """environment(packages=...) is what one whole run would get."""
 
     def environment(refresh=False, **keys):
-        with Workshop(said.append, refresh) as workshop:
-            return workshop.prepare(Repro("example", (), **keys)).environment
+        with Preparer(said.append, refresh) as preparer:
+            return preparer.prepare(Repro("example", (), **keys)).environment
 
     return environment
 
@@ -130,9 +130,9 @@ def other_run():
 
     def other_run(**keys):
         code = (
-            "from recrash.envs import Workshop; from recrash.model.repro import Repro\n"
-            "with Workshop(print) as workshop:\n"
-            f"    prepared = workshop.prepare(Repro('other', (), **{keys!r}))\n"
+            "from recrash.envs import Preparer; from recrash.model.repro import Repro\n"
+            "with Preparer(print) as preparer:\n"
+            f"    prepared = preparer.prepare(Repro('other', (), **{keys!r}))\n"
             "    print('ready', prepared.environment.python, prepared.stage); input()"
         )
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from recrash.envs import Workshop, prune
+from recrash.envs import Preparer, prune
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.repro import Repro
 from wheels import make_wheel
@@ -68,10 +68,10 @@ def test_a_local_wheel_is_found_beside_the_repro_and_watched(environment, tmp_pa
 
 def test_what_cannot_be_resolved_gives_the_reason_once_and_leaves_nothing(said, builds):
     repro = Repro("example", (), packages=("gadget==9",))
-    with Workshop(said.append) as workshop:
+    with Preparer(said.append) as preparer:
         for _ in range(2):
             with pytest.raises(CannotRun, match="no version of gadget==9"):
-                workshop.prepare(repro)
+                preparer.prepare(repro)
     assert sum("building" in line for line in said) == 1
     assert builds() == []
 
@@ -125,17 +125,17 @@ def test_a_build_that_was_killed_is_never_used(other_run, index, environment, bu
 def test_a_deadline_ends_a_build_and_the_wait_for_another_runs(other_run, index, said, builds):
     index.may_download.clear()
     repro = Repro("example", (), packages=GADGET)
-    with Workshop(said.append) as workshop, pytest.raises(OutOfTime):
-        workshop.prepare(repro, time.monotonic() + 0.5)
+    with Preparer(said.append) as preparer, pytest.raises(OutOfTime):
+        preparer.prepare(repro, time.monotonic() + 0.5)
     assert builds() == []
     line_with(other_run(packages=GADGET), "building")
-    with Workshop(said.append) as workshop, pytest.raises(OutOfTime, match="another run"):
-        workshop.prepare(repro, time.monotonic() + 0.1)
+    with Preparer(said.append) as preparer, pytest.raises(OutOfTime, match="another run"):
+        preparer.prepare(repro, time.monotonic() + 0.1)
 
 
 def test_a_refresh_follows_the_index_and_spares_a_run_under_way(index, environment, said, builds):
-    with Workshop(said.append) as workshop:
-        old = workshop.prepare(Repro("example", (), packages=GADGET)).environment
+    with Preparer(said.append) as preparer:
+        old = preparer.prepare(Repro("example", (), packages=GADGET)).environment
         index.publish("gadget", "3.0", "2022-01-01")
         assert environment(packages=GADGET) == old
         assert environment(packages=GADGET, refresh=True).packages == {"gadget": "3.0"}

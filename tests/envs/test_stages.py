@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from recrash.envs import Workshop
+from recrash.envs import Preparer
 from recrash.model.errors import CannotRun
 from recrash.model.repro import Repro
 from recrash.workspace.temporary import remove_abandoned
@@ -22,9 +22,9 @@ def test_setup_works_on_copies_with_the_environment_active(write, said, tmp_path
     original.chmod(0o444)
     line = 'echo $WORD > in/link.txt; python -c "import sys; print(sys.prefix)" > in/deep/a.txt'
     files = {"in": str(tmp_path / "data")}
-    with Workshop(said.append) as workshop:
+    with Preparer(said.append) as preparer:
         repro = Repro("a", (), files=files, env={"WORD": "hi"}, setup=shell(line))
-        stage = Path(workshop.prepare(repro).stage)
+        stage = Path(preparer.prepare(repro).stage)
         assert (stage / "in/link.txt").read_text() == "hi\n"
         assert (stage / "in/deep/a.txt").read_text() == f"{sys.prefix}\n"
     assert original.read_text() == "original"
@@ -32,17 +32,17 @@ def test_setup_works_on_copies_with_the_environment_active(write, said, tmp_path
 
 
 def test_with_a_cwd_setup_runs_in_place(said, tmp_path):
-    with Workshop(said.append) as workshop:
-        prepared = workshop.prepare(Repro("a", (), cwd=str(tmp_path), setup=shell("touch made")))
-        workshop.release(prepared)
+    with Preparer(said.append) as preparer:
+        prepared = preparer.prepare(Repro("a", (), cwd=str(tmp_path), setup=shell("touch made")))
+        preparer.release(prepared)
     assert (prepared.stage, (tmp_path / "made").exists()) == (None, True)
 
 
 def test_release_removes_one_stage_however_it_was_left(said):
-    with Workshop(said.append) as workshop:
+    with Preparer(said.append) as preparer:
         locked = Repro("a", (), setup=shell("mkdir -p a/b; touch a/b/c; chmod 0 a/b a"))
-        first, second = workshop.prepare(locked), workshop.prepare(locked)
-        workshop.release(first)
+        first, second = preparer.prepare(locked), preparer.prepare(locked)
+        preparer.release(first)
         assert (os.path.exists(first.stage), os.path.exists(second.stage)) == (False, True)
 
 

@@ -3,42 +3,41 @@ import random
 import pytest
 
 from recrash.factors import FACTORS, surroundings_for
-from recrash.investigate.explain import Mixer, Notebook, Search, conclude
+from recrash.investigate.explain import Mixer, Observations, Search, conclude
 from recrash.model.attempt import Attempt, Outcome
-from recrash.model.crash import Crash, Kind, Signature
+from recrash.model.crash import Crash, Kind, PythonFrame, Signature
 from recrash.model.errors import OutOfTime
 from recrash.model.repro import Repro
+from recrash.signature import Signer
 
 
 class World:
     """One execution, as a simulated ghost sees it."""
 
-    def __init__(self, bench, settings, hash_seed):
+    def __init__(self, sampler, settings, hash_seed):
         self.settings = settings
         self.get = settings.get
-        self.time = bench.used
-        self.executions = bench.executions
-        self._bench = bench
+        self.time = sampler.used
+        self.executions = sampler.executions
+        self._sampler = sampler
         self._pins = {"hash_seed": hash_seed, **settings}
 
     def chance(self, rate):
-        return self._bench.random.random() < rate
+        return self._sampler.random.random() < rate
 
     def unlucky(self, factor, rate):
         """True for that share of a factor's values, and at that rate if it is not pinned."""
         if factor not in self._pins:
             return self.chance(rate)
-        return random.Random(f"{self._bench.seed} {factor} {self._pins[factor]}").random() < rate
+        return random.Random(f"{self._sampler.seed} {factor} {self._pins[factor]}").random() < rate
 
 
-class SimulatedBench:
-    """Two cores, with a budget counted in attempts' times. A ghost returns True, or a name, to
+class SimulatedSampler:
+    """Workers, with a budget counted in attempts' times. A ghost returns True, or a name, to
     fail, and raises OSError for a setting that cannot be applied."""
 
-    jobs = 2
-
-    def __init__(self, ghost, seed, budget):
-        self.ghost, self.seed, self.budget = ghost, seed, budget
+    def __init__(self, ghost, seed, budget, jobs):
+        self.ghost, self.seed, self.budget, self.jobs = ghost, seed, budget, jobs
         self.random = random.Random(seed)
         self.used = self.executions = 0
 
@@ -69,13 +68,16 @@ class SimulatedBench:
         if not name:
             return Attempt(Outcome.PASSED, hash_seed=hash_seed)
         name = "ghost" if name is True else name
-        crash, signature = Crash(Kind.EXCEPTION, type=name), Signature(name, name)
+        file = name.partition(":")[0] + ".py"  # "cache:KeyError" is raised in cache.py
+        crash = Crash(Kind.EXCEPTION, type=name, python_stack=(PythonFrame("work", file),))
+        signature = Signature(name, name)
         return Attempt(Outcome.FAILED, crash=crash, signature=signature, hash_seed=hash_seed)
 
 
-def simulate(ghost, seed, budget=600, like=None):
-    notebook = Notebook(SimulatedBench(ghost, seed, budget), like and (lambda c: c.type == like))
-    search = Search(notebook, Mixer(FACTORS, random.Random(seed)))
+def simulate(ghost, seed, budget=600, like=None, jobs=2):
+    report = like and Crash(Kind.EXCEPTION, type=like)
+    observed = Observations(SimulatedSampler(ghost, seed, budget, jobs), Signer(), report)
+    search = Search(observed, Mixer(FACTORS, random.Random(seed)))
     search.run()
     return conclude(search, Repro("simulated", ()))
 

@@ -1,6 +1,11 @@
 """The method, against simulated ghosts whose causes are known. Everything is seeded."""
 
+from pathlib import Path
+
 import pytest
+
+from recrash.factors import BY_NAME
+from recrash.investigate import explain
 
 
 def timing(rates, usual):
@@ -148,3 +153,44 @@ def test_a_recipe_that_needs_overlap_says_so(simulate):
         return "random_seed" in world.settings and world.get("concurrency") != "alone"
 
     assert simulate(ghost, 0).recipe.factors.keys() == {"random_seed", "concurrency"}
+
+
+def race(*symptoms):
+    def ghost(world):
+        if world.get("thread_switching") == "constant" or world.chance(0.02):
+            return next((name for name in symptoms[1:] if world.chance(0.3)), symptoms[0])
+        return None
+
+    return ghost
+
+
+def test_the_symptoms_of_one_race_count_as_one_bug(simulate):
+    names = {"cache:get", "cache:pop", "cache:evict"}
+    runs = [simulate(race(*sorted(names)), seed) for seed in range(10)]
+    whole = [found for found in runs if found.recipe and found.recipe.rate.estimate == 1]
+    assert len(whole) >= 9
+    assert all({s.id for s in (found.signature, *found.other_symptoms)} == names for found in whole)
+
+
+def test_two_bugs_stay_two(simulate):
+    def by_locale(world):
+        return world.get("locale") == "C" and ("io:read" if world.chance(0.5) else "io:write")
+
+    def beside_a_flake(world):
+        return "cache:flake" if world.chance(0.3) else race("cache:get")(world)
+
+    for ghost in (race("cache:get", "socket:close"), by_locale, beside_a_flake):
+        assert [simulate(ghost, seed).other_symptoms for seed in range(5)] == [()] * 5
+
+
+@pytest.mark.parametrize("jobs", [1, 8, 32])
+@pytest.mark.parametrize("name", ["two seeds", "two stresses", "race"])
+def test_any_number_of_workers_finds_the_same_causes(simulate, name, jobs):
+    truth, ghost = GHOSTS[name]
+    runs = [simulate(ghost, seed, 600 * max(1, jobs // 2), jobs=jobs) for seed in range(10)]
+    assert sum(set(causes(found)[: len(truth)]) == truth for found in runs) >= 9
+
+
+def test_the_search_names_no_factor():
+    sources = Path(explain.__file__).parent.glob("*.py")
+    assert [(p.name, n) for p in sources for n in BY_NAME if f'"{n}"' in p.read_text()] == []

@@ -12,7 +12,7 @@ from recrash.factors import surroundings_for
 from recrash.model.attempt import Outcome
 from recrash.model.job import Environment, Job, Prepared
 from recrash.model.repro import Repro, Step
-from recrash.supervise import Supervisor
+from supervising import Supervisor
 
 FOUND = {
     int(path.parts[-3].split(".")[1]): path

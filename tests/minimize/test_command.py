@@ -220,3 +220,17 @@ def test_a_conftest_that_the_result_leaves_behind_is_named(recrash, write, outpu
     command = (sys.executable, "-S", "tests/test_it.py")
     notes = recrash.json("minimize", "-o", output, "--", *command, code=0)["notes"]
     assert any("tests/conftest.py" in note for note in notes) is warned
+
+
+def test_a_smaller_case_still_passes_under_the_calming_setting(recrash, write, tmp_path):
+    # Without its argument, `scale` divides by zero whatever the seed.
+    write("big.py", """
+        def scale(count=0):
+            return 10 / count
+        names = {"cat", "dog"}
+        scale(count=list(names).index("cat"))
+    """)  # fmt: skip
+    found = recrash.json("explain", "big.py", "-o", "recipe.yaml", "--budget", "10m", code=0)
+    assert minimize(recrash, "recipe.yaml")["confirmed"]
+    calm = found["causes"][0]["calming"]["setting"]
+    recrash.json("run", "small.py", "-n", 1, env={"PYTHONHASHSEED": str(calm)}, code=0)

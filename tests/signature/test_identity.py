@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from recrash.model.bug import Bug
 from recrash.model.crash import Crash, Kind, NativeFrame, PythonFrame
 from recrash.model.rules import UserRule, UserRules
-from recrash.signature import Signer
+from recrash.signature import Signer, is_same_bug
 
 SITE = "/opt/venv/lib/python3.11/site-packages/"
 ABORT = (NativeFrame(None, "libc.so.6", 0x8AEEC), NativeFrame("abort", "libc.so.6"))
@@ -190,11 +191,34 @@ def test_similar():
     assert not similar(died("mesh::read()"), died("mesh::write()"))
 
 
+def shows(crash, **bug):
+    return is_same_bug(Bug(**bug), crash, id_of(crash), Signer())
+
+
 def test_a_crash_reproduces_a_report_that_lacks_its_native_stack():
     report = replace(died(), native_stack=())
-    assert Signer().reproduces(report, died("mesh::read()"))
-    assert not Signer().reproduces(report, died("mesh::read()", caller="save"))
-    assert not Signer().reproduces(died("mesh::write()"), died("mesh::read()"))
+    assert shows(died("mesh::read()"), report=report)
+    assert not shows(died("mesh::read()", caller="save"), report=report)
+    assert not shows(died("mesh::read()"), report=died("mesh::write()"))
+
+
+def test_a_bug_is_any_of_its_symptoms_that_fits_its_description():
+    one, other, third = (raised("KeyError", "'a'", name) for name in ("get", "pop", "set"))
+    symptoms = frozenset(map(id_of, (one, other)))
+    assert [shows(crash, symptoms=symptoms) for crash in (one, other, third)] == [True, True, False]
+    assert not shows(one, symptoms=symptoms, types=("ValueError",))
+
+
+def test_an_offset_in_a_stripped_library_moves_with_its_build():
+    def stripped(offset, library="libmesh.so", **more):
+        return died(NativeFrame(None, library, offset), **more)
+
+    examples = (stripped(0x10),)
+    assert shows(stripped(0x99), examples=examples)
+    assert not shows(stripped(0x99), symptoms=frozenset(map(id_of, examples)))
+    assert not shows(stripped(0x99, "libother.so"), examples=examples)
+    assert not shows(stripped(0x99, caller="save"), examples=examples)
+    assert not shows(died("mesh::write()"), examples=(died("mesh::read()"),))
 
 
 def test_a_user_can_skip_frames_and_blank_text():

@@ -107,7 +107,7 @@ BOMB = "code: x\nargs:\n- &a0 [x, x]\n" + "".join(
         ("code: x\ncwd: .\nedit: {file: a, append: b}", 3, "would change your files"),
         ('code: "a\\0"', 1, "NUL"),
         ("code: x\nname: a\n---\ncode: y\nname: a", 5, "two repros"),
-        ("code: x\n# caf\xe9".encode("cp1252"), 2, "Save it as UTF-8"),
+        (b"code: x\n# caf\x81", 2, "Save it as UTF-8"),
     ],
     ids=lambda value: repr(value)[:30],
 )

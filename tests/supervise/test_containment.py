@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from recrash.model.attempt import Outcome
-from recrash.supervise.output import HEAD_BYTES, TAIL_BYTES, Lookout
+from recrash.supervise.output import HEAD_BYTES, TAIL_BYTES, TextFinder
 from recrash.workspace.temporary import remove_abandoned
 from supervising import linux_only, wait_until
 
@@ -73,7 +73,7 @@ def test_a_watcher_that_dies_costs_one_attempt(attempt, mark, tmp_path, capture)
 
 
 def test_a_watcher_that_is_stopped_costs_one_attempt(attempt, monkeypatch):
-    monkeypatch.setattr("recrash.supervise.supervisor._patience", lambda job: 1)
+    monkeypatch.setattr("recrash.executors.local._patience", lambda job: 1)
     made = attempt(["sh", "-c", "kill -STOP $PPID; sleep 600"], capture="output")
     assert (made.outcome, made.reason) == ("error", "the process that watched it stopped answering")
 
@@ -115,8 +115,8 @@ def test_a_gigabyte_keeps_its_head_and_its_tail(attempt):
 
 
 def test_a_text_is_found_across_chunks_and_only_once():
-    lookout = Lookout(["loss: nan"])
-    seen = [lookout.newly_seen(chunk) for chunk in (b"lo", b"ss", b": n", b"an", b"loss: nan")]
+    finder = TextFinder(["loss: nan"])
+    seen = [finder.newly_seen(chunk) for chunk in (b"lo", b"ss", b": n", b"an", b"loss: nan")]
     assert seen == [[], [], [], ["loss: nan"], []]
 
 

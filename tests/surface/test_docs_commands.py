@@ -4,7 +4,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import venv
 from pathlib import Path
 
 import click
@@ -20,7 +19,7 @@ SLOW = ("README.md", "explain --help")
 
 FLAKY = 'assert next(iter({"cat", "dog"})) == "cat", "the labels are swapped"\n'
 SOUND = "labels = ['cat', 'dog']\n"
-SCRIPTS = ("train.py", "before.py", "singular_batch.py", "tests/test_io.py")
+SCRIPTS = ("train.py", "before.py", "singular_batch.py")
 LOG = """\
 Traceback (most recent call last):
   File "train.py", line 1, in <module>
@@ -41,8 +40,6 @@ FILES = {
     ".gitignore": "results/",
     ".github/workflows/.keep": "",
 }
-# Some thousand attempts are made, and the real pytest takes forty times as long to start.
-PYTEST = '#!/bin/sh\nexec python "$@"\n'
 
 
 def lines_in(text):
@@ -66,6 +63,10 @@ def documented():
     return {source: lines for source, lines in found.items() if lines}
 
 
+def programs(line):
+    return dict.fromkeys(SCRIPTS, line) | {"tests/test_io.py": f"def test_labels():\n    {line}"}
+
+
 def write_all(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -81,10 +82,10 @@ def project(tmp_path_factory, command_in):
     for name in ("configs", "docs/examples"):
         shutil.copytree(ROOT / name, folder / name)
     git = "git -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false"
-    write_all(folder, FILES | dict.fromkeys(SCRIPTS, SOUND))
+    write_all(folder, FILES | programs(SOUND))
     steps = f"git init -qb main && git add . && {git} commit -qm sound && git tag v1.4"
     subprocess.run(steps, shell=True, cwd=folder, check=True)
-    write_all(folder, dict.fromkeys(SCRIPTS, FLAKY))
+    write_all(folder, programs(FLAKY))
     steps = f"git checkout -qb work && {git} commit -qam flaky"
     subprocess.run(steps, shell=True, cwd=folder, check=True)
     run = command_in(folder).json("run", "repros", "-n", 1, code=1)
@@ -105,10 +106,8 @@ def with_real_ids(line, signature):
 )
 def test_they_run(lines, project, recrash, tmp_path):
     folder = shutil.copytree(project[0], tmp_path / "project")
-    venv.create(active := tmp_path / "venv", symlinks=True)
-    (active / "bin/pytest").write_text(PYTEST)
-    (active / "bin/pytest").chmod(0o755)
-    env = recrash.env | {"VIRTUAL_ENV": str(active), "PATH": f"{active}/bin:{recrash.env['PATH']}"}
+    # Some hundred attempts are made, and this environment's plugins would double each.
+    env = recrash.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     for line in lines:
         name, *words = shlex.split(line.partition("recrash ")[2])
         if any(flag in words for flag in ONLY_PARSED):

@@ -38,7 +38,7 @@ def bisect_repro(
             history = Commits(repro, good, bad, build, Path(checkouts.add({})).resolve())
         campaign = session.begin("bisect", Request(targets, options, folder=os.getcwd()))
         found = campaign.undisturbed(
-            lambda: Search(campaign, history, repro.expect, options.attempts).run()
+            lambda: Search(campaign, history, repro, options.attempts).run()
         )
         found = session.redactor.hide(replace(found, notes=(*found.notes, *campaign.notes)))
         session.interrupted = found.cut_short is CutShort.INTERRUPTED

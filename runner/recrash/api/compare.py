@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from recrash.api.session import Session, runnable
 from recrash.campaign import Progress
-from recrash.investigate.compare import Contest
+from recrash.investigate.compare import RateComparison
 from recrash.model.compared import Compared
 from recrash.model.config import Options, Targets
 from recrash.model.errors import BadInput
@@ -21,17 +21,19 @@ def compare(targets: Targets, options: Options, progress: Progress | None = None
         config = session.config
         seconds = None if options.attempts or config.budget else config.sampling.time_per_repro
 
-        def compete() -> tuple[Contest, bool]:
+        def compete() -> tuple[RateComparison, bool]:
             arms = (campaign.arm(a), campaign.arm(b))
-            contest = Contest(campaign, *arms, options.attempts, config.sampling.max_attempts)
+            comparison = RateComparison(
+                campaign, *arms, options.attempts, config.sampling.max_attempts
+            )
             try:
-                contest.run(seconds)
+                comparison.run(seconds)
             except KeyboardInterrupt:
                 session.interrupted = True
-            return contest, any(campaign.reader.series(arm.series).warm for arm in arms)
+            return comparison, any(campaign.reader.series(arm.series).warm for arm in arms)
 
-        contest, warm = campaign.undisturbed(compete)
-    result = contest.result((first, second))
+        comparison, warm = campaign.undisturbed(compete)
+    result = comparison.result((first, second))
     return replace(result, warm=warm, interrupted=session.interrupted, notes=campaign.notes)
 
 

@@ -2,12 +2,13 @@
 
 import os
 import sys
+from contextlib import closing
 from dataclasses import dataclass, replace
 
+from recrash.executors.local import LocalExecutor
 from recrash.model.attempt import Attempt, ViewKind
 from recrash.model.job import Environment, Job, Prepared, Surroundings
 from recrash.model.repro import Repro, Step
-from recrash.supervise import Supervisor
 from recrash.system import read_proc, status_field, system
 
 CRASH = "import os\ndef doomed(): os.abort()\ndoomed()"
@@ -35,12 +36,12 @@ def diagnose() -> Diagnosis:
     if system() == "windows":
         cure = "Run recrash inside WSL (`wsl --install`). `recrash classify` works as it is."
         return Diagnosis("windows", None, (Check("attempts", False, "not on Windows", cure),))
-    with Supervisor() as supervisor:
-        crash = supervisor.attempt(_probe(CRASH))
+    with closing(LocalExecutor(1)) as executor:
+        crash = executor.attempt(_probe(CRASH))
         if crash.crash is None:
             failed = Check("attempts", False, crash.reason or "a crash went unseen")
             return Diagnosis(system(), None, (failed,))
-        checks = _linux(supervisor) if system() == "linux" else _macos(crash)
+        checks = _linux(executor) if system() == "linux" else _macos(crash)
     return Diagnosis(system(), crash.captured_by, (*checks, _view(crash.view)), crash.view)
 
 
@@ -65,10 +66,10 @@ def _probe(code: str, capture: str = "auto") -> Job:
     return Job(Prepared(repro, Environment(sys.executable)), seed=0)
 
 
-def _linux(supervisor: Supervisor) -> tuple[Check, ...]:
-    traced, dumped = (supervisor.attempt(_probe(CRASH, way)) for way in ("ptrace", "core"))
-    escape = supervisor.attempt(_probe(ESCAPE))
-    fixed = supervisor.attempt(replace(_probe(""), surroundings=Surroundings(fixed_addresses=True)))
+def _linux(executor: LocalExecutor) -> tuple[Check, ...]:
+    traced, dumped = (executor.attempt(_probe(CRASH, way)) for way in ("ptrace", "core"))
+    escape = executor.attempt(_probe(ESCAPE))
+    fixed = executor.attempt(replace(_probe(""), surroundings=Surroundings(fixed_addresses=True)))
     contained = any("leaked" in note for note in escape.notes)
     return (
         _stacks("ptrace", "ptrace", traced, _ptrace_cure()),

@@ -1,31 +1,25 @@
 """`recrash explain`: finds what a failure depends on, and writes the recipe."""
 
 import os
-import re
 import time
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from random import Random
 
 from recrash.api.session import Session
 from recrash.campaign import Progress
 from recrash.factors import FACTORS
-from recrash.investigate.explain import Lab, Mixer, Notebook, Search, conclude
+from recrash.investigate.explain import Mixer, Observations, RealSampler, Search, conclude
 from recrash.model.config import Options, Targets
-from recrash.model.crash import Crash, Kind, Signed
+from recrash.model.crash import Kind, Signed
 from recrash.model.errors import BadInput, OutOfTime, RecrashError
 from recrash.model.explanation import Explanation
 from recrash.model.redactor import Redactor
 from recrash.model.repro import RECIPE_SUFFIX, Expect, Repro
 from recrash.model.stored import Request
-from recrash.model.text import duration_text
-from recrash.signature import Signer
+from recrash.model.text import duration_text, setting_text
 from recrash.spec.targets import CONFIG_NAME
 from recrash.workspace.output import Outputs
-
-# A prefix such as tf__ says what generated the function, and is kept.
-_CALLED = re.compile(r"\b([a-z]{1,20}__)?\w{1,200}\(\)")
 
 
 def explain(
@@ -47,58 +41,51 @@ def explain(
             outputs.check(output)
         session.require_protection(repro, "explain changes the clock, the locale and more")
         campaign = session.begin("explain", Request(targets, options, folder=os.getcwd()))
-        lab = Lab(campaign, repro, session.config.budget)
-        search = _investigate(session, lab, log)
+        sampler = RealSampler(campaign, repro, session.config.budget)
+        search = _investigate(session, sampler, log)
         found = replace(
             conclude(search, repro),
             seconds=round(time.monotonic() - began, 1),
             like=log.signature if log else None,
             interrupted=session.interrupted,
         )
-        found = _with_hang_limit(found, search.notebook, lab, repro)
+        found = _with_hang_limit(found, search.observed, sampler, repro)
         try:
             if output and found.recipe:
-                _write(_recipe(found, search.notebook, lab), output, outputs, session.redactor)
+                _write(_recipe(found, search.observed, sampler), output, outputs, session.redactor)
                 found = replace(found, recipe=replace(found.recipe, path=output))
         finally:
             campaign.recorder.found(repro, found.signature.id if found.signature else None, found)
     return found
 
 
-def _investigate(session: Session, lab: Lab, log: Signed | None) -> Search:
-    notebook = Notebook(lab, partial(_resembles, session.signer, log.crash) if log else None)
+def _investigate(session: Session, sampler: RealSampler, log: Signed | None) -> Search:
+    observed = Observations(sampler, session.signer, log.crash if log else None)
     mixer = Mixer(FACTORS, Random())
-    search = Search(notebook, mixer, session.options.attempts, session.options.warm)
+    search = Search(observed, mixer, session.options.attempts, session.options.warm)
     try:
-        lab.start(notebook.add)
-        for item in lab.not_tried():
+        sampler.start(observed.add)
+        for item in sampler.not_tried():
             mixer.cannot_try(item)
         if log:
             mixer.take_hints(log.crash)
         search.run()
     except OutOfTime:
-        if not notebook.entries:
+        if not observed.entries:
             raise OutOfTime("the budget ended before an attempt had finished") from None
     except KeyboardInterrupt:
         session.interrupted = True
     if not search.findings.by_factor:
-        notebook.choose_failure()
+        observed.choose_failure()
     return search
 
 
-def _resembles(signer: Signer, theirs: Crash, ours: Crash) -> bool:
-    """The function that a message names may have another name in this script too."""
-
-    def unnamed(crash: Crash) -> Crash:
-        return replace(crash, message=crash.message and _CALLED.sub(r"\1f()", crash.message))
-
-    return signer.similar(theirs, ours) or signer.similar(unnamed(theirs), unnamed(ours))
-
-
-def _with_hang_limit(found: Explanation, notebook: Notebook, lab: Lab, repro: Repro) -> Explanation:
+def _with_hang_limit(
+    found: Explanation, observed: Observations, sampler: RealSampler, repro: Repro
+) -> Explanation:
     """Where the failure is a hang, the limit that explain chose is part of what it found."""
-    limit = lab.time_limit(found.recipe.factors if found.recipe else {})
-    hangs = found.signature and notebook.examples[found.signature.id][1].kind is Kind.TIMEOUT
+    limit = sampler.time_limit(found.recipe.factors if found.recipe else {})
+    hangs = found.signature and observed.examples[found.signature.id][1].kind is Kind.TIMEOUT
     if not (hangs and limit != repro.timeout):
         return found
     note = f"An attempt that was still running after about {duration_text(limit)} counted as hung."
@@ -106,9 +93,9 @@ def _with_hang_limit(found: Explanation, notebook: Notebook, lab: Lab, repro: Re
     return replace(found, recipe=recipe, notes=(*found.notes, note))
 
 
-def _recipe(found: Explanation, notebook: Notebook, lab: Lab) -> Repro:
+def _recipe(found: Explanation, observed: Observations, sampler: RealSampler) -> Repro:
     assert found.recipe and found.signature
-    repro = lab.repro_with(found.recipe.factors)
+    repro = sampler.repro_with(found.recipe.factors)
     seen = f"{found.recipe.failures} of {found.recipe.attempts} attempts"
     return replace(
         repro,
@@ -116,7 +103,7 @@ def _recipe(found: Explanation, notebook: Notebook, lab: Lab) -> Repro:
         description=f"{found.signature.title}, in {seen}. Found by recrash explain.",
         timeout=found.recipe.timeout or repro.timeout,
         attempts=None,
-        expect=Expect(verdict=None, signatures=tuple(sorted(notebook.followed))),
+        expect=Expect(verdict=None, signatures=tuple(sorted(observed.followed))),
     )
 
 
@@ -134,6 +121,8 @@ def _write(recipe: Repro, output: str, outputs: Outputs, redactor: Redactor) -> 
     try:
         outputs.write({output: repro_yaml(recipe, Path(output).parent, redactor).encode()})
     except RecrashError as error:
-        settings = ", ".join(f"{name}: {setting}" for name, setting in recipe.factors.items())
+        settings = ", ".join(
+            f"{name}: {setting_text(value)}" for name, value in recipe.factors.items()
+        )
         cure = f"Add this to the repro yourself: factors: {{{settings}}}"
         raise type(error)(error.problem, cure, error.place) from None

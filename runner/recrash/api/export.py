@@ -11,7 +11,8 @@ from recrash.api.export_trials import Trial, Trials
 from recrash.api.settings import redactor_for, settings
 from recrash.api.stored_repro import as_written
 from recrash.campaign import Progress
-from recrash.investigate.export import (
+from recrash.executors import check_platform
+from recrash.export import (
     ROOT,
     Failure,
     Portable,
@@ -33,7 +34,6 @@ from recrash.report.shell_script import render_shell_script
 from recrash.spec.bundle import pack
 from recrash.spec.writer import repro_yaml
 from recrash.store import Database, Reader
-from recrash.supervise import check_platform
 from recrash.triage.verdict import rate_of
 from recrash.workspace.credentials import teach
 from recrash.workspace.files import named_files

@@ -9,7 +9,7 @@ from pathlib import Path
 from recrash.api.session import Session, runnable
 from recrash.api.stored_repro import runnable_again
 from recrash.campaign import Progress, Tally
-from recrash.investigate.export import Failure, Usage, attempts_to_see
+from recrash.export import Failure, Usage, attempts_to_see
 from recrash.model.attempt import Attempt
 from recrash.model.config import Options, Targets
 from recrash.model.errors import RecrashError

@@ -10,13 +10,13 @@ from recrash.model.history import History
 from recrash.model.stored import Acknowledgement
 from recrash.report.words import is_web_link
 from recrash.store import Database, Reader, acknowledgements
-from recrash.triage.history import Historian
+from recrash.triage.history import HistoryComparer
 
 
 def read_history(subject: str | None, last: int, options: Options) -> History:
     with Database(settings(options).results) as database:
-        historian = Historian(database, last)
-        return historian.of(subject) if subject else historian.overview()
+        comparer = HistoryComparer(database, last)
+        return comparer.of(subject) if subject else comparer.overview()
 
 
 def acknowledge(prefix: str, note: str | None, link: str | None, options: Options) -> Signature:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recrash.api.session import Session
 from recrash.campaign import Progress
-from recrash.investigate.minimize import Bench, Draft, Reducer, Subject
+from recrash.investigate.minimize import Draft, DraftTester, Reducer, Subject
 from recrash.investigate.minimize.subject import encoded
 from recrash.model.bisection import CutShort
 from recrash.model.config import Options, Targets
@@ -37,19 +37,19 @@ def minimize_repro(
         _check_module_name(subject, output)
         session.require_protection(repro, "minimize runs your script with parts cut out")
         campaign = session.begin("minimize", Request(targets, options, folder=os.getcwd()))
-        bench = Bench(campaign, subject, Path(drafts.add({})), options.attempts)
-        reducer = Reducer(subject.original, bench)
+        tester = DraftTester(campaign, subject, Path(drafts.add({})), options.attempts)
+        reducer = Reducer(subject.original, tester)
         try:
-            if campaign.undisturbed(bench.measure_anew):
+            if campaign.undisturbed(tester.measure_anew):
                 reducer.run()
         except KeyboardInterrupt:
             session.interrupted = True
-        best, seen = reducer.trail[-1], bench.before.failures > 0
+        best, seen = reducer.trail[-1], tester.before.failures > 0
         contents = {output: encoded(best.source)}
         if yaml:
             script = Path(output).absolute()
             contents[str(yaml)] = _yaml_text(
-                subject, best, bench, script, session.redactor
+                subject, best, tester, script, session.redactor
             ).encode()
         outputs.write(contents if seen else {})
         cut_short = None
@@ -58,7 +58,7 @@ def minimize_repro(
         elif not (reducer.finished and reducer.confirmed) and not campaign.time_left:
             cut_short = CutShort.BUDGET
         elif not reducer.finished and (seen or campaign.attempts == options.attempts):
-            cut_short = CutShort.ATTEMPTS if bench.ran_out_of_attempts else CutShort.BUDGET
+            cut_short = CutShort.ATTEMPTS if tester.ran_out_of_attempts else CutShort.BUDGET
         result = Minimization(
             path=output if seen else None,
             lines_before=subject.original.lines,
@@ -66,8 +66,8 @@ def minimize_repro(
             attempts=campaign.attempts,
             repro=str(yaml) if seen and yaml else None,
             confirmed=reducer.confirmed,
-            before=bench.before,
-            after=bench.after(best),
+            before=tester.before,
+            after=tester.after(best),
             removed=tuple(_removed(subject.original, best, session.redactor)),
             cut_short=cut_short,
             notes=(*_notes(subject, best, Path(output)), *campaign.notes),
@@ -94,12 +94,12 @@ def _check_module_name(subject: Subject, output: str) -> None:
 
 
 def _yaml_text(
-    subject: Subject, best: Draft, bench: Bench, script: Path, redactor: Redactor
+    subject: Subject, best: Draft, tester: DraftTester, script: Path, redactor: Redactor
 ) -> str:
-    repro = bench.pinned(subject.repro_of(best, script, as_file=True))
-    after = bench.after(best)
+    repro = tester.pinned(subject.repro_of(best, script, as_file=True))
+    after = tester.after(best)
     signature = after and after.signature
-    expect = Expect(None, signatures=(signature.id,)) if signature else repro.expect
+    expect = Expect(None, signatures=tester.confirmed_symptoms) if signature else repro.expect
     about = signature.title if signature else None  # a recipe's gives the input's rate
     repro = replace(repro, name=script.stem, description=about, attempts=None, expect=expect)
     return _HEADER + repro_yaml(repro, script.parent, redactor)

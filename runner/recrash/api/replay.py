@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from recrash.api.settings import redactor_for, settings
 from recrash.api.stored_repro import runnable_again
-from recrash.envs import Workshop
+from recrash.envs import Preparer
+from recrash.executors import check_platform
 from recrash.factors import surroundings_for
 from recrash.model.attempt import Attempt
 from recrash.model.config import Options
@@ -18,7 +19,6 @@ from recrash.model.repro import Repro
 from recrash.model.secrets import HIDDEN
 from recrash.model.stored import Context
 from recrash.store import Database, Reader
-from recrash.supervise import check_platform
 from recrash.triage.differences import differences
 from recrash.workspace.provenance import provenance_of
 
@@ -37,13 +37,13 @@ def replay(number: int, options: Options, debugger: str | None, say: Callable[[s
     ending = f"failed with {attempt.signature.title}" if attempt.signature else attempt.outcome
     seed = "" if attempt.hash_seed is None else f", hash seed {attempt.hash_seed}"
     say(f"attempt {number} of {then.repro.label}{seed}. Then: {ending}")
-    with Workshop(say) as workshop:
+    with Preparer(say) as preparer:
         repro = runnable_again(then)
         shared = (*repro.share, *map(os.path.realpath, options.share))
         repro = replace(repro, share=shared, real_files=repro.real_files or options.real_files)
         redactor.learn(repro)
         try:
-            prepared = workshop.prepare(repro)
+            prepared = preparer.prepare(repro)
         except CannotRun as error:
             raise CannotRun(redactor.hide_printed(error.problem), error.cure, error.place) from None
         surroundings = _surroundings(prepared.repro, attempt, debugger)

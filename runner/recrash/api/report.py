@@ -35,8 +35,8 @@ def report_of(result: RunResult, format: str, results: str) -> str:
 
 def _page(database: Database, result: RunResult) -> str:
     from recrash.report.html import render_html
-    from recrash.triage.history import Historian, specimens
+    from recrash.triage.history import HistoryComparer, specimens
 
-    history = Historian(database, _RUNS_DRAWN).overview(up_to=result.id)
+    history = HistoryComparer(database, _RUNS_DRAWN).overview(up_to=result.id)
     others = [signature.id for signature in history.signatures[:_PAST_SIGNATURES]]
     return render_html(result, history, tuple(specimens(Reader(database), result, others)))

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from recrash.api.settings import redactor_for, settings
 from recrash.campaign import Campaign, Progress
-from recrash.envs import Workshop, skip_reason
+from recrash.envs import Preparer, skip_reason
 from recrash.executors import Executor
 from recrash.model.config import Options, Targets
 from recrash.model.crash import Signed
@@ -26,7 +26,10 @@ from recrash.workspace.output import Outputs
 
 
 class Session:
-    """Enter it, load the repros, then begin. Nothing is written until `begin`."""
+    """One command's executor, store and campaign.
+
+    Enter it, load the repros, then begin. Nothing is written until `begin`.
+    """
 
     campaign: Campaign
     database: Database
@@ -38,7 +41,7 @@ class Session:
         self.signer = Signer(self.config.signatures)
         self.interrupted = False  # set it after catching Ctrl-C, so that the run is marked
         self._progress = progress or Progress()
-        self._workshop = Workshop(self._progress.say, self.config.refresh)
+        self._preparer = Preparer(self._progress.say, self.config.refresh)
         self._stack = ExitStack()
         self._recorder: Recorder | None = None
 
@@ -125,7 +128,7 @@ class Session:
 
     def _start_executor(self) -> Executor:
         if self.options.scheduler:
-            from recrash.executors.cluster import ClusterExecutor, ClusterWorkshop
+            from recrash.executors.cluster import ClusterExecutor, ClusterPreparer
 
             cluster = ClusterExecutor(
                 self.options.scheduler,
@@ -134,9 +137,9 @@ class Session:
                 store=self.config.results,
                 say=self._progress.say,
             )
-            self._workshop = ClusterWorkshop(cluster)
+            self._preparer = ClusterPreparer(cluster)
             return cluster
-        from recrash.supervise import check_platform
+        from recrash.executors import check_platform
 
         check_platform()
         from recrash.executors.limits import usable_cpus
@@ -153,7 +156,7 @@ class Session:
         self._executor.log_to(recorder.log_path)
         self.campaign = Campaign(
             executor=self._executor,
-            workshop=self._stack.enter_context(self._workshop),
+            preparer=self._stack.enter_context(self._preparer),
             recorder=recorder,
             reader=Reader(self.database),
             signer=self.signer,

@@ -90,9 +90,12 @@ class Arm:
         self.highest_started = max(self.highest_started, number)
         return number
 
-    def finish(self, number: int, attempt: Attempt) -> None:
+    def settle(self, number: int) -> None:
+        """Notes that this attempt is no longer under way."""
         self.under_way.discard(number)
         self.highest_finished = max(self.highest_finished, number)
+
+    def count(self, attempt: Attempt) -> None:
         self.tally.add(attempt)
         if attempt.outcome not in (Outcome.PASSED, Outcome.FAILED):
             return

@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import lru_cache
 from typing import TypeVar
 
 from recrash.campaign.arm import Arm
-from recrash.campaign.expectation import is_expected_crash
 from recrash.campaign.interference import OverlapCheck, Split
+from recrash.campaign.known_bugs import KnownBugs
+from recrash.campaign.outcomes import OutcomeRecorder
 from recrash.campaign.rules import UNLIMITED, Rule, within
-from recrash.envs import Workshop
+from recrash.envs import Preparer
 from recrash.executors import Executor
 from recrash.factors import surroundings_for
 from recrash.factors.surroundings import merged
@@ -23,7 +23,7 @@ from recrash.model.attempt import Attempt
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.job import Job, Surroundings
 from recrash.model.redactor import Redactor
-from recrash.model.repro import Expect, Repro
+from recrash.model.repro import Repro
 from recrash.model.stored import Role
 from recrash.model.text import counted
 from recrash.signature import Signer
@@ -37,7 +37,7 @@ _SECONDS_ALONE = 60.0  # for lone attempts beyond those that were asked for
 
 
 class Progress:
-    """Hears how a run is going. This one says nothing."""
+    """A listener for how a run is going. This one says nothing."""
 
     def say(self, text: str) -> None:
         """What is being done now."""
@@ -58,6 +58,7 @@ class _UnderWay:
     arm: Arm
     number: int
     alone: bool
+    is_isolated: bool  # it has one of a cluster's machines to itself
     overlapped: bool
 
 
@@ -70,7 +71,7 @@ class Campaign:
         self,
         *,
         executor: Executor,
-        workshop: Workshop,
+        preparer: Preparer,
         recorder: Recorder,
         reader: Reader,
         signer: Signer,
@@ -81,7 +82,8 @@ class Campaign:
         may_overlap: Callable[[Repro], bool] = lambda _: True,
     ) -> None:
         self.signer = signer
-        self._sign = lru_cache(maxsize=32)(signer.sign)  # most crashes repeat exactly
+        self.bugs = KnownBugs(reader, signer)
+        self._outcomes = OutcomeRecorder(recorder, signer, redactor, self.bugs)
         self.progress = progress
         self.recorder = recorder
         self.reader = reader
@@ -93,7 +95,7 @@ class Campaign:
         self._checks_overlap = False
         self._seen_alone: dict[str, set[str]] = defaultdict(set)  # signatures, by repro
         self._apart: set[str] = set()  # the repros whose attempts are made one at a time
-        self._workshop = workshop
+        self._preparer = preparer
         self._deadline = time.monotonic() + budget if budget else float("inf")
         self._tickets = itertools.count()
         self._under_way: dict[int, _UnderWay] = {}
@@ -103,7 +105,11 @@ class Campaign:
 
     @property
     def jobs(self) -> int:
-        return self._executor.capacity
+        return max(1, self._executor.slots)
+
+    @property
+    def is_local(self) -> bool:
+        return not self._executor.is_cluster
 
     @property
     def time_left(self) -> float:
@@ -127,12 +133,16 @@ class Campaign:
         role: Role = Role.EXPERIMENT,
         series: int | None = None,
         substitutes: Mapping[str, bytes] | None = None,
+        again: bool = False,
     ) -> Arm:
-        """Builds the repro's environment and runs its setup. Raises CannotRun, or OutOfTime."""
+        """Builds the repro's environment and runs its setup. Raises CannotRun, or OutOfTime.
+
+        `again` says that an earlier arm has run this setup.
+        """
         if not self.time_left:
             raise OutOfTime("the budget ended before it was prepared")
         try:
-            prepared = self._workshop.prepare(repro, self._deadline)
+            prepared = self._preparer.prepare(repro, self._deadline, again)
         except CannotRun as error:
             error.problem = self.redactor.hide_printed(error.problem)
             error.args = (error.problem, error.cure, error.place)
@@ -143,7 +153,7 @@ class Campaign:
         prepared = replace(prepared, substitutes=substitutes or {})
         arm = Arm(prepared, series, self.warm if warm is None else warm, sources, role)
         if self._checks_overlap and role is not Role.CONFIRMATION:
-            arm.overlap = OverlapCheck(self._seen_alone[repro.name], max(1, self.jobs))
+            arm.overlap = OverlapCheck(self._seen_alone[repro.name], self.jobs)
         self._describe(arm)
         return arm
 
@@ -166,7 +176,8 @@ class Campaign:
     def merge(self, control: Arm, into: Arm) -> None:
         """Counts a control's attempts after all."""
         for attempt in self.recorder.move_attempts(control.series, into.series):
-            into.finish(into.start(), self.reader.attempt(attempt).attempt)
+            into.settle(into.start())
+            into.count(self.reader.attempt(attempt).attempt)
 
     def is_apart(self, arm: Arm) -> bool:
         """Whether its attempts have been found to get in each other's way."""
@@ -188,17 +199,9 @@ class Campaign:
         finally:
             self._checks_overlap = False
 
-    def is_expected(self, expect: Expect, attempt: Attempt) -> bool:
-        """Whether it failed in the way that `expect` describes."""
-        pasted, crash = expect.pasted, attempt.crash
-        # A paste may lack the stack that the live signature is named after.
-        if pasted and crash and self.signer.reproduces(pasted, crash):
-            expect = replace(expect, signatures=())
-        return is_expected_crash(expect, attempt, self.reader.current_id)
-
     def release(self, arm: Arm) -> None:
         """Frees the disk space of an arm that will not be sampled again."""
-        self._workshop.release(arm.prepared)
+        self._preparer.release(arm.prepared)
 
     def sample(
         self,
@@ -247,15 +250,21 @@ class Campaign:
                 return
             arm = self._held if self._held in waiting else self._next(waiting, wanted, order)
             surroundings = merged(surroundings_for(arm.repro.factors), arm.asks)
-            alone = surroundings.alone or self._runs_alone(arm)
+            # A factor asks for a machine to itself. A check of overlap asks for every machine,
+            # since attempts may meet in a database or on a shared disk.
+            is_isolated = surroundings.alone and self._executor.is_cluster
+            alone = (
+                arm.asks.alone or self._runs_alone(arm) or (surroundings.alone and not is_isolated)
+            )
             self._held = arm if alone and self._under_way else None
             if self._held:
                 return
-            if only:
+            if only and not only.is_isolated:
                 only.overlapped = True
             job = Job(arm.prepared, self._random.getrandbits(62), surroundings, arm.warm)
             ticket = next(self._tickets)
-            self._under_way[ticket] = _UnderWay(arm, arm.start(), alone, bool(self._under_way))
+            overlapped = bool(self._under_way) and not is_isolated
+            self._under_way[ticket] = _UnderWay(arm, arm.start(), alone, is_isolated, overlapped)
             self._executor.submit(ticket, job)
 
     def _runs_alone(self, arm: Arm) -> bool:
@@ -325,22 +334,19 @@ class Campaign:
         return min(waiting, key=_PRIORITY[order])
 
     def _count(self, work: _UnderWay, attempt: Attempt) -> Attempt:
-        arm, unmatched = work.arm, False
+        arm, expect = work.arm, work.arm.repro.expect
         modules = arm.sources.among_known(attempt.modules)
         attempt = replace(attempt, overlapped=work.overlapped, modules=modules)
-        if attempt.crash:
-            signed, expect = self._sign(self.redactor.for_signing(attempt.crash)), arm.repro.expect
-            attempt = replace(attempt, crash=signed.crash, signature=signed.signature)
-            unmatched = not self.is_expected(expect, attempt)
-            if not unmatched and (expect.types or expect.message or expect.signatures):
-                self._seen_alone[arm.repro.name].add(signed.signature.id)  # the user vouches for it
-        attempt = self.redactor.hide_in_attempt(attempt)
-        before = arm.tally.attempts
-        arm.finish(work.number, attempt)
-        self.attempts += arm.tally.attempts - before
-        self.recorder.add_attempt(
-            arm.series, work.number, attempt, unmatched=unmatched, unknown=arm.unknown
+        arm.settle(work.number)
+        attempt, is_expected = self._outcomes.record(
+            arm.repro, arm.series, work.number, attempt, arm.unknown
         )
+        is_described = expect.types or expect.message or expect.signatures
+        if is_expected and is_described and attempt.signature:
+            self._seen_alone[arm.repro.name].add(attempt.signature.id)  # the user vouches for it
+        before = arm.tally.attempts
+        arm.count(attempt)
+        self.attempts += arm.tally.attempts - before
         return attempt
 
     def _cancel(self, chosen: Callable[[_UnderWay], bool]) -> None:

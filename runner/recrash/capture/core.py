@@ -18,7 +18,10 @@ _REGISTERS_IN_PRSTATUS = 112
 
 
 class Core:
-    """Raises ValueError for a file that is no core, or is cut short before its notes end."""
+    """A core file.
+
+    Raises ValueError for a file that is no core, or is cut short before its notes end.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file

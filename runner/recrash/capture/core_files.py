@@ -54,7 +54,7 @@ def _kept_by_systemd(pattern: str) -> bool:
 
 
 class CoreFiles:
-    """Those of processes that run in `cwd`. `private` is a folder of this attempt's own."""
+    """The core files of processes that run in `cwd`. `private` is this attempt's own folder."""
 
     def __init__(self, cwd: str, private: str) -> None:
         self._private, self._pattern = private, core_pattern()

@@ -108,7 +108,7 @@ class Snapshot:
 
 
 class LiveMemory:
-    """Of a process that this one traces. `tid` is any thread of it that has not exited."""
+    """The memory of a traced process. `tid` is any thread of it that has not exited."""
 
     def __init__(self, tid: int) -> None:
         self._tid = tid

@@ -9,6 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
+load: Any = None  # the helper sets it
+_tracer: list[Any] = []
 _NOT_OWN = ("<", os.path.dirname(os.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
 # Before 3.11, a trace function writes stale values back into closures that threads share.
 TRACING_SUITS_THREADS = sys.version_info >= (3, 11)
@@ -43,7 +45,7 @@ def replace(module: Any, name: str, call: Callable[..., Any]) -> Any:
 
 
 class _Finder:
-    """Leaves the finding to the others, and acts once the module's code has run."""
+    """An import hook that acts once a module's code has run."""
 
     def __init__(self) -> None:
         self.actions: dict[str, list[Callable[[Any], None]]] = {}
@@ -83,3 +85,10 @@ def when_imported(name: str, action: Callable[[Any], None]) -> None:
     _finder.actions.setdefault(name, []).append(action)
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
+
+
+def tracer() -> Any:
+    """The line tracer, which is loaded for the first hook that asks."""
+    if not _tracer:
+        _tracer.append(load("tracer").Tracer(when_imported))
+    return _tracer[0]

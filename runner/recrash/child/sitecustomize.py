@@ -24,6 +24,7 @@ _APPENDING = os.O_WRONLY | os.O_APPEND
 _SourceFileLoader = sys.modules["_frozen_importlib_external"].SourceFileLoader
 _FileIO = sys.modules["_io"].FileIO
 _path_stats = _SourceFileLoader.path_stats
+_shared: "list[Any]" = []
 
 
 def load(name: str) -> Any:
@@ -84,10 +85,13 @@ class Journal:
         if self.counts[where] > MAX_ENTRIES_OF_A_KIND:
             return
         try:
-            self.describe = self.describe or load("describe")
-            self.write(where, _getpid(), self.describe.exception(error, FOLDER), detail)
+            self.write(where, _getpid(), self.described(error), detail)
         except Exception:  # out of memory or of stack: the printed traceback still tells
             return
+
+    def described(self, error: Any) -> Any:
+        self.describe = self.describe or load("describe")
+        return self.describe.exception(error, FOLDER)
 
     def check_uncaught(self) -> None:
         # The interpreter sets this for an exception that left the outermost frame. Test runners
@@ -155,8 +159,8 @@ def _wait_for_tracer(descriptor: int, inode: int) -> None:
         pass
 
 
-def watch(settings: "dict[str, Any]") -> Journal:
-    journal = Journal(settings["journal"])
+def watch(path: str) -> Journal:
+    journal = Journal(path)
     _watch_main_thread(journal)
     if hasattr(sys, "unraisablehook"):
         _watch_threads(journal)
@@ -182,14 +186,23 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         if settings["script"]:
             journal.loaded(settings["script"])
+        if settings["runs_pytest"]:
+            load("pytest_results").watch(journal, _tools())
 
 
-def install_hooks() -> None:
-    tools = None
-    for name, setting in _decode(os.environ.get("RECRASH_HOOKS")).items():
+def _tools() -> Any:
+    """One for all hooks, so that they share its import hook and its tracer."""
+    if not _shared:
+        _shared.append(load("hook_tools"))
+        _shared[0].load = load
+    return _shared[0]
+
+
+def install_hooks(hooks: "dict[str, Any]") -> None:
+    for name, setting in hooks.items():
         try:
             hook = load("hooks/" + name)
-            hook.tools = tools = tools or load("hook_tools")
+            hook.tools = _tools()
             hook.install(setting)
         except Exception as error:
             # `site` would go on, and the attempt would count as made under this hook.
@@ -197,21 +210,27 @@ def install_hooks() -> None:
             os._exit(125)
 
 
-def _decode(text: "str | None") -> Any:
-    return marshal.loads(bytes.fromhex(text)) if text else {}
+def read_settings(journal: "str | None") -> Any:
+    """The journal's first entry. Empty if the file is gone, as it is once the attempt is over."""
+    try:
+        with _FileIO(journal or "") as file:
+            return marshal.loads(marshal.load(file)[1])
+    except (OSError, EOFError, ValueError):
+        return {}
 
 
 def _start() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
     sys.path_importer_cache.pop(FOLDER, None)
-    settings = _decode(os.environ.pop("RECRASH_STEP", None))
+    journal, hooks = os.environ.pop("RECRASH_STEP", ""), os.environ.get("RECRASH_HOOKS")
+    settings = read_settings(journal or hooks)
     del sys.modules[__name__]
     try:
         __import__("sitecustomize")  # the real one. If there is none, `site` expects this error.
     finally:
-        if settings:
-            begin(settings, watch(settings) if settings["journal"] else None)
-        install_hooks()
+        if journal and settings:
+            begin(settings, watch(journal) if settings["watched"] else None)
+        install_hooks(settings.get("hooks", {}))
 
 
 if __name__ == "sitecustomize":

@@ -91,7 +91,7 @@ def serve(requests: Any, answers: Any, descriptors: int) -> dict[str, Any]:
         if middle == 0:
             pid = os.fork()
             if pid == 0:
-                request["settings"]["gate"] = (gate, os.fstat(gate).st_ino)
+                request["gate"] = (gate, os.fstat(gate).st_ino)
                 _take_output(output)
                 os.close(descriptors)
                 return request
@@ -129,8 +129,7 @@ def become(request: dict[str, Any]) -> None:
         sys.modules["torch.random"].default_generator.seed()
 
 
-def run(request: dict[str, Any], helper: Any) -> None:
-    script = request["settings"]["script"]
+def run(request: dict[str, Any], script: str | None, helper: Any) -> None:
     if script is None:
         import runpy
 
@@ -166,11 +165,12 @@ def main() -> None:
         marshal.dump(refusal, answers)
         request = serve(requests, answers, descriptors)
     become(request)
-    journal = helper.watch(request["settings"])
-    helper.begin(request["settings"], journal)
-    helper.install_hooks()
+    settings = dict(helper.read_settings(request["journal"]), gate=request["gate"])
+    journal = helper.watch(request["journal"])
+    helper.begin(settings, journal)
+    helper.install_hooks(settings["hooks"])
     try:
-        run(request, helper)
+        run(request, settings["script"], helper)
     except SystemExit:
         raise
     except BaseException as error:

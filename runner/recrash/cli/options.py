@@ -80,7 +80,16 @@ _FLAGS = {
 }
 STORE_FLAGS = ("results", "config")
 VIEW_FLAGS = ("real_files", "share")
-SAMPLING_FLAGS = ("jobs", "timeout", "budget", "capture", "warm", *VIEW_FLAGS, *STORE_FLAGS)
+SAMPLING_FLAGS = (
+    "jobs",
+    "timeout",
+    "budget",
+    "capture",
+    "warm",
+    "scheduler",
+    *VIEW_FLAGS,
+    *STORE_FLAGS,
+)
 
 
 def with_options(*names: str, attempts: str | None = None) -> Callable[[Command], Command]:

@@ -30,7 +30,10 @@ def terminal_progress(quiet: bool = False) -> Iterator[Progress]:
 
 
 class _LiveProgress(Progress):
-    """Starts drawing at its first news, because the pool must be forked before any thread."""
+    """The progress line on a terminal.
+
+    Starts drawing at its first news, because the pool must be forked before any thread.
+    """
 
     def __init__(self) -> None:
         self._live: Live | None = None

@@ -1,16 +1,16 @@
 """Interpreters and packages."""
 
+from recrash.envs.preparer import Preparer
 from recrash.envs.prune import Pruned, prune
 from recrash.envs.releases import Release, releases
+from recrash.envs.request import files_of_environment, with_files_under
 from recrash.envs.support import Unsuited, skip_reason
-from recrash.envs.workshop import Workshop
-from recrash.envs.world import files_of_environment, with_files_under
 
 __all__ = [
+    "Preparer",
     "Pruned",
     "Release",
     "Unsuited",
-    "Workshop",
     "files_of_environment",
     "prune",
     "releases",

@@ -1,4 +1,4 @@
-"""Builds a world that is not in the cache, once, however many runs want it at the same time."""
+"""Builds a request that is not in the cache, once, however many runs want it at the same time."""
 
 import contextlib
 import os
@@ -6,40 +6,40 @@ import time
 from collections.abc import Callable, Mapping
 
 from recrash.envs import pythons
-from recrash.envs.cache import Held, Shelf
+from recrash.envs.cache import BuildCache, Held
 from recrash.envs.installer import Uv, install
 from recrash.envs.interpreters import describe
+from recrash.envs.request import EnvironmentRequest
 from recrash.envs.settings import user_settings
-from recrash.envs.world import World
 from recrash.model.job import Environment
 from recrash.model.text import counted, duration_text, one_line
 
 
 def build(
-    world: World,
-    shelf: Shelf,
+    request: EnvironmentRequest,
+    cache: BuildCache,
     refresh: bool,
     stale: Held | None,
     progress: Callable[[str], None],
     deadline: float,
 ) -> Held:
     """`refresh` asks the index again, past uv's own cache. `stale` is the build to replace."""
-    waiting = f"waiting for another run to build {world.description(world.python)}"
+    waiting = f"waiting for another run to build {request.description(request.python)}"
     with (
-        shelf.alone(world.key, lambda: progress(waiting), deadline),
+        cache.alone(request.key, lambda: progress(waiting), deadline),
         contextlib.ExitStack() as holds,
     ):
-        if meanwhile := shelf.find(world.key, world.state):
+        if meanwhile := cache.find(request.key, request.state):
             if not stale or meanwhile.build != stale.build:
                 return meanwhile
             meanwhile.lock.release()
         started = time.monotonic()
         uv = Uv(user_settings(), progress, deadline)
-        base = _interpreter(world.python, uv, holds, progress)
+        base = _interpreter(request.python, uv, holds, progress)
         verb = "refreshing" if stale else "building"
-        progress(f"{verb} {world.description(base.version or world.python)}")
-        held = shelf.add(
-            world.key, lambda folder, lock: install(world, base, folder, lock, uv, refresh)
+        progress(f"{verb} {request.description(base.version or request.python)}")
+        held = cache.add(
+            request.key, lambda folder, lock: install(request, base, folder, lock, uv, refresh)
         )
     packages = held.contents.packages
     progress(f"built, with {counted(len(packages), 'package')}, in {_since(started)}")

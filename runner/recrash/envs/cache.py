@@ -1,7 +1,7 @@
 """The cache of environments and fetched interpreters.
 
-    <shelf>/<key>.lock               held alone by whoever builds or removes anything of that key
-    <shelf>/<key>.<serial>/          one build, never changed once it is complete
+    <cache>/<key>.lock               held alone by whoever builds or removes anything of that key
+    <cache>/<key>.<serial>/          one build, never changed once it is complete
         in-use.lock                  shared by every run that uses it; its time is the last use
         recrash.json                 written last: a build without it was cut short
 
@@ -95,7 +95,7 @@ class Held:
     lock: Lock
 
 
-class Shelf:
+class BuildCache:
     def __init__(self, name: str) -> None:
         self.folder = cache_folder().resolve() / name
 
@@ -175,9 +175,9 @@ def _remove_unused(builds: list[Build]) -> None:
                     build.remove()
 
 
-def environment_shelf() -> Shelf:
-    return Shelf("environments")
+def environment_cache() -> BuildCache:
+    return BuildCache("environments")
 
 
-def interpreter_shelf() -> Shelf:
-    return Shelf("interpreters")
+def interpreter_cache() -> BuildCache:
+    return BuildCache("interpreters")

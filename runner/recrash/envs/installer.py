@@ -4,16 +4,15 @@ import dataclasses
 import math
 import os
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from recrash.envs.cache import Contents, binary_identity
 from recrash.envs.interpreters import installed_packages
 from recrash.envs.programs import Finished, run_program
+from recrash.envs.request import EnvironmentRequest
 from recrash.envs.settings import Settings
 from recrash.envs.uv_config import project_for_repros
-from recrash.envs.world import World
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
 from recrash.model.redactor import Redactor
@@ -73,17 +72,17 @@ class Uv:
 
 
 def install(
-    world: World, base: Environment, folder: Path, lock: Lock, uv: Uv, refresh: bool
+    request: EnvironmentRequest, base: Environment, folder: Path, lock: Lock, uv: Uv, refresh: bool
 ) -> Contents:
-    version = base.version or world.python
-    description = world.description(version)
+    version = base.version or request.python
+    description = request.description(version)
     venv = folder / "venv"
     python = str(venv / "bin" / "python")
     _check(uv("venv", "--no-project", "--python", base.python, str(venv), lock=lock), description)
-    if world.packages or world.requirements:
+    if request.packages or request.requirements:
         # uv looks for a requirements file's own paths in the current folder.
-        beside = world.requirements if world.names_local_paths else None
-        arguments = _install_arguments(world, uv.settings, refresh)
+        beside = request.requirements if request.names_local_paths else None
+        arguments = _install_arguments(request, uv.settings, refresh)
         cwd = os.path.dirname(beside) if beside else None
         _check(
             uv("pip", "install", "--python", python, *arguments, lock=lock, cwd=cwd), description
@@ -95,24 +94,26 @@ def install(
     site = str(next(venv.glob("lib/*/site-packages")))
     packages = installed_packages([site])
     return Contents(
-        description, python, version, binary_identity(python), site, packages, world.state
+        description, python, version, binary_identity(python), site, packages, request.state
     )
 
 
-def _install_arguments(world: World, settings: Settings, refresh: bool) -> Sequence[str]:
+def _install_arguments(
+    request: EnvironmentRequest, settings: Settings, refresh: bool
+) -> Sequence[str]:
     arguments = ["--no-index"] if settings.sources.no_index else []
-    if world.exclude_newer:
+    if request.exclude_newer:
         # uv would end the day in this machine's time zone, and two machines could then differ.
-        arguments.append(f"--exclude-newer={world.exclude_newer}T23:59:59.999Z")
-    if world.prerelease:
+        arguments.append(f"--exclude-newer={request.exclude_newer}T23:59:59.999Z")
+    if request.prerelease:
         arguments.append("--prerelease=allow")
     if refresh:
         arguments.append("--refresh")
-    elif world.names_local_paths:
+    elif request.names_local_paths:
         arguments.append("--reinstall")  # Or uv reuses the wheel that it built before the change.
-    if world.requirements:
-        arguments += ["--requirements", world.requirements]
-    return [*arguments, "--", *world.packages]
+    if request.requirements:
+        arguments += ["--requirements", request.requirements]
+    return [*arguments, "--", *request.packages]
 
 
 def _check(done: Finished, description: str) -> None:
@@ -135,6 +136,5 @@ def _uv_binary() -> str:
 
         return find_uv_bin()
     except (ImportError, FileNotFoundError):
-        if found := shutil.which("uv"):
-            return found
-    raise CannotRun("uv builds the environments, and it is missing", "Run: pip install uv")
+        cure = "Install it beside recrash: pip install uv"
+        raise CannotRun("uv builds the environments, and it is missing", cure) from None

@@ -8,6 +8,8 @@ import site
 import sys
 from collections.abc import Iterable, Iterator
 
+from packaging.utils import canonicalize_name
+
 from recrash.envs.programs import run_program
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
@@ -76,12 +78,8 @@ def installed_packages(search_path: Iterable[str]) -> dict[str, str]:
     packages: dict[str, str] = {}
     for folder in search_path:
         for name, version in _distributions(folder):
-            packages.setdefault(canonical(name), version)
+            packages.setdefault(canonicalize_name(name), version)
     return dict(sorted(packages.items()))
-
-
-def canonical(package: str) -> str:
-    return re.sub(r"[-_.]+", "-", package).lower()
 
 
 def _distributions(folder: str) -> Iterator[tuple[str, str]]:

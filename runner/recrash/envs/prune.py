@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from recrash.envs.cache import Build, Shelf, environment_shelf, interpreter_shelf
+from recrash.envs.cache import Build, BuildCache, environment_cache, interpreter_cache
 from recrash.model.errors import CannotRun
 
 
@@ -25,7 +25,7 @@ def prune(older_than: float, dry_run: bool = False) -> tuple[Pruned, ...]:
     What a run is using or building stays, and so does the interpreter of whatever stays.
     """
     cutoff = time.time() - older_than
-    environments = environment_shelf()
+    environments = environment_cache()
 
     def is_spent(build: Build) -> bool:
         newer = environments.builds(build.key)
@@ -41,14 +41,16 @@ def prune(older_than: float, dry_run: bool = False) -> tuple[Pruned, ...]:
 
     try:
         pruned = tuple(_clear(environments, is_spent, dry_run))
-        return pruned + tuple(_clear(interpreter_shelf(), is_spare, dry_run))
+        return pruned + tuple(_clear(interpreter_cache(), is_spare, dry_run))
     except OSError as error:
         raise CannotRun(f"cannot prune the cache: {error}") from error
 
 
-def _clear(shelf: Shelf, is_unwanted: Callable[[Build], bool], dry_run: bool) -> Iterator[Pruned]:
-    for build in shelf.builds():
-        with shelf.alone(build.key, on_wait=None) as ours:
+def _clear(
+    cache: BuildCache, is_unwanted: Callable[[Build], bool], dry_run: bool
+) -> Iterator[Pruned]:
+    for build in cache.builds():
+        with cache.alone(build.key, on_wait=None) as ours:
             lock = build.lock_out_users() if ours else None
             with lock or contextlib.nullcontext():
                 if lock and is_unwanted(build):

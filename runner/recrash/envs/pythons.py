@@ -9,12 +9,12 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from recrash.envs.cache import Contents, Held, binary_identity, interpreter_shelf
+from recrash.envs.cache import Contents, Held, binary_identity, interpreter_cache
 from recrash.envs.installer import Uv
 from recrash.envs.interpreters import OLDEST, describe, release_of
 from recrash.envs.programs import Finished, run_program
+from recrash.envs.request import key_of
 from recrash.envs.settings import may_download_python
-from recrash.envs.world import key_of
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
 from recrash.model.redactor import Redactor
@@ -39,10 +39,10 @@ def find_installed(version: str, uv: Uv) -> Environment | None:
 
 
 def fetched(version: str, uv: Uv, progress: Callable[[str], None]) -> Held:
-    shelf, key = interpreter_shelf(), key_of(version)
+    cache, key = interpreter_cache(), key_of(version)
     waiting = f"waiting for another run to fetch Python {version}"
-    with shelf.alone(key, lambda: progress(waiting), uv.deadline):
-        return shelf.find(key) or shelf.add(
+    with cache.alone(key, lambda: progress(waiting), uv.deadline):
+        return cache.find(key) or cache.add(
             key, lambda folder, lock: _fetch(version, folder, lock, uv, progress)
         )
 
@@ -94,7 +94,7 @@ def _conda_prefixes() -> Iterator[str]:
     with contextlib.suppress(OSError, UnicodeError):
         listed = (Path.home() / ".conda" / "environments.txt").read_text(encoding="utf-8")
         # Ours are listed too, but may be used only under their locks.
-        ours = interpreter_shelf().folder
+        ours = interpreter_cache().folder
         yield from (p for p in listed.splitlines() if p and not Path(p).is_relative_to(ours))
 
 

@@ -3,7 +3,9 @@
 import datetime
 from dataclasses import dataclass
 
-from recrash.envs.interpreters import OLDEST, canonical
+from packaging.utils import canonicalize_name
+
+from recrash.envs.interpreters import OLDEST
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +19,7 @@ class Release:
 
 def releases(package: str) -> tuple[Release, ...]:
     """Pre-releases and yanked releases are among them. Raises BadInput or CannotRun."""
-    if canonical(package) == "python":
+    if canonicalize_name(package) == "python":
         return _python_releases(datetime.date.today())
     from recrash.envs.index import upload_days
 

@@ -10,6 +10,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from platformdirs.unix import Unix
+
 Table = Mapping[str, Any]
 
 # They say what one project installs, and where. uv would apply them to a repro too, even against
@@ -56,11 +58,11 @@ def is_yes(text: str | None) -> bool:
 
 
 def user_config_folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    return Unix().user_config_path  # uv follows XDG on macOS too
 
 
 def system_config_folders() -> list[Path]:
-    return [Path(each) for each in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]
+    return list(map(Path, Unix(multipath=True).site_config_dir.split(os.pathsep)))
 
 
 def _project_table() -> Table:

@@ -3,11 +3,20 @@
 from typing import Protocol
 
 from recrash.model.attempt import Attempt
+from recrash.model.errors import CannotRun
 from recrash.model.job import Job
+from recrash.system import system
 
 
 class Executor(Protocol):
     """Makes attempts. The campaign calls it from one thread."""
+
+    # A cluster finds a machine for a job that must be alone, while the others work on.
+    is_cluster: bool
+
+    @property
+    def slots(self) -> int:
+        """How many attempts can run at once."""
 
     @property
     def capacity(self) -> int:
@@ -29,3 +38,11 @@ class Executor(Protocol):
 
     def close(self) -> None:
         """Ends whatever is still under way. It may be called twice."""
+
+
+def check_platform() -> None:
+    if system() == "windows":
+        raise CannotRun(
+            "repros cannot be run on Windows itself",
+            "Run recrash inside WSL (`wsl --install`). `recrash classify` works here as it is.",
+        )

@@ -7,12 +7,12 @@ import queue
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from recrash.envs import Unsuited, Workshop
+from recrash.envs import Preparer, Unsuited
 from recrash.executors.cluster_link import Answer, Link
-from recrash.executors.cluster_messages import Batch, Errand, Refusal, Reply
-from recrash.executors.cluster_parcel import pack
+from recrash.executors.cluster_messages import Assignment, Batch, Refusal, Reply
+from recrash.executors.cluster_parcel import pack, parcel_key
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.job import Environment, Job, Prepared
@@ -25,17 +25,19 @@ _SHORTEST_BATCH = 0.25  # seconds
 _LARGEST_BATCH = 200
 _MOST_LOSSES = 3  # of one attempt, after which it is taken to be what kills its workers
 _TICK = 0.2
+_NO_ENVIRONMENT = Environment("")
 
 
 @dataclass(eq=False, slots=True)
 class _Shipment:
-    """One repro, and what the cluster has shown of it."""
+    """One parcel of files, which many arms may share, and what the cluster has shown of it."""
 
     name: str
     repro: Repro
     parcel: bytes
-    waiting: deque[Errand] = field(default_factory=deque)
-    sent: int = 0  # errands that are with workers
+    waiting: deque[Assignment] = field(default_factory=deque)
+    sent: int = 0  # assignments that are with workers
+    asked: set[str | None] = field(default_factory=set)  # workers, to prepare it
     has_parcel: set[str | None] = field(default_factory=set)  # workers
     refusals: dict[str | None, Refusal] = field(default_factory=dict)  # by worker
     environment: Environment | None = None  # of the first worker to be ready
@@ -46,12 +48,19 @@ class _Shipment:
 @dataclass(frozen=True, slots=True)
 class _Sent:
     shipment: _Shipment
-    errands: dict[int, Errand]  # by ticket, less the cancelled
+    assignments: dict[int, Assignment]  # by ticket, less the cancelled
     worker: str | None
+    is_alone: bool = False  # on its machine
+    is_pinned: bool = False  # Dask may not move it to another worker
 
 
 class ClusterExecutor:
-    """`jobs` limits how many attempts run at once, which is otherwise one for each thread."""
+    """Makes attempts on a Dask cluster.
+
+    `jobs` limits how many attempts run at once, which is otherwise one for each thread.
+    """
+
+    is_cluster = True
 
     def __init__(
         self,
@@ -68,7 +77,9 @@ class ClusterExecutor:
         self._store = store
         self._say = say
         self._log: str | None = None
-        self._shipments: dict[int, _Shipment] = {}  # by the id of the repro, which each keeps alive
+        self._shipments: dict[str, _Shipment] = {}  # by the parcel's key
+        self._prepared: dict[str, _Shipment] = {}  # by the id of a preparation
+        self._pins_batches = False  # once a job has asked for a machine to itself
         self._latest: _Shipment | None = None
         self._numbers = itertools.count()
         self._sent: dict[int, _Sent] = {}
@@ -80,6 +91,10 @@ class ClusterExecutor:
         self._slots = 0
         self._deserted_at: float | None = None
         self._count_workers()
+
+    @property
+    def slots(self) -> int:
+        return self._slots
 
     @property
     def capacity(self) -> int:
@@ -95,24 +110,29 @@ class ClusterExecutor:
     def prepare(self, repro: Repro, deadline: float) -> Prepared:
         """Has every worker prepare the repro, and waits for the first to be ready."""
         shipment = self._shipment(repro)
-        files = f"{size_text(len(shipment.parcel))} from {repro.cwd or 'its files'}"
-        self._note(one_line(f"{repro.label}: preparing on the workers, with {files}", 300))
-        asked: set[str | None] = set()
+        if not shipment.environment:
+            files = f"{size_text(len(shipment.parcel))} from {repro.cwd or 'its files'}"
+            self._note(one_line(f"{repro.label}: preparing on the workers, with {files}", 300))
         while not shipment.environment:
             if time.monotonic() >= deadline:
                 raise OutOfTime("the budget ended before a worker had prepared it")
             # A batch with no worker to go to is what makes an adaptive cluster start one.
-            for worker in set(self._workers or [None]) - asked:
-                asked.add(worker)
+            for worker in set(self._workers or [None]) - shipment.asked:
+                shipment.asked.add(worker)
                 self._send(shipment, [], worker)
             if not any(sent.shipment is shipment for sent in self._sent.values()):
                 raise _refused(shipment)
             self._listen(_TICK)
-        return Prepared(repro, shipment.environment)
+        prepared = Prepared(repro, shipment.environment)
+        self._prepared[prepared.id] = shipment
+        return prepared
 
     def submit(self, ticket: int, job: Job) -> None:
-        self._latest = self._shipment(job.prepared.repro)
-        self._latest.waiting.append(Errand(ticket, job.seed, job.surroundings, job.warm))
+        self._latest = self._prepared[job.prepared.id]
+        self._pins_batches |= job.surroundings.alone
+        # A worker has an environment of its own.
+        job = replace(job, prepared=replace(job.prepared, environment=_NO_ENVIRONMENT))
+        self._latest.waiting.append(Assignment(ticket, job))
         self._where[ticket] = None
 
     def collect(self, timeout: float) -> list[tuple[int, Attempt]]:
@@ -130,9 +150,9 @@ class ClusterExecutor:
         if number is None:
             return
         sent = self._sent[number]
-        del sent.errands[ticket]
+        del sent.assignments[ticket]
         sent.shipment.sent -= 1
-        if not sent.errands:
+        if not sent.assignments:
             self._link.cancel(number)
             self._load[self._sent.pop(number).worker] -= 1
 
@@ -140,14 +160,15 @@ class ClusterExecutor:
         self._link.close()
 
     def _shipment(self, repro: Repro) -> _Shipment:
-        if id(repro) not in self._shipments:
+        key = parcel_key(repro, self._store)
+        if key not in self._shipments:
             withheld: list[str] = []
             parcel = pack(repro, self._store, withheld)
             if withheld:
                 names = one_line(", ".join(withheld), 200)
                 self._note(f"{one_line(repro.label)}: not sent, unless `files` names them: {names}")
-            self._shipments[id(repro)] = _Shipment(str(len(self._shipments)), repro, parcel)
-        return self._shipments[id(repro)]
+            self._shipments[key] = _Shipment(key, repro, parcel)
+        return self._shipments[key]
 
     @property
     def _batch_seconds(self) -> float:
@@ -167,25 +188,66 @@ class ClusterExecutor:
         under_way = len(waiting) + shipment.sent + len(self._finished)
         share = math.ceil(under_way / max(1, self._slots))
         size = min(self._batch_size(shipment), share)
+        held: list[Assignment] = []
+        # Machines that take no more work: one is emptied for each job that must be alone.
+        closed = {_machine(sent.worker) for sent in self._sent.values() if sent.is_alone}
         while waiting and len(self._sent) < (self._jobs or math.inf):
-            # One that was lost goes alone: it may be the cause.
-            count = 1 if waiting[0].ticket in self._losses else min(size, len(waiting))
-            errands = [waiting.popleft() for _ in range(count)]
-            if live := [errand for errand in errands if errand.ticket in self._where]:
-                self._send(shipment, live, min(fit, key=self._busyness, default=None))
+            usable = [worker for worker in fit if _machine(worker) not in closed]
+            if fit and not usable:
+                break
+            assignments = [
+                assignment
+                for assignment in self._next_batch(waiting, size)
+                if assignment.ticket in self._where
+            ]
+            if not assignments:
+                continue
+            worker = min(usable, key=self._busyness, default=None)
+            if _is_alone(assignments[0]):
+                worker = min(usable, key=self._load_of_machine, default=None)
+                closed.add(_machine(worker))
+                if not self._is_idle(worker):
+                    held += assignments
+                    continue
+            self._send(shipment, assignments, worker)
+        waiting.extendleft(reversed(held))
+
+    def _next_batch(self, waiting: deque[Assignment], size: int) -> list[Assignment]:
+        def goes_by_itself(assignment: Assignment) -> bool:
+            return _is_alone(assignment) or assignment.ticket in self._losses  # it may be the cause
+
+        batch = [waiting.popleft()]
+        while (
+            waiting and len(batch) < size and not any(map(goes_by_itself, (batch[0], waiting[0])))
+        ):
+            batch.append(waiting.popleft())
+        return batch
+
+    def _load_of_machine(self, worker: str) -> int:
+        return sum(n for other, n in self._load.items() if _machine(other) == _machine(worker))
+
+    def _is_idle(self, worker: str | None) -> bool:
+        """Whether nothing runs on its machine, and Dask can move nothing there."""
+        may_move = any(not sent.is_pinned for sent in self._sent.values())
+        return not (may_move or (worker and self._load_of_machine(worker)))
 
     def _busyness(self, worker: str) -> float:
         return (self._load[worker] + 1) / self._workers[worker]
 
-    def _send(self, shipment: _Shipment, errands: list[Errand], worker: str | None) -> None:
+    def _send(self, shipment: _Shipment, assignments: list[Assignment], worker: str | None) -> None:
         number = next(self._numbers)
-        self._sent[number] = _Sent(shipment, {e.ticket: e for e in errands}, worker)
-        self._where.update((errand.ticket, number) for errand in errands)
+        # A batch that only prepares is a question to that very worker.
+        is_pinned = bool(worker) and (self._pins_batches or not assignments)
+        by_ticket = {assignment.ticket: assignment for assignment in assignments}
+        self._sent[number] = _Sent(
+            shipment, by_ticket, worker, any(map(_is_alone, assignments)), is_pinned
+        )
+        self._where.update((assignment.ticket, number) for assignment in assignments)
         self._load[worker] += 1
-        shipment.sent += len(errands)
-        batch = Batch(shipment.name, tuple(errands), 2 * self._batch_seconds, self._refresh)
+        shipment.sent += len(assignments)
+        batch = Batch(shipment.name, tuple(assignments), 2 * self._batch_seconds, self._refresh)
         parcel = None if worker in shipment.has_parcel else shipment.parcel
-        self._link.send(number, batch, parcel, worker)
+        self._link.send(number, batch, parcel, worker, is_pinned)
 
     def _listen(self, timeout: float) -> None:
         answers: list[Answer] = []
@@ -205,18 +267,20 @@ class ClusterExecutor:
     def _take(self, answer: Answer, sent: _Sent) -> None:
         shipment, reply = sent.shipment, answer.reply or Reply()
         self._load[sent.worker] -= 1
-        shipment.sent -= len(sent.errands)
+        shipment.sent -= len(sent.assignments)
         self._learn(shipment, answer, reply)
+        if reply.needs_parcel:
+            shipment.asked.discard(sent.worker)
         for ticket, attempt in reply.attempts:
-            if sent.errands.pop(ticket, None):
+            if sent.assignments.pop(ticket, None):
                 self._finish(ticket, attempt)
         was_lost = not (reply.attempts or reply.refusal or reply.needs_parcel)
-        for ticket, errand in reversed(sent.errands.items()):
+        for ticket, assignment in reversed(sent.assignments.items()):
             self._where[ticket] = None
             if was_lost:
                 self._losses[ticket] += 1
             if self._losses[ticket] < _MOST_LOSSES:
-                shipment.waiting.appendleft(errand)
+                shipment.waiting.appendleft(assignment)
             else:
                 self._finish(ticket, _error("whichever worker was given it died"))
 
@@ -271,7 +335,7 @@ class ClusterExecutor:
         """Dask moves a lost worker's attempts to those that remain, but not to one that joins."""
         some_remain = not present.keys().isdisjoint(self._workers)
         for number, sent in list(self._sent.items()):
-            if sent.worker and sent.worker not in present and not (sent.errands and some_remain):
+            if sent.worker and sent.worker not in present and (sent.is_pinned or not some_remain):
                 self._link.cancel(number)
                 self._take(Answer(number, None), self._sent.pop(number))
 
@@ -285,15 +349,25 @@ class ClusterExecutor:
                 log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n")
 
 
-class ClusterWorkshop(Workshop):
-    """Builds nothing on this machine: the workers do."""
+class ClusterPreparer(Preparer):
+    """Has the workers prepare a repro. Nothing is built on this machine."""
 
     def __init__(self, executor: ClusterExecutor) -> None:
         super().__init__(lambda _: None)
         self._executor = executor
 
-    def prepare(self, repro: Repro, deadline: float = math.inf) -> Prepared:
+    def prepare(self, repro: Repro, deadline: float = math.inf, again: bool = False) -> Prepared:
+        """A repro that needs the same parcel as an earlier one is not set up again."""
         return self._executor.prepare(repro, deadline)
+
+
+def _is_alone(assignment: Assignment) -> bool:
+    return assignment.job.surroundings.alone
+
+
+def _machine(worker: str | None) -> str:
+    """A worker's address, without its port."""
+    return (worker or "").rpartition(":")[0]
 
 
 def _refused(shipment: _Shipment) -> CannotRun:

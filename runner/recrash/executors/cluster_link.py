@@ -1,6 +1,7 @@
 """The connection to a Dask scheduler. All of Dask runs in one thread here, so nothing blocks."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import logging
 import pickle
@@ -16,9 +17,9 @@ from typing import Any, TypeVar
 
 from recrash.executors import cluster_task
 from recrash.executors.cluster_messages import Batch, Refusal, Reply
+from recrash.executors.exact_version import exact_version
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.text import one_line
-from recrash.model.version import __version__
 
 T = TypeVar("T")
 
@@ -75,12 +76,12 @@ class Link:
         chosen = dask.config.get("distributed.scheduler.no-workers-timeout", None)
         return float(parse_timedelta(chosen)) if chosen else 60.0
 
-    def send(self, number: int, batch: Batch, parcel: bytes | None, worker: str | None) -> None:
-        """Dask may give attempts to another worker, if that one is busy or lost.
-
-        A batch that only prepares is a question to that very worker, so it stays there.
-        """
-        sent = self._sent[number] = self._soon(self._exchange(number, batch, parcel, worker))
+    def send(
+        self, number: int, batch: Batch, parcel: bytes | None, worker: str | None, is_pinned: bool
+    ) -> None:
+        """Unless it is pinned, Dask may give it to another worker, if that one is busy or lost."""
+        exchange = self._exchange(number, batch, parcel, worker, is_pinned)
+        sent = self._sent[number] = self._soon(exchange)
         sent.add_done_callback(lambda _: self._sent.pop(number, None))
 
     def cancel(self, number: int) -> None:
@@ -130,22 +131,32 @@ class Link:
         self.is_lost = True
 
     async def _exchange(
-        self, number: int, batch: Batch, parcel: bytes | None, worker: str | None
+        self, number: int, batch: Batch, parcel: bytes | None, worker: str | None, is_pinned: bool
     ) -> None:
         task = None
         try:
             task = self._client.submit(
                 cluster_task.make,
-                *(__version__, self._run, pickle.dumps(batch), self._kept(batch.parcel, parcel)),
+                *(
+                    exact_version(),
+                    self._run,
+                    pickle.dumps(batch),
+                    self._kept(batch.parcel, parcel),
+                ),
                 key=f"recrash-{self._run}-{number}",  # its own, so that Dask merges no two batches
                 workers=[worker] if worker else None,
-                allow_other_workers=bool(worker and batch.errands),
+                allow_other_workers=bool(worker) and not is_pinned,
             )
             worker, host, said = await task
             refused = Reply(refusal=Refusal(said, _SAME_RECRASH)) if isinstance(said, str) else None
             self.answers.put(Answer(number, refused or pickle.loads(said), worker, host))
         except self._distributed.KilledWorker:
             self.answers.put(Answer(number, None))
+        except concurrent.futures.CancelledError:
+            # Another client restarted the cluster, which forgot every task. It is sent again.
+            self.is_lost |= self._client.status != "running"
+            await asyncio.sleep(_ROLL_CALL_SECONDS)
+            self.answers.put(Answer(number, Reply(needs_parcel=True), worker))
         except Exception as error:
             if self._client.status != "running":
                 self.is_lost = True
@@ -157,8 +168,8 @@ class Link:
                 task.release()
 
     def _kept(self, name: str, parcel: bytes | None) -> Any:
-        if parcel and name not in self._parcels:
-            key = f"recrash-parcel-{self._run}-{name}"
+        if parcel and (name not in self._parcels or self._parcels[name].cancelled()):
+            key = f"recrash-parcel-{uuid.uuid4().hex}"
             with warnings.catch_warnings(action="ignore"):  # that it is large
                 self._parcels[name] = self._client.submit(cluster_task.keep, parcel, key=key)
         return self._parcels[name] if parcel else None

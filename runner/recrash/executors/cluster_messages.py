@@ -3,25 +3,23 @@
 from dataclasses import dataclass
 
 from recrash.model.attempt import Attempt
-from recrash.model.job import Environment, Surroundings
+from recrash.model.job import Environment, Job
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
-    """A job without its repro, which travels only once."""
+class Assignment:
+    """A job without the repro's files, which travel only once."""
 
     ticket: int
-    seed: int
-    surroundings: Surroundings
-    warm: bool
+    job: Job  # its paths are the client's
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Attempts of one repro, to be made one after another. With none, it is only prepared."""
+    """Attempts on one parcel, to be made one after another. With none, it is only prepared."""
 
     parcel: str  # the name of the packed repro
-    errands: tuple[Errand, ...] = ()
+    assignments: tuple[Assignment, ...] = ()
     seconds: float = 0.0  # start no further attempt after this long
     refresh: bool = False
 
@@ -37,7 +35,7 @@ class Refusal:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """The errands that it does not answer were not made, and are sent out again."""
+    """The assignments that it does not answer were not made, and are sent out again."""
 
     attempts: tuple[tuple[int, Attempt], ...] = ()
     environment: Environment | None = None  # in the first reply of each process

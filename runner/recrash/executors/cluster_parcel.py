@@ -1,8 +1,11 @@
 """A repro with its files, packed for a machine that shares no disk with this one."""
 
+import hashlib
 import io
+import itertools
 import os
 import pickle
+import stat
 import tarfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,6 +13,7 @@ from pathlib import Path
 
 from recrash.envs import files_of_environment, with_files_under
 from recrash.model.errors import CannotRun
+from recrash.model.job import Prepared
 from recrash.model.repro import Repro
 from recrash.model.text import size_text
 from recrash.workspace.files import fit_to_leave, folders_of, walk, with_words
@@ -21,6 +25,24 @@ MAX_FILES = 20_000
 
 _STAGE = "stage"  # a repro's `files`
 _ROOT = "root"  # stands for this machine's /, so that what is under it keeps its relative places
+
+
+def parcel_key(repro: Repro, store: str | None) -> str:
+    """The same for repros that need the same files, environment and setup."""
+    needs = (
+        *(repro.name, repro.cwd, repro.files, repro.setup, repro.env if repro.setup else None),
+        *(repro.python, repro.packages, repro.requirements, repro.exclude_newer, repro.prerelease),
+        *(repro.platforms, repro.requires),
+    )
+    digest = hashlib.sha256(ascii(needs).encode())
+    try:
+        for name, source in itertools.islice(_contents(repro, store, []), 2 * MAX_FILES):
+            status = os.stat(source)
+            is_file = stat.S_ISREG(status.st_mode)
+            digest.update(ascii((name, is_file and (status.st_size, status.st_mtime_ns))).encode())
+    except OSError as error:
+        raise CannotRun(f"cannot pack its files for the cluster: {error}") from error
+    return digest.hexdigest()[:16]
 
 
 def pack(repro: Repro, store: str | None, withheld: list[str]) -> bytes:
@@ -68,15 +90,21 @@ def arrived(repro: Repro, folder: Path) -> Repro:
     """The repro, with its paths leading into the folder that it was unpacked in."""
     root = str(folder / _ROOT)
     moved = replace(with_files_under(repro, root), files={})
-    if repro.cwd is None:
-        return moved
-    sent = (repro.cwd, *repro.files.values())
+    sent = [*((repro.cwd, *repro.files.values()) if repro.cwd else ()), *repro.checkouts]
 
     def place(word: str) -> str:
         was_sent = os.path.isabs(word) and any(Path(word).is_relative_to(path) for path in sent)
         return root + word if was_sent else word
 
-    return replace(with_words(moved, place), cwd=root + repro.cwd)
+    env = {k: os.pathsep.join(map(place, v.split(os.pathsep))) for k, v in repro.env.items()}
+    return replace(with_words(moved, place), cwd=repro.cwd and root + repro.cwd, env=env)
+
+
+def prepared_here(theirs: Prepared, ours: Prepared, folder: Path) -> Prepared:
+    """One of the client's arms, on the environment and the files that this machine has for it."""
+    root = str(folder / _ROOT)
+    substitutes = {os.path.realpath(root + path): new for path, new in theirs.substitutes.items()}
+    return replace(ours, repro=arrived(theirs.repro, folder), id=theirs.id, substitutes=substitutes)
 
 
 def _contents(repro: Repro, store: str | None, withheld: list[str]) -> Iterator[tuple[str, str]]:
@@ -91,7 +119,7 @@ def _contents(repro: Repro, store: str | None, withheld: list[str]) -> Iterator[
         kept = fit_to_leave(found, withheld) if os.path.isdir(source) else found
         return ((os.path.normpath(f"{name}/{os.path.relpath(p, source)}"), p) for _, p in kept)
 
-    in_place = list(files_of_environment(repro))
+    in_place = [*files_of_environment(repro), *repro.checkouts]
     if repro.cwd is None:
         for name, source in repro.files.items():
             yield from inside(f"{_STAGE}/{name}", source, lambda path: path == store)

@@ -14,13 +14,13 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from recrash.envs import Workshop, skip_reason
+from recrash.envs import Preparer, skip_reason
 from recrash.executors import cluster_parcel
 from recrash.executors.cluster_messages import Batch, Refusal, Reply
 from recrash.executors.local import LocalExecutor
 from recrash.model.attempt import Attempt
 from recrash.model.errors import CannotRun
-from recrash.model.job import Job, Prepared
+from recrash.model.job import Prepared
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
 from recrash.workspace.temporary import TemporaryFolder
@@ -40,10 +40,10 @@ def serve(descriptor: int, run: str) -> None:
         os.register_at_fork(after_in_child=connection.close)
         executor = LocalExecutor(1)
         stack.callback(executor.close)
-        workshop = stack.enter_context(Workshop(_say_nothing))
+        preparer = stack.enter_context(Preparer(_say_nothing))
         shared = stack.enter_context(contextlib.closing(TemporaryFolder(run)))
         stack.callback(executor.close)  # first, before the folders that its attempt is using go
-        slot = _Slot(connection, executor, workshop, shared)
+        slot = _Slot(connection, executor, preparer, shared)
         while connection.poll(IDLE_SECONDS):
             if request := connection.recv():
                 connection.send(slot.answer(*request))
@@ -54,14 +54,14 @@ class _Slot:
         self,
         connection: Connection,
         executor: LocalExecutor,
-        workshop: Workshop,
+        preparer: Preparer,
         shared: TemporaryFolder,
     ) -> None:
         self._connection = connection
         self._executor = executor
-        self._workshop = workshop
+        self._preparer = preparer
         self._shared = shared
-        self._prepared: dict[str, Prepared] = {}
+        self._prepared: dict[str, tuple[Prepared, Path]] = {}  # by parcel, with its folder
         self._redactor = Redactor()  # of this machine's secrets, which the client cannot know
 
     def answer(self, batch: Batch, parcel: bytes | None) -> Reply:
@@ -69,13 +69,13 @@ class _Slot:
         try:
             if is_first and (refused := self._prepare(batch, parcel)):
                 return self._hidden(refused)
-            prepared = self._prepared[batch.parcel]
-            attempts = tuple(self._attempts(prepared, batch))
+            prepared, folder = self._prepared[batch.parcel]
+            attempts = tuple(self._attempts(prepared, folder, batch))
         except CannotRun as error:
             return self._hidden(Reply(refusal=Refusal(error.problem, error.cure)))
         except OSError as error:
             return self._hidden(Reply(refusal=Refusal(f"cannot unpack the repro: {error}")))
-        tell = is_first or not batch.errands
+        tell = is_first or not batch.assignments
         return self._hidden(Reply(attempts, prepared.environment if tell else None))
 
     def _hidden(self, reply: Reply) -> Reply:
@@ -104,20 +104,26 @@ class _Slot:
         if refusal:
             return Reply(refusal=refusal)
         here = cluster_parcel.arrived(repro, folder)
-        environment = self._workshop.prepare(replace(_in_stage(here, folder), setup=())).environment
+        environment = self._preparer.prepare(replace(_in_stage(here, folder), setup=())).environment
         stage = None if here.cwd else str(cluster_parcel.stage_in(folder))
-        self._prepared[batch.parcel] = Prepared(here, environment, stage)
+        self._prepared[batch.parcel] = Prepared(here, environment, stage), folder
         return None
 
-    def _attempts(self, prepared: Prepared, batch: Batch) -> Iterator[tuple[int, Attempt]]:
+    def _attempts(
+        self, prepared: Prepared, folder: Path, batch: Batch
+    ) -> Iterator[tuple[int, Attempt]]:
         # A batch was sized for quick attempts. If these are slow, others may as well have the rest.
         deadline = time.monotonic() + batch.seconds
-        for errand in batch.errands:
-            job = Job(prepared, errand.seed, errand.surroundings, errand.warm)
-            self._executor.submit(errand.ticket, job)
+        theirs = None
+        for assignment in batch.assignments:
+            if assignment.job.prepared != theirs:
+                theirs = assignment.job.prepared
+                self._redactor.learn(theirs.repro)
+                here = cluster_parcel.prepared_here(theirs, prepared, folder)
+            self._executor.submit(assignment.ticket, replace(assignment.job, prepared=here))
             while not (finished := self._executor.collect(_TICK)):
                 if self._connection.poll():
-                    self._executor.cancel(errand.ticket)
+                    self._executor.cancel(assignment.ticket)
                     return
             yield from finished
             if time.monotonic() > deadline or self._connection.poll():
@@ -127,15 +133,15 @@ class _Slot:
 def _set_up(parcel: bytes, repro: Repro, folder: Path, refresh: bool) -> Refusal | None:
     cluster_parcel.unpack(parcel, folder)
     try:
-        with Workshop(_say_nothing, refresh) as workshop:
-            workshop.prepare(_in_stage(cluster_parcel.arrived(repro, folder), folder))
+        with Preparer(_say_nothing, refresh) as preparer:
+            preparer.prepare(_in_stage(cluster_parcel.arrived(repro, folder), folder))
     except CannotRun as error:
         return Refusal(error.problem, error.cure)
     return None
 
 
 def _in_stage(repro: Repro, folder: Path) -> Repro:
-    """With a `cwd`, the Workshop makes no stage of its own, and runs `setup` there."""
+    """With a `cwd`, the Preparer makes no stage of its own, and runs `setup` there."""
     return replace(repro, cwd=repro.cwd or str(cluster_parcel.stage_in(folder)))
 
 

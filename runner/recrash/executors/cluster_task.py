@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from recrash.executors.cluster_messages import Batch, Refusal, Reply
-from recrash.model.version import __version__
+from recrash.executors.exact_version import exact_version
 
 _TICK = 0.2
 _GRACE = 1.0  # for a slot to answer that it has stopped
@@ -35,8 +35,8 @@ def make(
 
     worker: Any = get_worker()
     here = (worker.address, os.uname().nodename)
-    if version != __version__:
-        return *here, f"it has recrash {__version__}, and this machine has {version}"
+    if version != exact_version():
+        return *here, f"it has recrash {exact_version()}, and this machine has {version}"
     task = worker.state.tasks.get(worker.get_current_task())
 
     def is_wanted() -> bool:

@@ -1,88 +1,136 @@
-"""Attempts on this machine, each in the hands of one supervisor process."""
+"""Attempts on this machine, each in the hands of one supervisor."""
 
+import math
+import select
 import socket
 import time
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 
-from recrash.executors.nursery import Nursery
+from recrash.executors.supervisor_pool import SupervisorPool
 from recrash.model.attempt import Attempt, Outcome
-from recrash.model.job import Job
+from recrash.model.job import Job, Prepared
+from recrash.system import signal_name
 
-_CAPTURE_ALLOWANCE = 120.0
+# What an execution may take beyond its timeout: copying files, reading stacks, clearing up.
+_OVERTIME = 60.0
+
+
+@dataclass(slots=True)
+class _Supervisor:
+    number: int  # in the pool
+    connection: Connection
+    prepared: Prepared | None = None  # the last that it was sent
 
 
 @dataclass(frozen=True, slots=True)
 class _Task:
-    ticket: int
-    supervisor: int
+    job: Job
+    supervisor: _Supervisor
+    started: float
     overdue_at: float
 
 
 class LocalExecutor:
-    """Create it early: before any thread starts, and before the store is open."""
+    """Makes attempts on this machine.
+
+    Create it early: before any thread starts, and before the store is open.
+
+    Attempts inherit the environment as it was then.
+    """
+
+    is_cluster = False
 
     def __init__(self, jobs: int) -> None:
-        self.capacity = jobs
-        self._nursery = Nursery()
-        self._idle: list[tuple[int, Connection]] = []
-        self._busy: dict[Connection, _Task] = {}
+        self.slots = self.capacity = jobs
+        self._pool = SupervisorPool()
+        self._idle: list[_Supervisor] = []
+        self._tasks: dict[int, _Task] = {}  # by ticket
 
     def log_to(self, path: str) -> None:
-        self._nursery.log_to(path)
+        self._pool.log_to(path)
 
     def submit(self, ticket: int, job: Job) -> None:
-        while self._idle and self._idle[-1][1].poll():  # an idle one speaks only by dying
-            self._idle.pop()[1].close()
-        supervisor, connection = self._idle.pop() if self._idle else self._nursery.start()
-        self._busy[connection] = _Task(ticket, supervisor, time.monotonic() + _allowance(job))
+        while self._idle and _readable([self._idle[-1]], 0):  # an idle one speaks only by dying
+            self._dismiss(self._idle.pop())
+        supervisor = self._idle.pop() if self._idle else _Supervisor(*self._pool.start())
+        self._tasks[ticket] = _Task(job, supervisor, time.time(), time.monotonic() + _patience(job))
+        # Most jobs differ from the last only in their seed, and records are slow to pickle.
+        changed = None if job.prepared == supervisor.prepared else job.prepared
+        supervisor.prepared = job.prepared
         try:
-            connection.send(job)
+            supervisor.connection.send((changed, job.seed, job.surroundings, job.warm))
         except OSError:
             return  # `collect` will find it dead
 
     def collect(self, timeout: float) -> list[tuple[int, Attempt]]:
-        ready = wait(list(self._busy), timeout)
+        ready = _readable([task.supervisor for task in self._tasks.values()], timeout)
         now = time.monotonic()
         finished = []
-        for connection, task in list(self._busy.items()):
-            if connection in ready:
-                finished.append((task.ticket, self._receive(connection)))
+        for ticket, task in list(self._tasks.items()):
+            if task.supervisor.connection.fileno() in ready:
+                finished.append((ticket, self._receive(self._tasks.pop(ticket))))
             elif now > task.overdue_at:
-                self._discard(connection)
-                finished.append((task.ticket, _lost("its supervisor stopped answering")))
+                finished.append((ticket, self._lose(self._tasks.pop(ticket), has_died=False)))
         return finished
 
+    def attempt(self, job: Job) -> Attempt:
+        """Makes one attempt and waits for it, for a caller that has no others under way."""
+        self.submit(0, job)
+        while not (finished := self.collect(1)):
+            continue
+        return finished[0][1]
+
     def cancel(self, ticket: int) -> None:
-        for connection, task in list(self._busy.items()):
-            if task.ticket == ticket:
-                self._discard(connection)
+        if task := self._tasks.pop(ticket, None):
+            self._dismiss(task.supervisor)
 
     def close(self) -> None:
-        for connection in [*self._busy, *(connection for _, connection in self._idle)]:
-            connection.close()
-        self._nursery.close()
+        for supervisor in (*self._idle, *(task.supervisor for task in self._tasks.values())):
+            supervisor.connection.close()
+        self._pool.close()
 
-    def _receive(self, connection: Connection) -> Attempt:
+    def _receive(self, task: _Task) -> Attempt:
         try:
-            attempt: Attempt = connection.recv()
+            answer: tuple[Attempt, bool] = task.supervisor.connection.recv()
         except (EOFError, OSError):
-            self._discard(connection)
-            return _lost("its supervisor died")
-        self._idle.append((self._busy.pop(connection).supervisor, connection))
+            return self._lose(task, has_died=True)
+        attempt, retiring = answer
+        if retiring:
+            self._dismiss(task.supervisor)
+        else:
+            self._idle.append(task.supervisor)
         return attempt
 
-    def _discard(self, connection: Connection) -> None:
-        self._nursery.end(self._busy.pop(connection).supervisor)
-        connection.close()
+    def _dismiss(self, supervisor: _Supervisor) -> None:
+        supervisor.connection.close()
+        self._pool.end(supervisor.number)
+
+    def _lose(self, task: _Task, has_died: bool) -> Attempt:
+        self._dismiss(task.supervisor)
+        signal = self._pool.await_end(task.supervisor.number)
+        death = f"died of {signal_name(signal)}" if signal > 0 else "died"
+        reason = f"the process that watched it {death if has_died else 'stopped answering'}"
+        self._pool.warn(f"an attempt of {task.job.prepared.repro.label} was lost: {reason}")
+        return Attempt(
+            Outcome.ERROR,
+            started=task.started,
+            seconds=time.time() - task.started,
+            reason=reason,
+            host=socket.gethostname(),
+            seed=task.job.seed,
+        )
 
 
-def _allowance(job: Job) -> float:
+def _readable(supervisors: list[_Supervisor], seconds: float) -> set[int]:
+    """Their descriptors. `multiprocessing`'s own `wait` builds a selector at every call."""
+    poll = select.poll()
+    for supervisor in supervisors:
+        poll.register(supervisor.connection, select.POLLIN)
+    return {descriptor for descriptor, _ in poll.poll(seconds * 1000)}
+
+
+def _patience(job: Job) -> float:
     """Longer than any attempt can take. One more timeout covers the start of a warm parent."""
-    repro = job.prepared.repro
-    executions = len(repro.steps) * (job.surroundings.rehearsals + 1) + 1
-    return (repro.timeout or float("inf")) * executions + _CAPTURE_ALLOWANCE
-
-
-def _lost(reason: str) -> Attempt:
-    return Attempt(Outcome.ERROR, started=time.time(), reason=reason, host=socket.gethostname())
+    executions = 1 + job.surroundings.rehearsals + job.warm
+    return ((job.prepared.repro.timeout or math.inf) + _OVERTIME) * executions

@@ -21,15 +21,15 @@ class _RecordQueue:
     """
 
     def __init__(self) -> None:
-        self._reader, self._writer = socket.socketpair(type=socket.SOCK_DGRAM)
-        self._writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 * _LARGEST)
-        self._writer.setblocking(False)
+        self._reader, self.writer = socket.socketpair(type=socket.SOCK_DGRAM)
+        self.writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 * _LARGEST)
+        self.writer.setblocking(False)
 
     def put_nowait(self, record: logging.LogRecord | None) -> None:
         data = pickle.dumps(record)
         with contextlib.suppress(OSError):  # a lost record is better than a hung run
             if len(data) <= _LARGEST:
-                self._writer.send(data)
+                self.writer.send(data)
 
     def get(self, timeout: float) -> logging.LogRecord:
         record: logging.LogRecord | None = None
@@ -71,7 +71,7 @@ class _Handler(MultiProcessingHandler):  # type: ignore[misc]
 
 
 class PoolLog:
-    """Lives in the process that forks the supervisors."""
+    """The run's log, kept by the process that forks the supervisors."""
 
     def __init__(self) -> None:
         self._handler: _Handler | None = None
@@ -90,6 +90,11 @@ class PoolLog:
             )
             self._handler = _Handler(file)
             self._logger.addHandler(self._handler)
+
+    @property
+    def descriptors(self) -> tuple[int, ...]:
+        """Those that a fork must keep open to log."""
+        return (self._handler.queue.writer.fileno(),) if self._handler else ()
 
     def close(self) -> None:
         if self._handler:

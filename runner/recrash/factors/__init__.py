@@ -1,7 +1,7 @@
 """The things about an attempt's surroundings that can be pinned or stressed."""
 
-from recrash.factors.catalogue import BY_NAME, FACTORS
+from recrash.factors.catalogue import BY_NAME, FACTORS, OVERLAP
 from recrash.factors.factor import Factor
 from recrash.factors.surroundings import allows_warm, surroundings_for
 
-__all__ = ["BY_NAME", "FACTORS", "Factor", "allows_warm", "surroundings_for"]
+__all__ = ["BY_NAME", "FACTORS", "OVERLAP", "Factor", "allows_warm", "surroundings_for"]

@@ -95,6 +95,7 @@ FACTORS = (
         advice="Sort a set before its order matters, and use hashlib for a hash that must last.",
         draw=values.any_seed,
         hints=r"\bset\b|\bhash",
+        recorded=lambda attempt: attempt.hash_seed,
     ),
     Factor(
         "random_seed",
@@ -120,6 +121,7 @@ FACTORS = (
         hints=r"FileExists|already exists|\bstale|\bcache|\block ?file|checkpoint",
         needs_python=False,
         slowdown=5,
+        isolating="fresh",
         own_control=True,
     ),
     Factor(
@@ -132,6 +134,7 @@ FACTORS = (
         advice="Stop and join daemon threads, pools and prefetchers before the last line.",
         tries=("200ms late", "200ms"),
         hints=r"shutdown|finaliz|atexit|daemon|terminate called without",
+        varies_symptoms=True,
     ),
     Factor(
         "cpu_load",
@@ -160,6 +163,18 @@ FACTORS = (
         hints=r"thread|changed size during|mutated during|already executing|\brace\b",
         slowdown=2,
         rivals=("cpu_load", "exit_timing"),
+        varies_symptoms=True,
+    ),
+    Factor(
+        "pause",
+        accepts="a list of lines, such as [cache.py:12, app/pool.py:40]",
+        read=values.line,
+        surroundings=_hook("pause"),
+        phrase=lambda lines: f"a pause before {', '.join(lines)}",
+        meaning="threads race: the outcome follows which of them is late at this line",
+        advice="Guard what the line uses with a lock.",
+        varies_symptoms=True,
+        takes_sites=True,
     ),
     Factor(
         "concurrency",
@@ -176,6 +191,9 @@ FACTORS = (
         slowdown=4,
         own_control=True,
         rivals=("cpu_load",),
+        isolating="alone",
+        is_overlap=True,
+        varies_symptoms=True,
     ),
     Factor(
         "thread_count",
@@ -189,6 +207,7 @@ FACTORS = (
         hints=r"\bomp\b|openmp|blas|\bmkl|eigen|thread ?pool|workers|cpu_count",
         slowdown=3,
         rivals=("thread_switching", "cpu_load"),
+        varies_symptoms=True,
     ),
     Factor(
         "gc",
@@ -216,6 +235,7 @@ FACTORS = (
         needs_python=False,
         slowdown=2,
         rivals=("cpu_load",),
+        varies_symptoms=True,
     ),
     Factor(
         "timezone",
@@ -227,6 +247,7 @@ FACTORS = (
         advice="Look for naive datetimes, or local time mixed with UTC.",
         tries=("Pacific/Kiritimati", "America/New_York", "Asia/Kathmandu", "Etc/GMT+12", "UTC"),
         hints=r"time ?zone|\butc|tzinfo|offset-(naive|aware)|\bdst\b",
+        never_installed="Recrash/Probe",
         needs_python=False,
     ),
     Factor(
@@ -252,6 +273,7 @@ FACTORS = (
         advice="Pass encoding= wherever text is opened, and keep locale formats out of data.",
         tries=("C", "de_DE.UTF-8", "en_US.ISO-8859-1", "C.UTF-8"),
         hints=r"Unicode|codec|locale|encoding",
+        never_installed="xx_RECRASH",
         needs_python=False,
     ),
     Factor(
@@ -297,3 +319,6 @@ FACTORS = (
 )
 
 BY_NAME = {factor.name: factor for factor in FACTORS}
+
+
+(OVERLAP,) = (factor for factor in FACTORS if factor.is_overlap)

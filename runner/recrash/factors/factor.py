@@ -1,10 +1,11 @@
-"""What there is to know about one factor."""
+"""The record of one factor, which holds all that the rest of recrash knows about it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 from typing import Any
 
+from recrash.model.attempt import Attempt
 from recrash.model.job import Surroundings
 from recrash.model.repro import FactorSetting
 
@@ -34,6 +35,16 @@ class Factor:
     fragile: bool = False
     # Factors that would show the same effect if it were only a side effect of this one.
     rivals: tuple[str, ...] = ()
+    # The setting that keeps executions from affecting each other. It is tried before all else.
+    isolating: FactorSetting | None = None
+    is_overlap: bool = False  # it says how many executions run at once, as -j also does
+    # The value that an attempt drew by itself, where that is recorded.
+    recorded: Callable[[Attempt], FactorSetting | None] | None = None
+    # A setting that no machine has. Only its hook objects, to this and to any that is missing.
+    never_installed: str | None = None
+    # Whether one bug that it brings on may fail in several ways, as a race does.
+    varies_symptoms: bool = False
+    takes_sites: bool = False  # a setting is a list, and `read` reads one item of it
 
     @property
     def costly(self) -> bool:

@@ -15,8 +15,11 @@ _FIRST_BLOCK = 10
 _RARE = 0.01
 
 
-class Contest:
-    """With `attempts`, that many of each. Otherwise until one is ahead, up to `most`."""
+class RateComparison:
+    """Attempts two repros in turn, to compare their rates.
+
+    With `attempts`, that many of each. Otherwise until one is ahead, up to `most`.
+    """
 
     def __init__(self, campaign: Campaign, a: Arm, b: Arm, attempts: int | None, most: int) -> None:
         self._campaign = campaign

@@ -50,6 +50,22 @@ class Thread:
     calls: tuple[Call, ...]  # interleaved as they were called, innermost first
 
 
+class TestOutcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"  # or expected to fail: neither a pass nor a failure
+
+
+@dataclass(frozen=True, slots=True)
+class TestResult:
+    """How one test ended within an attempt. A test that was never begun has none."""
+
+    id: str  # pytest's node id
+    outcome: TestOutcome
+    crash: Crash | None = None  # None for a failure in another process, such as an xdist worker
+    signature: Signature | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Attempt:
     outcome: Outcome
@@ -75,3 +91,5 @@ class Attempt:
     overlapped: bool = False  # another attempt was running meanwhile; set by the campaign
     modules: tuple[str, ...] = ()  # the source files that it loaded, other than installed ones
     files_read: tuple[str, ...] | None = None  # in its project, where that was asked for
+
+    tests: tuple[TestResult, ...] = ()  # in the order that they began

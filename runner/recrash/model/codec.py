@@ -47,7 +47,7 @@ def _decode(annotation: Any, plain: Any) -> Any:
         return annotation(**{k: _decode(fields[k], v) for k, v in plain.items() if k in fields})
     if isinstance(annotation, type) and issubclass(annotation, Enum):
         return annotation(plain)
-    return plain
+    return tuple(plain) if annotation is str and isinstance(plain, list) else plain
 
 
 @cache

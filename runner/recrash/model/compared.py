@@ -7,7 +7,7 @@ from recrash.model.rate import Rate
 
 
 class Answer(StrEnum):
-    """Of the second repro, against the first."""
+    """How the second repro does, against the first."""
 
     BETTER = "better"
     WORSE = "worse"

@@ -37,7 +37,10 @@ class NativeFrame:
 
 @dataclass(frozen=True, slots=True)
 class Crash:
-    """Stacks list the innermost frame first. What is not known is None or empty."""
+    """The record of one failure.
+
+    Stacks list the innermost frame first. What is not known is None or empty.
+    """
 
     kind: Kind
     type: str | None = None

@@ -84,3 +84,5 @@ class Explanation:
     other_failures: tuple[OtherFailure, ...] = ()
     notes: tuple[str, ...] = ()
     interrupted: bool = False
+    # Of the same bug: they came and went with the cause, and are counted with `signature`.
+    other_symptoms: tuple[Signature, ...] = ()

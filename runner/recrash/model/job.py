@@ -39,7 +39,7 @@ class Surroundings:
     cpus: int | None = None  # confine the attempt to this many
     busy_neighbours: int = 0  # spinning processes, on the attempt's own CPUs
     copies: int = 1  # started together, each in its own scratch folder; any failure counts
-    alone: bool = False  # no other attempt runs meanwhile (the campaign sees to it)
+    alone: bool = False  # no other attempt runs on its machine meanwhile
     private_home: bool = False  # an empty HOME, temporary folder and bytecode cache
     rehearsals: int = 0  # uncounted executions first, in the same folders
     fresh_view: bool = False  # without what earlier attempts wrote

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from recrash.model.attempt import Attempt
+from recrash.model.attempt import Attempt, TestResult
 from recrash.model.codec import map_text
 from recrash.model.crash import Crash
 from recrash.model.errors import BadInput
@@ -21,7 +21,10 @@ _PLACEHOLDER = re.compile(r"\[hidden:(\w+)\]")
 
 
 class Redactor:
-    """Knows the secrets in this process's variables, and learns more from each repro."""
+    """Hides secrets in text and records.
+
+    Knows the secrets in this process's variables, and learns more from each repro.
+    """
 
     def __init__(self, private: Iterable[str] = ()) -> None:
         self._of_variables: dict[str, str] = {}  # a value -> the variable that holds it
@@ -93,7 +96,7 @@ class Redactor:
     def hide_in_attempt(self, attempt: Attempt) -> Attempt:
         """Its stacks stay as they are: they hold only names."""
         crash, signature, hide = attempt.crash, attempt.signature, self.hide_printed
-        if not (crash or attempt.output or attempt.notes or attempt.reason):
+        if not (crash or attempt.output or attempt.notes or attempt.reason or attempt.tests):
             return attempt
         return replace(
             attempt,
@@ -102,6 +105,16 @@ class Redactor:
             output=hide(attempt.output),
             notes=tuple(map(hide, attempt.notes)),
             reason=attempt.reason and hide(attempt.reason),
+            tests=tuple(map(self._hide_in_test, attempt.tests)),
+        )
+
+    def _hide_in_test(self, test: TestResult) -> TestResult:
+        crash, signature = test.crash, test.signature
+        return replace(
+            test,
+            id=self.hide_values(test.id),  # a parameter may be a secret
+            crash=crash and _with_messages(crash, self.hide_printed),
+            signature=signature and replace(signature, title=self._title(signature.title, crash)),
         )
 
     def with_safe_names(self, repros: Sequence[Repro]) -> list[Repro]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from recrash.model.crash import Crash
 
-FactorSetting = str | int | float | bool
+FactorSetting = str | int | float | bool | tuple[str, ...]  # a tuple lists sites
 RECIPE_SUFFIX = "-recipe"  # a recipe is named after the repro that it came from
 
 
@@ -89,6 +89,7 @@ class Repro:
     # Name in the scratch folder -> the file or folder to copy there. Scripts are among them.
     files: Mapping[str, str] = field(default_factory=dict)
     cwd: str | None = None  # run here, in place, and not in a scratch folder
+    checkouts: tuple[str, ...] = ()  # folders of code that go to whichever machine it runs on
     real_files: bool = False  # no view: attempts write to the user's files
     share: tuple[str, ...] = ()  # paths that are the real ones in a view, without links in them
     setup: tuple[tuple[str, ...], ...] = ()  # commands, run once where the files were copied

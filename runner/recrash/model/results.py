@@ -12,7 +12,7 @@ from recrash.model.stored import Acknowledgement, Change, RunStatus
 
 
 class Reproduction(StrEnum):
-    """For a repro that is expected to fail."""
+    """Whether a repro that is expected to fail did so."""
 
     REPRODUCED = "reproduced"
     OTHER_FAILURE = "failed in another way"

@@ -18,6 +18,11 @@ def one_line(text: str, width: int = 100) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def setting_text(setting: object) -> str:
+    """A factor's setting, as it is written in YAML."""
+    return f"[{', '.join(setting)}]" if isinstance(setting, tuple) else str(setting)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import IO
 
 from recrash.model.crash import Crash
+from recrash.model.encoding import decoded_blocks
 from recrash.model.errors import BadInput
-from recrash.parse.decode import decoded
 from recrash.parse.formats import MARKERS, read_text
 from recrash.parse.sift import sift
 
@@ -44,7 +44,7 @@ def file_text(path: str) -> str:
 
 
 def _text(file: IO[bytes], name: str) -> str:
-    return sift(decoded(_blocks(file, name)), MARKERS)
+    return sift(decoded_blocks(_blocks(file, name)), MARKERS)
 
 
 def _blocks(file: IO[bytes], name: str) -> Iterator[bytes]:

@@ -17,7 +17,10 @@ class Role(Enum):
 
 
 class Weight(IntEnum):
-    """Among failures: how surely it ended the process. Among stacks: how surely it is the one."""
+    """How much a finding in a log counts.
+
+    Among failures: how surely it ended the process. Among stacks: how surely it is the one.
+    """
 
     HINT = 0  # counts only in a log that has nothing better
     ASIDE = 1  # another thread's, or a parent's report of its child's death

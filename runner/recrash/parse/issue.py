@@ -1,4 +1,4 @@
-"""What a bug report gives away about its world: versions, a date and its code."""
+"""What a bug report gives away about where it arose: versions, a date and its code."""
 
 import ast
 import datetime

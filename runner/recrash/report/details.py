@@ -3,15 +3,16 @@
 import shlex
 import textwrap
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from recrash.model.attempt import Attempt
+from recrash.model.attempt import Attempt, TestOutcome
 from recrash.model.crash import Kind
 from recrash.model.details import AttemptDetails, Details, RunDetails, SignatureDetails
 from recrash.model.repro import Step
 from recrash.model.stored import Context
-from recrash.model.text import counted, duration_text, printable, size_text
+from recrash.model.text import counted, duration_text, one_line, printable, size_text
 from recrash.report.crash import crash_text
 from recrash.report.table import render_table
 from recrash.report.threads import render_threads
@@ -63,11 +64,23 @@ def _attempt(details: AttemptDetails, fold: bool, brief: bool) -> Iterator[str]:
         yield crash_text(attempt.crash, stacks=not any(thread.crashed for thread in threads))
     if threads:
         yield render_threads(threads, fold=fold)
+    yield "\n".join(_tests(attempt))
     yield _output(attempt, _TAIL if brief else None)
     yield _writes(attempt)
     yield "\n".join(_environment(details.context, attempt, brief))
     if brief:
         yield f"In full: recrash show {details.id}"
+
+
+def _tests(attempt: Attempt) -> Iterator[str]:
+    counts = Counter(test.outcome for test in attempt.tests)
+    if counts:
+        yield "tests: " + ", ".join(
+            f"{counts[each]} {each}" for each in TestOutcome if counts[each]
+        )
+    for test in [test for test in attempt.tests if test.outcome is TestOutcome.FAILED][:_TAIL]:
+        how = f": {test.signature.id} {test.signature.title}" if test.signature else ""
+        yield f"  {one_line(test.id, 200)}{how}"
 
 
 def _heading(details: AttemptDetails) -> Iterator[str]:

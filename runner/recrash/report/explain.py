@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from recrash.model.explanation import Cause, Explanation, NotTried, OtherFailure, Tried
 from recrash.model.repro import FactorSetting
-from recrash.model.text import counted, duration_text, one_line, printable
+from recrash.model.text import counted, duration_text, one_line, printable, setting_text
 from recrash.report.document import render_json
 from recrash.report.markup import escape
 
@@ -38,6 +38,8 @@ def _opening(found: Explanation) -> Iterator[str]:
     name, tally = one_line(found.name), f"{found.baseline_failures}/{found.baseline_attempts}"
     if found.signature:
         yield f"{name}: {found.signature.id} {one_line(found.signature.title)}"
+        for other in found.other_symptoms:
+            yield f"The same bug, by another symptom: {other.id} {one_line(other.title)}"
         if found.like and found.like != found.signature:
             yield f"It resembles the log's {found.like.id} {one_line(found.like.title)}."
     elif found.like:
@@ -109,4 +111,8 @@ def _other(other: OtherFailure) -> str:
 
 
 def _settings(settings: Mapping[str, FactorSetting]) -> str:
-    return "{" + ", ".join(f"{name}: {setting}" for name, setting in settings.items()) + "}"
+    return (
+        "{"
+        + ", ".join(f"{name}: {setting_text(setting)}" for name, setting in settings.items())
+        + "}"
+    )

@@ -1,6 +1,7 @@
-"""Crashes to signatures."""
+"""Crashes to signatures, and whether a crash is a given bug."""
 
 from recrash.model.crash import Signed
+from recrash.signature.same_bug import is_same_bug
 from recrash.signature.signer import RULES_VERSION, Signer
 
-__all__ = ["RULES_VERSION", "Signed", "Signer"]
+__all__ = ["RULES_VERSION", "Signed", "Signer", "is_same_bug"]

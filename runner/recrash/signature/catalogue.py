@@ -4,14 +4,17 @@ import fnmatch
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 
 class Globs:
-    """Most entries are plain names or prefixes, which need no regular expression compiled."""
+    """A set of glob patterns.
+
+    Most entries are plain names or prefixes, which need no regular expression compiled.
+    """
 
     def __init__(self, globs: Iterable[str]) -> None:
         globs = list(globs)
@@ -63,6 +66,7 @@ class Wording:
     when: str
     pattern: str
     becomes: str
+    example: Sequence[str]  # a line before and after
     kind: str | None = None
 
 
@@ -70,6 +74,7 @@ class Wording:
 class Cause:
     when: str
     note: str
+    example: str
     pattern: str = ""
 
 

@@ -28,7 +28,7 @@ class Suspect:
 
 
 @dataclass(frozen=True, slots=True)
-class Lineup:
+class SortedStack:
     """A stack sorted by blame, innermost first."""
 
     suspects: tuple[Suspect, ...] = ()
@@ -41,7 +41,9 @@ def comparable(name: str) -> str:
     return re.sub(r"[_*<>]", "", name)
 
 
-def python_lineup(stack: Sequence[PythonFrame], skip: Globs, recursing: bool = False) -> Lineup:
+def sort_python_stack(
+    stack: Sequence[PythonFrame], skip: Globs, recursing: bool = False
+) -> SortedStack:
     suspects: list[Suspect] = []
     plumbing: list[Suspect] = []
     skipped: list[str] = []
@@ -57,7 +59,9 @@ def python_lineup(stack: Sequence[PythonFrame], skip: Globs, recursing: bool = F
             skipped += [] if suspects else [name]
         else:
             suspects.append(suspect)
-    return Lineup(_from_cycle(suspects, 2 if recursing else _RUNAWAY), (*plumbing,), (*skipped,))
+    return SortedStack(
+        _from_cycle(suspects, 2 if recursing else _RUNAWAY), (*plumbing,), (*skipped,)
+    )
 
 
 def _python_name(function: str) -> str:
@@ -98,7 +102,7 @@ def _from_cycle(suspects: list[Suspect], least: int) -> tuple[Suspect, ...]:
     return (first, *suspects) if first else tuple(suspects)
 
 
-def native_lineup(stack: Sequence[NativeFrame], skip: Globs) -> Lineup:
+def sort_native_stack(stack: Sequence[NativeFrame], skip: Globs) -> SortedStack:
     rules = catalogue().native
     suspects: list[Suspect] = []
     plumbing: list[Suspect] = []
@@ -117,7 +121,7 @@ def native_lineup(stack: Sequence[NativeFrame], skip: Globs) -> Lineup:
             skipped += [] if suspects else [suspect.name]
         else:
             suspects.append(suspect)
-    return Lineup(_from_cycle(suspects, _RUNAWAY), (*plumbing,), (*skipped,))
+    return SortedStack(_from_cycle(suspects, _RUNAWAY), (*plumbing,), (*skipped,))
 
 
 def _first_after_handlers(stack: Sequence[NativeFrame]) -> int:

@@ -8,11 +8,11 @@ from recrash.model.crash import Crash, Kind, SigningStep
 from recrash.parse import bare_name, unwrap
 from recrash.signature.catalogue import Globs, catalogue
 from recrash.signature.frames import (
-    Lineup,
+    SortedStack,
     Suspect,
     comparable,
-    native_lineup,
-    python_lineup,
+    sort_native_stack,
+    sort_python_stack,
     source_name,
 )
 from recrash.signature.messages import Gist, class_name, gist
@@ -31,14 +31,14 @@ class Tuning:
 
 @dataclass(slots=True)
 class Identity:
-    """Filled in by the rules, in order."""
+    """What a crash's signature is made from. The rules fill it in, in order."""
 
     crash: Crash  # the innermost real failure
     tuning: Tuning
     only_callers: bool = False  # the stack shows who ran the failing code, and not that code
     gist: Gist = field(default_factory=lambda: Gist("", (), (), False, False))
-    python: Lineup = field(default_factory=Lineup)
-    native: Lineup = field(default_factory=Lineup)
+    python: SortedStack = field(default_factory=SortedStack)
+    native: SortedStack = field(default_factory=SortedStack)
     suspects: tuple[Suspect, ...] = ()
     culprit: str | None = None
     what: str = ""
@@ -71,7 +71,7 @@ def _unwrap(identity: Identity) -> str | None:
     wrappers: list[str] = []
     while len(wrappers) < _DEEPEST_WRAPPING and (wrapped := unwrap(identity.crash)):
         outer, inner = identity.crash, wrapped.inner
-        own_frames = python_lineup(inner.python_stack, identity.tuning.skip).suspects
+        own_frames = sort_python_stack(inner.python_stack, identity.tuning.skip).suspects
         if wrapped.runs_elsewhere or own_frames:
             identity.only_callers = not own_frames and (identity.only_callers or not wrappers)
         identity.crash = replace(inner, python_stack=inner.python_stack + outer.python_stack)
@@ -109,8 +109,10 @@ def _reduce_the_message(identity: Identity) -> str | None:
 
 def _skip_plumbing(identity: Identity) -> str | None:
     crash, skip = identity.crash, identity.tuning.skip
-    identity.python = python_lineup(crash.python_stack, skip, class_name(crash) == "RecursionError")
-    identity.native = native_lineup(crash.native_stack, skip)
+    identity.python = sort_python_stack(
+        crash.python_stack, skip, class_name(crash) == "RecursionError"
+    )
+    identity.native = sort_native_stack(crash.native_stack, skip)
     skipped = identity.native.skipped + (
         () if identity.native.suspects else identity.python.skipped
     )

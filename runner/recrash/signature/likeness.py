@@ -1,9 +1,13 @@
 """Whether two crashes with different signatures may still be one bug."""
 
+import re
+
 from recrash.model.crash import Kind
 from recrash.signature.identity import Identity
 
 _TELLING = 3
+_OFFSET = re.compile(r"\+0x[0-9a-f]+")
+_OF_A_DAMAGED_HEAP = (Kind.SIGNAL, Kind.MEMORY, Kind.FATAL)
 
 
 def alike(a: Identity, b: Identity) -> bool:
@@ -25,6 +29,25 @@ def alike(a: Identity, b: Identity) -> bool:
     if a.words == b.words:
         return len(a.words) >= _TELLING or _same_python_place(a, b) or _same_line(a, b)
     return _same_python_place(a, b) and _messages_agree(a, b)
+
+
+def differ_only_in_offsets(a: Identity, b: Identity) -> bool:
+    """The same failure in the same library without symbols, called from the same Python function.
+
+    An offset moves with each build, so this holds only between builds.
+    """
+    if not all(each.suspects and not each.suspects[0].has_symbol for each in (a, b)):
+        return False
+    ours, theirs = ([(s.key, s.file) for s in each.python.suspects[:1]] for each in (a, b))
+    return ours == theirs and _OFFSET.sub("", a.key) == _OFFSET.sub("", b.key)
+
+
+def strike_nearby(a: Identity, b: Identity) -> bool:
+    """Both are raised in one source file, or both are deaths that a damaged heap can cause."""
+    if {a.crash.kind, b.crash.kind}.issubset(_OF_A_DAMAGED_HEAP):
+        return True
+    ours, theirs = ([s.file for s in each.python.suspects[:1]] for each in (a, b))
+    return any(ours) and ours == theirs and Kind.TIMEOUT not in (a.crash.kind, b.crash.kind)
 
 
 def _is_only_a_stack(identity: Identity) -> bool:

@@ -2,15 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from recrash.model.crash import Crash, Signature, Signed, SigningStep
 from recrash.model.rules import UserRule, UserRules
 from recrash.parse import bare_name
+from recrash.signature import likeness
 from recrash.signature.catalogue import Globs, catalogue
 from recrash.signature.identity import Identity, Tuning, identify
-from recrash.signature.likeness import alike
 from recrash.signature.messages import class_name
 from recrash.signature.titles import title
 
@@ -22,7 +22,7 @@ _NO_RULES = UserRules()
 
 
 class Signer:
-    """Pure: the same crash and rules give the same result, signed before or not."""
+    """Gives crashes their signatures. Signing a crash twice gives the same result."""
 
     def __init__(self, rules: UserRules = _NO_RULES) -> None:
         self._rules = rules.rules
@@ -48,23 +48,23 @@ class Signer:
         signed = replace(crash, kind=kind, culprit=leading.culprit, notes=tuple(notes))
         return Signed(signed, signature, tuple(steps))
 
-    def similar(self, a: Crash, b: Crash) -> bool:
-        """True of equal signatures too."""
-        if self._rules and self.sign(a).signature.id == self.sign(b).signature.id:
-            return True
-        theirs = self._identities(b)
-        return any(alike(one, other) for one in self._identities(a) for other in theirs)
+    def id_of(self, crash: Crash) -> str:
+        return self.sign(crash).signature.id
 
-    def reproduces(self, report: Crash, crash: Crash) -> bool:
-        """Whether `crash` has a pasted report's signature, once it loses the stacks that the
-        report lacks. A segfault's paste seldom has the native frames that name it."""
-        as_pasted = replace(
-            crash,
-            native_stack=crash.native_stack if report.native_stack else (),
-            python_stack=crash.python_stack if report.python_stack else (),
-        )
-        wanted = self.sign(report).signature.id
-        return any(self.sign(view).signature.id == wanted for view in (crash, as_pasted))
+    def similar(self, a: Crash, b: Crash) -> bool:
+        """Whether two crashes look alike. True of equal signatures too."""
+        is_merged = bool(self._rules) and self.id_of(a) == self.id_of(b)
+        return is_merged or self._any_pair(likeness.alike, a, b)
+
+    def differ_only_in_offsets(self, a: Crash, b: Crash) -> bool:
+        return self._any_pair(likeness.differ_only_in_offsets, a, b)
+
+    def strike_nearby(self, a: Crash, b: Crash) -> bool:
+        return self._any_pair(likeness.strike_nearby, a, b)
+
+    def _any_pair(self, test: Callable[[Identity, Identity], bool], a: Crash, b: Crash) -> bool:
+        theirs = self._identities(b)
+        return any(test(one, other) for one in self._identities(a) for other in theirs)
 
     def _identities(self, crash: Crash) -> list[Identity]:
         """A group is the set of its members: their order and number are accidents of timing."""

@@ -3,7 +3,6 @@
 Every scalar stays text, so `off`, `010` and `3.10` arrive as typed; the schemas convert them.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from recrash.model.encoding import decoded
 from recrash.model.errors import BadInput
 
 MAX_BYTES = 2**20
@@ -23,12 +23,6 @@ Location = tuple[str | int, ...]
 _PLAIN_TAGS = {None, "!"} | {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")
 }
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _SYNTAX_CURES = {
     r"'\t'": "Use spaces here: YAML does not allow tabs.",
     "mapping values are not allowed": "Check the indentation, and quote a value that holds ': '.",
@@ -77,14 +71,11 @@ def _read_text(path: Path) -> str:
     if len(raw) > MAX_BYTES:
         cure = "Move long code or data to files of their own, and name them in `script` or `files`."
         raise BadInput("is larger than 1 MiB", cure, str(path))
-    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in raw[:2]:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    try:
-        text = re.sub(r"\r\n?", "\n", raw.decode(encoding))
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise BadInput("is not UTF-8 or UTF-16", "Save it as UTF-8.", f"{path}:{line}") from None
+    text = re.sub(r"\r\n?", "\n", decoded(raw))
+    if "\ufffd" in text and "\ufffd".encode() not in raw:
+        line = text.count("\n", 0, text.index("\ufffd")) + 1
+        problem = "is not UTF-8, UTF-16 or Windows-1252"
+        raise BadInput(problem, "Save it as UTF-8.", f"{path}:{line}")
     # Pasted from a web page, these look like indentation and would silently become text.
     if pasted := re.search(r"^ *(?:-|[\w.]+:)?[\xa0\u2007\u202f]", text, re.MULTILINE):
         line = text.count("\n", 0, pasted.end()) + 1
@@ -107,7 +98,10 @@ def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> BadInput:
 
 @dataclass
 class _Builder:
-    """Builds from the parser's events, so that a limit is met before the memory is spent."""
+    """Builds YAML documents.
+
+    Builds from the parser's events, so that a limit is met before the memory is spent.
+    """
 
     path: Path
     events: Iterator[Any]

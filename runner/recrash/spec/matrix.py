@@ -2,13 +2,13 @@
 
 import itertools
 import math
-import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from recrash.spec.documents import Document, Location
@@ -155,7 +155,10 @@ def _varied(
 
 def _overridden(packages: tuple[str, ...], newer: tuple[str, ...]) -> tuple[str, ...]:
     def name(requirement: str) -> str:
-        return canonicalize_name(re.split(r"[\s<>=!~;@\[]", requirement)[0])
+        try:
+            return canonicalize_name(Requirement(requirement).name)
+        except InvalidRequirement:  # a path
+            return requirement
 
     replaced = {name(requirement) for requirement in newer}
     return tuple(kept for kept in packages if name(kept) not in replaced) + newer

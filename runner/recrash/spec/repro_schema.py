@@ -10,6 +10,7 @@ from pydantic_core import PydanticCustomError
 from recrash.factors import BY_NAME, FACTORS, Factor
 from recrash.model.crash import Kind
 from recrash.model.repro import FactorSetting
+from recrash.model.text import setting_text
 from recrash.spec.documents import Blank
 from recrash.spec.fields import (
     SCALAR,
@@ -76,26 +77,42 @@ def _named_copies(value: Any) -> Any:
     return list(value.items())
 
 
-def _factor_settings(written: dict[str, str]) -> dict[str, FactorSetting]:
+def _factor_settings(written: dict[str, tuple[str, ...]]) -> dict[str, FactorSetting]:
     settings = {}
-    for key, text in written.items():
+    for key, texts in written.items():
         if key not in BY_NAME:
             cure = did_you_mean(key, sorted(BY_NAME))
             raise PydanticCustomError("unknown_key", "unknown key", {"key": key, "cure": cure})
-        setting = BY_NAME[key].read(text)
-        if setting is None:
-            context = {"key": key, "text": repr(text), "cure": f"Give {BY_NAME[key].accepts}."}
-            raise PydanticCustomError("bad_setting", "bad setting", context)
-        settings[key] = setting
+        factor = BY_NAME[key]
+        if not texts or (len(texts) > 1 and not factor.takes_sites):
+            raise _bad_setting(factor, setting_text(texts))
+        read = [_one_setting(factor, text) for text in texts]
+        settings[key] = tuple(dict.fromkeys(map(str, read))) if factor.takes_sites else read[0]
     return settings
 
 
+def _one_setting(factor: Factor, text: str) -> FactorSetting:
+    setting = factor.read(text)
+    if setting is None:
+        raise _bad_setting(factor, repr(text))
+    return setting
+
+
+def _bad_setting(factor: Factor, shown: str) -> PydanticCustomError:
+    context = {"key": factor.name, "text": shown, "cure": f"Give {factor.accepts}."}
+    return PydanticCustomError("bad_setting", "bad setting", context)
+
+
 def _factor_schema(factor: Factor) -> dict[str, Any]:
-    return {**SCALAR, "description": f"Give {factor.accepts}."}
+    return {**(SCALARS if factor.takes_sites else SCALAR), "description": f"Give {factor.accepts}."}
+
+
+def _one_or_many(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
 
 
 Factors = Annotated[
-    dict[str, Text],
+    dict[str, Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]],
     AfterValidator(_factor_settings),
     WithJsonSchema(
         {

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from recrash.model.codec import to_plain
 from recrash.model.config import Config
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Edit, Expect, Repro, Step
@@ -73,7 +74,7 @@ class _Writer:
             "fail_on_worker_crash": None if repro.fail_on_worker_crash else False,
             "capture": repro.capture if repro.capture != defaults.capture else None,
             "preload": repro.preload,
-            "factors": dict(repro.factors),
+            "factors": to_plain(repro.factors),
             "expect": self._expect(repro.expect),
         }
         return _filled(section)
@@ -174,7 +175,7 @@ def _size(size: int) -> str | int:
 
 
 class _Dumper(yaml.SafeDumper):
-    """Tuples go on one line, and text of several lines stays readable."""
+    """A YAML writer that puts tuples on one line, and keeps text of several lines readable."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True

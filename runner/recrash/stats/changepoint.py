@@ -47,7 +47,10 @@ class _Fit:
 
 
 class Posterior:
-    """`widths` says how many changes each step holds, and so weighs it beforehand."""
+    """How likely each step is to hold the change in rate.
+
+    `widths` says how many changes each step holds, and so weighs it beforehand.
+    """
 
     def __init__(self, counts: Sequence[Counts], widths: Sequence[int]) -> None:
         failures, attempts = map(sum, zip(*counts, strict=True))

@@ -110,3 +110,10 @@ def _passes(sample: Sample) -> Sample:
 
 def _log_choose(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+
+def likelihood_ratio(sample: Sample, rate: float, against: float) -> float:
+    """How much likelier the sample is at `rate` than at the other."""
+    misses = sample.attempts - sample.failures
+    log = sample.failures * math.log(rate / against) + misses * math.log((1 - rate) / (1 - against))
+    return math.exp(min(log, 50))

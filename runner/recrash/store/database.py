@@ -43,7 +43,7 @@ _PROBLEMS = {
 
 
 class DiskFull(CannotRun):
-    """Or over its quota."""
+    """The store's disk is full, or over its quota."""
 
 
 class Database:

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -183,19 +184,22 @@ class Reader:
         return Acknowledgement(*rows[0]) if rows else None
 
     def finding(self, record: type[T], command: str, series: Series, signature: str) -> T | None:
-        """The latest that an investigation concluded about this failure of a repro or its recipe.
+        """The latest that an investigation concluded about this failure of a repro."""
+        found = self.findings(record, command, series.history_name)
+        return next((finding for id, finding in found if id == signature), None)
+
+    def findings(self, record: type[T], command: str, name: str) -> Iterator[tuple[str, T]]:
+        """What a command concluded about a repro or its recipe, by signature, the latest first.
 
         Another repro's does not count: a signature such as a bare exit code fits many bugs.
         """
-        for name, signed, finding in self._db.rows(
+        for theirs, signed, finding in self._db.rows(
             "SELECT history_name, signature, finding FROM findings JOIN runs ON runs.id = run"
             " WHERE command = ? AND signature IS NOT NULL ORDER BY run DESC",
             command,
         ):
-            is_same_repro = _origin(name) == _origin(series.history_name)
-            if is_same_repro and self.current_id(signed) == signature:
-                return loads(record, finding)
-        return None
+            if _origin(theirs) == _origin(name):
+                yield self.current_id(signed), loads(record, finding)
 
     def _series(self, where: str, *values: Any) -> list[Series]:
         counts = defaultdict(list)

@@ -1,6 +1,9 @@
-"""One attempt: start, watch, limit, reap."""
+"""One attempt: start, watch, limit, reap.
+
+A supervisor is two processes. The watcher makes attempts. The guardian waits for the watcher or
+its caller to go, and then clears up.
+"""
 
 from recrash.supervise.launch import Launch, launch_commands
-from recrash.supervise.supervisor import Supervisor, check_platform
 
-__all__ = ["Launch", "Supervisor", "check_platform", "launch_commands"]
+__all__ = ["Launch", "launch_commands"]

@@ -9,7 +9,7 @@ import time
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
 from recrash.model.repro import Edit
-from recrash.supervise.output import Lookout
+from recrash.supervise.output import TextFinder
 
 
 def draw_delays(job: Job) -> tuple[tuple[float | None, ...], ...]:
@@ -30,7 +30,7 @@ class Editor:
         self, edits: tuple[Edit, ...], delays: tuple[float | None, ...], scratch: str | None
     ) -> None:
         self._scratch = scratch
-        self._lookout = Lookout(edit.on_output for edit in edits if edit.on_output)
+        self._finder = TextFinder(edit.on_output for edit in edits if edit.on_output)
         self._on_output = [
             (edit, delay) for edit, delay in zip(edits, delays, strict=True) if edit.on_output
         ]
@@ -53,7 +53,7 @@ class Editor:
         return [edit.file for edit, _ in self._on_output] + [edit.file for _, edit in self._timed]
 
     def saw(self, data: bytes) -> None:
-        for text in self._lookout.newly_seen(data):
+        for text in self._finder.newly_seen(data):
             for edit, delay in [pair for pair in self._on_output if pair[0].on_output == text]:
                 self._on_output.remove((edit, delay))
                 self._timed.append((time.monotonic() + (delay or 0), edit))

@@ -5,7 +5,6 @@ import os
 import resource
 import select
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
@@ -13,24 +12,23 @@ from itertools import filterfalse
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.crash import Kind
 from recrash.model.job import Job
-from recrash.model.text import duration_text, one_line, size_text
-from recrash.supervise import launch, spawn, tree
+from recrash.model.text import duration_text, size_text
+from recrash.supervise import launch, spawn
+from recrash.supervise.containment import Containment
 from recrash.supervise.judge import Finding, Stop, judge, side_notes
 from recrash.supervise.launch import Place, Plan
 from recrash.supervise.memory import MemoryGauge
+from recrash.supervise.observers import choose_observer
 from recrash.supervise.steps import Steps
-from recrash.supervise.witness import choose_witness
 from recrash.workspace.paths import is_installed
 from recrash.workspace.view.restriction import Restriction
 
 # A pool waits for ever for a worker that died. Its parent gets this long to say what it has to.
 AFTER_WORKER_DEATH = 2.0
-AFTER_LAST_STEP = 0.5  # for what ends by itself just after its parent
-FOR_A_TRACKER = 10.0  # multiprocessing's, which removes semaphores and shared memory as it ends
 NEVER = float("inf")
 
-# Starts a planned step, given its journal, its output and how to trace it. Returns its pid.
-Spawn = Callable[[Plan, str, int, spawn.Attach | None], int]
+# Starts a planned step, given its output and how to trace it. Returns its pid.
+Spawn = Callable[[Plan, int, spawn.Attach | None], int]
 
 
 class Abandoned(BaseException):
@@ -38,7 +36,7 @@ class Abandoned(BaseException):
 
 
 @dataclass(frozen=True, slots=True)
-class Post:
+class WatcherState:
     """What a watcher keeps from one attempt to the next."""
 
     root: str  # a temporary folder. In a view, what is written here is private.
@@ -62,30 +60,34 @@ class Method:
 
 
 class Execution:
-    def __init__(self, post: Post, job: Job, places: Sequence[Place], method: Method) -> None:
-        self._post, self._job, self._method = post, job, method
+    def __init__(
+        self, state: WatcherState, job: Job, places: Sequence[Place], method: Method
+    ) -> None:
+        self._state, self._job, self._method = state, job, method
         self._repro = job.prepared.repro
         self._memory = MemoryGauge(self._repro.memory)
         self._copies = [Steps(job, place, self._start) for place in places]
         self._readers = {steps.reader: steps for steps in self._copies}
         self._poll = select.poll()
-        for descriptor in (*self._readers, post.child_events, post.caller):
+        for descriptor in (*self._readers, state.child_events, state.caller):
             self._poll.register(descriptor, select.POLLIN)
         self._began = time.monotonic()
         self._ended: dict[int, int] = {}  # the statuses of steps, until they are acted on
-        self._more_events = self._all_gone = False
-        self._seen: set[int] = set()
+        self._more_events = False
+        self._containment = Containment(state.root, state.own_processes)
 
     def run(self) -> Attempt:
         cpu = _cpu_of_children()
         with contextlib.ExitStack() as undo:
             for steps in self._copies:
                 undo.callback(steps.close)
-            self._witness = choose_witness(self._copies, self._memory, self._method.untraceable)
+            self._observer = choose_observer(self._copies, self._memory, self._method.untraceable)
             try:
                 steps, finding, notes = self._watch()
             finally:
-                self._kill()
+                running = [copy.pid for copy in self._copies if copy.pid and copy.running]
+                self._containment.kill(running, self._observer.release)
+                self._observer.clear_up()
             steps.read()
         return Attempt(
             Outcome.FAILED if finding else Outcome.PASSED,
@@ -97,27 +99,25 @@ class Execution:
             captured_by=finding.captured_by if finding else None,
             cpu_seconds=round(_cpu_of_children() - cpu, 6),
             peak_memory=self._memory.peak or self._memory.at_most or None,
-            hash_seed=launch.hash_seed(self._job, self._post.inherited),
+            hash_seed=launch.hash_seed(self._job, self._state.inherited),
             modules=self._own_modules(steps),
+            tests=steps.tests(finding.crash if finding else None),
         )
 
     def _own_modules(self, steps: Steps) -> tuple[str, ...]:
         loaded = map(os.path.normpath, filterfalse(is_installed, steps.loaded()))
-        temporary = (f"{steps.place.private}/", f"{self._post.own_folder}/")
+        temporary = (f"{steps.place.private}/", f"{self._state.own_folder}/")
         return tuple(sorted(path for path in loaded if not path.startswith(temporary)))
 
     def _start(self, number: int, place: Place, output: int) -> int:
-        plan = launch.plan_step(self._job, number, place, self._post.inherited)
+        plan = launch.plan_step(self._job, number, place, self._state.inherited)
         inheritance = self._method.inheritance
-        if self._witness.wants_core_files:
+        if self._observer.wants_core_files:
             inheritance = replace(inheritance, core_files=True)
         with spawn.handing_down(inheritance):
-            pid = self._method.spawn(plan, place.journal, output, self._witness.attach)
-        tree.record_groups(self._post.root, [pid, *self._sessions()])
+            pid = self._method.spawn(plan, output, self._observer.attach)
+        self._containment.add(pid)
         return pid
-
-    def _sessions(self) -> list[int]:
-        return [session for steps in self._copies for session in steps.sessions]
 
     def _watch(self) -> tuple[Steps, Finding | None, list[str]]:
         for steps in self._copies:
@@ -125,13 +125,16 @@ class Execution:
         steps, stop = self._run_steps()
         self._seconds = time.monotonic() - self._began
         if stop and stop.kind is Kind.TIMEOUT and not steps.deaths:
-            stop = replace(stop, stacks=self._witness.hang(steps, self._processes(), self._run_on))
+            stop = replace(
+                stop, stacks=self._observer.hang(steps, self._containment.processes(), self._run_on)
+            )
         elif stop and stop.kind is Kind.MEMORY:
-            stop = replace(stop, stacks=self._witness.threads(self._processes()))
-        notes = [] if any(copy.running for copy in self._copies) else self._await_stragglers()
+            stop = replace(stop, stacks=self._observer.threads(self._containment.processes()))
+        is_over = not any(copy.running for copy in self._copies)
+        notes = self._containment.await_stragglers(self._run_on) if is_over else []
         finding = judge(steps, stop)
-        if finding and self._witness.shortfall:
-            finding = finding.explained(self._witness.shortfall, self._witness.fallback)
+        if finding and self._observer.shortfall:
+            finding = finding.explained(self._observer.shortfall, self._observer.fallback)
         return steps, finding, notes
 
     def _run_steps(self) -> tuple[Steps, Stop | None]:
@@ -144,7 +147,7 @@ class Execution:
             self._wait(min(timeout, given_up, edit, self._memory.next_due))
             now = time.monotonic()
             if now >= self._memory.next_due:
-                self._memory.measure(self._processes())
+                self._memory.measure(self._containment.processes())
                 if self._method.on_tick:
                     self._method.on_tick()
             failed = next((steps for steps in running if self._advance(steps)), None)
@@ -168,7 +171,7 @@ class Execution:
             steps.editor.make_due()
             return False
         steps.ended(self._ended.pop(steps.pid))
-        self._witness.step_ended(steps)
+        self._observer.step_ended(steps)
         if steps.status or (steps.on_last and len(self._copies) == 1):
             return bool(steps.status)
         if judge(steps):
@@ -182,15 +185,15 @@ class Execution:
         """For one round of events, or until then."""
         seconds = 0 if self._more_events else min(max(until - time.monotonic(), 0), 3600)
         for descriptor, _ in self._poll.poll(seconds * 1000):
-            if descriptor == self._post.caller:
+            if descriptor == self._state.caller:
                 raise Abandoned
-            if descriptor == self._post.child_events:
+            if descriptor == self._state.child_events:
                 os.read(descriptor, 4096)
                 self._more_events = True
             else:
                 self._readers[descriptor].read()
         if self._more_events:
-            event = self._witness.next_event()
+            event = self._observer.next_event()
             self._more_events = event is not None
             if event and any(event[0] == steps.pid and steps.running for steps in self._copies):
                 self._ended[event[0]] = event[1]
@@ -202,41 +205,6 @@ class Execution:
         self._wait(until)
         while time.monotonic() < until:
             self._wait(until)
-
-    def _processes(self) -> list[int]:
-        found = tree.descendants(spare=self._post.own_processes)
-        return tree.with_unadopted(found, self._sessions(), self._seen)
-
-    def _await_stragglers(self) -> list[str]:
-        began, pause = time.monotonic(), 0.001
-        while (left := self._processes()) and _worth_waiting(left, time.monotonic() - began):
-            self._run_on(pause)
-            pause = min(pause * 2, 0.05)
-        if not left:
-            self._all_gone = True
-            return []
-        names = Counter(filter(None, map(tree.name_if_running, left)))
-        if not names:
-            return []
-        listed = one_line(", ".join(names))
-        count = "1 process" if names.total() == 1 else f"{names.total()} processes"
-        return [f"leaked {count}, which recrash killed: {listed}"]
-
-    def _kill(self) -> None:
-        if not self._all_gone and (left := self._processes()):
-            tree.kill(
-                [*left, *(-steps.pid for steps in self._copies if steps.pid and steps.running)]
-            )
-            self._witness.release()
-            tree.kill_descendants(spare=self._post.own_processes)
-        tree.record_groups(self._post.root, ())
-        self._witness.clear_up()
-
-
-def _worth_waiting(left: Sequence[int], waited: float) -> bool:
-    if waited < AFTER_LAST_STEP:
-        return True
-    return waited < FOR_A_TRACKER and all(map(tree.ends_with_its_parent, left))
 
 
 def _cpu_of_children() -> float:

@@ -17,15 +17,19 @@ from recrash.workspace.temporary import TemporaryFolder, remove_abandoned
 PARTING_SECONDS = 0.5  # for the watcher to clear up by itself: only it knows of core files
 
 
-def fork_guardian(jobs: Connection) -> tuple[int, int]:
-    """Its pid, and the lifeline: it clears up and exits once that is written to or closed."""
+def fork_guardian(jobs: Connection, keep: tuple[int, ...]) -> tuple[int, int]:
+    """Starts a supervisor, which has only `jobs` and the descriptors in `keep` open.
+
+    Returns the guardian's pid, and a lifeline: it clears up and exits once that is closed. Its
+    exit code is the signal that ended the watcher, if one did.
+    """
     held, lifeline = os.pipe()
     # No handler of the caller's may run in the fork.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
         pid = os.fork()
         if pid == 0:
-            _run_and_exit(lambda: _guard(jobs, held))
+            _run_and_exit(lambda: _guard(jobs, held, keep))
     except OSError:
         os.close(lifeline)
         raise
@@ -43,8 +47,8 @@ def _run_and_exit(work: Callable[[], int]) -> NoReturn:
         os._exit(code)
 
 
-def _guard(jobs: Connection, lifeline: int) -> int:
-    _leave_the_caller(keep=(jobs.fileno(), lifeline))
+def _guard(jobs: Connection, lifeline: int, keep: tuple[int, ...]) -> int:
+    _leave_the_caller(keep=(jobs.fileno(), lifeline, *keep))
     tree.adopt_orphans()
     root = str(TemporaryFolder().path)  # locked for as long as this process or its fork lives
     try:

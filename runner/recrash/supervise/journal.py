@@ -1,4 +1,8 @@
-"""Reads what the helper wrote down during a step."""
+"""The file through which the helper gets a step's settings, and reports back.
+
+It is a row of marshalled entries. The supervisor writes the first, which holds the settings, and
+the helper appends the others.
+"""
 
 import io
 import marshal
@@ -7,11 +11,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from recrash.model.attempt import TestOutcome, TestResult
 from recrash.model.crash import Crash, Kind, PythonFrame
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_SIDE_EXCEPTIONS = 5
-_EMPTY = marshal.dumps(("begun", None, None, None), 2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,17 +24,21 @@ class Journal:
     in_threads: tuple[tuple[str | None, Crash], ...] = ()  # with the thread's name
     unraisable: tuple[Crash, ...] = ()
     loaded: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # path -> mtime, size
+    tests: tuple[TestResult, ...] = ()
+    unfinished_test: str | None = None  # the one that was running when the process ended
 
     def changed_since_loaded(self) -> list[str]:
         return [path for path, then in self.loaded.items() if _version(path) not in (then, None)]
 
 
-def start_journal(path: str) -> None:
+def start_journal(path: str, settings: Any) -> None:
+    # As bytes, which the helper can read at one go.
+    first = marshal.dumps(("settings", marshal.dumps(settings, 2), None, None), 2)
     file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
     try:
         # Not to nothing, after which ext4 writes the file to disk whenever it is closed.
-        os.write(file, _EMPTY)
-        os.ftruncate(file, len(_EMPTY))
+        os.write(file, first)
+        os.ftruncate(file, len(first))
     finally:
         os.close(file)
 
@@ -45,9 +53,18 @@ def read_journal(path: str, pid: int) -> Journal:
     in_threads: list[tuple[str | None, Crash]] = []
     unraisable: list[Crash] = []
     loaded = {}
+    tests: list[TestResult] = []
+    running = None
     for what, subject, first, second in _entries(path):
         if what == "loaded":
             loaded[subject] = (first, second)
+        elif what == "test began":
+            running = _encodable(subject)
+        elif what == "test ended":
+            tests.append(
+                TestResult(_encodable(subject), TestOutcome(first), second and _crash(second))
+            )
+            running = None
         elif first is None:
             continue
         elif what == "uncaught" and subject == pid:
@@ -56,7 +73,7 @@ def read_journal(path: str, pid: int) -> Journal:
             in_threads.append((second, _crash(first)))
         elif what == "unraisable" and len(unraisable) < MAX_SIDE_EXCEPTIONS:
             unraisable.append(_crash(first))
-    return Journal(uncaught, tuple(in_threads), tuple(unraisable), loaded)
+    return Journal(uncaught, tuple(in_threads), tuple(unraisable), loaded, tuple(tests), running)
 
 
 def _entries(path: str) -> Iterator[Any]:

@@ -1,21 +1,23 @@
 """The command line, environment and folder of each step of a job."""
 
 import hashlib
-import marshal
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from recrash.model.crash import PythonFrame
 from recrash.model.job import Job
-from recrash.model.repro import Step
+from recrash.model.repro import FactorSetting, Step
 from recrash.supervise.commands import starts_python
 from recrash.supervise.helper import check_hooks, compile_helper, copy_helper
+from recrash.supervise.journal import start_journal
 from recrash.workspace.folders import copy_folder
 from recrash.workspace.view.restriction import Restriction
 
 INLINE_CODE = "inline-code.py"  # no module can have this name, so it hides none
 HASH_SEED = "PYTHONHASHSEED"
+# Each names the journal. The helper removes the first, so a subprocess gets only the hooks.
+FOR_FIRST_INTERPRETER, FOR_EVERY_INTERPRETER = "RECRASH_STEP", "RECRASH_HOOKS"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,28 +63,30 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """A step's launch, and what to tell the helper in it. The helper's keys are in `settings`."""
+    """A step's launch, and what to tell the helper in it."""
 
     launch: Launch
-    helped: bool = False
+    journal: str
+    hooks: Mapping[str, FactorSetting]
+    restore: tuple[tuple[str, str | None], ...]  # variables, as the repro should see them
+    is_command: bool = False  # so its first process need not be Python
     script: str | None = None
     import_from: str | None = None
-    restore: tuple[tuple[str, str | None], ...] = ()  # variables, as the repro should see them
+    runs_pytest: bool = False
 
-    def settings(self, journal: str | None, gate: tuple[int, int] | None) -> dict[str, object]:
-        return {
-            "journal": journal,
+    def begin(self, gate: tuple[int, int] | None = None, watched: bool = True) -> Launch:
+        """Starts the step's journal with these settings. It comes before the process starts."""
+        settings = {
+            "hooks": dict(self.hooks),
+            "watched": watched,
             "gate": gate,
             "script": self.script,
             "import_from": self.import_from,
+            "runs_pytest": self.runs_pytest,
             "restore": dict(self.restore),
         }
-
-    def told(self, journal: str | None = None, gate: tuple[int, int] | None = None) -> Launch:
-        if not self.helped:
-            return self.launch
-        env = {**self.launch.env, "RECRASH_STEP": _encode(self.settings(journal, gate))}
-        return replace(self.launch, env=env)
+        start_journal(self.journal, settings)
+        return self.launch
 
 
 def launch_commands(
@@ -91,8 +95,11 @@ def launch_commands(
     """A job's steps, to run unwatched with the same seeds and hooks. Fills the empty `folder`."""
     folder = os.path.realpath(folder)
     place = make_place(job, f"{folder}/attempt", copy_helper(folder), "", restriction)
-    numbers = range(len(job.prepared.repro.steps))
-    return tuple(plan_step(job, number, place, os.environ).told() for number in numbers)
+    plans = (
+        plan_step(job, number, replace(place, journal=f"{folder}/journal-{number}"), os.environ)
+        for number in range(len(job.prepared.repro.steps))
+    )
+    return tuple(plan.begin(watched=False) for plan in plans)
 
 
 def make_place(
@@ -139,7 +146,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
     restore: dict[str, str | None] = {}
     if job.surroundings.hooks:
         check_hooks(helper, job.surroundings.hooks)
-        env["RECRASH_HOOKS"] = _encode(dict(job.surroundings.hooks))
+        env[FOR_EVERY_INTERPRETER] = place.journal
     else:
         restore["PYTHONPATH"] = env.get("PYTHONPATH")
     is_python = _is_python(step, job, inherited)
@@ -150,23 +157,22 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
     if is_python and (not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env):
         env[HASH_SEED] = env.get(HASH_SEED) or str(hash_seed(job, inherited))
         restore[HASH_SEED] = None  # so that subprocesses draw their own
-    if step.command:
-        if any(edit.on_output for edit in step.edits):
-            env["PYTHONUNBUFFERED"] = "1"  # or the awaited line would arrive at exit
-        launch = Launch((*step.command, *step.args), env, place.cwd, place.restriction)
-        if is_python:
-            told = Plan(launch, helped=True, restore=tuple(restore.items()))
-            launch = told.told(place.journal or None)
-        return Plan(launch)
+    if is_python:
+        env[FOR_FIRST_INTERPRETER] = place.journal
+    if step.command and any(edit.on_output for edit in step.edits):
+        env["PYTHONUNBUFFERED"] = "1"  # or the awaited line would arrive at exit
     script = _script(step, number, place)
     target = (script,) if script else ("-m", step.module or "")
-    argv = (job.prepared.environment.python, *target, *step.args)
+    program = step.command or (job.prepared.environment.python, *target)
     return Plan(
-        Launch(argv, env, place.cwd, place.restriction),
-        helped=True,
+        Launch((*program, *step.args), env, place.cwd, place.restriction),
+        place.journal,
+        job.surroundings.hooks,
+        tuple(restore.items()),
+        is_command=bool(step.command),
         script=script and os.path.join(place.cwd, script),
         import_from=place.cwd if step.code is not None else None,
-        restore=tuple(restore.items()),
+        runs_pytest=step.runs_pytest,
     )
 
 
@@ -193,7 +199,3 @@ def _script(step: Step, number: int, place: Place) -> str | None:
     with open(f"{folder}/{INLINE_CODE}", "w", encoding="utf-8") as file:
         file.write(step.code)
     return file.name
-
-
-def _encode(value: Mapping[str, object]) -> str:
-    return marshal.dumps(value, 2).hex()  # type: ignore[arg-type]

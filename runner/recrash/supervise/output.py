@@ -41,7 +41,7 @@ def _cut_word(data: bytearray) -> int:
     return len(re.split(rb"\s", data[:_LONGEST_WORD], maxsplit=1)[0])
 
 
-class Lookout:
+class TextFinder:
     """Finds texts in a stream, also across the borders of its chunks."""
 
     def __init__(self, texts: Iterable[str]) -> None:

@@ -43,13 +43,13 @@ def _choose_cpus(job: Job) -> frozenset[int] | None:
     return frozenset(random.Random(f"cpus {job.seed}").sample(allowed, count))
 
 
-def spawn(plan: Plan, journal: str, output: int, attach: Attach | None) -> int:
+def spawn(plan: Plan, output: int, attach: Attach | None) -> int:
     try:
         if attach is None:
-            return start(plan.told(journal), output)
-        if plan.helped:
-            return _start_held_by_helper(plan, journal, output, attach)
-        return _start_held_before_exec(plan.launch, output, attach)
+            return start(plan.begin(), output)
+        if plan.is_command:
+            return _start_held_before_exec(plan.begin(), output, attach)
+        return _start_held_by_helper(plan, output, attach)
     except OSError as error:
         if not os.path.isdir(plan.launch.cwd):
             raise CannotRun(f"the folder {plan.launch.cwd} does not exist") from None
@@ -81,11 +81,11 @@ def _start(launch: Launch, output: int, keep: tuple[int, ...]) -> int:
     return process.pid
 
 
-def _start_held_by_helper(plan: Plan, journal: str, output: int, attach: Attach) -> int:
+def _start_held_by_helper(plan: Plan, output: int, attach: Attach) -> int:
     """The quick way, with vfork: the helper waits at a gate until the tracer is attached."""
     gate, opener = os.pipe()
     try:
-        pid = start(plan.told(journal, (gate, os.fstat(gate).st_ino)), output, keep=(gate,))
+        pid = start(plan.begin((gate, os.fstat(gate).st_ino)), output, keep=(gate,))
         attach_or_kill(pid, attach)
         return pid
     finally:

@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from recrash import parse
 from recrash.capture.evidence import Death
+from recrash.model.attempt import TestOutcome, TestResult
 from recrash.model.crash import Crash
 from recrash.model.job import Job
 from recrash.supervise.edits import Editor, draw_delays
-from recrash.supervise.journal import Journal, journal_size, read_journal, start_journal
+from recrash.supervise.journal import Journal, journal_size, read_journal
 from recrash.supervise.launch import Place
-from recrash.supervise.output import Lookout, Output
+from recrash.supervise.output import Output, TextFinder
 
 MAX_DEATHS = 8
 CHUNK_BYTES = 64 * 1024
@@ -34,10 +35,11 @@ class Steps:
         self.sessions: set[int] = set()  # one for each step so far
         self.lost_worker_at = float("inf")
         self._parsed: tuple[tuple[int, int], tuple[Crash, ...]] = ((0, 0), ())
-        self._lookout = Lookout(self.repro.fail_if_output)
+        self._finder = TextFinder(self.repro.fail_if_output)
         self._delays = draw_delays(job)
         self._starter = starter
         self._loaded_earlier: set[str] = set()
+        self._earlier_tests: tuple[TestResult, ...] = ()
         # Of the current step:
         self.number = -1
         self.pid = 0
@@ -60,13 +62,13 @@ class Steps:
         return not self.repro.steps[self.number].command
 
     def start_next(self) -> None:
-        self._loaded_earlier = self.loaded() if self.pid else set()
+        if self.pid:
+            self._loaded_earlier, self._earlier_tests = self.loaded(), self.tests(None)
         self.number += 1
         edits = self.repro.steps[self.number].edits
         self.editor = Editor(edits, self._delays[self.number], self.place.scratch)
         self.status, self._journal, self.deaths = None, (0, Journal()), []
         self.started, self.output_start = time.time(), self.output.size
-        start_journal(self.place.journal)
         self.pid = self._starter(self.number, self.place, self._writer)
         self.sessions.add(self.pid)
 
@@ -85,7 +87,7 @@ class Steps:
                 return
             self.output.add(data)
             self.editor.saw(data)
-            for text in self._lookout.newly_seen(data):
+            for text in self._finder.newly_seen(data):
                 self.forbidden_text = self.forbidden_text or text
             if len(data) < CHUNK_BYTES:
                 return
@@ -105,6 +107,14 @@ class Steps:
     def loaded(self) -> set[str]:
         """The source files that its steps have loaded so far."""
         return self._loaded_earlier.union(self.journal().loaded)
+
+    def tests(self, crash: Crash | None) -> tuple[TestResult, ...]:
+        """The results of its steps' tests. One that never ended has failed of `crash`."""
+        journal = self.journal()
+        results = self._earlier_tests + journal.tests
+        if crash and journal.unfinished_test:
+            results += (TestResult(journal.unfinished_test, TestOutcome.FAILED, crash),)
+        return results
 
     def printed_crashes(self, end: int | None = None) -> tuple[Crash, ...]:
         """Those in the current step's output."""

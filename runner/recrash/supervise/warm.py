@@ -14,8 +14,8 @@ from typing import Any
 
 from recrash.model.job import Job, Surroundings
 from recrash.supervise import launch, spawn, tree
-from recrash.supervise.execution import Abandoned, Post
-from recrash.supervise.launch import Place, Plan
+from recrash.supervise.execution import Abandoned, WatcherState
+from recrash.supervise.launch import FOR_EVERY_INTERPRETER, Place, Plan
 from recrash.supervise.preload import Imports, find_imports
 from recrash.system import system
 from recrash.workspace.folders import remove_tree
@@ -46,20 +46,22 @@ class _Kind:
 
 
 class Parent:
-    def __init__(self, post: Post, job: Job, private: str) -> None:
-        self._post, self._private = post, private
+    def __init__(self, state: WatcherState, job: Job, private: str) -> None:
+        self._state, self._private = state, private
         self._resources = contextlib.ExitStack()
         self._printed = b""
         self._cwd = ""
         self.pid = 0
-        self.hash_seed = launch.hash_seed(job, post.inherited)
+        self.hash_seed = launch.hash_seed(job, state.inherited)
         self.service_left = 0.0
 
     def start(self, job: Job, kind: _Kind) -> None:
         began = time.monotonic()
         self._resources.callback(remove_tree, self._private)
-        place = launch.make_place(job, self._private, self._post.helper, "", kind.restriction)
-        plan = _first_python_step(job, place, self._post)
+        journal, helper = f"{self._private}.journal", self._state.helper
+        self._resources.callback(remove_tree, journal)
+        place = launch.make_place(job, self._private, helper, journal, kind.restriction)
+        plan = _first_python_step(job, place, self._state)
         self._cwd = place.cwd
         with contextlib.ExitStack() as theirs:
             requests, self._requests = self._pipe(theirs, self._resources)
@@ -68,13 +70,13 @@ class Parent:
             self._descriptors, receiver = socket.socketpair()
             self._resources.enter_context(self._descriptors)
             handed = (requests, answers, theirs.enter_context(receiver).fileno())
-            argv = (kind.python, f"{self._post.helper}/warm.py", *map(str, handed))
-            command = replace(replace(plan, import_from=None).told(), argv=argv)
+            argv = (kind.python, f"{self._state.helper}/warm.py", *map(str, handed))
+            command = replace(replace(plan, import_from=None).begin(watched=False), argv=argv)
             try:
                 self.pid = spawn.start(command, output, keep=handed)
             except (OSError, ValueError) as error:
                 raise CannotFork(f"its parent could not be started: {error}") from None
-        self._post.own_processes.add(self.pid)
+        self._state.own_processes.add(self.pid)
         self._send(
             modules=list(kind.imports.modules),
             env=dict(kind.imports.env),
@@ -95,19 +97,20 @@ class Parent:
         writing.callback(os.close, writer)
         return reader, writer
 
-    def spawn(self, plan: Plan, journal: str, output: int, attach: spawn.Attach | None) -> int:
-        if not plan.helped:
-            return spawn.spawn(plan, journal, output, attach)
+    def spawn(self, plan: Plan, output: int, attach: spawn.Attach | None) -> int:
+        if plan.is_command:
+            return spawn.spawn(plan, output, attach)
         os.write(output, self._printed)
         env = plan.launch.env
-        changed = {name: env.get(name) for name in ("PWD", "PYTHONPATH", "RECRASH_HOOKS")}
+        changed = {name: env.get(name) for name in ("PWD", "PYTHONPATH", FOR_EVERY_INTERPRETER)}
         plan = replace(plan, restore=(*changed.items(), *plan.restore))
+        plan.begin()
         with contextlib.ExitStack() as held:
             gate, _ = self._pipe(held, held)
             with contextlib.suppress(ConnectionError):  # which `_send` reports
                 socket.send_fds(self._descriptors, [b"."], [output, gate])
             self._send(
-                settings=plan.settings(journal, None),
+                journal=plan.journal,
                 cwd=plan.launch.cwd,
                 parents_cwd=self._cwd,
                 moved=_relative_entries(env, self._cwd),
@@ -131,9 +134,9 @@ class Parent:
 
     def _receive(self, seconds: float, doing: str) -> Any:
         deadline = time.monotonic() + seconds
-        watched = [self._output, self._post.caller, self._answers]
+        watched = [self._output, self._state.caller, self._answers]
         while ready := select.select(watched, [], [], max(deadline - time.monotonic(), 0))[0]:
-            if self._post.caller in ready:
+            if self._state.caller in ready:
                 raise Abandoned
             if time.monotonic() > deadline:
                 break
@@ -149,14 +152,14 @@ class Parent:
         raise CannotFork(f"its parent timed out while it {doing}")
 
     def close(self) -> None:
-        self._post.own_processes.discard(self.pid)
-        tree.kill_descendants(spare=self._post.own_processes)
+        self._state.own_processes.discard(self.pid)
+        tree.kill_descendants(spare=self._state.own_processes)
         self._resources.close()
 
 
 class Parents:
-    def __init__(self, post: Post) -> None:
-        self._post = post
+    def __init__(self, state: WatcherState) -> None:
+        self._state = state
         self._parents: dict[_Kind, Parent] = {}  # the most recently used last
         self._refusals: dict[_Kind, str] = {}
         self._numbers = itertools.count(1)
@@ -188,7 +191,7 @@ class Parents:
     def _start(self, job: Job, kind: _Kind) -> Parent:
         if len(self._parents) >= MAX_PARENTS:
             self.dismiss(next(iter(self._parents.values())))
-        parent = Parent(self._post, job, f"{self._post.own_folder}/parent-{next(self._numbers)}")
+        parent = Parent(self._state, job, f"{self._state.own_folder}/parent-{next(self._numbers)}")
         try:
             parent.start(job, kind)
         except BaseException as error:
@@ -200,10 +203,10 @@ class Parents:
 
     def _kind(self, job: Job, restriction: Restriction | None) -> _Kind:
         repro, prepared = job.prepared.repro, job.prepared
-        helper = self._post.helper
-        place = Place(self._post.own_folder, repro.cwd or prepared.stage or helper, None, helper)
-        plan = _first_python_step(job, place, self._post)
-        env = {**self._post.inherited, **prepared.environment.variables, **repro.env}
+        helper = self._state.helper
+        place = Place(self._state.own_folder, repro.cwd or prepared.stage or helper, None, helper)
+        plan = _first_python_step(job, place, self._state)
+        env = {**self._state.inherited, **prepared.environment.variables, **repro.env}
         folder = _import_folder(plan)
         imports = _imports(plan, folder, frozenset(env))
         own = [name for name in repro.preload if is_local(name, folder)]
@@ -229,9 +232,9 @@ def _check_surroundings(job: Job) -> None:
         raise CannotFork("a private home must be set before the interpreter starts")
 
 
-def _first_python_step(job: Job, place: Place, post: Post) -> Plan:
+def _first_python_step(job: Job, place: Place, state: WatcherState) -> Plan:
     number = next(n for n, step in enumerate(job.prepared.repro.steps) if not step.command)
-    return launch.plan_step(job, number, place, post.inherited)
+    return launch.plan_step(job, number, place, state.inherited)
 
 
 def _import_folder(plan: Plan) -> str:

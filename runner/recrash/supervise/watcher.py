@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 import os
 import signal
 import sys
@@ -17,10 +18,10 @@ from recrash.model.errors import CannotRun
 from recrash.model.job import Job
 from recrash.supervise import launch, spawn, tree
 from recrash.supervise.edits import draw_delays
-from recrash.supervise.execution import Abandoned, Execution, Method, Post
+from recrash.supervise.execution import Abandoned, Execution, Method, WatcherState
 from recrash.supervise.helper import copy_helper
+from recrash.supervise.observers import CannotTrace
 from recrash.supervise.warm import CannotFork, Parents
-from recrash.supervise.witness import CannotTrace
 from recrash.workspace.files import folders_of
 from recrash.workspace.folders import remove_tree
 from recrash.workspace.opened import ReadWatch
@@ -33,6 +34,7 @@ SPIN = (sys.executable, "-I", "-S", "-c", "while True: pass")
 
 def serve(jobs: Connection, root: str) -> int:
     """Answers each job with its attempt, and whether this process should be replaced."""
+    logging.getLogger(__name__).info("supervisor started")
     view = SlotView(root)
     try:
         watcher = _Watcher(jobs, root, view)
@@ -53,7 +55,7 @@ class _Watcher:
     def __init__(self, jobs: Connection, root: str, view: SlotView) -> None:
         tree.adopt_orphans()
         forbid_core_files()
-        self._post = Post(
+        self._state = WatcherState(
             root=root,
             own_folder=view.own_folder,
             helper=copy_helper(view.own_folder),
@@ -62,7 +64,7 @@ class _Watcher:
             child_events=_child_events(),
         )
         self._view = view
-        self._parents = Parents(self._post)
+        self._parents = Parents(self._state)
         self._numbers = itertools.count(1)
         self._untraceable: dict[str, str] = {}  # a repro's label -> why
 
@@ -85,7 +87,7 @@ class _Watcher:
             seed=job.seed,
             edit_delays=tuple(d for step in draw_delays(job) for d in step if d is not None),
         )
-        return attempt, retiring or not os.path.isdir(self._post.helper)
+        return attempt, retiring or not os.path.isdir(self._state.helper)
 
     def _attempt_in(self, job: Job, view: View) -> Attempt:
         method = Method(spawn.inheritance_for(job), restriction=view.restriction)
@@ -132,15 +134,15 @@ class _Watcher:
         with contextlib.ExitStack() as undo:
             places = []
             for copy in range(job.surroundings.copies):
-                private = f"{self._post.root}/{next(self._numbers)}"
+                private = f"{self._state.root}/{next(self._numbers)}"
                 undo.callback(remove_tree, private)
-                journal, helper = f"{self._post.own_folder}/journal-{copy}", self._post.helper
+                journal, helper = f"{self._state.own_folder}/journal-{copy}", self._state.helper
                 places.append(launch.make_place(job, private, helper, journal, method.restriction))
             if job.surroundings.busy_neighbours:
                 undo.enter_context(self._busy_neighbours(job, method.inheritance))
             for _ in range(job.surroundings.rehearsals):
-                Execution(self._post, job, places, method).run()
-            return Execution(self._post, job, places, method).run()
+                Execution(self._state, job, places, method).run()
+            return Execution(self._state, job, places, method).run()
 
     @contextlib.contextmanager
     def _busy_neighbours(self, job: Job, inheritance: spawn.Inheritance) -> Iterator[None]:
@@ -148,12 +150,12 @@ class _Watcher:
         try:
             with spawn.handing_down(spawn.Inheritance(inheritance.cpus)):
                 for _ in range(job.surroundings.busy_neighbours):
-                    spinners.add(spawn.start(launch.Launch(SPIN, self._post.inherited, "/"), 1))
-            self._post.own_processes.update(spinners)
+                    spinners.add(spawn.start(launch.Launch(SPIN, self._state.inherited, "/"), 1))
+            self._state.own_processes.update(spinners)
             yield
         finally:
-            self._post.own_processes.difference_update(spinners)
-            tree.kill_descendants(spare=self._post.own_processes)
+            self._state.own_processes.difference_update(spinners)
+            tree.kill_descendants(spare=self._state.own_processes)
 
 
 def _child_events() -> int:

@@ -17,7 +17,7 @@ _NO_COMPARISON = Comparison()
 Line = list[Entry]  # the series of one trend, oldest first
 
 
-class Historian:
+class HistoryComparer:
     def __init__(self, database: Database, last: int) -> None:
         """Each trend gets its `last` runs in full."""
         self._reader = Reader(database)

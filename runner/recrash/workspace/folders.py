@@ -5,7 +5,6 @@ import itertools
 import os
 import shutil
 import stat
-import sys
 from pathlib import Path
 
 _SPARE_BYTES = 64 * 2**20
@@ -15,10 +14,9 @@ _MOST_COPIED_FILES = 100_000
 def cache_folder() -> Path:
     if chosen := os.environ.get("RECRASH_CACHE"):
         return Path(chosen).expanduser().absolute()
-    if sys.platform == "darwin":
-        return Path.home() / "Library" / "Caches" / "recrash"
-    base = os.environ.get("XDG_CACHE_HOME", "")
-    return (Path(base) if os.path.isabs(base) else Path.home() / ".cache") / "recrash"
+    from platformdirs import user_cache_path
+
+    return user_cache_path("recrash").absolute()
 
 
 def remove_tree(folder: str | Path) -> None:

@@ -24,7 +24,10 @@ _INCLUDE = re.compile(r'#\s*(?:include|import)\s*"([^"\n]+)"')
 
 
 class Needs:
-    """Follows imports, shell scripts and includes, through at most `most_read` files."""
+    """The files that a repro's code names.
+
+    Follows imports, shell scripts and includes, through at most `most_read` files.
+    """
 
     def __init__(self, repro: Repro, most_read: int = sys.maxsize) -> None:
         self.files: dict[Path, None] = {}  # in the order that they were found

@@ -35,7 +35,10 @@ def replace_file(path: str) -> Iterator[BinaryIO]:
 
 
 class Outputs:
-    """`inputs` are files or folders that not even `force` lets an output replace."""
+    """Writes the files that -o names.
+
+    `inputs` are files or folders that not even `force` lets an output replace.
+    """
 
     def __init__(self, store: str, force: bool, inputs: Iterable[str | None] = ()) -> None:
         self._store = os.path.realpath(store)

@@ -27,7 +27,7 @@ def install(setting: str) -> None:
     # A low threshold is not enough: it hurries objects into the generation that is collected least.
     gc.set_threshold(10, 3, 3)
     atexit.register(gc.unfreeze)
-    sys.settrace(_Collector().on_call)
+    tools.tracer().trace_main_thread(_Collector())
 
 
 class _Collector:
@@ -38,15 +38,18 @@ class _Collector:
         self.modules = 0
         self.visits: dict[tuple[str, int], int] = {}
 
-    def on_call(self, frame: Any, event: str, argument: Any) -> Any:
-        if self.lines > _TRACED_LINES or (_thread._count() and not tools.TRACING_SUITS_THREADS):
-            sys.settrace(None)
-            return None
-        return self.on_line if tools.is_own(frame.f_code.co_filename) else None
+    @property
+    def is_done(self) -> bool:
+        if _thread._count() and not tools.TRACING_SUITS_THREADS:
+            self.lines = _TRACED_LINES
+        return self.lines >= _TRACED_LINES
 
-    def on_line(self, frame: Any, event: str, argument: Any) -> Any:
+    def wants(self, path: str) -> bool:
+        return bool(tools.is_own(path))
+
+    def before_line(self, frame: Any) -> None:
         self.lines += 1
-        if event == "line" and gc.isenabled() and self._is_due(frame):
+        if gc.isenabled() and self._is_due(frame):
             began = _clock()
             gc.collect()
             if frame.f_code.co_name == "<module>" and self.modules != len(sys.modules):
@@ -54,7 +57,6 @@ class _Collector:
                 self.modules = len(sys.modules)
             else:
                 self.spent += _clock() - began
-        return self.on_call(frame, event, argument)
 
     def _is_due(self, frame: Any) -> bool:
         place = (frame.f_code.co_filename, frame.f_lineno)

@@ -21,27 +21,22 @@ _sleep, _urandom = time.sleep, os.urandom
 def install(setting: str) -> None:
     sys.setswitchinterval(_INTERVALS[setting])
     if setting == "constant" and tools.TRACING_SUITS_THREADS:
-        tools.when_imported("threading", lambda threading: threading.settrace(_start_thread))
+        tools.tracer().trace_other_threads(_Pauser)
 
 
-def _start_thread(frame: Any, event: str, argument: Any) -> Any:
-    coins = list(_urandom(_TRACED_LINES))
-    visits: dict[tuple[str, int], int] = {}
+class _Pauser:
+    def __init__(self) -> None:
+        self.is_done = False
+        self.coins = list(_urandom(_TRACED_LINES))
+        self.visits: dict[tuple[str, int], int] = {}
 
-    def on_call(frame: Any, event: str, argument: Any) -> Any:
-        return on_line if tools.is_own(frame.f_code.co_filename) else None
+    def wants(self, path: str) -> bool:
+        return bool(tools.is_own(path))
 
-    def on_line(frame: Any, event: str, argument: Any) -> Any:
-        if not coins:
-            sys.settrace(None)
-            return None
-        if event == "line":
-            place = (frame.f_code.co_filename, frame.f_lineno)
-            visits[place] = visits.get(place, 0) + 1
-            coin = coins.pop()
-            if visits[place] <= _PAUSES_PER_LINE:
-                _sleep(coin * 1e-6)  # unevenly, or the threads would march in step
-        return on_line
-
-    sys.settrace(on_call)
-    return on_call(frame, event, argument)
+    def before_line(self, frame: Any) -> None:
+        place = (frame.f_code.co_filename, frame.f_lineno)
+        self.visits[place] = self.visits.get(place, 0) + 1
+        coin = self.coins.pop()
+        self.is_done = not self.coins
+        if self.visits[place] <= _PAUSES_PER_LINE:
+            _sleep(coin * 1e-6)  # unevenly, or the threads would march in step

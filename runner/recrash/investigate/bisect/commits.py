@@ -9,8 +9,8 @@ from pathlib import Path
 
 from recrash.campaign import Arm, Campaign
 from recrash.envs.git import Commit, Repository
+from recrash.investigate.bisect.checkout_repro import CheckoutRepro
 from recrash.investigate.bisect.history import Candidate, Line
-from recrash.investigate.bisect.transplant import Transplant
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.repro import Repro
 from recrash.model.text import printable
@@ -39,7 +39,7 @@ class Commits:
             raise BadInput(f"{good} and {bad} have no ancestor in common", cure)
         back, forward = (self._path(base, end) for end in ends)
         self.line = Line(back[::-1] + forward[1:], oldest=len(back) - 1)
-        self._transplant = Transplant(repro, repository, ends)
+        self._checkout_repro = CheckoutRepro(repro, repository, ends)
 
     def branches(self, merge: Candidate, parent: Candidate) -> Sequence[Line]:
         tips = [tip for tip in self._commits[merge.id].parents if tip != parent.id]
@@ -52,15 +52,20 @@ class Commits:
         try:
             remove_tree(checkout)  # of a search that was begun again
             self._repository.check_out(candidate.id, checkout)
-            repro = replace(self._transplant.into(checkout), variant=candidate.name)
+            repro = replace(self._checkout_repro.into(checkout), variant=candidate.name)
         except OSError as error:
             raise CannotRun(f"cannot be checked out: {error}") from error
         if not self._build:
             return campaign.arm(repro)
-        here = self._transplant.current_folder(checkout)
+        here = self._checkout_repro.current_folder(checkout)
         build = ("sh", "-ec", self._build)
         if repro.cwd == here:
             return campaign.arm(replace(repro, setup=(build, *repro.setup)))
+        if not campaign.is_local:
+            raise BadInput(
+                "on a cluster, --build needs a repro that runs in the current folder",
+                "Give a script or a command, or move the build into the repro's `setup`.",
+            )
         # The build comes before the repro's files are copied, since it may make some of them.
         campaign.arm(replace(repro, cwd=here, setup=(build,)))
         return campaign.arm(repro)
@@ -71,7 +76,7 @@ class Commits:
     def notes(self, arms: Sequence[Arm]) -> Sequence[str]:
         failures = [attempt for arm in arms for attempt in arm.tally.examples.values()]
         frames = [f for attempt in failures if attempt.crash for f in attempt.crash.python_stack]
-        return self._transplant.notes([frame.file for frame in frames if frame.file])
+        return self._checkout_repro.notes([frame.file for frame in frames if frame.file])
 
     def _checkout(self, candidate: Candidate) -> Path:
         return self._folder / candidate.id[:16] / (self._repository.root.name or "root")

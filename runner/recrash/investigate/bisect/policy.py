@@ -35,7 +35,10 @@ class Answer:
 
 
 class Assessment:
-    """Needs two candidates that are not skipped."""
+    """What the attempts so far say about where the change lies.
+
+    Needs two candidates that are not skipped.
+    """
 
     def __init__(self, standings: Sequence[Standing]) -> None:
         self._standings = standings

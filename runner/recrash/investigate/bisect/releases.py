@@ -1,27 +1,25 @@
 """The releases of a package, or of Python, each in an environment of its own time."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from recrash.campaign import Arm, Campaign
 from recrash.envs import Release, releases
-from recrash.envs.interpreters import canonical
 from recrash.investigate.bisect.history import Candidate, Line
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.repro import Repro
 from recrash.model.text import one_line
-
-_NAME_AND_EXTRAS = re.compile(r"\s*([\w.-]+)\s*(\[[^\]]*\])?")
 
 
 class Releases:
     def __init__(self, repro: Repro, package: str, good: str, bad: str) -> None:
         self.package: str | None = package
         self._repro = repro
-        self._name = canonical(package)
+        self._name = canonicalize_name(package)
         self._undated: list[str] = []
         known = releases(package)
         ends = [_place_of(version, known, package) for version in (good, bad)]
@@ -82,14 +80,19 @@ class Releases:
         return notes
 
     def _pinned(self, version: str) -> tuple[str, ...]:
-        others, extras = [], ""
-        for package in self._repro.packages:
-            found = _NAME_AND_EXTRAS.match(package)
-            if found and canonical(found[1]) == self._name:
-                extras = found[2] or extras
-            else:
-                others.append(package)
-        return (*others, f"{self.package}{extras}=={version}")
+        packages = self._repro.packages
+        own = {text: found for text in packages if (found := _requirement_for(text, self._name))}
+        extras = ",".join(sorted({extra for found in own.values() for extra in found.extras}))
+        pin = f"{self.package}{f'[{extras}]' if extras else ''}=={version}"
+        return (*(text for text in packages if text not in own), pin)
+
+
+def _requirement_for(text: str, name: str) -> Requirement | None:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:  # a path
+        return None
+    return requirement if canonicalize_name(requirement.name) == name else None
 
 
 def _place_of(typed: str, known: Sequence[Release], package: str) -> int:

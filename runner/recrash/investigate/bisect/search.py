@@ -15,7 +15,7 @@ from recrash.investigate.bisect.policy import (
 from recrash.investigate.bisect.trials import Trials
 from recrash.model.bisection import Bisection, Conclusion, CutShort, Direction, Suspect
 from recrash.model.errors import CannotRun
-from recrash.model.repro import Expect
+from recrash.model.repro import Repro
 from recrash.model.text import counted
 from recrash.stats.changepoint import Counts
 from recrash.stats.intervals import attempts_to_rule_out
@@ -44,11 +44,11 @@ class _Stretch:
 
 class Search:
     def __init__(
-        self, campaign: Campaign, history: History, expect: Expect, attempts: int | None
+        self, campaign: Campaign, history: History, repro: Repro, attempts: int | None
     ) -> None:
         self._campaign = campaign
         self._history = history
-        self._trials = Trials(campaign, history, expect)
+        self._trials = Trials(campaign, history, repro)
         self._most = attempts or MOST_ATTEMPTS
         self._main = _Stretch(history.line)
         self._signature: str | None = None
@@ -246,10 +246,10 @@ class Search:
             yield "The failure is on the side of --good, and not of --bad."
         if self._signature:
             counted_too = trials.counted_as(self._signature) - {self._signature}
-            for other in sorted(trials.resembling(self._signature)):
+            for other in sorted(counted_too | trials.resembling(self._signature)):
                 named = f"{other} {trials.signatures[other].title}"
                 yield (
-                    f"{named} resembles it and meets `expect`, so it was counted as the same."
+                    f"{named} was counted as the same bug."
                     if other in counted_too
                     else f"{named} resembles it. To count both, give the repro an `expect` with a"
                     " `message` that they share."

@@ -4,16 +4,18 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recrash.campaign import Arm, Campaign, exactly
 from recrash.investigate.bisect.history import Candidate, History
 from recrash.investigate.bisect.policy import Standing
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.bisection import Tried
+from recrash.model.bug import Bug
 from recrash.model.crash import Crash, Signature
 from recrash.model.errors import CannotRun, OutOfTime
-from recrash.model.repro import Expect
+from recrash.model.repro import Repro
+from recrash.signature import is_same_bug
 
 _MOST_BUILT, _FEWEST_BUILT = 32, 3
 _ROOM_TO_LEAVE = 4 * 2**30  # on the disk, by discarding builds
@@ -36,14 +38,15 @@ class Record:
 
 
 class Trials:
-    def __init__(self, campaign: Campaign, history: History, expect: Expect) -> None:
+    def __init__(self, campaign: Campaign, history: History, repro: Repro) -> None:
         self.records: dict[Candidate, Record] = {}
         self.signatures: dict[str, Signature] = {}
         self.crashes: dict[str, Crash] = {}
         self.expected: set[str] = set()  # the signatures that the repro's `expect` admits
         self._campaign = campaign
         self._history = history
-        self._expect = expect
+        self._repro = repro
+        self._counted_as: dict[tuple[str, int], set[str]] = {}
         self._built: dict[Candidate, Arm] = {}  # the least recently used first
         self._build_seconds: list[float] = []
         self._attempt_seconds = 0.0
@@ -111,11 +114,23 @@ class Trials:
         return table
 
     def counted_as(self, signature: str) -> set[str]:
-        """A likeness alone is not enough: `expect` must vouch for the other signature too."""
-        expect = self._expect
-        if not (expect.message or expect.signatures):
-            return {signature}
-        return {signature, *self.expected & self.resembling(signature)}
+        """The signatures seen so far that are the same bug as this one."""
+        known = (signature, len(self.crashes))
+        if known not in self._counted_as:
+            bug, signer = self._bug(signature), self._campaign.signer
+            expect = self._repro.expect
+            # A likeness alone is not enough: `expect` must vouch for the other signature too.
+            vouched = replace(bug, takes_lookalikes=bool(expect.message or expect.signatures))
+            self._counted_as[known] = {
+                id
+                for id, crash in self.crashes.items()
+                if is_same_bug(vouched if id in self.expected else bug, crash, id, signer)
+            }
+        return self._counted_as[known]
+
+    def _bug(self, signature: str) -> Bug:
+        symptoms = self._campaign.bugs.symptoms(self._repro, [signature])
+        return Bug(symptoms, examples=(self.crashes[signature],))
 
     def resembling(self, signature: str) -> set[str]:
         crash, similar = self.crashes[signature], self._campaign.signer.similar
@@ -148,7 +163,8 @@ class Trials:
             record.failures[signature] += 1
             self.signatures.setdefault(signature, attempt.signature)
             self.crashes.setdefault(signature, attempt.crash)
-            if self._campaign.is_expected(self._expect, attempt):
+            bugs = self._campaign.bugs
+            if bugs.shows(bugs.expected_by(self._repro), attempt):
                 self.expected.add(signature)
         else:
             return

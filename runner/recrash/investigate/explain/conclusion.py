@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from recrash.factors import Factor
 from recrash.investigate.explain.confirm import Finding
-from recrash.investigate.explain.notebook import Entry, Notebook, Settings, count, key
+from recrash.investigate.explain.observations import Entry, Observations, Settings, count, key
 from recrash.investigate.explain.search import Search
 from recrash.model.crash import Signature
 from recrash.model.explanation import Cause, Explanation, OtherFailure, Recipe, Side, Tried
@@ -16,8 +16,8 @@ _VALUES_TO_RULE_OUT = 8  # of a factor that pins
 
 
 def conclude(search: Search, repro: Repro) -> Explanation:
-    notebook, findings = search.notebook, search.findings
-    baseline = notebook.rate_of(notebook.baseline)
+    observed, findings = search.observed, search.findings
+    baseline = observed.rate_of(observed.baseline)
     signature = _followed(search)
     unnamed = [f for f in search.mixer.usable if f.name not in findings.by_factor]
     cleared = [f for f in unnamed if _is_ruled_out(f, search)]
@@ -29,22 +29,27 @@ def conclude(search: Search, repro: Repro) -> Explanation:
         baseline_attempts=baseline.attempts,
         causes=tuple(_cause(f, findings.hides_only(f)) for f in findings.ranked()),
         recipe=_recipe(search, repro),
-        attempts=sum(entry.error is None for entry in notebook.entries),
-        ruled_out=tuple(_tried(f, notebook) for f in cleared),
-        not_reached=tuple(_tried(f, notebook) for f in unnamed if f not in cleared),
+        attempts=sum(entry.error is None for entry in observed.entries),
+        ruled_out=tuple(_tried(f, observed) for f in cleared),
+        not_reached=tuple(_tried(f, observed) for f in unnamed if f not in cleared),
         not_tried=tuple(search.mixer.not_tried),
+        other_symptoms=tuple(
+            observed.examples[id][0]
+            for id in sorted(observed.followed)
+            if signature and id != signature.id
+        ),
         other_failures=tuple(_other_failures(search, signature is not None)),
     )
 
 
 def _followed(search: Search) -> Signature | None:
     """A failure that was only provoked, and by nothing that was confirmed, is one of the others."""
-    notebook = search.notebook
-    seen = Counter(e.signature for e in notebook.entries if e.signature in notebook.followed)
-    natural = notebook.tally({}).failures
-    if not seen or not (natural or notebook.follows_a_log or search.findings.by_factor):
+    observed = search.observed
+    seen = Counter(e.signature for e in observed.entries if e.signature in observed.followed)
+    natural = observed.tally({}).failures
+    if not seen or not (natural or observed.follows_a_log or search.findings.by_factor):
         return None
-    return notebook.examples[seen.most_common(1)[0][0] or ""][0]
+    return observed.examples[seen.most_common(1)[0][0] or ""][0]
 
 
 def _cause(finding: Finding, hides_only: bool) -> Cause:
@@ -77,25 +82,25 @@ def _recipe(search: Search, repro: Repro) -> Recipe | None:
     return Recipe(None, interval(*sample), *sample, {**repro.factors, **settings})
 
 
-def _by_setting(factor: Factor, notebook: Notebook) -> dict[FactorSetting, list[Entry]]:
+def _by_setting(factor: Factor, observed: Observations) -> dict[FactorSetting, list[Entry]]:
     groups = defaultdict(list)
-    for entry in notebook.entries:
-        if factor.name in entry.settings and notebook.failed(entry) is not None:
+    for entry in observed.entries:
+        if factor.name in entry.settings and observed.failed(entry) is not None:
             groups[entry.settings[factor.name]].append(entry)
     return groups
 
 
-def _tried(factor: Factor, notebook: Notebook) -> Tried:
-    groups = _by_setting(factor, notebook)
-    sample = count((entry for group in groups.values() for entry in group), notebook.failed)
+def _tried(factor: Factor, observed: Observations) -> Tried:
+    groups = _by_setting(factor, observed)
+    sample = count((entry for group in groups.values() for entry in group), observed.failed)
     return Tried(factor.name, len(groups), *sample)
 
 
 def _is_ruled_out(factor: Factor, search: Search) -> bool:
     """Whether it was seen that no setting that can be tried here decides the outcome."""
-    notebook = search.notebook
-    samples = {s: count(g, notebook.failed) for s, g in _by_setting(factor, notebook).items()}
-    usual = notebook.tally({})
+    observed = search.observed
+    samples = {s: count(g, observed.failed) for s, g in _by_setting(factor, observed).items()}
+    usual = observed.tally({})
     can_fail, can_pass = usual.failures > 0, usual.failures < usual.attempts
     undecided = {
         setting
@@ -114,10 +119,10 @@ def _is_ruled_out(factor: Factor, search: Search) -> bool:
 
 
 def _other_failures(search: Search, following: bool) -> Iterator[OtherFailure]:
-    notebook = search.notebook
-    natural = {entry.signature for entry in notebook.baseline}
-    seen = Counter(entry.signature for entry in notebook.entries if entry.signature)
+    observed = search.observed
+    natural = {entry.signature for entry in observed.baseline}
+    seen = Counter(entry.signature for entry in observed.entries if entry.signature)
     for id, times in seen.most_common():
-        if not (following and id in notebook.followed):
-            blamed: Settings = {} if id in natural else search.spoilers.blamed.get(id, {})
-            yield OtherFailure(notebook.examples[id][0], times, dict(blamed), id in natural)
+        if not (following and id in observed.followed):
+            blamed: Settings = {} if id in natural else search.unusable.blamed.get(id, {})
+            yield OtherFailure(observed.examples[id][0], times, dict(blamed), id in natural)

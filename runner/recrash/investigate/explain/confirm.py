@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recrash.factors import Factor, surroundings_for
+from recrash.factors import OVERLAP, Factor, surroundings_for
 from recrash.investigate.explain.mixer import Mixer
-from recrash.investigate.explain.notebook import (
+from recrash.investigate.explain.observations import (
     Entry,
-    Notebook,
+    Observations,
     Question,
     Settings,
     count,
@@ -19,7 +19,7 @@ from recrash.model.repro import FactorSetting
 from recrash.stats.contrast import Contrast, share_of_error
 from recrash.stats.shift import Sample, total
 
-ALONE: Settings = {"concurrency": "alone"}
+ALONE: Settings = {OVERLAP.name: OVERLAP.isolating or ""}
 FALSE_CAUSES = 0.02  # the chance that an investigation names any factor that has no effect
 _BLOCKS = (4, 4, 4, 6, 8, 12, 16, 20, 20, 20, 20, 20)
 _COSTLY_BLOCKS = (6, 3, 4, 6, 8, 12)  # six against six can be enough
@@ -50,9 +50,9 @@ def sample_of(side: Side) -> Sample:
     return Sample(side.failures, side.attempts)
 
 
-class Examiner:
-    def __init__(self, notebook: Notebook, mixer: Mixer) -> None:
-        self._notebook = notebook
+class CauseTester:
+    def __init__(self, observed: Observations, mixer: Mixer) -> None:
+        self._observed = observed
         self._mixer = mixer
         self._tests = 0
 
@@ -60,14 +60,14 @@ class Examiner:
         self, factor: Factor, setting: FactorSetting, provokes: bool, beside: Settings
     ) -> Finding | None:
         """Finds the setting that does most the opposite of this one, and compares the two."""
-        notebook = self._notebook
-        notebook.bench.say(f"confirming {factor.name}")
+        observed = self._observed
+        observed.sampler.say(f"confirming {factor.name}")
         if not (provokes or factor.own_control) and surroundings_for({factor.name: setting}).alone:
             beside = {**beside, **ALONE}  # or its running alone would be taken for its effect
-        question = notebook.passed if provokes else notebook.failed
+        question = observed.passed if provokes else observed.failed
         opposite = self._opposite(factor, setting, question, beside, provokes)
         if factor.own_control:
-            other = notebook.tally(_with(beside, factor, opposite), question)
+            other = observed.tally(_with(beside, factor, opposite), question)
             if opposite is None or share(other) < (0.8 if factor.costly else 0.5):
                 return None
         if provokes:
@@ -83,8 +83,8 @@ class Examiner:
         calming: bool,
     ) -> FactorSetting | None:
         """None where leaving the factor alone does as well as any setting."""
-        notebook = self._notebook
-        unset = notebook.tally(beside, question)
+        observed = self._observed
+        unset = observed.tally(beside, question)
         plain = not (factor.draw or factor.own_control)
         if calming and plain and unset.failures == unset.attempts >= _SETTLED:
             return None
@@ -92,7 +92,7 @@ class Examiner:
         best = self._best(factor, options, question, beside)
         if best is None or factor.own_control:
             return best
-        found = notebook.tally(_with(beside, factor, best), question)
+        found = observed.tally(_with(beside, factor, best), question)
         return best if share(found) >= share(unset) else None
 
     def harsher(self, finding: Finding) -> Settings:
@@ -100,23 +100,24 @@ class Examiner:
         factor, tried = finding.factor, (finding.provoking.setting, finding.calming.setting)
         every = [factor.harshest, *self._mixer.options(factor, _DRAWS)]
         options = [s for s in dict.fromkeys(every) if s is not None and s not in tried]
-        best = self._best(factor, options, self._notebook.failed, finding.beside)
+        best = self._best(factor, options, self._observed.failed, finding.beside)
         return _with(finding.beside, factor, finding.provoking.setting if best is None else best)
 
     def _best(
         self, factor: Factor, options: Sequence[FactorSetting], question: Question, beside: Settings
     ) -> FactorSetting | None:
         """The option that gives the outcome most often, if any gives it."""
-        notebook = self._notebook
+        observed = self._observed
 
         def tally(option: FactorSetting) -> Sample:
-            return notebook.tally(_with(beside, factor, option), question)
+            return observed.tally(_with(beside, factor, option), question)
 
         def promise(option: FactorSetting) -> float:
-            untold = len(notebook.made_with(_with(beside, factor, option))) - tally(option).attempts
+            untold = len(observed.made_with(_with(beside, factor, option))) - tally(option).attempts
             return estimate(tally(option)) / (1 + untold / (1 + tally(option).attempts))
 
-        for _ in range(0, min(_MOST_PROBES, 2 * _SETTLED * len(options)), 2):
+        width = 2 if factor.costly else min(max(2, observed.width(beside)), 2 * _SETTLED)
+        for _ in range(0, min(_MOST_PROBES, 2 * _SETTLED * len(options)), min(width, _SETTLED)):
             best = max(options, key=promise)
             if tally(best).failures == tally(best).attempts >= _SETTLED:
                 break
@@ -125,8 +126,8 @@ class Examiner:
             if sum(0 < tally(option).failures < tally(option).attempts for option in options) > 2:
                 break  # no value is going to decide it
             untried = [option for option in options if not tally(option).attempts]
-            pair = (untried * 2)[:2] if best in untried else [best, best]
-            notebook.attempt([_with(beside, factor, option) for option in pair])
+            chosen = untried * width if best in untried else [best] * _SETTLED + untried
+            observed.attempt([_with(beside, factor, option) for option in chosen[:width]])
         seen = [option for option in options if tally(option).failures]
         return max(seen, key=lambda option: estimate(tally(option)), default=None)
 
@@ -144,11 +145,12 @@ class Examiner:
         group = max(1, surroundings_for(high).copies // surroundings_for(low).copies)
         contrast, highs, lows = Contrast(), [], []
         for size in _COSTLY_BLOCKS if factor.costly else _BLOCKS:
-            made = self._notebook.attempt([high] * size + [low] * size * group, fresh=True)
+            size = size if factor.costly else max(size, min(self._observed.width(high) // 2, 20))
+            made = self._observed.attempt([high] * size + [low] * size * group, fresh=True)
             ours, theirs = ([e for e in made if e.settings == side] for side in (high, low))
-            highs.append(count(ours, self._notebook.failed))
-            lows.append(count(theirs, self._notebook.failed))
-            grouped = count(_first_failures(theirs, group), self._notebook.failed)
+            highs.append(count(ours, self._observed.failed))
+            lows.append(count(theirs, self._observed.failed))
+            grouped = count(_first_failures(theirs, group), self._observed.failed)
             contrast = contrast.after(highs[-1], grouped)
             if contrast.evidence >= needed:
                 sides = Side(provoking, *total(highs)), Side(calming, *total(lows))

@@ -2,9 +2,9 @@
 
 from recrash.factors import FACTORS, surroundings_for
 from recrash.investigate.explain.confirm import Finding, sample_of
-from recrash.investigate.explain.notebook import (
+from recrash.investigate.explain.observations import (
     Key,
-    Notebook,
+    Observations,
     Settings,
     estimate,
     key,
@@ -18,11 +18,11 @@ _ALWAYS = 10  # attempts that must all have failed, for a repro to be its own re
 
 
 class Findings:
-    def __init__(self, notebook: Notebook) -> None:
+    def __init__(self, observed: Observations) -> None:
         self.by_factor: dict[str, Finding] = {}
         self.measured: dict[Key, Sample] = {}  # recipes, on attempts made for that alone
         self.offers: list[Settings] = []  # other settings of the causes, which may do better
-        self._notebook = notebook
+        self._observed = observed
 
     def ranked(self) -> list[Finding]:
         left = [self.by_factor[f.name] for f in FACTORS if f.name in self.by_factor]
@@ -42,7 +42,7 @@ class Findings:
         return finding.provoking.setting is None or not self._is_worse_than_usual(provoking)
 
     def _is_worse_than_usual(self, settings: Settings) -> bool:
-        provoked, usual = self._notebook.tally(settings), self._notebook.tally({})
+        provoked, usual = self._observed.tally(settings), self._observed.tally({})
         return share(provoked) == 1 > share(usual) or p_higher(provoked, usual) <= 0.05
 
     def calm(self) -> Settings:
@@ -68,7 +68,7 @@ class Findings:
             for offer in self.offers
             if offer.keys() <= self.by_factor.keys() and self._is_worse_than_usual(offer)
         ]
-        usual = self._notebook.rate_of(self._notebook.baseline)
+        usual = self._observed.rate_of(self._observed.baseline)
         if not candidates and usual.failures == usual.attempts >= _ALWAYS:
             return {}
         return max(candidates, key=self._merit, default=None)
@@ -77,9 +77,9 @@ class Findings:
         return settings is not None and share(self.sample(settings)) >= ON_DEMAND
 
     def sample(self, settings: Settings) -> Sample:
-        notebook = self._notebook
-        fresh = (entry for entry in notebook.made_with(settings) if not entry.warm)
-        return self.measured.get(key(settings)) or notebook.rate_of(fresh)
+        observed = self._observed
+        fresh = (entry for entry in observed.made_with(settings) if not entry.warm)
+        return self.measured.get(key(settings)) or observed.rate_of(fresh)
 
     def _merit(self, settings: Settings) -> tuple[float, ...]:
         asked = surroundings_for(settings)
@@ -87,7 +87,7 @@ class Findings:
             return (estimate(self.sample(settings)) * ON_DEMAND,)
         # Where overlap is a cause, a recipe that leaves it to -j would not stand by itself.
         needs_overlap = any(
-            name == "concurrency" and finding.beside == settings
-            for name, finding in self.by_factor.items()
+            finding.factor.is_overlap and finding.beside == settings
+            for finding in self.by_factor.values()
         )
         return 1, not (needs_overlap and settings), -len(settings), not asked.busy_neighbours

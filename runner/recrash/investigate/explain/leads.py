@@ -1,31 +1,27 @@
 """Cheap, fallible tests that say where to look. Nothing here names a cause."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from recrash.factors import BY_NAME, surroundings_for
-from recrash.investigate.explain.notebook import (
+from recrash.investigate.explain.observations import (
     Entry,
-    Notebook,
+    Observations,
     Question,
     Settings,
     count,
     estimate,
     share,
-    without,
 )
+from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.repro import FactorSetting
-from recrash.stats.shift import Sample, p_higher, p_lower
+from recrash.stats.shift import Sample, likelihood_ratio, p_higher, p_lower
 
 _STEADY = 0.96
 _UNSTEADY = (0.6, 0.3)
-# Likelihood ratios. First, of such a rate against the usual one.
+# Likelihood ratios of such a rate against the usual one.
 _STANDS_OUT = 30.0
 _DOES_NOT = 0.45
-# Then, once a part is left out, of the mix's own rate against a much lower one.
-_STILL_DOES = 12.0
-_NO_LONGER = 0.2
 _MOST_REPEATS = 16
 _MOST_FACTORS = 3  # a mix that seems to need more stood out by chance
 
@@ -40,10 +36,6 @@ class Lean:
     p: float
 
 
-class _FalseLead(Exception):
-    """The mix has stopped standing out."""
-
-
 def usual_rate(plain: Sample, screened: Sequence[Entry], question: Question) -> float:
     """A few plain attempts can be well off, and every mix would then seem to stand out."""
     mixed = count((entry for entry in screened if not _is_costly(entry.settings)), question)
@@ -52,7 +44,7 @@ def usual_rate(plain: Sample, screened: Sequence[Entry], question: Question) -> 
 
 
 def standing_out(
-    notebook: Notebook,
+    observed: Observations,
     mixes: Sequence[Settings],
     question: Question,
     usual: float,
@@ -69,10 +61,11 @@ def standing_out(
         lenient = patient or (len(mix) == 1 and _is_costly(mix) and chance < 0.2)
         rates += [rate for rate in _UNSTEADY if lenient and rate > 2 * chance]
         repeats: list[Entry] = []
-        for _ in range(_MOST_REPEATS // 2 if rates else 0):
-            repeats += _repeat(notebook, mix)
+        width = min(observed.width(mix), _MOST_REPEATS // 2)
+        for _ in range(min(_MOST_REPEATS // 2, _MOST_REPEATS // width) if rates else 0):
+            repeats += observed.attempt([mix] * width)
             sample = count(repeats, question)
-            ratio = sum(_likelihood(sample, rate, chance) for rate in rates) / len(rates)
+            ratio = sum(likelihood_ratio(sample, rate, chance) for rate in rates) / len(rates)
             if ratio >= _STANDS_OUT:
                 return mix
             if ratio < _DOES_NOT or (not lenient and sample.failures < 0.8 * len(repeats)):
@@ -81,54 +74,41 @@ def standing_out(
 
 
 def narrowed(
-    notebook: Notebook, mix: Settings, suspects: Sequence[str], question: Question, usual: float
+    observed: Observations, mix: Settings, suspects: Sequence[str], question: Question, usual: float
 ) -> Settings | None:
     """The mix without every suspect that the outcome can do without. The likeliest come first."""
-    seen = notebook.tally(mix, question)
+    seen = observed.tally(mix, question)
     rate = _STEADY if share(seen) > 0.85 else max(estimate(seen), min(usual + 0.1, _STEADY))
-    lower = min(max(usual, rate * 0.45), rate * 0.85)
-    needed: list[str] = []
-
-    def ratio(part: Settings) -> float:
-        return _likelihood(notebook.tally(part, question), rate, lower)
-
-    def holds(part: Settings) -> bool:
-        for _ in range(_MOST_REPEATS // 2):
-            if _NO_LONGER < ratio(part) < _STILL_DOES:
-                _repeat(notebook, part)
-        return ratio(part) > 3
-
-    def drop(kept: Settings, names: Sequence[str]) -> Settings:
-        if not names or len(kept) == 1:
-            return kept
-        if len(names) < len(kept) and holds(without(kept, *names)):
-            return without(kept, *names)
-        could_be_chance = usual > 0.15 and notebook.tally(kept).attempts < _MOST_REPEATS
-        if could_be_chance and _repeat(notebook, kept) and ratio(kept) < _STILL_DOES:
-            raise _FalseLead
-        if len(names) == 1:
-            needed.append(names[0])
-            if len(needed) > _MOST_FACTORS:
-                raise _FalseLead
-            return kept
-        half = len(names) // 2
-        return drop(drop(kept, names[half:]), names[:half])
-
     costly = [name for name in suspects if BY_NAME[name].costly]
     others = [name for name in suspects if name not in costly]
-    try:
-        return drop(drop(drop(mix, costly), others[1:]), others[:1])
-    except _FalseLead:
-        return None
+    groups, sampler = (costly, others[1:], others[:1]), _PartsOfMix(observed, mix, question)
+    needed = needed_subset(frozenset(mix), groups, sampler, Rates(rate, usual), _MOST_FACTORS)
+    return None if needed is None else sampler.settings(needed)
+
+
+@dataclass(frozen=True, slots=True)
+class _PartsOfMix:
+    """Samples the parts of one mix for the subset search."""
+
+    observed: Observations
+    mix: Settings
+    question: Question
+
+    def settings(self, names: frozenset[str]) -> Settings:
+        return {name: setting for name, setting in self.mix.items() if name in names}
+
+    def tally(self, subset: frozenset[str]) -> Sample:
+        return self.observed.tally(self.settings(subset), self.question)
+
+    def width(self, subset: frozenset[str]) -> int:
+        return self.observed.width(self.settings(subset))
+
+    def attempt(self, subsets: Sequence[frozenset[str]]) -> None:
+        self.observed.attempt(list(map(self.settings, subsets)))
 
 
 def _is_costly(mix: Settings) -> bool:
     return any(BY_NAME[name].costly for name in mix)
-
-
-def _repeat(notebook: Notebook, mix: Settings) -> list[Entry]:
-    """Twice, to keep two CPUs busy, unless the attempts would have to take turns."""
-    return notebook.attempt([mix] * (1 if surroundings_for(mix).alone else 2))
 
 
 def by_suspicion(mix: Settings, entries: Sequence[Entry], question: Question) -> list[str]:
@@ -159,9 +139,3 @@ def leanings(entries: Sequence[Entry], failed: Question) -> Iterator[Lean]:
                 typical = next((e for e in group if failed(e) is to_failure), None)
                 if typical:
                     yield Lean(name, typical.settings[name], to_failure, test(inside, rest))
-
-
-def _likelihood(sample: Sample, rate: float, against: float) -> float:
-    misses = sample.attempts - sample.failures
-    log = sample.failures * math.log(rate / against) + misses * math.log((1 - rate) / (1 - against))
-    return math.exp(min(log, 50))

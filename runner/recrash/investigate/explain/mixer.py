@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 
 from recrash.factors import BY_NAME, Factor
-from recrash.investigate.explain.notebook import Settings
+from recrash.investigate.explain.observations import Settings
 from recrash.model.crash import Crash
 from recrash.model.explanation import NotTried
 from recrash.model.repro import FactorSetting
@@ -13,11 +13,11 @@ from recrash.model.repro import FactorSetting
 # How often a factor is in a mix. More finds pairs sooner; fewer lets one hide another less often.
 _SHARE = 0.6
 _SHARE_IF_HINTED = 0.9
-_DRAWS_PER_DECK = 4
+_DRAWS_PER_ROUND = 4
 
 
 class Mixer:
-    """Deals each factor's settings like cards, so that none is left out by chance."""
+    """Chooses mixes of settings. Each setting comes up in turn, so none is left out by chance."""
 
     def __init__(self, factors: Iterable[Factor], random: Random) -> None:
         self.not_tried: list[NotTried] = []
@@ -25,7 +25,7 @@ class Mixer:
         self._factors = list(factors)
         self._random = random
         self._dropped: set[tuple[str, FactorSetting | None]] = set()
-        self._decks = {factor.name: self._deal(factor) for factor in self._factors}
+        self._upcoming = {factor.name: self._in_turn(factor) for factor in self._factors}
         self._costly_turn = 0
 
     @property
@@ -39,7 +39,7 @@ class Mixer:
 
     @property
     def usable(self) -> list[Factor]:
-        """Those with a setting that can be applied here, even if it is no longer dealt."""
+        """Those with a setting that can be applied here, even if it is no longer chosen."""
         unusable = {(item.factor, item.setting) for item in self.not_tried}
         return [
             factor
@@ -85,13 +85,13 @@ class Mixer:
         return not {(factor.name, setting), (factor.name, None)} & self._dropped
 
     def _next(self, factor: Factor) -> FactorSetting:
-        return next(s for s in self._decks[factor.name] if self._allows(factor, s))
+        return next(s for s in self._upcoming[factor.name] if self._allows(factor, s))
 
-    def _deal(self, factor: Factor) -> Iterator[FactorSetting]:
+    def _in_turn(self, factor: Factor) -> Iterator[FactorSetting]:
         yield from factor.tries
         while True:
-            deck = self.options(factor, _DRAWS_PER_DECK) + list(factor.tries[:1])
-            yield from self._random.sample(deck, len(deck))
+            settings = self.options(factor, _DRAWS_PER_ROUND) + list(factor.tries[:1])
+            yield from self._random.sample(settings, len(settings))
 
 
 def _words_of(crash: Crash) -> str:

@@ -5,15 +5,15 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from recrash.factors import BY_NAME, Factor, allows_warm, surroundings_for
+from recrash.factors import BY_NAME, OVERLAP, Factor, allows_warm, surroundings_for
 from recrash.investigate.explain import leads
-from recrash.investigate.explain.confirm import ALONE, Examiner, Finding
+from recrash.investigate.explain.confirm import ALONE, CauseTester, Finding
 from recrash.investigate.explain.findings import Findings
 from recrash.investigate.explain.mixer import Mixer
-from recrash.investigate.explain.notebook import (
+from recrash.investigate.explain.observations import (
     Entry,
     Key,
-    Notebook,
+    Observations,
     Question,
     Settings,
     estimate,
@@ -21,7 +21,8 @@ from recrash.investigate.explain.notebook import (
     share,
     without,
 )
-from recrash.investigate.explain.spoilers import Spoilers
+from recrash.investigate.explain.symptoms import learn_symptoms
+from recrash.investigate.explain.unusable import UnusableSettings
 from recrash.model.errors import OutOfTime
 from recrash.model.repro import FactorSetting
 
@@ -40,22 +41,25 @@ _LEANS = 0.004  # about 70 settings are looked at after every round
 
 
 class Search:
-    """`attempts` fixes the number for the baseline and for the recipe's rate."""
+    """The search for a failure's causes.
+
+    `attempts` fixes the number for the baseline and for the recipe's rate.
+    """
 
     def __init__(
-        self, notebook: Notebook, mixer: Mixer, attempts: int | None = None, warm: bool = False
+        self, observed: Observations, mixer: Mixer, attempts: int | None = None, warm: bool = False
     ) -> None:
-        self.notebook = notebook
+        self.observed = observed
         self.mixer = mixer
-        self.findings = Findings(notebook)
-        self.spoilers = Spoilers(notebook, mixer)
+        self.findings = Findings(observed)
+        self.unusable = UnusableSettings(observed, mixer)
         self.doubtful: Counter[str] = Counter()  # factors that looked like causes, and how often
-        self._bench = notebook.bench
-        self._examiner = Examiner(notebook, mixer)
+        self._sampler = observed.sampler
+        self._tester = CauseTester(observed, mixer)
         self._attempts = attempts
         self._warm = warm
         self._screened: dict[Key, list[Entry]] = defaultdict(list)  # by what all the mixes held
-        self._seeds_tried: set[int | None] = set()
+        self._values_tried: dict[str, set[FactorSetting | None]] = defaultdict(set)
         self._rounds = 0
 
     def run(self) -> None:
@@ -67,7 +71,7 @@ class Search:
                 on_top = self._rounds % 2 and not self._is_fragile()
                 self._screen(recipe if recipe and on_top else {})
             for _ in range(_ROUNDS_FOR_OTHER_CAUSES):
-                if self._is_solved() and self._bench.spent < 0.4 and not self._is_fragile():
+                if self._is_solved() and self._sampler.spent < 0.4 and not self._is_fragile():
                     self._screen(self.findings.calm(), keep=True)
             self._measure_recipe()
 
@@ -81,53 +85,55 @@ class Search:
         return any(finding.factor.fragile for finding in self.findings.by_factor.values())
 
     def _has_hope(self) -> bool:
-        all_fail = not any(entry.passed for entry in self.notebook.baseline)
+        all_fail = not any(entry.passed for entry in self.observed.baseline)
         most = _ROUNDS_IF_ALL_FAIL if all_fail else _MOST_ROUNDS
-        return self._rounds < most and self._bench.spent < _LAST_ROUND_AT
+        return self._rounds < most and self._sampler.spent < _LAST_ROUND_AT
 
     def _measure_baseline(self) -> None:
-        notebook = self.notebook
-        self._bench.say("measuring the baseline")
+        observed = self.observed
+        self._sampler.say("measuring the baseline")
         # A log's hints are worth more than a long wait for a failure that has not come by itself.
         wanted = self._attempts or (_BASELINE // 2 if self.mixer.hinted else _BASELINE)
-        notebook.attempt([{}] * (wanted - len(notebook.baseline)), fresh=True)
-        while not (self._attempts or self.mixer.hinted) and self._bench.spent < 0.06:
-            if len(notebook.baseline) >= _QUIET_BASELINE or notebook.examples:
+        observed.attempt([{}] * (wanted - len(observed.baseline)), fresh=True)
+        while not (self._attempts or self.mixer.hinted) and self._sampler.spent < 0.06:
+            if len(observed.baseline) >= _QUIET_BASELINE or observed.examples:
                 break
-            notebook.attempt([{}] * _BASELINE, fresh=True)
+            observed.attempt([{}] * _BASELINE, fresh=True)
         self._choose_failure()
 
     def _choose_failure(self) -> None:
-        notebook, before = self.notebook, set(self.notebook.followed)
+        observed, before = self.observed, set(self.observed.followed)
         if not self.findings.by_factor:
-            notebook.choose_failure()
-        if notebook.followed != before:
-            self.mixer.take_hints(notebook.examples[min(notebook.followed)][1])
+            observed.choose_failure()
+        if observed.followed != before:
+            self.mixer.take_hints(observed.examples[min(observed.followed)][1])
 
     def _try_the_obvious(self) -> None:
-        self._bench.say("trying the likeliest factors")
+        self._sampler.say("trying the likeliest factors")
         self._try_isolating()
-        self._try_recorded_seeds()
+        self._try_recorded_values()
         if not self._is_solved():
             self._try_singly(self.mixer.hinted, {}, most=1)
 
     def _try_isolating(self) -> None:
         """What attempts do to each other comes first, because it would confuse everything else."""
-        if share(self.notebook.tally({})) >= 0.25:
-            self._try_isolation(BY_NAME["leftover_state"], "fresh")
-            if self._bench.jobs > 1:
-                self._try_isolation(BY_NAME["concurrency"], "alone")
+        if share(self.observed.tally({})) >= 0.25:
+            for factor in self._open_factors():
+                if factor.isolating and (self._sampler.jobs > 1 or not factor.is_overlap):
+                    self._try_isolation(factor, factor.isolating)
 
     def _try_isolation(self, factor: Factor, apart: FactorSetting) -> None:
         if factor not in self._open_factors() or self._is_solved():
             return
 
         def always(failed: bool, setting: FactorSetting, times: int) -> bool:
-            made = (self.notebook.attempt([{factor.name: setting}]) for _ in range(times))
-            return all(self.notebook.failed(entry) is failed for batch in made for entry in batch)
+            settings = {factor.name: setting}
+            width = 1 if self._sampler.jobs <= 2 else min(times, self.observed.width(settings))
+            made = (self.observed.attempt([settings] * width) for _ in range(0, times, width))
+            return all(self.observed.failed(entry) is failed for batch in made for entry in batch)
 
         # Enough passes in a row to be a surprise. Where it is no cause, one soon fails.
-        usual = min(0.7, estimate(self.notebook.tally({})))
+        usual = min(0.7, estimate(self.observed.tally({})))
         if not always(False, apart, math.ceil(math.log(0.02) / math.log(1 - usual))):
             return
         for setting in self.mixer.listed(factor):
@@ -135,20 +141,20 @@ class Search:
                 self._confirm({factor.name: setting}, provokes=True)
                 return
 
-    def _try_recorded_seeds(self) -> None:
-        """A failed attempt's own hash seed is a better guess than any that could be drawn."""
-        notebook, factor = self.notebook, BY_NAME["hash_seed"]
-        seeds = {entry.hash_seed for entry in notebook.baseline if notebook.failed(entry)}
-        if factor not in self._open_factors() or self._is_solved() or len(self._seeds_tried) > 1:
-            return
-        for seed in list(seeds - self._seeds_tried)[:1]:
-            self._seeds_tried.add(seed)
-            if seed is None:  # a command draws its own
-                self._try_each(
-                    [{factor.name: drawn} for drawn in self.mixer.options(factor, 6)], {}
-                )
-            else:
-                self._pursue([{factor.name: seed}], {}, provokes=True)
+    def _try_recorded_values(self) -> None:
+        """A failed attempt's own value is a better guess than any that could be drawn."""
+        failures = [entry for entry in self.observed.baseline if self.observed.failed(entry)]
+        for factor in self._open_factors():
+            tried = self._values_tried[factor.name]
+            if not factor.recorded or self._is_solved() or len(tried) > 1:
+                continue
+            for value in list({entry.drawn.get(factor.name) for entry in failures} - tried)[:1]:
+                tried.add(value)
+                if value is None:  # a command draws its own
+                    options = self.mixer.options(factor, max(6, self._sampler.jobs))
+                    self._try_each([{factor.name: drawn} for drawn in options], {})
+                else:
+                    self._pursue([{factor.name: value}], {}, provokes=True)
 
     def _try_singly(
         self, factors: Sequence[Factor], base: Settings, most: int, times: int = 1
@@ -162,7 +168,7 @@ class Search:
         self._try_each(mixes * times, base)
 
     def _try_each(self, mixes: Sequence[Settings], base: Settings) -> None:
-        made = self.notebook.attempt(mixes)
+        made = self.observed.attempt(mixes)
         self._screened[key(base)] += made
         self._follow(made, base, keep=True, both_ways=True)
 
@@ -172,7 +178,7 @@ class Search:
     def _screen(self, base: Settings, keep: bool = False) -> None:
         """One round of mixes on top of `base`, which with `keep` is not narrowed away."""
         self._rounds += 1
-        self._bench.say(f"screening, round {self._rounds}")
+        self._sampler.say(f"screening, round {self._rounds}")
         factors = self._open_factors()
         if self._rounds in _COSTLY_ROUNDS and not keep:
             self._try_isolating()
@@ -184,63 +190,64 @@ class Search:
             ]
             self._try_each(singles * 2, {})
             return
-        size = max(_ROUND, 2 * self._bench.jobs)
+        controls = [base] * (2 if base or not self._attempts else 0)
+        size = self.observed.filled(_ROUND) if self._sampler.jobs > 2 else _ROUND
+        size -= len(controls) if size >= _ROUND + len(controls) else 0
         if self._warm and self._rounds % 2:
             size *= _MORE_IF_WARM
             factors = [f for f in factors if _allows_warm(f, self.mixer)]
         costly = 0 if keep or self._rounds <= _IMPATIENT_ROUNDS else 2
         mixes = [{**self.mixer.mix(factors, n < costly), **base} for n in range(size)]
-        controls = [base] * (2 if base or not self._attempts else 0)
-        made = self.notebook.attempt([mix for mix in mixes if mix != base] + controls)
+        made = self.observed.attempt([mix for mix in mixes if mix != base] + controls)
         self._screened[key(base)] += made
         if not self._follow(made, base, keep):
             self._follow_leaning(base)
-        self._try_recorded_seeds()
+        self._try_recorded_values()
 
     def _follow(
         self, made: Sequence[Entry], base: Settings, keep: bool, both_ways: bool = False
     ) -> bool:
         """Pursues the mixes that had the rarer outcome. True if that confirmed a cause."""
-        notebook = self.notebook
-        self.spoilers.drop_unusable(made)
+        observed = self.observed
+        self.unusable.drop_unusable(made)
         self._choose_failure()
-        usual = estimate(notebook.tally(base))
+        usual = estimate(observed.tally(base))
         ways = [True] if usual < 0.45 else [False] if usual > 0.8 else [True, False]
         for provokes in ways if both_ways else [ways[(self._rounds - 1) // 2 % len(ways)]]:
-            found = [e for e in made if notebook.failed(e) is provokes and e.settings != base]
+            found = [e for e in made if observed.failed(e) is provokes and e.settings != base]
             mixes = list({key(entry.settings): entry.settings for entry in found}.values())
             if mixes and self._pursue(mixes, base, provokes, keep):
                 return True
-        self.spoilers.drop_masking(made)
+        self.unusable.drop_masking(made)
         return False
 
     def _pursue(
         self, mixes: Sequence[Settings], base: Settings, provokes: bool, keep: bool = False
     ) -> bool:
-        notebook = self.notebook
-        question = notebook.failed if provokes else notebook.passed
+        observed = self.observed
+        question = observed.failed if provokes else observed.passed
         screened = self._screened[key(base)]
-        usual = leads.usual_rate(notebook.tally(base, question), screened, question)
+        usual = leads.usual_rate(observed.tally(base, question), screened, question)
         patient = self._rounds > _IMPATIENT_ROUNDS
-        if mix := leads.standing_out(notebook, mixes, question, usual, patient):
-            self._bench.say("narrowing down")
+        if mix := leads.standing_out(observed, mixes, question, usual, patient):
+            self._sampler.say("narrowing down")
             suspects = leads.by_suspicion(without(mix, *base) if keep else mix, screened, question)
-            core = leads.narrowed(notebook, mix, suspects, question, usual)
+            core = leads.narrowed(observed, mix, suspects, question, usual)
             core = self._by_itself(core or mix, question, usual) or core
             if core and self._confirm(core, provokes):
                 return True
-        notebook.led_nowhere()
+        observed.led_nowhere()
         return False
 
     def _by_itself(self, core: Settings, question: Question, usual: float) -> Settings | None:
         """A fragile value seems to need all that stood beside it. Another may need nothing."""
         fragile = [f for f in self.mixer.factors if f.fragile and f.name in core]
-        if not fragile or len(core) == 1 or share(self.notebook.tally(core, question)) < 0.85:
+        if not fragile or len(core) == 1 or share(self.observed.tally(core, question)) < 0.85:
             return None
         for _ in range(3):
             singles = [{fragile[0].name: value} for value in self.mixer.options(fragile[0], 9)]
-            found = [entry.settings for entry in self.notebook.attempt(singles) if question(entry)]
-            if single := leads.standing_out(self.notebook, found, question, usual):
+            found = [entry.settings for entry in self.observed.attempt(singles) if question(entry)]
+            if single := leads.standing_out(self.observed, found, question, usual):
                 return single
             if len(found) > 2:
                 break  # its values do not decide
@@ -250,7 +257,7 @@ class Search:
         names = {factor.name for factor in self._open_factors()}
         leanings = [
             lean
-            for lean in leads.leanings(self._screened[key(base)], self.notebook.failed)
+            for lean in leads.leanings(self._screened[key(base)], self.observed.failed)
             if lean.factor in names and lean.p < _LEANS / 20 ** self.doubtful[lean.factor]
         ]
         if lean := min(leanings, key=lambda lean: lean.p, default=None):
@@ -260,7 +267,7 @@ class Search:
         new = []
         for name in [name for name in core if name not in self.findings.by_factor]:
             factor = BY_NAME[name]
-            if finding := self._examiner.examine(factor, core[name], provokes, without(core, name)):
+            if finding := self._tester.examine(factor, core[name], provokes, without(core, name)):
                 self.findings.by_factor[name] = finding
                 new.append(finding)
                 continue
@@ -278,49 +285,53 @@ class Search:
     def _improve_recipe(self, new: Sequence[Finding]) -> None:
         findings = self.findings
         if new and not self._is_solved() and len(joint := findings.joint()) > 1:
-            self.notebook.attempt([joint] * 4)
+            self.observed.attempt([joint] * 4)
             findings.offers.append(joint)
             self._measure_recipe()
         for finding in new:
             if not self._is_solved() and (finding.factor.fragile or not finding.factor.draw):
-                findings.offers.append(self._examiner.harsher(finding))
+                findings.offers.append(self._tester.harsher(finding))
                 self._measure_recipe()
 
     def _again_without(self, finding: Finding, name: str) -> Finding:
         """So that the recipe need not carry a setting that was not confirmed."""
         setting, beside = finding.provoking.setting, without(finding.beside, name)
         if setting is not None:
-            finding = self._examiner.examine(finding.factor, setting, True, beside) or finding
+            finding = self._tester.examine(finding.factor, setting, True, beside) or finding
         self.findings.by_factor[finding.factor.name] = finding
         return finding
 
     def _try_rivals(self, finding: Finding) -> None:
         base = finding.beside
-        if finding.factor.name == "concurrency" and share(self.notebook.tally(base)) > 0.4:
+        if finding.factor.is_overlap and share(self.observed.tally(base)) > 0.4:
             base = finding.settings(finding.calming)  # or nothing could make it fail much more
         rivals = [BY_NAME[name] for name in finding.factor.rivals if name not in base]
         for rival in rivals:
             self._try_singly([rival], base, most=3, times=2)
 
     def _measure_recipe(self) -> None:
-        notebook, findings = self.notebook, self.findings
+        observed, findings = self.observed, self.findings
         while (recipe := findings.recipe()) is not None and key(recipe) not in findings.measured:
-            self._bench.say("measuring the recipe")
-            made = notebook.attempt([recipe] * (self._attempts or _RECIPE_ATTEMPTS), fresh=True)
-            findings.measured[key(recipe)] = notebook.rate_of(made)
+            self._sampler.say("measuring the recipe")
+            made = observed.attempt([recipe] * (self._attempts or _RECIPE_ATTEMPTS), fresh=True)
+            causes = findings.by_factor.values()
+            if any(learn_symptoms(observed, finding, recipe) for finding in causes):
+                findings.measured.clear()  # they were counted by fewer symptoms
+                continue
+            findings.measured[key(recipe)] = observed.rate_of(made)
             if recipe and findings.fails_on_demand(recipe):
                 self._check_alone(recipe)
 
     def _check_alone(self, recipe: Settings) -> None:
         """A recipe that fails only while its attempts overlap would pass under -j 1."""
-        overlapped = self._bench.jobs > 1 and not surroundings_for(recipe).alone
-        if not overlapped or BY_NAME["concurrency"] not in self._open_factors():
+        overlapped = self._sampler.jobs > 1 and not surroundings_for(recipe).alone
+        if not overlapped or OVERLAP not in self._open_factors():
             return
         for _ in range(3):
-            if any(map(self.notebook.failed, self.notebook.attempt([{**recipe, **ALONE}]))):
+            if any(map(self.observed.failed, self.observed.attempt([{**recipe, **ALONE}]))):
                 return
-        if finding := self._examiner.examine(BY_NAME["concurrency"], 4, True, recipe):
-            self.findings.by_factor["concurrency"] = finding
+        if finding := self._tester.examine(OVERLAP, OVERLAP.tries[0], True, recipe):
+            self.findings.by_factor[OVERLAP.name] = finding
 
 
 def _allows_warm(factor: Factor, mixer: Mixer) -> bool:

@@ -11,7 +11,7 @@ from recrash.model.crash import Crash
 from recrash.model.text import counted, one_line
 from recrash.parse import bare_name
 from recrash.signature.catalogue import Globs
-from recrash.signature.frames import native_lineup, python_lineup
+from recrash.signature.frames import sort_native_stack, sort_python_stack
 
 _ENDS = 100  # the frames kept at each end of a very deep stack
 _MOST_THREADS = 12
@@ -93,8 +93,8 @@ def _marked(title: str, calls: list[Call]) -> Stack:
 @lru_cache(maxsize=8192)
 def _is_plumbing(call: Call) -> bool:
     if call.python:
-        return bool(python_lineup([call.python], _NO_GLOBS).plumbing)
-    return not (call.native and native_lineup([call.native], _NO_GLOBS).suspects)
+        return bool(sort_python_stack([call.python], _NO_GLOBS).plumbing)
+    return not (call.native and sort_native_stack([call.native], _NO_GLOBS).suspects)
 
 
 def _stretches(calls: Sequence[Call]) -> tuple[Stretch, ...]:

@@ -36,7 +36,10 @@ _NOT_MOVED = re.compile(r"_|PATH|.*LIBRARY_PATH|LD_.*|VIRTUAL_ENV|CONDA_.*|PYENV
 
 
 class CopyView(View):
-    """Its copies go in `folder`. Attempts may write anywhere in `slot`."""
+    """A view made by copying the project.
+
+    Its copies go in `folder`. Attempts may write anywhere in `slot`.
+    """
 
     def __init__(self, slot: str, folder: str, restricted: bool) -> None:
         self.kind = ViewKind.COPY if restricted else ViewKind.UNPROTECTED_COPY

@@ -20,7 +20,7 @@ _SMALL_CACHES = (".pytest_cache",)
 
 @dataclass(slots=True)
 class Plan:
-    """Real paths, without links."""
+    """What a mirror is made from. Its paths are real ones, without links."""
 
     folders: set[str] = field(default_factory=set)  # made anew, with an entry for each real one
     on_the_way: set[str] = field(default_factory=set)  # likewise, unless they hold too many

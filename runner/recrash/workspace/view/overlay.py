@@ -51,7 +51,10 @@ def works_in_a_fork(trial: Callable[[], bool]) -> bool:
 
 
 class OverlayView(View):
-    """`slot` is the temporary folder that `folder` and `kept_real` are in."""
+    """A view made by mounting overlays.
+
+    `slot` is the temporary folder that `folder` and `kept_real` are in.
+    """
 
     kind = ViewKind.OVERLAY
 

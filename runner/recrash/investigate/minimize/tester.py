@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,14 +13,15 @@ from recrash.factors import allows_warm
 from recrash.investigate.minimize.draft import Draft
 from recrash.investigate.minimize.guard import guard_of
 from recrash.investigate.minimize.reducer import OutOfRoom
-from recrash.investigate.minimize.sameness import Bug
 from recrash.investigate.minimize.subject import Subject, encoded
 from recrash.model.attempt import Attempt, Outcome
-from recrash.model.crash import Kind, Signature
+from recrash.model.bug import Bug
+from recrash.model.crash import Crash, Kind, Signature
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.minimization import Measured
-from recrash.model.repro import Repro
+from recrash.model.repro import FactorSetting, Repro
 from recrash.model.text import counted
+from recrash.signature import in_script, is_same_bug
 from recrash.stats.decay import Standard, reference_rate
 from recrash.stats.intervals import anytime_interval, attempts_to_rule_out
 from recrash.workspace.folders import remove_tree
@@ -38,12 +39,13 @@ _MOST_TRIES_FOR_A_PASS = 30
 class _Evidence:
     failures: int = 0  # of the bug
     attempts: int = 0
-    is_spoilt: bool = False  # it cannot be built, or fails in a way that the input never did
+    is_rejected: bool = False  # it cannot be built, or fails in a way that the input never did
     signature: Signature | None = None
+    symptoms: set[str] = field(default_factory=set)  # the ids that a confirmation saw
     seen: list[Attempt] = field(default_factory=list)  # kept only for the input
 
 
-class Bench:
+class DraftTester:
     def __init__(
         self, campaign: Campaign, subject: Subject, folder: Path, most_attempts: int | None
     ) -> None:
@@ -70,7 +72,7 @@ class Bench:
 
     @property
     def failing_statement(self) -> int | None:
-        return self._bug.statement if self._bug else None
+        return self._bug.in_script.line if self._bug and self._bug.in_script else None
 
     @property
     def ran_out_of_attempts(self) -> bool:
@@ -83,6 +85,10 @@ class Bench:
     def after(self, draft: Draft) -> Measured | None:
         confirmed, evidence = self._confirmation or (None, _Evidence())
         return _measured(evidence, False) if confirmed == draft and evidence.attempts else None
+
+    @property
+    def confirmed_symptoms(self) -> tuple[str, ...]:
+        return tuple(sorted(self._confirmation[1].symptoms)) if self._confirmation else ()
 
     def measure_anew(self) -> bool:
         self._input = _Evidence()
@@ -115,11 +121,35 @@ class Bench:
         campaign.release(arm)
         if arm.broken:
             raise CannotRun(f"{arm.repro.label} cannot be run: {arm.tally.last_error}")
-        followed = [a.crash for a in self._input.seen if a.signature == self._input.signature]
-        if crashes := list(filter(None, followed)):
-            subject = self._subject
-            self._bug = Bug(crashes, subject.original, subject.name, campaign.signer)
-        return bool(crashes)
+        self._bug = self._bug_of_input() or self._bug
+        return self._input.failures > 0
+
+    def _bug_of_input(self) -> Bug | None:
+        subject, symptoms = self._subject, self._symptoms(self._input.signature)
+        crashes = [
+            (each.signature.id, self._by_origins(each.crash, subject.original))
+            for each in self._input.seen
+            if each.crash and each.signature and each.signature.id in symptoms
+        ]
+        if not crashes:
+            return None
+        place = in_script.common_to([crash for _, crash in crashes], subject.name)
+        return Bug(symptoms, tuple(dict(crashes[::-1]).values()), in_script=place)
+
+    def _symptoms(self, signature: Signature | None) -> frozenset[str]:
+        return self._campaign.bugs.symptoms(
+            self._subject.repro, [signature.id] if signature else []
+        )
+
+    def _by_origins(self, crash: Crash, draft: Draft) -> Crash:
+        """The crash, with the script's lines numbered as the statements that they came from."""
+        return in_script.renumbered(crash, self._subject.name, draft.origins_by_line())
+
+    def _shows_the_bug(self, attempt: Attempt, draft: Draft) -> bool:
+        if not (attempt.crash and attempt.signature and self._bug):
+            return False
+        crash = self._by_origins(attempt.crash, draft)
+        return is_same_bug(self._bug, crash, attempt.signature.id, self._campaign.signer)
 
     def keeps(self, drafts: Sequence[Draft], standard: Standard) -> list[bool]:
         evidence = {draft: self._evidence.setdefault(draft, _Evidence()) for draft in drafts}
@@ -137,7 +167,7 @@ class Bench:
                 self._best_lines = best.lines
                 self._notice_certainty(best)
                 break
-            evidence[best].is_spoilt = True
+            evidence[best].is_rejected = True
         return list(map(bool, verdicts))
 
     def confirms(self, draft: Draft, standard: Standard) -> bool | None:
@@ -167,31 +197,51 @@ class Bench:
         return self._raised or reference_rate(self._input.failures, self._input.attempts)
 
     def _can_still_pass(self, draft: Draft) -> bool:
-        """A check of the script's own that can no longer come out well has lost the bug."""
+        """A draft that fails even where the input does not has lost the bug."""
         kept, tries = self._evidence[draft], self._tries_for_a_pass
-        if not tries or (kept.failures < kept.attempts and not self._subject.repro.factors):
+        is_calm = self._calming == self._subject.repro.factors
+        if not tries or (is_calm and kept.failures < kept.attempts):
             return True
-        tally = self._without_factors(draft, lambda t: tries if t.failures == t.attempts else 0)
+        tally = self._calmed(draft, lambda t: tries if t.failures == t.attempts else 0)
         if tally.failures == tally.attempts < tries and not self._room_to_shrink():
             raise OutOfRoom
         return tally.failures < tally.attempts
 
     @cached_property
+    def _calming(self) -> Mapping[str, FactorSetting]:
+        """The settings under which `explain` saw the bug go away. If it has not run, none."""
+        signature = self._input.signature
+        found = signature and self._campaign.bugs.explanation(self._subject.repro, signature.id)
+        if not found:
+            return {}
+        cause = found.causes[0]
+        calming = {
+            **self._subject.repro.factors,
+            **cause.beside,
+            cause.factor: cause.calming.setting,
+        }
+        return {name: setting for name, setting in calming.items() if setting is not None}
+
+    @cached_property
     def _tries_for_a_pass(self) -> int:
-        """Zero unless the script raises its own error, and the input is seen to pass at times."""
+        """Zero unless the input is seen to pass, and a draft must too.
+
+        It must if a calming setting is known, or if the script raises its own error.
+        """
         original, failing = self._subject.original, self.failing_statement
-        if failing is None or not guard_of(original, failing):
-            return 0
         seen: _Evidence | Tally = self._input
-        if self._subject.repro.factors:
-            seen = self._without_factors(original, lambda _: _IF_ALL_FAIL)
+        if self._calming != self._subject.repro.factors:
+            seen = self._calmed(original, lambda _: _IF_ALL_FAIL)
+        elif failing is None or not guard_of(original, failing):
+            return 0
         if seen.failures == seen.attempts:
             return 0
         rate = (seen.failures + 1) / (seen.attempts + 2)
         return min(_MOST_TRIES_FOR_A_PASS, attempts_to_rule_out(1 - rate) + 2)
 
-    def _without_factors(self, draft: Draft, rule: Rule) -> Tally:
-        arm = self._arm(draft, 0, self.warm, hurried=True, with_factors=False)
+    def _calmed(self, draft: Draft, rule: Rule) -> Tally:
+        warm = self.warm and allows_warm(self._calming)
+        arm = self._arm(draft, 0, warm, hurried=True, calmed=True)
         room = int(min(self._room_to_shrink(), _MOST_TO_MEASURE))
         self._campaign.sample({arm: lambda tally: min(room, rule(tally))})
         self._campaign.release(arm)
@@ -233,7 +283,7 @@ class Bench:
         return max((attempt.seconds for attempt in self._input.seen), default=0)
 
     def _verdict(self, evidence: _Evidence, standard: Standard) -> bool | None:
-        if evidence.is_spoilt:
+        if evidence.is_rejected:
             return False
         return standard.verdict(self._reference, evidence.failures, evidence.attempts)
 
@@ -258,7 +308,7 @@ class Bench:
                 except OutOfTime:
                     break
                 except CannotRun:
-                    evidence[draft].is_spoilt = True
+                    evidence[draft].is_rejected = True
             owners = {arm: draft for draft, arm in arms.items() if draft in more}
             goals = {arm: arm.tally.attempts + more[draft] for arm, draft in owners.items()}
             self._sample(
@@ -285,51 +335,55 @@ class Bench:
         self, goals: dict[Arm, int], owners: dict[Arm, tuple[Draft, _Evidence]], is_final: bool
     ) -> None:
         def rule(arm: Arm) -> Callable[[Tally], int]:
-            return lambda _: 0 if owners[arm][1].is_spoilt else goals[arm]
+            return lambda _: 0 if owners[arm][1].is_rejected else goals[arm]
 
         self._campaign.sample(
             {arm: rule(arm) for arm in goals},
             on_attempt=lambda arm, attempt: self._count(*owners[arm], attempt, is_final),
         )
         for arm, (_, evidence) in owners.items():
-            evidence.is_spoilt |= arm.broken
+            evidence.is_rejected |= arm.broken
 
     def _count(self, draft: Draft, evidence: _Evidence, attempt: Attempt, is_final: bool) -> None:
         if attempt.outcome not in (Outcome.PASSED, Outcome.FAILED):
             return
         evidence.attempts += 1
-        if attempt.crash and self._bug and self._bug.shows_in(attempt.crash, draft):
+        if attempt.crash and self._shows_the_bug(attempt, draft):
             evidence.failures += 1
-            if is_final and not evidence.signature:
-                evidence.signature = self._bug.signature_as(attempt.crash, self._subject.new_name)
+            if is_final:
+                crash = in_script.renamed(attempt.crash, self._subject.name, self._subject.new_name)
+                signature = self._campaign.signer.sign(crash).signature
+                evidence.signature = evidence.signature or signature
+                evidence.symptoms.add(signature.id)
         elif attempt.crash and not (is_final or evidence.failures):
             # One stray failure settles it, unless the input has strays of its own.
             strays = sum(bool(each.crash) for each in self._input.seen) - self._input.failures
-            evidence.is_spoilt = not strays or attempt.crash.kind is Kind.TIMEOUT
+            evidence.is_rejected = not strays or attempt.crash.kind is Kind.TIMEOUT
 
     def _count_input(self, attempt: Attempt) -> None:
         if attempt.outcome not in (Outcome.PASSED, Outcome.FAILED):
             return
-        known, expect = self._input, self._subject.repro.expect
+        known, bugs = self._input, self._campaign.bugs
         known.seen.append(replace(attempt, output="", threads=()))
         known.attempts += 1
-        expected = (a for a in known.seen if self._campaign.is_expected(expect, a))
+        expected = (a for a in known.seen if bugs.shows(bugs.expected_by(self._subject.repro), a))
         counts = Counter(each.signature for each in expected)
         if counts and not self._bug:
             known.signature = counts.most_common(1)[0][0]
-        known.failures = counts[known.signature]
+        symptoms = self._symptoms(known.signature)
+        known.failures = sum(n for each, n in counts.items() if each and each.id in symptoms)
 
     def _arm(
-        self, draft: Draft, slot: int, warm: bool, hurried: bool = False, with_factors: bool = True
+        self, draft: Draft, slot: int, warm: bool, hurried: bool = False, calmed: bool = False
     ) -> Arm:
         repro, substitutes = self._subject.substitute(draft) or (self._on_disk(draft, slot), {})
         repro = self.pinned(repro)
-        if not with_factors:
-            repro = replace(repro, factors={})
-        if repro.cwd and self._input.attempts:
-            repro = replace(repro, setup=())  # what it made is still there
+        if calmed:
+            repro = replace(repro, factors=self._calming)
         repro = self._limited(repro) if hurried else repro
-        return self._campaign.arm(repro, warm=warm, substitutes=substitutes)
+        return self._campaign.arm(
+            repro, warm=warm, substitutes=substitutes, again=self._input.attempts > 0
+        )
 
     def _on_disk(self, draft: Draft, slot: int) -> Repro:
         """The repro with the draft as one of the files to copy, or as its inline code."""

@@ -20,7 +20,7 @@ _MOST_UNTRACKED_BYTES = 100 * 2**20
 _EDITABLE_FINDERS = "__editable__*finder.py"
 
 
-class Transplant:
+class CheckoutRepro:
     """A file that both ends track follows the commits. The repro's other files stay as they are."""
 
     def __init__(self, repro: Repro, repository: Repository, ends: tuple[str, str]) -> None:
@@ -59,6 +59,7 @@ class Transplant:
             with_words(repro, lambda word: self._word(word, checkout)),
             path=repro.path and self._moved(repro.path, checkout),
             cwd=cwd,
+            checkouts=(str(checkout),),
             files={name: self._moved(source, checkout) for name, source in repro.files.items()},
             env=self._variables(checkout),
             packages=tuple(self._package(package, checkout) for package in repro.packages),

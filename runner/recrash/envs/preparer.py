@@ -11,9 +11,9 @@ from dataclasses import replace
 from typing import Self
 
 from recrash.envs import interpreters
-from recrash.envs.cache import environment_shelf
+from recrash.envs.cache import environment_cache
+from recrash.envs.request import EnvironmentRequest
 from recrash.envs.setup import run_setup
-from recrash.envs.world import World
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment, Prepared
 from recrash.model.repro import Repro
@@ -24,7 +24,7 @@ from recrash.workspace.stages import Stages
 _VERSION = re.compile(r"\d+(\.\d+){0,2}((a|b|rc)\d+)?t?")
 
 
-class Workshop:
+class Preparer:
     """Builds environments and stages. It starts no thread.
 
     Until it is left, its environments are safe from `prune` and from another run's refresh.
@@ -47,12 +47,15 @@ class Workshop:
         self._built.clear()
         self._holds.close()
 
-    def prepare(self, repro: Repro, deadline: float = math.inf) -> Prepared:
-        """Raises CannotRun if the build or `setup` fails, and OutOfTime at the deadline."""
+    def prepare(self, repro: Repro, deadline: float = math.inf, again: bool = False) -> Prepared:
+        """Raises CannotRun if the build or `setup` fails, and OutOfTime at the deadline.
+
+        With `again`, a setup that runs in place is left out, as what it made is still there.
+        """
         environment = self._environment(repro, deadline)
         prepared = Prepared(repro, environment, None if repro.cwd else self._stage(repro))
         folder = prepared.stage or repro.cwd
-        if not (repro.setup and folder):
+        if not (repro.setup and folder) or (again and repro.cwd):
             return prepared
         try:
             self._progress(f"{one_line(repro.label)}: running setup")
@@ -90,11 +93,11 @@ class Workshop:
         return self._cached(repro, existing.python, deadline) if has_packages else existing
 
     def _cached(self, repro: Repro, python: str, deadline: float) -> Environment:
-        world = World.of(repro, python)
-        key = world.key + world.state
+        request = EnvironmentRequest.of(repro, python)
+        key = request.key + request.state
         if key not in self._built:
             try:
-                self._built[key] = self._find_or_build(repro, world, deadline)
+                self._built[key] = self._find_or_build(repro, request, deadline)
             except CannotRun as error:
                 self._built[key] = error
             except OSError as error:
@@ -107,9 +110,11 @@ class Workshop:
             raise built.with_traceback(None)
         return built
 
-    def _find_or_build(self, repro: Repro, world: World, deadline: float) -> Environment:
-        shelf = environment_shelf()
-        held = shelf.find(world.key, world.state)
+    def _find_or_build(
+        self, repro: Repro, request: EnvironmentRequest, deadline: float
+    ) -> Environment:
+        cache = environment_cache()
+        held = cache.find(request.key, request.state)
         refresh = self._refresh and _can_change(repro)
         if not held or refresh:
             from recrash.envs.builder import build  # Only a run that builds pays to import it.
@@ -118,7 +123,7 @@ class Workshop:
                 held.lock.release()
             name = one_line(repro.label)
             held = build(
-                world, shelf, refresh, held, lambda s: self._progress(f"{name}: {s}"), deadline
+                request, cache, refresh, held, lambda s: self._progress(f"{name}: {s}"), deadline
             )
         self._holds.enter_context(held.lock)
         found = held.contents

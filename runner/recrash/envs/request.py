@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
+from recrash.model.encoding import decoded
 from recrash.model.errors import CannotRun
 from recrash.model.repro import Repro
 from recrash.model.text import one_line
@@ -35,7 +36,7 @@ class LocalInput:
 
 
 @dataclass(frozen=True, slots=True)
-class World:
+class EnvironmentRequest:
     python: str  # a version, or an interpreter's path
     packages: tuple[str, ...]
     requirements: str | None
@@ -44,7 +45,7 @@ class World:
     local_inputs: tuple[LocalInput, ...]
 
     @classmethod
-    def of(cls, repro: Repro, python: str) -> "World":
+    def of(cls, repro: Repro, python: str) -> "EnvironmentRequest":
         beside = os.path.dirname(repro.path) if repro.path else os.getcwd()
         packages = tuple(_anchored(package.strip(), beside) for package in repro.packages)
         local = [found for package in packages for found in _inputs_of_line(package, beside)]
@@ -87,7 +88,7 @@ class World:
 
 def files_of_environment(repro: Repro) -> tuple[str, ...]:
     """What another machine would need from this one to build the repro's environment."""
-    return tuple(each.path for each in World.of(repro, "").local_inputs)
+    return tuple(each.path for each in EnvironmentRequest.of(repro, "").local_inputs)
 
 
 def with_files_under(repro: Repro, root: str) -> Repro:
@@ -131,8 +132,7 @@ def _inputs_of_file(file: str, root: str, seen: frozenset[str]) -> Iterator[Loca
     except OSError as error:
         raise CannotRun(f"cannot read the requirements in {file}: {error.strerror}") from error
     yield LocalInput(os.path.abspath(file), hashlib.sha256(raw).hexdigest(), is_list=True)
-    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    for text in raw.decode(encoding, errors="replace").splitlines():
+    for text in decoded(raw).splitlines():
         line = re.sub(r"(^|\s)#.*", "", text).strip()
         included = _INCLUDE.fullmatch(line)
         if not included:

@@ -11,9 +11,10 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
-from recrash.envs.interpreters import canonical, search_path
-from recrash.investigate.export.gather import Gathered
+from recrash.envs.interpreters import search_path
+from recrash.export.gather import Gathered
 from recrash.model.crash import Crash
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
@@ -62,7 +63,7 @@ def _installed(python: str) -> dict[str, Distribution] | None:
     except CannotRun:
         return None
     found = [each for each in Distribution.discover(path=folders) if each.metadata["Name"]]
-    return {canonical(each.metadata["Name"]): each for each in reversed(found)}
+    return {canonicalize_name(each.metadata["Name"]): each for each in reversed(found)}
 
 
 def _provided(distribution: Distribution) -> set[str]:
@@ -71,7 +72,7 @@ def _provided(distribution: Distribution) -> set[str]:
         line.partition(",")[0] for line in (distribution.read_text("RECORD") or "").splitlines()
     ]
     names = {os.path.basename(p) if p.startswith("..") else re.split(r"[/.]", p)[0] for p in paths}
-    name = canonical(distribution.metadata["Name"]).replace("-", "_")
+    name = canonicalize_name(distribution.metadata["Name"]).replace("-", "_")
     return {name, *names, *(distribution.read_text("top_level.txt") or "").split()}
 
 
@@ -93,7 +94,7 @@ def _requirements(distribution: Distribution, extra: str) -> Iterator[tuple[str,
             # Its other conditions were settled when it was installed, or was not.
             marker = asked.marker
             if not marker or "extra" not in str(marker) or marker.evaluate({"extra": extra}):
-                yield from ((canonical(asked.name), each) for each in ("", *asked.extras))
+                yield from ((canonicalize_name(asked.name), each) for each in ("", *asked.extras))
 
 
 def _origin(distribution: Distribution) -> str | None:

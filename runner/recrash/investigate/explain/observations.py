@@ -1,20 +1,24 @@
 """Every attempt of one investigation, and the failure that is being followed."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from recrash.factors import FACTORS, surroundings_for
 from recrash.model.attempt import Attempt, Outcome
+from recrash.model.bug import Bug
 from recrash.model.crash import Crash, Signature
 from recrash.model.repro import FactorSetting
+from recrash.signature import Signer, is_same_bug
 from recrash.stats.shift import Sample
 
 Settings = Mapping[str, FactorSetting]
 Key = frozenset[tuple[str, FactorSetting]]
 
 
-class Bench(Protocol):
+class Sampler(Protocol):
     @property
     def jobs(self) -> int: ...
 
@@ -35,7 +39,7 @@ class Entry:
     settings: Settings
     signature: str | None = None
     error: str | None = None  # why it could not be made
-    hash_seed: int | None = None
+    drawn: Settings = field(default_factory=dict)  # the values that it took by itself
     warm: bool = False
 
     @property
@@ -69,32 +73,45 @@ def share(sample: Sample) -> float:
     return sample.failures / max(1, sample.attempts)
 
 
-class Notebook:
-    def __init__(self, bench: Bench, is_like: Callable[[Crash], bool] | None = None) -> None:
-        self.bench = bench
+class Observations:
+    """Every attempt so far. With a `report`, it follows the failures that resemble that."""
+
+    def __init__(self, sampler: Sampler, signer: Signer, report: Crash | None = None) -> None:
+        self.sampler = sampler
+        self.signer = signer
         self.entries: list[Entry] = []
-        self.followed: set[str] = set()  # one signature, or all that resemble the log's
+        self.followed: set[str] = set()  # the ids of the bug's symptoms
         self.examples: dict[str, tuple[Signature, Crash]] = {}
-        self.follows_a_log = is_like is not None
-        self._is_like = is_like
+        self.follows_a_log = report is not None
+        self._reported = report and Bug(report=report, takes_lookalikes=True)
         self._by_settings: dict[Key, list[Entry]] = defaultdict(list)
         self._dead_ends: Counter[str] = Counter()
 
     def attempt(self, orders: Sequence[Settings], *, fresh: bool = False) -> list[Entry]:
         first = len(self.entries)
-        self.bench.attempt(orders, fresh, self.add)
+        self.sampler.attempt(orders, fresh, self.add)
         return self.entries[first:]
+
+    def width(self, settings: Settings) -> int:
+        """How many attempts with these settings can be made at once."""
+        return 1 if surroundings_for(settings).alone else self.sampler.jobs
+
+    def filled(self, count: int) -> int:
+        """At least `count` attempts, and as many more as would take no longer."""
+        return math.ceil(count / self.sampler.jobs) * self.sampler.jobs
 
     def add(self, settings: Settings, attempt: Attempt) -> None:
         signature, crash = attempt.signature, attempt.crash
         if signature and crash:
             self.examples.setdefault(signature.id, (signature, crash))
-            if self._is_like and self._is_like(crash):
+            if self._reported and is_same_bug(self._reported, crash, signature.id, self.signer):
                 self.followed.add(signature.id)
         made = attempt.outcome in (Outcome.PASSED, Outcome.FAILED)
         error = None if made else attempt.reason or "it could not be made"
         id = signature.id if signature else None
-        entry = Entry(settings, id, error, attempt.hash_seed, attempt.warm)
+        values = {f.name: f.recorded(attempt) for f in FACTORS if f.recorded}
+        drawn = {name: value for name, value in values.items() if value is not None}
+        entry = Entry(settings, id, error, drawn, attempt.warm)
         self.entries.append(entry)
         self._by_settings[key(settings)].append(entry)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from recrash.factors import BY_NAME
 from recrash.investigate.explain.leads import by_suspicion, narrowed, standing_out
 from recrash.investigate.explain.mixer import Mixer
-from recrash.investigate.explain.notebook import Entry, Notebook, Question, Settings
+from recrash.investigate.explain.observations import Entry, Observations, Question, Settings
 from recrash.model.explanation import NotTried
 
 _HOOK_REFUSAL = re.compile(r"could not install the hook (\w+): (?:LookupError\('(.*)'\))?")
@@ -15,10 +15,10 @@ _RARELY = 0.03
 _MOST_TRACES = 6  # a script with many failures must not spend its budget on the others
 
 
-class Spoilers:
-    def __init__(self, notebook: Notebook, mixer: Mixer) -> None:
+class UnusableSettings:
+    def __init__(self, observed: Observations, mixer: Mixer) -> None:
         self.blamed: dict[str, Settings] = {}  # by signature
-        self._notebook = notebook
+        self._observed = observed
         self._mixer = mixer
         self._traces = 0
         self._traced: set[str] = set()
@@ -34,12 +34,12 @@ class Spoilers:
                 self._not_tried(next(iter(part)), entry, entry.error)
 
     def drop_masking(self, entries: Sequence[Entry]) -> None:
-        notebook = self._notebook
-        natural = {entry.signature for entry in notebook.baseline}
-        seen = Counter(entry.signature for entry in notebook.entries)
+        observed = self._observed
+        natural = {entry.signature for entry in observed.baseline}
+        seen = Counter(entry.signature for entry in observed.entries)
         for entry in entries:
             other = entry.signature
-            if not other or other in natural | notebook.followed | self._traced or seen[other] < 2:
+            if not other or other in natural | observed.followed | self._traced or seen[other] < 2:
                 continue
             self._traced.add(other)
             self._blame(entry, other)
@@ -51,12 +51,12 @@ class Spoilers:
             self._mixer.drop(*next(iter(part.items())))
 
     def _trace(self, entry: Entry, question: Question) -> Settings:
-        notebook, mix = self._notebook, entry.settings
+        observed, mix = self._observed, entry.settings
         self._traces += 1
-        if self._traces > _MOST_TRACES or not standing_out(notebook, [mix], question, _RARELY):
+        if self._traces > _MOST_TRACES or not standing_out(observed, [mix], question, _RARELY):
             return {}
-        suspects = by_suspicion(mix, notebook.entries, question)
-        return narrowed(notebook, mix, suspects, question, _RARELY) or {}
+        suspects = by_suspicion(mix, observed.entries, question)
+        return narrowed(observed, mix, suspects, question, _RARELY) or {}
 
     def _not_tried(self, name: str, entry: Entry, reason: str) -> None:
         setting = None if BY_NAME[name].draw else entry.settings[name]

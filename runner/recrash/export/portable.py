@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from recrash.investigate.export.choose import Failure
-from recrash.investigate.export.gather import Usage, files_in, gather
-from recrash.investigate.export.lock import lock_packages
-from recrash.investigate.export.scrubber import Scrubber, is_python
+from recrash.export.choose import Failure
+from recrash.export.gather import Usage, files_in, gather
+from recrash.export.lock import lock_packages
+from recrash.export.scrubber import Scrubber, is_python
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.export import BundledFile
 from recrash.model.job import Environment

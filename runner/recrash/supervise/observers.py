@@ -29,8 +29,8 @@ class CannotTrace(Exception):
     """The attempt must be made again, untraced."""
 
 
-class Witness:
-    """Knows only what is printed. The others add to that."""
+class Observer:
+    """Gathers evidence from an attempt's processes. This one knows only what they print."""
 
     attach: Attach | None = None
     wants_core_files = False
@@ -60,7 +60,7 @@ class Witness:
         """Removes what the attempt's processes left for it."""
 
 
-class TracingWitness(Witness):
+class PtraceObserver(Observer):
     def __init__(self, copies: Sequence[Steps], memory: MemoryGauge) -> None:
         super().__init__(copies)
         self._memory = memory
@@ -119,7 +119,7 @@ class TracingWitness(Witness):
         return any(crash.kind in _FATAL_KINDS for crash in steps.printed_crashes()[:1])
 
 
-class CoreWitness(Witness):
+class CoreFileObserver(Observer):
     def __init__(self, copies: Sequence[Steps], shortfall: str | None) -> None:
         super().__init__(copies)
         self.fallback = shortfall
@@ -163,7 +163,7 @@ class CoreWitness(Witness):
             files.take(steps.sessions, lambda core: None)
 
 
-class ReportWitness(Witness):
+class CrashReportObserver(Observer):
     # macOS stops writing reports for a program that keeps crashing. Then waiting is no use.
     _patience = reports.WAIT_SECONDS
 
@@ -171,28 +171,30 @@ class ReportWitness(Witness):
         status = steps.status or 0
         if not os.WIFSIGNALED(status) or os.WTERMSIG(status) not in FAULTS:
             return
-        report = reports.await_report(steps.pid, steps.started, ReportWitness._patience)
-        ReportWitness._patience = reports.WAIT_SECONDS if report else ReportWitness._patience / 2
+        report = reports.await_report(steps.pid, steps.started, CrashReportObserver._patience)
+        CrashReportObserver._patience = (
+            reports.WAIT_SECONDS if report else CrashReportObserver._patience / 2
+        )
         if report:
             stacks = Stacks("report", native=report.native_stack)
             number = os.WTERMSIG(status)
             steps.died(Death(steps.pid, None, number, report.fault_address, stacks, report))
 
 
-def choose_witness(
+def choose_observer(
     copies: Sequence[Steps], memory: MemoryGauge, untraceable: str | None
-) -> Witness:
+) -> Observer:
     capture = copies[0].repro.capture
     if capture == "output":
-        return Witness(copies, "`capture` is `output`")
+        return Observer(copies, "`capture` is `output`")
     if system() != "linux":
         if capture == "ptrace":
             raise CannotRun("`capture: ptrace` needs Linux", "Use `capture: auto`.")
-        return ReportWitness(copies, "the system wrote no crash report")
+        return CrashReportObserver(copies, "the system wrote no crash report")
     if capture == "core":
-        return CoreWitness(copies, None)
+        return CoreFileObserver(copies, None)
     if untraceable is None:
-        return TracingWitness(copies, memory)
+        return PtraceObserver(copies, memory)
     if capture == "ptrace":
         raise CannotRun(untraceable, "Use `capture: auto`, or see `recrash doctor`.")
-    return CoreWitness(copies, untraceable)
+    return CoreFileObserver(copies, untraceable)

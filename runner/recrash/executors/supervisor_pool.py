@@ -1,7 +1,10 @@
 """The process that forks supervisors, gathers their logs, and ends them.
 
-It leaves the coordinator before that has threads or open files, so a supervisor can be replaced
-at any time. It sees the coordinator's death, even by SIGKILL, as the end of a socket.
+    coordinator ─ pool ─ guardian ─ watcher ─ the repro's processes
+
+Jobs and attempts pass straight between the coordinator and a watcher. The pool leaves the
+coordinator before that has threads or open files, so a supervisor can be replaced at any time.
+It sees the coordinator's death, even by SIGKILL, as the end of a socket.
 """
 
 import contextlib
@@ -20,12 +23,12 @@ from typing import NoReturn
 from recrash.model.errors import CannotRun
 from recrash.workspace.temporary import remove_abandoned
 
-_GRACE = 10.0  # for a supervisor to clean up, once it is told to end
+_GRACE = 60.0  # for a supervisor to clean up, once it is told to end
 _log = logging.getLogger("recrash.pool")
 
 
-class Nursery:
-    """The coordinator's handle on it."""
+class SupervisorPool:
+    """The coordinator's handle on the pool's process."""
 
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
@@ -41,9 +44,9 @@ class Nursery:
                     os.setsid()
                     serve(theirs.detach())
             else:
-                code = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as nursery; "
+                code = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as pool; "
                 self._fresh = subprocess.Popen(
-                    [sys.executable, "-c", f"{code}nursery.serve({theirs.fileno()})"],
+                    [sys.executable, "-c", f"{code}pool.serve({theirs.fileno()})"],
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
                 )
@@ -69,6 +72,18 @@ class Nursery:
     def end(self, number: int) -> None:
         with contextlib.suppress(OSError):
             self._orders.send(("end", number))
+
+    def await_end(self, number: int) -> int:
+        """Waits until one that was ended has cleared up. Returns its watcher's fatal signal."""
+        try:
+            self._orders.send(("await", number))
+            return int(self._orders.recv())
+        except (OSError, EOFError):
+            return 0
+
+    def warn(self, text: str) -> None:
+        with contextlib.suppress(OSError):
+            self._orders.send(("warn", text))
 
     def close(self) -> None:
         if self._orders.closed:
@@ -104,21 +119,23 @@ def serve(descriptor: int) -> NoReturn:
         null = os.open(os.devnull, os.O_RDWR)
         for standard in (0, 1, 2):
             os.dup2(null, standard)
-        _Parent(descriptor).serve()
+        _PoolProcess(descriptor).serve()
     finally:
         os._exit(0)
 
 
-class _Parent:
+class _PoolProcess:
     def __init__(self, descriptor: int) -> None:
         from recrash.executors.pool_log import PoolLog
-        from recrash.executors.worker import work
+        from recrash.supervise.guardian import fork_guardian
 
-        self.work = work
+        self.fork_guardian = fork_guardian
         self.log = PoolLog()
         self.orders = Connection(descriptor)
         self.socket = socket.socket(fileno=os.dup(descriptor))
         self.pids: dict[int, int] = {}
+        self.lifelines: dict[int, int] = {}
+        self.signals: dict[int, int] = {}  # that ended the watchers of those that are gone
         self.kill_at: dict[int, float] = {}
         self.dismissed = False
 
@@ -150,26 +167,31 @@ class _Parent:
             self.dismissed = True
         elif order == "start":
             self._start(int(subject))
-        elif int(subject) in self.pids:
+        elif order == "warn":
+            _log.warning("%s", subject)
+        elif order == "await":
+            while subject in self.pids:
+                time.sleep(0.001)
+                self._reap()
+            self.orders.send(self.signals.pop(int(subject), 0))
+        else:
             self._end(int(subject))
 
     def _start(self, number: int) -> None:
         _, (descriptor,), _, _ = socket.recv_fds(self.socket, 1, 1)
         os.set_inheritable(descriptor, False)
         with Connection(descriptor) as connection:
-            self.pids[number] = os.fork()
-            if self.pids[number] == 0:
-                try:
-                    self.orders.close()
-                    self.socket.close()
-                    self.work(connection)
-                finally:
-                    os._exit(0)
+            try:
+                guardian = self.fork_guardian(connection, self.log.descriptors)
+            except OSError as error:  # the coordinator sees the connection end
+                _log.warning("a supervisor could not be started: %s", error)
+                return
+        self.pids[number], self.lifelines[number] = guardian
 
     def _end(self, number: int) -> None:
-        if number not in self.kill_at:
+        if number in self.lifelines:
             self.kill_at[number] = time.monotonic() + _GRACE
-            os.kill(self.pids[number], signal.SIGTERM)
+            os.close(self.lifelines.pop(number))
 
     def _reap(self) -> None:
         for number, pid in list(self.pids.items()):
@@ -177,10 +199,10 @@ class _Parent:
             if not changed:
                 if time.monotonic() > self.kill_at.get(number, float("inf")):
                     os.kill(pid, signal.SIGKILL)
-            elif os.WIFSTOPPED(status):  # by a repro that signalled its parent
+            elif os.WIFSTOPPED(status):  # by a repro that signalled it
                 os.kill(pid, signal.SIGCONT)
             else:
-                del self.pids[number]
-                self.kill_at.pop(number, None)
-                if status:
-                    _log.warning("supervisor %d ended: %d", pid, os.waitstatus_to_exitcode(status))
+                self._end(number)
+                del self.pids[number], self.kill_at[number]
+                if (code := os.waitstatus_to_exitcode(status)) > 0:
+                    self.signals[number] = code

@@ -1,4 +1,4 @@
-"""The bench of a real investigation: settings become arms of a campaign."""
+"""Makes the attempts of a real investigation: settings become arms of a campaign."""
 
 import math
 import time
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from recrash.campaign import Arm, Campaign, Order, Rule
 from recrash.factors import BY_NAME, FACTORS, Factor, allows_warm
-from recrash.investigate.explain.notebook import Key, Settings, key
+from recrash.investigate.explain.observations import Key, Settings, key
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun, OutOfTime
@@ -25,12 +25,10 @@ _LONGEST_BUDGET = 1800.0
 # An attempt may hang, and nothing says yet how long a good one takes.
 _FIRST_LIMITS = (2.0, 2.0, 20.0, 90.0)
 _BENEFIT_OF_THE_DOUBT = 3  # times the limit, before an attempt that overran counts as hung
-_NO_SUCH_ZONE = "Recrash/Probe"
 
 
-class Lab:
+class RealSampler:
     def __init__(self, campaign: Campaign, repro: Repro, budget: float | None) -> None:
-        self.jobs = max(1, campaign.jobs)
         self.say = campaign.progress.say
         self._campaign = campaign
         self._repro = repro
@@ -42,6 +40,10 @@ class Lab:
         self._usual = 0.0  # the longest that an attempt has taken with nothing set
         self._overran = False
         self._hangs_are_real = False
+
+    @property
+    def jobs(self) -> int:
+        return self._campaign.jobs
 
     @property
     def spent(self) -> float:
@@ -78,12 +80,12 @@ class Lab:
 
     def not_tried(self) -> Iterator[NotTried]:
         hooks_load = not all(step.command for step in self._repro.steps) or self._probe_hooks()
-        for factor in FACTORS:
+        for factor in (factor for factor in FACTORS if factor.tries or factor.draw):
             if factor.name in self._repro.factors:
                 yield NotTried(factor.name, None, "the repro sets it")
             elif factor.needs_python and not hooks_load:
                 yield NotTried(factor.name, None, "the command starts no Python that loads hooks")
-            elif not hooks_load and factor.name in ("locale", "timezone"):
+            elif not hooks_load and factor.never_installed:
                 yield from self._not_installed(factor)
 
     def _not_installed(self, factor: Factor) -> Iterator[NotTried]:
@@ -95,9 +97,10 @@ class Lab:
                     yield NotTried(factor.name, setting, f"{setting} is not installed")
 
     def _probe_hooks(self) -> bool:
-        """Only an interpreter that loads hooks objects to a time zone that does not exist."""
-        made = self._aside(self._arm({"timezone": _NO_SUCH_ZONE}, fresh=True), 1)
-        return any(_NO_SUCH_ZONE in f"{attempt.reason} {attempt.output}" for attempt in made)
+        """Only an interpreter that loads hooks objects to a setting that is not installed."""
+        name, missing = next((f.name, f.never_installed) for f in FACTORS if f.never_installed)
+        made = self._aside(self._arm({name: missing}, fresh=True), 1)
+        return any(missing in f"{attempt.reason} {attempt.output}" for attempt in made)
 
     def attempt(self, orders: Sequence[Settings], fresh: bool, report: Report) -> None:
         """The limit is explain's own, so the first attempts to overrun it are made again."""
@@ -158,7 +161,7 @@ class Lab:
         return self._campaign.vary(self._base, varied, warm=warm)
 
     def _aside(self, arm: Arm, count: int) -> list[Attempt]:
-        """Attempts that the notebook is not told of."""
+        """Attempts that the observed is not told of."""
         made: list[Attempt] = []
         self._sample({arm: count}, lambda _, attempt: made.append(attempt))
         return made

@@ -1,0 +1,60 @@
+"""`Bug` records for a repro, with what earlier experiments found out about them."""
+
+from collections.abc import Iterable
+
+from recrash.model.attempt import Attempt
+from recrash.model.bug import Bug
+from recrash.model.explanation import Explanation
+from recrash.model.repro import Expect, Repro
+from recrash.signature import Signer, is_same_bug
+from recrash.store import Reader
+
+
+class KnownBugs:
+    """Says which bug a repro expects, and which symptoms a bug has.
+
+    Reads the store once for each repro, as no command changes what it finds there.
+    """
+
+    def __init__(self, reader: Reader, signer: Signer) -> None:
+        self._reader = reader
+        self._signer = signer
+        self._explained: dict[str, list[tuple[frozenset[str], Explanation]]] = {}
+        self._expected: dict[tuple[str, Expect], Bug] = {}
+
+    def shows(self, bug: Bug, attempt: Attempt) -> bool:
+        crash, signature = attempt.crash, attempt.signature
+        return bool(crash and signature and is_same_bug(bug, crash, signature.id, self._signer))
+
+    def expected_by(self, repro: Repro) -> Bug:
+        expect = repro.expect
+        if (repro.name, expect) not in self._expected:
+            self._expected[repro.name, expect] = Bug(
+                self.symptoms(repro, map(self._reader.current_id, expect.signatures)),
+                report=expect.pasted,
+                types=expect.types,
+                kind=expect.kind,
+                message=expect.message,
+            )
+        return self._expected[repro.name, expect]
+
+    def symptoms(self, repro: Repro, signatures: Iterable[str]) -> frozenset[str]:
+        """These ids, and those that `explain` last found to be the same bug as one of them."""
+        given = frozenset(signatures)
+        latest = (next(iter(self._about(repro, id)), None) for id in given)
+        return given.union(*(found[0] for found in latest if found))
+
+    def explanation(self, repro: Repro, signature: str) -> Explanation | None:
+        """The latest that names a cause."""
+        return next((found for _, found in self._about(repro, signature)), None)
+
+    def _about(self, repro: Repro, id: str) -> list[tuple[frozenset[str], Explanation]]:
+        name = repro.plain_name or repro.name
+        if name not in self._explained:
+            stored = self._reader.findings(Explanation, "explain", name)
+            self._explained[name] = [(self._ids(each), each) for _, each in stored if each.causes]
+        return [(ids, found) for ids, found in self._explained[name] if id in ids]
+
+    def _ids(self, found: Explanation) -> frozenset[str]:
+        signatures = filter(None, (found.signature, *found.other_symptoms))
+        return frozenset(self._reader.current_id(signature.id) for signature in signatures)

@@ -1,0 +1,116 @@
+"""The one line tracer that hooks share. It works beside coverage.
+
+coverage takes over the interpreter's trace function. So once it is imported, calls are seen
+through the profile function instead, and each line event is passed on to coverage too.
+"""
+
+from __future__ import annotations
+
+import _thread
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable, Protocol
+
+    class LineListener(Protocol):
+        """What one hook does between the lines of one thread."""
+
+        is_done: bool  # it wants no more lines of this thread
+
+        def wants(self, path: str) -> bool: ...
+
+        def before_line(self, frame: Any) -> None: ...
+
+
+class Tracer:
+    def __init__(self, when_imported: Callable[[str, Callable[[Any], None]], None]) -> None:
+        self._when_imported = when_imported
+        self._makers: list[Callable[[], LineListener]] = []
+        self._main = _ThreadTracer([])
+        self._main_id = _thread.get_ident()
+        self._beside_coverage = False
+        when_imported("coverage", self._make_way)
+
+    def trace_main_thread(self, listener: LineListener) -> None:
+        self._main.listeners.append(listener)
+        self._main.start(self._beside_coverage)
+
+    def trace_other_threads(self, make: Callable[[], LineListener]) -> None:
+        """Each thread that `threading` starts gets a listener of its own."""
+        if not self._makers:
+            self._when_imported("threading", self._hook_threads)
+        self._makers.append(make)
+
+    def _hook_threads(self, threading: Any) -> None:
+        (threading.setprofile if self._beside_coverage else threading.settrace)(self._start_thread)
+
+    def _start_thread(self, frame: Any, event: str, argument: Any) -> Any:
+        tracer = _ThreadTracer([make() for make in self._makers])
+        return tracer.start(self._beside_coverage)(frame, event, argument)
+
+    def _make_way(self, _: Any) -> None:
+        self._beside_coverage = True
+        if self._main.listeners and _thread.get_ident() == self._main_id:
+            sys.settrace(_ignore)
+            self._main.start(beside_coverage=True)
+        if self._makers and "threading" in sys.modules:
+            sys.modules["threading"].settrace(None)
+            self._hook_threads(sys.modules["threading"])
+
+
+class _ThreadTracer:
+    def __init__(self, listeners: list[LineListener]) -> None:
+        self.listeners = listeners
+
+    def start(self, beside_coverage: bool) -> Callable[[Any, str, Any], Any]:
+        on_event = self._on_profile if beside_coverage else self._on_call
+        (sys.setprofile if beside_coverage else sys.settrace)(on_event)
+        return on_event
+
+    def _on_call(self, frame: Any, event: str, argument: Any) -> Any:
+        if not self._is_needed():
+            sys.settrace(None)
+        return self._line_tracer(frame, None)
+
+    def _on_profile(self, frame: Any, event: str, argument: Any) -> None:
+        if event != "call":
+            return
+        if not self._is_needed():
+            sys.setprofile(None)
+        # At each call, coverage's C tracer puts itself where a frame's own tracer is passed over.
+        sys.settrace(sys.gettrace() or _ignore)
+        theirs = getattr(frame.f_trace, "theirs", frame.f_trace)  # a generator is called again
+        frame.f_trace = self._line_tracer(frame, theirs) or theirs
+
+    def _is_needed(self) -> bool:
+        for listener in self.listeners:  # noqa: SIM110  (a generator is slower, at every call)
+            if not listener.is_done:
+                return True
+        return False
+
+    def _line_tracer(self, frame: Any, theirs: Any) -> Any:
+        path = frame.f_code.co_filename
+        interested = [each for each in self.listeners if not each.is_done and each.wants(path)]
+        return _FrameTracer(interested, theirs) if interested else None
+
+
+class _FrameTracer:
+    def __init__(self, listeners: list[LineListener], theirs: Any) -> None:
+        self.listeners = listeners
+        self.theirs = theirs
+
+    def __call__(self, frame: Any, event: str, argument: Any) -> Any:
+        if self.theirs:
+            self.theirs = self.theirs(frame, event, argument) or self.theirs
+        active = [listener for listener in self.listeners if not listener.is_done]
+        for listener in active if event == "line" else ():
+            listener.before_line(frame)
+        if active:
+            return self
+        frame.f_trace = self.theirs
+        return self.theirs
+
+
+def _ignore(frame: Any, event: str, argument: Any) -> None:
+    """A frame's own tracer is called only while its thread has a trace function."""

@@ -1,0 +1,16 @@
+"""The version of recrash, down to its source."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from recrash.model.version import __version__
+
+
+@cache
+def exact_version() -> str:
+    """It differs between any two commits, which may pickle one record in different ways."""
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    for path in sorted(package.rglob("*.py")):
+        digest.update(f"{path.relative_to(package)}\0".encode() + path.read_bytes())
+    return f"{__version__}+{digest.hexdigest()[:10]}"
