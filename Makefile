@@ -6,7 +6,7 @@ OLDEST := .venv/oldest
 # Not the whole dev group: its import-linter would upgrade the oldest rich.
 TEST_TOOLS := coverage hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-xdist scipy
 
-.PHONY: run test test-oldest flakes system-packages lint install pin
+.PHONY: run test test-oldest flakes docs system-packages lint install pin
 
 run: install
 	. $(BIN)/activate && recrash run repros --tag starter
@@ -23,6 +23,10 @@ test-oldest: install
 
 flakes: install
 	. $(BIN)/activate && recrash run tests/flakes.yaml -j 4
+
+# Rewrites the output that the docs show.
+docs: install
+	$(BIN)/python docs/refresh.py
 
 system-packages:
 	tests/install-system-packages.sh

@@ -1,7 +1,7 @@
-"""How many attempts a second one client can feed to a cluster.
+"""How many attempts a second one client can feed to a cluster, and how much explain gains.
 
 python benchmarks/cluster.py [STAND-IN ATTEMPTS]
-
+python benchmarks/cluster.py explain
 The command, its store, the scheduler and the workers are real, on loopback. Where a row says
 "stand-in", each worker thread answers for an attempt without starting a process, because no one
 machine has a thousand cores.
@@ -20,6 +20,11 @@ from pathlib import Path
 from distributed import Client
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+SLOW_FLAKE = """
+import time
+time.sleep(1)
+assert next(iter({"cat", "dog"})) == "cat"
+"""
 STAND_IN = """
 import os, time
 from recrash.executors import cluster_task
@@ -104,6 +109,21 @@ def main(folder, attempts):
         show("a tiny script, 2 workers", 500, measure(folder, 500, "--scheduler", address)[0])
 
 
+def explain(folder):
+    """Time to the answer, for a flake that takes a second."""
+    (folder / "slow.py").write_text(SLOW_FLAKE)
+    command = [sys.executable, "-m", "recrash", "explain", "slow.py", "--budget", "30m"]
+    for workers in (8, 1):
+        with cluster(folder, workers, threads=1) as address, tempfile.TemporaryDirectory() as store:
+            flags = ("--scheduler", address, "--results", store, "--format", "json")
+            found = json.loads(subprocess.check_output([*command, *flags], cwd=folder))
+        causes = ", ".join(cause["factor"] for cause in found["causes"])
+        print(f"{workers} workers: {causes} in {found['seconds']} s, {found['attempts']} attempts")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 40_000)
+        if sys.argv[1:] == ["explain"]:
+            explain(Path(temporary))
+        else:
+            main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 40_000)

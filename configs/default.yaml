@@ -41,7 +41,7 @@ sampling:
 refresh: false
 # How long to keep each attempt's evidence, such as 30d. With none, until `recrash prune`.
 keep_evidence:
-# Apprise URLs, told when something changed or could not be run. See docs/nightly.md.
+# Apprise URLs, told when something changed or could not be run. See docs/reference/nightly.md.
 notify: []
-# Your own rules for signatures. See docs/signatures.md.
+# Your own rules for signatures. See docs/reference/signatures.md.
 signatures:

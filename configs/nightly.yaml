@@ -1,4 +1,4 @@
-# For a job that nobody watches. docs/nightly.md explains the setup; default.yaml has every key.
+# For a job that nobody watches. docs/reference/nightly.md explains the setup; default.yaml has every key.
 #   recrash run repros/ --config configs/nightly.yaml
 
 # Speak, and exit with other than 0, only when something changed or could not be run.

@@ -19,7 +19,7 @@ def load(write, factors):
 @pytest.mark.parametrize("factor", FACTORS, ids=lambda factor: factor.name)
 def test_whatever_explain_tries_can_be_written_in_yaml(write, factor):
     drawn = [factor.draw(random.Random(seed)) for seed in range(5)] if factor.draw else []
-    assert factor.tries or drawn
+    assert factor.tries or drawn or factor.takes_sites
     assert set(factor.rivals) <= BY_NAME.keys()
     for setting in (*factor.tries, *drawn, *filter(None, [factor.harshest])):
         assert load(write, yaml.dump({factor.name: setting})) == {factor.name: setting}
@@ -37,6 +37,8 @@ def test_whatever_explain_tries_can_be_written_in_yaml(write, factor):
         ("clock: 2028-02-29", "2028-02-29T00:00:00"),
         ("clock: 2028-02-29 23:59:59.50", "2028-02-29T23:59:59.5"),
         ("source_edit: +2", 2),
+        ("pause: ./a.py:3", ("a.py:3",)),
+        ("pause: [a.py:3, lib/b.py:40, a.py:3]", ("a.py:3", "lib/b.py:40")),
     ],
 )
 def test_settings_are_read_as_people_type_them(write, typed, setting):
@@ -49,7 +51,7 @@ def test_settings_are_read_as_people_type_them(write, typed, setting):
         ("hash-seed: 1", "Did you mean `hash_seed`"),
         ("hash_seed: 4294967296", "Give a whole number from 0 to 4294967295"),
         ("hash_seed:", "cannot be ''"),
-        ("gc: [off]", "must be text"),
+        ("gc: [off]", "Give off or eager"),
         ("concurrency: 0", "Give alone, or a number"),
         ("clock: 2027-02-29", "Give a local date and time"),
         ("timezone: ../../etc/passwd", "Give a zone's name"),

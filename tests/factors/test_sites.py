@@ -74,3 +74,12 @@ def test_hooks_that_trace_work_together_and_beside_coverage(recrash, write, tmp_
         measured = CoverageData(data / "lines")
         measured.read()
         assert sorted(measured.lines(str(script))) == list(range(1, 20))
+
+
+def test_a_list_of_lines_is_stored_and_bundled(recrash, write):
+    write("late.py", LATE)
+    write("r.yaml", "script: late.py\nfactors: {pause: [late.py:5, other.py:1]}")
+    recrash.json("run", "r.yaml", "-n", 1, code=1)
+    assert "[late.py:5, other.py:1]" in recrash("show", 1).stdout
+    assert recrash("replay", 1).returncode == 1
+    assert recrash.json("export")["reproduces"]

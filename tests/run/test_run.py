@@ -228,7 +228,9 @@ def test_a_supervisor_that_dies_costs_one_uncounted_attempt(recrash, scripted, t
     )
     repro = only(recrash.json("run", "job.py", "-n", 3, "-j", 1, code=0))
     assert (repro["verdict"], repro["attempts"]) == ("passed", 3)
-    assert repro["notes"] == ["not counted: its supervisor died (1 attempt)"]
+    assert repro["notes"] == [
+        "not counted: the process that watched it died of SIGKILL (1 attempt)"
+    ]
     log = (tmp_path / "results/recrash/logs/recrash-1.log").read_text()
     assert log.count("supervisor started") == 2
 

@@ -73,7 +73,8 @@ def simulate(rule, rate, chance, jobs=1, budget=float("inf")):
         if not running or running[0][0] > budget:
             return anytime_interval(arm.tally.failures, arm.tally.attempts, arm.unknown)
         now, number, attempt = heapq.heappop(running)
-        arm.finish(number, attempt)
+        arm.settle(number)
+        arm.count(attempt)
 
 
 @pytest.mark.parametrize("rate", RATES)

@@ -1,4 +1,5 @@
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("repros/**/*.md")]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("repros/**/*.md")]
 each_page = pytest.mark.parametrize("page", sorted(PAGES), ids=lambda p: str(p.relative_to(ROOT)))
 
 
@@ -27,17 +28,36 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [p.name for p in ROOT.glob("docs/*.md") if f"(docs/{p.name})" not in readme] == []
+    pages = (page.relative_to(ROOT) for page in ROOT.glob("docs/**/*.md"))
+    assert [page for page in pages if f"({page})" not in readme] == []
 
 
 def test_the_repros_that_need_no_download_do_as_they_say(recrash, write):
-    examples = [block for block in blocks(ROOT / "docs/repros.md", "yaml") if "matrix" not in block]
+    examples = [
+        block
+        for block in blocks(ROOT / "docs/reference/repros.md", "yaml")
+        if "matrix" not in block
+    ]
     write("r.yaml", "---\n".join(examples))
     assert len(recrash.json("run", "r.yaml", "-n", 2, code=0)["repros"]) == 2
 
 
 def test_the_library_example(tmp_path):
-    (example,) = blocks(ROOT / "docs/run.md", "python")
+    (example,) = blocks(ROOT / "docs/reference/run.md", "python")
     done = subprocess.run([sys.executable, "-c", example], cwd=tmp_path, capture_output=True)
     assert b"failing 100%" in done.stdout
     assert b"SIGSEGV" in done.stdout
+
+
+REFRESH = runpy.run_path(str(ROOT / "docs/refresh.py"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", REFRESH["PAGES"], ids=lambda page: page.name)
+def test_the_output_shown_is_what_the_commands_give(page):
+    def conclusions(text):
+        """Without counts and seeds, which differ from run to run."""
+        return set(re.findall(r"^1\. \w+:|is better|yes, reproduced|^Recipe:", text, re.MULTILINE))
+
+    # The budget is long, so that a busy machine cuts nothing short.
+    assert conclusions(REFRESH["refreshed"](page, "budget: 10m")) == conclusions(page.read_text())

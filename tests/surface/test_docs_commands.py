@@ -1,4 +1,7 @@
-"""Runs every recrash command in the docs and in `--help`, as typed, in a small project."""
+"""Runs every recrash command in the docs and in `--help`, as typed, in a small project.
+
+Those that are shown with their output are run by test_docs.py.
+"""
 
 import re
 import shlex
@@ -12,14 +15,14 @@ import pytest
 from recrash.cli.root import COMMANDS, root
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("repros/**/*.md")]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("repros/**/*.md")]
 # These need a package index or a cluster. tests/bisect and tests/cluster bring their own.
 ONLY_PARSED = ("--package", "--scheduler")
-SLOW = ("README.md", "explain --help")
+SLOW = ("explain --help", "docs/reference/minimize.md", "docs/reference/bisect.md")
 
 FLAKY = 'assert next(iter({"cat", "dog"})) == "cat", "the labels are swapped"\n'
 SOUND = "labels = ['cat', 'dog']\n"
-SCRIPTS = ("train.py", "before.py", "singular_batch.py")
+SCRIPTS = ("train.py", "before.py")
 LOG = """\
 Traceback (most recent call last):
   File "train.py", line 1, in <module>
@@ -51,7 +54,7 @@ def documented():
     found = {}
     for page in PAGES:
         fences = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-        shell = "".join(text for language, text in fences if language in ("", "sh", "console"))
+        shell = "".join(text for language, text in fences if language in ("", "sh"))
         found[str(page.relative_to(ROOT))] = [
             line.split("  #")[0].strip() for line in lines_in(shell)
         ]

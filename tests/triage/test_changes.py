@@ -16,7 +16,8 @@ from recrash.report.table import render_table
 class Scripted:
     """Each letter is an attempt: `.` passes, and any other fails with a signature of its own."""
 
-    capacity = 1
+    capacity = slots = 1
+    is_cluster = False
 
     def __init__(self, letters, hosts):
         self.letters, self.hosts, self.jobs = letters, itertools.cycle(hosts), []

@@ -62,6 +62,7 @@ class Tracer:
 class _ThreadTracer:
     def __init__(self, listeners: list[LineListener]) -> None:
         self.listeners = listeners
+        self._has_met_coverage = False
 
     def start(self, beside_coverage: bool) -> Callable[[Any, str, Any], Any]:
         on_event = self._on_profile if beside_coverage else self._on_call
@@ -78,8 +79,12 @@ class _ThreadTracer:
             return
         if not self._is_needed():
             sys.setprofile(None)
+        current = sys.gettrace()
+        if current is None and self._has_met_coverage:
+            return  # it has stopped, and would fail on the last events of the frames that it traced
+        self._has_met_coverage |= current not in (None, _ignore)
         # At each call, coverage's C tracer puts itself where a frame's own tracer is passed over.
-        sys.settrace(sys.gettrace() or _ignore)
+        sys.settrace(current or _ignore)
         theirs = getattr(frame.f_trace, "theirs", frame.f_trace)  # a generator is called again
         frame.f_trace = self._line_tracer(frame, theirs) or theirs
 

@@ -80,7 +80,10 @@ class _Slot:
 
     def _hidden(self, reply: Reply) -> Reply:
         hide = self._redactor.hide_printed
-        attempts = tuple((n, replace(a, output=hide(a.output))) for n, a in reply.attempts)
+        # The paths of its modules are this machine's, and the client would look for edits there.
+        attempts = tuple(
+            (n, replace(a, output=hide(a.output), modules=())) for n, a in reply.attempts
+        )
         refusal = reply.refusal and replace(reply.refusal, problem=hide(reply.refusal.problem))
         return self._redactor.hide_values(replace(reply, attempts=attempts, refusal=refusal))
 

@@ -16,6 +16,7 @@ Item = TypeVar("Item", bound=Hashable, contravariant=True)
 _STILL_DOES = 12.0
 _NO_LONGER = 0.2
 _LIKELIER = 3.0  # enough, once no more attempts are to be spent on a subset
+_STEADY = 0.95
 _MOST_REPEATS = 16
 _AT_A_TIME = 4  # for one subset, which is about what a verdict takes
 
@@ -119,6 +120,8 @@ class _Search(Generic[T]):
         return [subset] * min(_AT_A_TIME, self._sampler.width(subset))
 
     def _is_open(self, subset: frozenset[T]) -> bool:
+        if self._rates.whole < _STEADY and self._sampler.tally(subset).attempts < 2:
+            return True  # one miss is too often luck
         return _NO_LONGER < self._ratio(subset) < _STILL_DOES
 
     def _ratio(self, subset: frozenset[T]) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from recrash.model.export import BugReport, Exported
 from recrash.model.repro import FactorSetting, Step
-from recrash.model.text import counted, one_line, printable
+from recrash.model.text import counted, one_line, printable, setting_text
 from recrash.model.version import __version__
 from recrash.report.bisect import conclusion_lines
 from recrash.report.crash import crash_text
@@ -149,7 +149,9 @@ def _environment(report: BugReport) -> Iterator[str]:
         "Python": report.python,
         "Git commit": report.commit,
         "Variables": " ".join(f"{name}={shlex.quote(value)}" for name, value in repro.env.items()),
-        "Factors": " ".join(f"{name}={value}" for name, value in repro.factors.items()),
+        "Factors": " ".join(
+            f"{name}={setting_text(value)}" for name, value in repro.factors.items()
+        ),
         "Hash seed": None if report.hash_seed is None else str(report.hash_seed),
         "Seen": time.strftime("%Y-%m-%d", time.gmtime(report.seen)),
     }

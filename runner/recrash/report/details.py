@@ -12,7 +12,7 @@ from recrash.model.crash import Kind
 from recrash.model.details import AttemptDetails, Details, RunDetails, SignatureDetails
 from recrash.model.repro import Step
 from recrash.model.stored import Context
-from recrash.model.text import counted, duration_text, one_line, printable, size_text
+from recrash.model.text import counted, duration_text, one_line, printable, setting_text, size_text
 from recrash.report.crash import crash_text
 from recrash.report.table import render_table
 from recrash.report.threads import render_threads
@@ -157,7 +157,7 @@ def _step(step: Step) -> str:
 
 
 def _assignments(values: Mapping[str, object]) -> str:
-    return " ".join(f"{name}={shlex.quote(str(value))}" for name, value in values.items())
+    return " ".join(f"{name}={shlex.quote(setting_text(value))}" for name, value in values.items())
 
 
 def _when(moment: float) -> str:

@@ -77,17 +77,20 @@ def _named_copies(value: Any) -> Any:
     return list(value.items())
 
 
-def _factor_settings(written: dict[str, tuple[str, ...]]) -> dict[str, FactorSetting]:
-    settings = {}
-    for key, texts in written.items():
+def _factor_settings(written: dict[str, str | tuple[str, ...]]) -> dict[str, FactorSetting]:
+    settings: dict[str, FactorSetting] = {}
+    for key, value in written.items():
         if key not in BY_NAME:
             cure = did_you_mean(key, sorted(BY_NAME))
             raise PydanticCustomError("unknown_key", "unknown key", {"key": key, "cure": cure})
         factor = BY_NAME[key]
-        if not texts or (len(texts) > 1 and not factor.takes_sites):
-            raise _bad_setting(factor, setting_text(texts))
-        read = [_one_setting(factor, text) for text in texts]
-        settings[key] = tuple(dict.fromkeys(map(str, read))) if factor.takes_sites else read[0]
+        if factor.takes_sites and value:
+            texts = [value] if isinstance(value, str) else value
+            settings[key] = tuple(dict.fromkeys(str(_one_setting(factor, t)) for t in texts))
+        elif isinstance(value, str):
+            settings[key] = _one_setting(factor, value)
+        else:
+            raise _bad_setting(factor, setting_text(value))
     return settings
 
 
@@ -107,12 +110,12 @@ def _factor_schema(factor: Factor) -> dict[str, Any]:
     return {**(SCALARS if factor.takes_sites else SCALAR), "description": f"Give {factor.accepts}."}
 
 
-def _one_or_many(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
+def _text_or_texts(value: Any) -> str | tuple[str, ...]:
+    return tuple(map(str, value)) if isinstance(value, list) else str(value)
 
 
 Factors = Annotated[
-    dict[str, Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]],
+    dict[str, Annotated[str | tuple[str, ...], BeforeValidator(_text_or_texts)]],
     AfterValidator(_factor_settings),
     WithJsonSchema(
         {

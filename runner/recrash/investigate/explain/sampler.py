@@ -14,6 +14,7 @@ from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.explanation import NotTried
 from recrash.model.repro import Repro, Step
+from recrash.model.text import setting_text
 
 Report = Callable[[Settings, Attempt], None]
 
@@ -151,7 +152,10 @@ class RealSampler:
 
     def _variant(self, settings: Settings, limit: float, warm: bool = False) -> Arm:
         repro = self._repro
-        words = [repro.variant, *(f"{name}={setting}" for name, setting in settings.items())]
+        words = [
+            repro.variant,
+            *(f"{name}={setting_text(setting)}" for name, setting in settings.items()),
+        ]
         varied = replace(
             repro,
             variant=", ".join(filter(None, words)) or None,

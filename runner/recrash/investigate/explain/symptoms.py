@@ -1,11 +1,14 @@
 """Finds out by experiment which other signatures are the same bug as the followed one."""
 
+from collections.abc import Collection, Sequence
+
 from recrash.investigate.explain.confirm import Finding
-from recrash.investigate.explain.observations import Observations, Settings, count
-from recrash.stats.shift import p_higher
+from recrash.investigate.explain.observations import Entry, Observations, Settings, count, share
+from recrash.stats.shift import Sample, p_higher
 
 _CALM_ATTEMPTS = 20
 _BY_CHANCE = 0.05
+_LEFT_WHEN_CALM = 0.25  # of a symptom's rate under the recipe, at most
 
 
 def learn_symptoms(observed: Observations, finding: Finding, recipe: Settings) -> bool:
@@ -23,11 +26,15 @@ def learn_symptoms(observed: Observations, finding: Finding, recipe: Settings) -
         return False
     observed.attempt([calming] * (_CALM_ATTEMPTS - len(observed.made_with(calming))), fresh=True)
     calmed = observed.made_with(calming)
-    others -= {entry.signature or "" for entry in calmed}
-    high, low = (
-        count(side, lambda e: None if e.error else e.signature in others)
-        for side in (provoked, calmed)
-    )
+
+    def seen(ids: Collection[str], entries: Sequence[Entry]) -> Sample:
+        return count(entries, lambda entry: None if entry.error else entry.signature in ids)
+
+    def is_calmed(ids: Collection[str]) -> bool:
+        return share(seen(ids, calmed)) <= _LEFT_WHEN_CALM * share(seen(ids, provoked))
+
+    others = {other for other in others if is_calmed([other]) and is_calmed(observed.followed)}
+    high, low = seen(others, provoked), seen(others, calmed)
     # A bug that is known to have several symptoms needs no more proof for a rare one.
     if not others or (len(observed.followed) == 1 and p_higher(high, low) > _BY_CHANCE):
         return False
