@@ -155,18 +155,19 @@ def test_a_recipe_that_needs_overlap_says_so(simulate):
     assert simulate(ghost, 0).recipe.factors.keys() == {"random_seed", "concurrency"}
 
 
-def race(*symptoms):
+def race(*symptoms, share=0.3):
     def ghost(world):
         if world.get("thread_switching") == "constant" or world.chance(0.02):
-            return next((name for name in symptoms[1:] if world.chance(0.3)), symptoms[0])
+            return next((name for name in symptoms[1:] if world.chance(share)), symptoms[0])
         return None
 
     return ghost
 
 
-def test_the_symptoms_of_one_race_count_as_one_bug(simulate):
+@pytest.mark.parametrize("share", [0.3, 0.08])
+def test_the_symptoms_of_one_race_count_as_one_bug(simulate, share):
     names = {"cache:get", "cache:pop", "cache:evict"}
-    runs = [simulate(race(*sorted(names)), seed) for seed in range(10)]
+    runs = [simulate(race(*sorted(names), share=share), seed, 1000) for seed in range(10)]
     whole = [found for found in runs if found.recipe and found.recipe.rate.estimate == 1]
     assert len(whole) >= 9
     assert all({s.id for s in (found.signature, *found.other_symptoms)} == names for found in whole)

@@ -65,7 +65,7 @@ def test_native_plumbing_is_never_the_culprit(key):
     field = {"modules": "module", "files": "file"}.get(key, "function")
     for name in map(matching, data("frames")["native"][key]):
         if "[" in name[1:] or "]" in name:  # an Objective-C method, which is written -[Class name]
-            name = (name if "[" in name else f"-[Mesh {name}").removesuffix("]") + "]"
+            name = ("-" + name[1:] if "[" in name else f"-[Mesh {name}").removesuffix("]") + "]"
         frame = NativeFrame(**{"function": "helper", "module": "libmesh.so", field: name})
         crash = Crash(Kind.SIGNAL, native_stack=(frame, NativeFrame("load", "libmesh.so")))
         assert signature.Signer().sign(crash).crash.culprit == "load", name

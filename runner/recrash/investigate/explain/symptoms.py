@@ -1,12 +1,14 @@
 """Finds out by experiment which other signatures are the same bug as the followed one."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from recrash.investigate.explain.confirm import Finding
-from recrash.investigate.explain.observations import Entry, Observations, Settings, count, share
+from recrash.investigate.explain.observations import Observations, Settings, count, share
 from recrash.stats.shift import Sample, p_higher
 
-_CALM_ATTEMPTS = 20
+_BLOCK = 20
+_MOST_ATTEMPTS = 120  # on each side: enough for symptoms that are a twentieth of the failures
+_LAST_BLOCK_AT = 0.6  # of the budget
 _BY_CHANCE = 0.05
 _LEFT_WHEN_CALM = 0.25  # of a symptom's rate under the recipe, at most
 
@@ -19,30 +21,42 @@ def learn_symptoms(observed: Observations, finding: Finding, recipe: Settings) -
     """
     if not (finding.factor.varies_symptoms and finding.factor.name in recipe):
         return False
-    provoked, calming = observed.made_with(recipe), finding.settings(finding.calming)
-    others = {entry.signature for entry in provoked if entry.signature} - observed.followed
-    others = {other for other in others if _strikes_nearby(observed, other)}
-    if not others:
-        return False
-    observed.attempt([calming] * (_CALM_ATTEMPTS - len(observed.made_with(calming))), fresh=True)
-    calmed = observed.made_with(calming)
+    calming = finding.settings(finding.calming)
 
-    def seen(ids: Collection[str], entries: Sequence[Entry]) -> Sample:
-        return count(entries, lambda entry: None if entry.error else entry.signature in ids)
+    def seen(ids: Collection[str], settings: Settings) -> Sample:
+        return count(
+            observed.made_with(settings), lambda e: None if e.error else e.signature in ids
+        )
 
     def is_calmed(ids: Collection[str]) -> bool:
-        return share(seen(ids, calmed)) <= _LEFT_WHEN_CALM * share(seen(ids, provoked))
+        return share(seen(ids, calming)) <= _LEFT_WHEN_CALM * share(seen(ids, recipe))
 
-    others = {other for other in others if is_calmed([other]) and is_calmed(observed.followed)}
-    high, low = seen(others, provoked), seen(others, calmed)
-    # A bug that is known to have several symptoms needs no more proof for a rare one.
-    if not others or (len(observed.followed) == 1 and p_higher(high, low) > _BY_CHANCE):
-        return False
-    observed.followed |= others
-    return True
+    for size in range(_BLOCK, _MOST_ATTEMPTS + 1, _BLOCK):
+        if not _candidates(observed) or (size > _BLOCK and observed.sampler.spent > _LAST_BLOCK_AT):
+            break
+        lacking = ([side] * (size - len(observed.made_with(side))) for side in (recipe, calming))
+        observed.attempt([settings for side in lacking for settings in side], fresh=True)
+        if not is_calmed(observed.followed):
+            break
+        others = {
+            id for id in _candidates(observed) if seen([id], recipe).failures and is_calmed([id])
+        }
+        # A bug that is known to have several symptoms needs no more proof for a rare one.
+        is_sure = p_higher(seen(others, recipe), seen(others, calming)) <= _BY_CHANCE
+        if others and (is_sure or len(observed.followed) > 1):
+            observed.followed |= others
+            return True
+        if len(observed.followed) > 1:
+            break
+    return False
 
 
-def _strikes_nearby(observed: Observations, signature: str) -> bool:
-    crash = observed.examples[signature][1]
-    known = (observed.examples[id][1] for id in observed.followed)
-    return any(observed.signer.strike_nearby(crash, other) for other in known)
+def _candidates(observed: Observations) -> set[str]:
+    """The other failures that strike near a known symptom."""
+    known = [observed.examples[id][1] for id in observed.followed]
+    return {
+        id
+        for id, (_, crash) in observed.examples.items()
+        if id not in observed.followed
+        and any(observed.signer.strike_nearby(crash, other) for other in known)
+    }
