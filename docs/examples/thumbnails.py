@@ -18,7 +18,7 @@ def thumbnail(number):
 
 
 def page(first):
-    return [thumbnail(first + step) for step in range(6)]
+    return [thumbnail(first + step) for step in range(12)]
 
 
 with ThreadPoolExecutor(3) as pool:
