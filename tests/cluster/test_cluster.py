@@ -351,3 +351,16 @@ def test_a_worker_with_other_source_of_the_same_version_is_named(
     cluster.add_worker("other", "--no-nanny", env={"PYTHONPATH": str(other.parent)})
     done = recrash("run", repro("any", ""), "--scheduler", cluster.address)
     assert (done.returncode, "it has recrash" in done.stdout) == (3, True)
+
+
+def test_drafts_that_are_staged_do_not_pile_up_on_the_workers(
+    recrash, cluster, write, ledger, tmp_path
+):
+    steps = "".join(f"rows.append({n})\n" for n in range(20))
+    write("many.py", f"rows = []\n{steps}1 / (len(rows) - 20)")
+    # Each draft's setup counts the parcels that its machine holds.
+    count = f"ls -d $TMPDIR/recrash-*/*/stage/many.py | wc -l >> {tmp_path}/ledger"
+    write("many.yaml", f"script: many.py\nsetup: '{count}'")
+    recrash.json("minimize", "many.yaml", "-o", "small.py", "--scheduler", cluster.address, code=0)
+    held = [int(count) for (count,) in ledger()]
+    assert len(held) > 40 and 1 < max(held) < 16

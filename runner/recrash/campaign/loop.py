@@ -107,6 +107,10 @@ class Campaign:
     def jobs(self) -> int:
         return max(1, self._executor.slots)
 
+    def jobs_for(self, repro: Repro) -> int:
+        """How many of this repro's attempts can run at once."""
+        return self.jobs if self._may_overlap(repro) else 1
+
     @property
     def is_local(self) -> bool:
         return not self._executor.is_cluster

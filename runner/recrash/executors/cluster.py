@@ -7,12 +7,12 @@ import queue
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from recrash.envs import Preparer, Unsuited
+from recrash.envs import Preparer
 from recrash.executors.cluster_link import Answer, Link
 from recrash.executors.cluster_messages import Assignment, Batch, Refusal, Reply
-from recrash.executors.cluster_parcel import pack, parcel_key
+from recrash.executors.cluster_shipments import Shipment, Shipments, differing_versions, refusal_of
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.job import Environment, Job, Prepared
@@ -28,26 +28,9 @@ _TICK = 0.2
 _NO_ENVIRONMENT = Environment("")
 
 
-@dataclass(eq=False, slots=True)
-class _Shipment:
-    """One parcel of files, which many arms may share, and what the cluster has shown of it."""
-
-    name: str
-    repro: Repro
-    parcel: bytes
-    waiting: deque[Assignment] = field(default_factory=deque)
-    sent: int = 0  # assignments that are with workers
-    asked: set[str | None] = field(default_factory=set)  # workers, to prepare it
-    has_parcel: set[str | None] = field(default_factory=set)  # workers
-    refusals: dict[str | None, Refusal] = field(default_factory=dict)  # by worker
-    environment: Environment | None = None  # of the first worker to be ready
-    differing: set[str | None] = field(default_factory=set)  # hosts with another environment
-    seconds: float = math.inf  # of one attempt, lately
-
-
 @dataclass(frozen=True, slots=True)
 class _Sent:
-    shipment: _Shipment
+    shipment: Shipment
     assignments: dict[int, Assignment]  # by ticket, less the cancelled
     worker: str | None
     is_alone: bool = False  # on its machine
@@ -74,13 +57,11 @@ class ClusterExecutor:
         self._link = Link(address)
         self._jobs = jobs
         self._refresh = refresh
-        self._store = store
         self._say = say
         self._log: str | None = None
-        self._shipments: dict[str, _Shipment] = {}  # by the parcel's key
-        self._prepared: dict[str, _Shipment] = {}  # by the id of a preparation
+        self._shipments = Shipments(store, self._note)
         self._pins_batches = False  # once a job has asked for a machine to itself
-        self._latest: _Shipment | None = None
+        self._latest: Shipment | None = None
         self._numbers = itertools.count()
         self._sent: dict[int, _Sent] = {}
         self._where: dict[int, int | None] = {}  # live ticket -> its batch, or None while it waits
@@ -109,7 +90,7 @@ class ClusterExecutor:
 
     def prepare(self, repro: Repro, deadline: float) -> Prepared:
         """Has every worker prepare the repro, and waits for the first to be ready."""
-        shipment = self._shipment(repro)
+        shipment = self._shipments.for_repro(repro)
         if not shipment.environment:
             files = f"{size_text(len(shipment.parcel))} from {repro.cwd or 'its files'}"
             self._note(one_line(f"{repro.label}: preparing on the workers, with {files}", 300))
@@ -121,14 +102,16 @@ class ClusterExecutor:
                 shipment.asked.add(worker)
                 self._send(shipment, [], worker)
             if not any(sent.shipment is shipment for sent in self._sent.values()):
-                raise _refused(shipment)
+                raise refusal_of(shipment)
             self._listen(_TICK)
-        prepared = Prepared(repro, shipment.environment)
-        self._prepared[prepared.id] = shipment
-        return prepared
+        return self._shipments.prepared(repro, shipment, shipment.environment)
+
+    def release(self, prepared: Prepared) -> None:
+        for name in self._shipments.release(prepared):
+            self._link.forget(name)
 
     def submit(self, ticket: int, job: Job) -> None:
-        self._latest = self._prepared[job.prepared.id]
+        self._latest = self._shipments.of(job.prepared)
         self._pins_batches |= job.surroundings.alone
         # A worker has an environment of its own.
         job = replace(job, prepared=replace(job.prepared, environment=_NO_ENVIRONMENT))
@@ -136,7 +119,7 @@ class ClusterExecutor:
         self._where[ticket] = None
 
     def collect(self, timeout: float) -> list[tuple[int, Attempt]]:
-        for shipment in self._shipments.values():
+        for shipment in self._shipments:
             if shipment.waiting:
                 self._dispatch(shipment)
         self._listen(0 if self._finished else timeout)
@@ -159,29 +142,18 @@ class ClusterExecutor:
     def close(self) -> None:
         self._link.close()
 
-    def _shipment(self, repro: Repro) -> _Shipment:
-        key = parcel_key(repro, self._store)
-        if key not in self._shipments:
-            withheld: list[str] = []
-            parcel = pack(repro, self._store, withheld)
-            if withheld:
-                names = one_line(", ".join(withheld), 200)
-                self._note(f"{one_line(repro.label)}: not sent, unless `files` names them: {names}")
-            self._shipments[key] = _Shipment(key, repro, parcel)
-        return self._shipments[key]
-
     @property
     def _batch_seconds(self) -> float:
         return max(_SHORTEST_BATCH, self._slots / _BATCHES_PER_SECOND)
 
-    def _batch_size(self, shipment: _Shipment) -> int:
+    def _batch_size(self, shipment: Shipment) -> int:
         return max(1, min(_LARGEST_BATCH, round(self._batch_seconds / shipment.seconds)))
 
-    def _dispatch(self, shipment: _Shipment) -> None:
+    def _dispatch(self, shipment: Shipment) -> None:
         waiting = shipment.waiting
         fit = [worker for worker in self._workers if worker not in shipment.refusals]
         if self._workers and not fit:
-            error = _error(str(_refused(shipment)))
+            error = _error(str(refusal_of(shipment)))
             while waiting:
                 self._finish(waiting.popleft().ticket, error)
         # The last attempts of a run are spread over all threads, however quick they are.
@@ -234,7 +206,7 @@ class ClusterExecutor:
     def _busyness(self, worker: str) -> float:
         return (self._load[worker] + 1) / self._workers[worker]
 
-    def _send(self, shipment: _Shipment, assignments: list[Assignment], worker: str | None) -> None:
+    def _send(self, shipment: Shipment, assignments: list[Assignment], worker: str | None) -> None:
         number = next(self._numbers)
         # A batch that only prepares is a question to that very worker.
         is_pinned = bool(worker) and (self._pins_batches or not assignments)
@@ -245,7 +217,8 @@ class ClusterExecutor:
         self._where.update((assignment.ticket, number) for assignment in assignments)
         self._load[worker] += 1
         shipment.sent += len(assignments)
-        batch = Batch(shipment.name, tuple(assignments), 2 * self._batch_seconds, self._refresh)
+        seconds, forgotten = 2 * self._batch_seconds, tuple(self._shipments.forgotten)
+        batch = Batch(shipment.name, tuple(assignments), seconds, self._refresh, forgotten)
         parcel = None if worker in shipment.has_parcel else shipment.parcel
         self._link.send(number, batch, parcel, worker, is_pinned)
 
@@ -284,7 +257,7 @@ class ClusterExecutor:
             else:
                 self._finish(ticket, _error("whichever worker was given it died"))
 
-    def _learn(self, shipment: _Shipment, answer: Answer, reply: Reply) -> None:
+    def _learn(self, shipment: Shipment, answer: Answer, reply: Reply) -> None:
         label, where = one_line(shipment.repro.label), one_line(answer.host or "a worker")
         if reply.needs_parcel:
             shipment.has_parcel.discard(answer.worker)
@@ -301,7 +274,7 @@ class ClusterExecutor:
             shipment.seconds = max(0.001, 0.8 * usual + 0.2 * mean)
         if reply.environment:
             shipment.environment = shipment.environment or reply.environment
-            difference = _difference(shipment.environment, reply.environment)
+            difference = differing_versions(shipment.environment, reply.environment)
             if difference and answer.host not in shipment.differing:
                 shipment.differing.add(answer.host)
                 self._note(f"{label}: {where} has other versions than those recorded: {difference}")
@@ -360,6 +333,9 @@ class ClusterPreparer(Preparer):
         """A repro that needs the same parcel as an earlier one is not set up again."""
         return self._executor.prepare(repro, deadline)
 
+    def release(self, prepared: Prepared) -> None:
+        self._executor.release(prepared)
+
 
 def _is_alone(assignment: Assignment) -> bool:
     return assignment.job.surroundings.alone
@@ -368,19 +344,6 @@ def _is_alone(assignment: Assignment) -> bool:
 def _machine(worker: str | None) -> str:
     """A worker's address, without its port."""
     return (worker or "").rpartition(":")[0]
-
-
-def _refused(shipment: _Shipment) -> CannotRun:
-    """An error, unless the repro is meant for none of the workers."""
-    died = Refusal("whichever worker tried to prepare it died")
-    refusal = min(shipment.refusals.values(), key=lambda each: each.unsuited, default=died)
-    return (Unsuited if refusal.unsuited else CannotRun)(refusal.problem, refusal.cure)
-
-
-def _difference(first: Environment, other: Environment) -> str:
-    ours, theirs = ({"Python": each.version, **each.packages} for each in (first, other))
-    names = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
-    return one_line(", ".join(f"{name} {theirs.get(name, 'missing')}" for name in names), 200)
 
 
 def _error(reason: str) -> Attempt:

@@ -84,6 +84,10 @@ class Link:
         sent = self._sent[number] = self._soon(exchange)
         sent.add_done_callback(lambda _: self._sent.pop(number, None))
 
+    def forget(self, parcel: str) -> None:
+        """Lets Dask free a parcel."""
+        self._loop.call_soon_threadsafe(self._parcels.pop, parcel, None)
+
     def cancel(self, number: int) -> None:
         if sent := self._sent.get(number):
             sent.cancel()

@@ -22,6 +22,7 @@ class Batch:
     assignments: tuple[Assignment, ...] = ()
     seconds: float = 0.0  # start no further attempt after this long
     refresh: bool = False
+    forgotten: tuple[str, ...] = ()  # parcels that will not be used again, whose files can go
 
 
 @dataclass(frozen=True, slots=True)

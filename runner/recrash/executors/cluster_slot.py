@@ -23,6 +23,7 @@ from recrash.model.errors import CannotRun
 from recrash.model.job import Prepared
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
+from recrash.workspace.folders import remove_tree
 from recrash.workspace.temporary import TemporaryFolder
 
 IDLE_SECONDS = 300.0  # after which the client is taken to be dead
@@ -67,6 +68,8 @@ class _Slot:
     def answer(self, batch: Batch, parcel: bytes | None) -> Reply:
         is_first = batch.parcel not in self._prepared
         try:
+            for name in self._prepared.keys() & batch.forgotten:
+                remove_tree(self._prepared.pop(name)[1])
             if is_first and (refused := self._prepare(batch, parcel)):
                 return self._hidden(refused)
             prepared, folder = self._prepared[batch.parcel]

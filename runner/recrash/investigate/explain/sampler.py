@@ -44,7 +44,7 @@ class RealSampler:
 
     @property
     def jobs(self) -> int:
-        return self._campaign.jobs
+        return self._campaign.jobs_for(self._repro)
 
     @property
     def spent(self) -> float:

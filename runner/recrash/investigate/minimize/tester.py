@@ -11,17 +11,16 @@ from pathlib import Path
 from recrash.campaign import Arm, Campaign, Rule, Tally
 from recrash.factors import allows_warm
 from recrash.investigate.minimize.draft import Draft
+from recrash.investigate.minimize.followed_bug import FollowedBug
 from recrash.investigate.minimize.guard import guard_of
 from recrash.investigate.minimize.reducer import OutOfRoom
 from recrash.investigate.minimize.subject import Subject, encoded
 from recrash.model.attempt import Attempt, Outcome
-from recrash.model.bug import Bug
-from recrash.model.crash import Crash, Kind, Signature
+from recrash.model.crash import Kind, Signature
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.minimization import Measured
 from recrash.model.repro import FactorSetting, Repro
 from recrash.model.text import counted
-from recrash.signature import in_script, is_same_bug
 from recrash.stats.decay import Standard, reference_rate
 from recrash.stats.intervals import anytime_interval, attempts_to_rule_out
 from recrash.workspace.folders import remove_tree
@@ -56,7 +55,7 @@ class DraftTester:
         self._folder = folder
         self._most = most_attempts or math.inf
         self._budget = campaign.time_left
-        self._bug: Bug | None = None
+        self._bug: FollowedBug | None = None
         self._input = _Evidence()
         self._evidence: dict[Draft, _Evidence] = {}
         self._confirmation: tuple[Draft, _Evidence] | None = None
@@ -72,7 +71,7 @@ class DraftTester:
 
     @property
     def failing_statement(self) -> int | None:
-        return self._bug.in_script.line if self._bug and self._bug.in_script else None
+        return self._bug.statement if self._bug else None
 
     @property
     def ran_out_of_attempts(self) -> bool:
@@ -121,35 +120,11 @@ class DraftTester:
         campaign.release(arm)
         if arm.broken:
             raise CannotRun(f"{arm.repro.label} cannot be run: {arm.tally.last_error}")
-        self._bug = self._bug_of_input() or self._bug
+        if self._input.signature and self._input.failures:
+            self._bug = FollowedBug(
+                campaign, self._subject, self._input.signature, self._input.seen
+            )
         return self._input.failures > 0
-
-    def _bug_of_input(self) -> Bug | None:
-        subject, symptoms = self._subject, self._symptoms(self._input.signature)
-        crashes = [
-            (each.signature.id, self._by_origins(each.crash, subject.original))
-            for each in self._input.seen
-            if each.crash and each.signature and each.signature.id in symptoms
-        ]
-        if not crashes:
-            return None
-        place = in_script.common_to([crash for _, crash in crashes], subject.name)
-        return Bug(symptoms, tuple(dict(crashes[::-1]).values()), in_script=place)
-
-    def _symptoms(self, signature: Signature | None) -> frozenset[str]:
-        return self._campaign.bugs.symptoms(
-            self._subject.repro, [signature.id] if signature else []
-        )
-
-    def _by_origins(self, crash: Crash, draft: Draft) -> Crash:
-        """The crash, with the script's lines numbered as the statements that they came from."""
-        return in_script.renumbered(crash, self._subject.name, draft.origins_by_line())
-
-    def _shows_the_bug(self, attempt: Attempt, draft: Draft) -> bool:
-        if not (attempt.crash and attempt.signature and self._bug):
-            return False
-        crash = self._by_origins(attempt.crash, draft)
-        return is_same_bug(self._bug, crash, attempt.signature.id, self._campaign.signer)
 
     def keeps(self, drafts: Sequence[Draft], standard: Standard) -> list[bool]:
         evidence = {draft: self._evidence.setdefault(draft, _Evidence()) for draft in drafts}
@@ -207,20 +182,9 @@ class DraftTester:
             raise OutOfRoom
         return tally.failures < tally.attempts
 
-    @cached_property
+    @property
     def _calming(self) -> Mapping[str, FactorSetting]:
-        """The settings under which `explain` saw the bug go away. If it has not run, none."""
-        signature = self._input.signature
-        found = signature and self._campaign.bugs.explanation(self._subject.repro, signature.id)
-        if not found:
-            return {}
-        cause = found.causes[0]
-        calming = {
-            **self._subject.repro.factors,
-            **cause.beside,
-            cause.factor: cause.calming.setting,
-        }
-        return {name: setting for name, setting in calming.items() if setting is not None}
+        return self._bug.calming if self._bug else {}
 
     @cached_property
     def _tries_for_a_pass(self) -> int:
@@ -348,11 +312,10 @@ class DraftTester:
         if attempt.outcome not in (Outcome.PASSED, Outcome.FAILED):
             return
         evidence.attempts += 1
-        if attempt.crash and self._shows_the_bug(attempt, draft):
+        if attempt.crash and self._bug and self._bug.shows_in(attempt, draft):
             evidence.failures += 1
             if is_final:
-                crash = in_script.renamed(attempt.crash, self._subject.name, self._subject.new_name)
-                signature = self._campaign.signer.sign(crash).signature
+                signature = self._bug.signature_in_result(attempt.crash)
                 evidence.signature = evidence.signature or signature
                 evidence.symptoms.add(signature.id)
         elif attempt.crash and not (is_final or evidence.failures):
@@ -370,7 +333,9 @@ class DraftTester:
         counts = Counter(each.signature for each in expected)
         if counts and not self._bug:
             known.signature = counts.most_common(1)[0][0]
-        symptoms = self._symptoms(known.signature)
+        symptoms = bugs.symptoms(
+            self._subject.repro, [known.signature.id] if known.signature else []
+        )
         known.failures = sum(n for each, n in counts.items() if each and each.id in symptoms)
 
     def _arm(
