@@ -68,3 +68,10 @@ def test_a_host_that_ignores_its_children_is_told_so(write, tmp_path):
 
 def test_a_reason_is_given_once(recrash):
     assert recrash("run", "--", "no-such-program").stdout.count("could not be started") == 1
+
+
+def test_code_with_accents_runs_under_an_ascii_locale(recrash, write):
+    write("r.yaml", "name: café\ncode: assert 0, 'größe'\nshare: [out.xml]")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    (repro,) = recrash.json("run", "r.yaml", "-n", 1, env=ascii_only, code=1)["repros"]
+    assert repro["signatures"][0]["crash"]["message"] == "größe"

@@ -47,7 +47,7 @@ def provenance_of(
     walked = (each for name, source in sorted(sources.items()) for each in _files_in(name, source))
     listed = dict(itertools.islice(walked, _MOST_FILES))
     texts = [text for step in repro.steps for text in (step.code or "", *step.words)]
-    variables = _variables_read(os.fsencode("\n".join(texts)))
+    variables = _variables_read("\n".join(texts).encode(errors="backslashreplace"))
     for path in (path for path in listed.values() if path.endswith((".py", ".sh"))):
         variables |= _variables_read(_content(path))
     bare = Provenance(
