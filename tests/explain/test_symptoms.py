@@ -26,3 +26,5 @@ def test_a_recipe_counts_every_symptom_and_expect_knows_them_afterwards(recrash,
     )
     recrash.json("run", "two.yaml", "-n", 30, code=0)
     recrash.json("run", "two.yaml", "-n", 30, "--results", "elsewhere", code=1)
+    bundle = recrash.json("export", found["other_symptoms"][0]["id"])["bundle"]
+    recrash.json("run", bundle, "-n", 15, "--results", "elsewhere", code=0)

@@ -11,6 +11,7 @@ from recrash.api.export_trials import Trial, Trials
 from recrash.api.settings import redactor_for, settings
 from recrash.api.stored_repro import as_written
 from recrash.campaign import Progress
+from recrash.campaign.known_bugs import KnownBugs
 from recrash.executors import check_platform
 from recrash.export import (
     ROOT,
@@ -31,6 +32,7 @@ from recrash.model.repro import RECIPE_SUFFIX, Expect
 from recrash.model.text import one_line
 from recrash.report.bug_report import render_bug_report
 from recrash.report.shell_script import render_shell_script
+from recrash.signature import Signer
 from recrash.spec.bundle import pack
 from recrash.spec.writer import repro_yaml
 from recrash.store import Database, Reader
@@ -49,7 +51,9 @@ def export_failure(
         reader = Reader(database)
         failure = choose_failure(reader, subject)
         about = failure.series, failure.signature.id
-        explanation = reader.finding(Explanation, "explain", *about)
+        bugs = KnownBugs(reader, Signer(config.signatures))
+        explanation = bugs.explanation(failure.context.repro, failure.signature.id)
+        explanation = explanation or reader.finding(Explanation, "explain", *about)
         bisection = reader.finding(Bisection, "bisect", *about)
         small_case = reader.finding(SmallCase, "minimize", *about)
     repro, redactor = failure.context.repro, redactor_for(config)
@@ -156,7 +160,11 @@ def _bug_report(failure: Failure, portable: Portable, bundle: str, folder: str) 
 def _own_files(
     portable: Portable, explanation: Explanation | None, report: str
 ) -> dict[str, BundledFile]:
-    repro = likeliest = portable.repro
+    repro = portable.repro
+    if explanation and explanation.signature and explanation.other_symptoms:
+        ids = sorted(each.id for each in (explanation.signature, *explanation.other_symptoms))
+        repro = replace(repro, expect=Expect(None, signatures=tuple(ids)))
+    likeliest = repro
     texts = {"report.md": report, "repro.yaml": repro_yaml(repro, ROOT)}
     if explanation and explanation.signature and (recipe := explanation.recipe):
         likeliest = replace(
