@@ -29,7 +29,7 @@ def classify_logs(paths: Sequence[str], config: Config) -> Classification:
         if (crash := by_path[group.paths[0]].crash)
     ]
     if os.path.isdir(config.results):
-        logs, known = _with_history(logs, known, config.results)
+        logs, known = _with_history(logs, known, config)
     logs = [replace(log, similar=_similar(log, known, signer)) for log in logs]
     return Classification(tuple(logs), groups, RULES_VERSION)
 
@@ -76,14 +76,15 @@ def _similar(log: LogResult, known: _Known, signer: Signer) -> tuple[Similar, ..
 
 
 def _with_history(
-    logs: list[LogResult], known: _Known, folder: str
+    logs: list[LogResult], known: _Known, config: Config
 ) -> tuple[list[LogResult], _Known]:
+    from recrash.api.open_store import open_store
     from recrash.store import Database, Reader
     from recrash.store.reclassify import stored_signatures
 
-    if not Database.exists(folder):
+    if not Database.exists(config.results):
         return logs, known
-    with Database(folder) as database:
+    with open_store(config) as database:
         reader = Reader(database)
         logs = [replace(log, seen=_sightings(reader, log.signature)) for log in logs]
         listed = {other.id for other, _ in known}

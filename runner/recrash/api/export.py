@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from recrash.api.export_trials import Trial, Trials
+from recrash.api.open_store import open_store
 from recrash.api.settings import redactor_for, settings
 from recrash.api.stored_repro import as_written
 from recrash.campaign import Progress
@@ -23,6 +24,7 @@ from recrash.export import (
 )
 from recrash.model.bisection import Bisection
 from recrash.model.config import Options
+from recrash.model.crash import Crash
 from recrash.model.errors import BadInput
 from recrash.model.explanation import Explanation
 from recrash.model.export import ARCHIVE_SUFFIXES, BugReport, BundledFile, Exported
@@ -35,7 +37,7 @@ from recrash.report.shell_script import render_shell_script
 from recrash.signature import Signer
 from recrash.spec.bundle import pack
 from recrash.spec.writer import repro_yaml
-from recrash.store import Database, Reader
+from recrash.store import Reader
 from recrash.triage.verdict import rate_of
 from recrash.workspace.credentials import teach
 from recrash.workspace.files import named_files
@@ -47,7 +49,7 @@ def export_failure(
 ) -> Exported:
     check_platform()
     config = settings(options)
-    with Database(config.results) as database:
+    with open_store(config) as database:
         reader = Reader(database)
         failure = choose_failure(reader, subject)
         about = failure.series, failure.signature.id
@@ -56,6 +58,8 @@ def export_failure(
         explanation = explanation or reader.finding(Explanation, "explain", *about)
         bisection = reader.finding(Bisection, "bisect", *about)
         small_case = reader.finding(SmallCase, "minimize", *about)
+        ids = bugs.symptoms(failure.context.repro, failure.series.by_signature)
+        examples = [found.crash for found in map(reader.example, sorted(ids)) if found]
     repro, redactor = failure.context.repro, redactor_for(config)
     teach(redactor, as_written(repro) or repro)  # the store lacks secrets that its files may repeat
     folder = f"{_slug(redactor.hide(repro.name))}-{failure.signature.id}"
@@ -65,7 +69,7 @@ def export_failure(
     trials = Trials(failure, explanation.recipe if explanation else None, options, progress)
 
     def check(portable: Portable) -> Trial:
-        files = {**_own_files(portable, explanation, ""), **portable.files}
+        files = {**_own_files(portable, explanation, "", examples), **portable.files}
         return trials.bundle(pack(bundle_path.suffix, folder, files), bundle_path.name)
 
     usage = trials.usage()
@@ -80,7 +84,10 @@ def export_failure(
     report = _bug_report(failure, portable, bundle_path.name, folder)
     report = replace(report, explanation=explanation, bisection=bisection, small_case=small_case)
     report = _scrubbed(report, portable, redactor)
-    files = {**_own_files(portable, explanation, render_bug_report(report)), **portable.files}
+    files = {
+        **_own_files(portable, explanation, render_bug_report(report), examples),
+        **portable.files,
+    }
     archive = pack(bundle_path.suffix, folder, files)
     outputs.write({str(report_path): files["report.md"].content, str(bundle_path): archive})
     reproduces = trial.reproduced or (None if trial.obstacle else False)
@@ -158,7 +165,7 @@ def _bug_report(failure: Failure, portable: Portable, bundle: str, folder: str) 
 
 
 def _own_files(
-    portable: Portable, explanation: Explanation | None, report: str
+    portable: Portable, explanation: Explanation | None, report: str, failures: list[Crash]
 ) -> dict[str, BundledFile]:
     repro = portable.repro
     if explanation and explanation.signature and explanation.other_symptoms:
@@ -180,7 +187,8 @@ def _own_files(
         texts["requirements.txt"] = "".join(f"{line}\n" for line in portable.requirements)
     # The shell may be unable to apply the recipe, so it makes as many attempts as the repro would.
     for_shell = replace(likeliest, attempts=repro.attempts)
-    texts["run.sh"] = render_shell_script(for_shell, bool(portable.requirements))
+    scrubbed = [portable.scrubber.record(crash) for crash in failures]
+    texts["run.sh"] = render_shell_script(for_shell, bool(portable.requirements), scrubbed)
     return {
         name: BundledFile(text.encode(errors="backslashreplace"), executable=name == "run.sh")
         for name, text in texts.items()

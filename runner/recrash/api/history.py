@@ -2,6 +2,7 @@
 
 import time
 
+from recrash.api.open_store import open_store
 from recrash.api.settings import redactor_for, settings
 from recrash.model.config import Options
 from recrash.model.crash import Signature
@@ -14,7 +15,7 @@ from recrash.triage.history import HistoryComparer
 
 
 def read_history(subject: str | None, last: int, options: Options) -> History:
-    with Database(settings(options).results) as database:
+    with open_store(settings(options)) as database:
         comparer = HistoryComparer(database, last)
         return comparer.of(subject) if subject else comparer.overview()
 
@@ -24,7 +25,7 @@ def acknowledge(prefix: str, note: str | None, link: str | None, options: Option
         cure = "Give one that starts with https:// or http://, or put the text in --note."
         raise BadInput(f"{link!r} is not a web address", cure, "--link")
     config = settings(options)
-    with Database(config.results) as database:
+    with open_store(config) as database:
         signature = _find(database, prefix)
         known = redactor_for(config).hide(Acknowledgement(note, link, time.time()))
         acknowledgements.acknowledge(database, signature.id, known)
@@ -32,7 +33,7 @@ def acknowledge(prefix: str, note: str | None, link: str | None, options: Option
 
 
 def withdraw(prefix: str, options: Options) -> Signature:
-    with Database(settings(options).results) as database:
+    with open_store(settings(options)) as database:
         signature = _find(database, prefix)
         acknowledgements.withdraw(database, signature.id)
     return signature

@@ -6,12 +6,13 @@ import re
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 from time import monotonic
 
+from recrash.api.outbox import Outbox
 from recrash.model.errors import RecrashError
 from recrash.model.notification_urls import filled, private_values, variables_in
 from recrash.model.redactor import Redactor
@@ -21,8 +22,12 @@ PATIENCE = 30.0  # seconds, for all of them together
 _SCHEME = re.compile(r"[a-z][a-z0-9]{1,15}://")
 
 
+def can_notify(urls: Sequence[str]) -> bool:
+    return any(all(map(os.environ.get, variables_in([url]))) for url in urls)
+
+
 def notify(
-    result: RunResult | RecrashError, urls: Sequence[str], patience: float = PATIENCE
+    result: RunResult | RecrashError, urls: Sequence[str], results: str, patience: float = PATIENCE
 ) -> tuple[str, ...]:
     """Returns warnings. A setup that cannot work is reported on a quiet night too."""
     if urls and not find_spec("apprise"):
@@ -35,6 +40,7 @@ def notify(
             warnings.append(f"{name} cannot be sent: set {' and '.join(missing)}")
         else:
             ready[name] = filled(url)
+    outbox = Outbox(results)
     if ready and (isinstance(result, RecrashError) or result.has_news):
         from recrash.report.notification import render_failed_start, render_notification
 
@@ -42,22 +48,35 @@ def notify(
             message = render_failed_start(str(result), socket.gethostname())
         else:
             message = render_notification(result)
-        message = Redactor(private_values(urls)).hide(message)
-        try:
-            for name, problem in _send(ready, message, patience):
-                warnings.append(f"{name} may not have arrived: {problem}")
-        except (OSError, KeyboardInterrupt) as error:
-            warnings.append(f"notifications may not have arrived: {str(error) or 'interrupted'}")
+        for url in ready.values():
+            outbox.add(url, Redactor(private_values(urls)).hide(message))
+    try:
+        warnings += _send_all(ready, outbox, patience)
+    except (OSError, KeyboardInterrupt) as error:
+        warnings.append(f"notifications may not have arrived: {str(error) or 'interrupted'}")
+    finally:
+        outbox.save()
     return tuple(warnings)
 
 
+def _send_all(urls: dict[str, str], outbox: Outbox, patience: float) -> Iterator[str]:
+    """In order, and to each address only until one fails."""
+    deadline = monotonic() + patience
+    while due := {name: (url, *m) for name, url in urls.items() if (m := outbox.oldest(url))}:
+        problems = dict(_send(due, deadline, patience))
+        for name, problem in problems.items():
+            yield f"{name} may not have arrived: {problem}. The next run sends it again."
+        urls = {name: urls[name] for name in due if name not in problems}
+        for url in urls.values():
+            outbox.remove_oldest(url)
+
+
 def _send(
-    urls: dict[str, str], message: Sequence[str], patience: float
+    letters: Mapping[str, Sequence[str]], deadline: float, patience: float
 ) -> Iterator[tuple[str, str]]:
     """Each has its own process, so that one that hangs holds up no other."""
-    deadline = monotonic() + patience
     with ExitStack() as stack:
-        senders = {name: _start(url, message, stack) for name, url in urls.items()}
+        senders = {name: _start(letter, stack) for name, letter in letters.items()}
         for name, sender in senders.items():
             try:
                 status = sender.wait(max(0, deadline - monotonic()))
@@ -68,7 +87,7 @@ def _send(
                 yield name, sender.stdout.read().strip() or "apprise failed"
 
 
-def _start(url: str, message: Sequence[str], stack: ExitStack) -> subprocess.Popen[str]:
+def _start(letter: Sequence[str], stack: ExitStack) -> subprocess.Popen[str]:
     sender = subprocess.Popen(
         [sys.executable, "-P", Path(__file__).with_name("deliver.py")],
         stdin=subprocess.PIPE,  # arguments would show the URL to every user of the machine
@@ -80,5 +99,5 @@ def _start(url: str, message: Sequence[str], stack: ExitStack) -> subprocess.Pop
     stack.callback(sender.kill)
     assert sender.stdin
     with sender.stdin:
-        json.dump([url, *message], sender.stdin)
+        json.dump(letter, sender.stdin)
     return sender

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from recrash.api.open_store import open_store
 from recrash.api.settings import redactor_for, settings
 from recrash.api.stored_repro import runnable_again
 from recrash.envs import Preparer
@@ -18,7 +19,7 @@ from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
 from recrash.model.secrets import HIDDEN
 from recrash.model.stored import Context
-from recrash.store import Database, Reader
+from recrash.store import Reader
 from recrash.triage.differences import differences
 from recrash.workspace.provenance import provenance_of
 
@@ -30,7 +31,7 @@ def replay(number: int, options: Options, debugger: str | None, say: Callable[[s
 
     config = settings(options)
     redactor = redactor_for(config)
-    with Database(config.results) as database:
+    with open_store(config) as database:
         reader = Reader(database)
         stored = reader.attempt(number)
         attempt, then = stored.attempt, reader.context(stored.series)

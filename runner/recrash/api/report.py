@@ -1,5 +1,6 @@
 """`recrash report`: a stored run, in any format."""
 
+from recrash.api.open_store import open_store
 from recrash.api.settings import settings
 from recrash.model.config import Options
 from recrash.model.results import RunResult
@@ -14,7 +15,7 @@ _PAST_SIGNATURES = 300
 
 
 def stored_report(run: int | None, format: str, options: Options) -> str:
-    with Database(settings(options).results) as database:
+    with open_store(settings(options)) as database:
         result = run_result(Reader(database), run)
         return _page(database, result) if format == "html" else render_run(result, format)
 

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 
 from recrash.api import resume
-from recrash.api.notify import notify
+from recrash.api.notify import can_notify, notify
 from recrash.api.prune import apply_retention
 from recrash.api.session import Session
 from recrash.campaign import Arm, Campaign, Order, Progress, Rule, rules
@@ -15,7 +15,7 @@ from recrash.model.config import Config
 from recrash.model.errors import CannotRun, RecrashError
 from recrash.model.repro import Repro, Verdict
 from recrash.model.results import RunResult
-from recrash.model.stored import Request, Role, Stopping
+from recrash.model.stored import Change, Comparison, Request, Role, Series, Stopping
 from recrash.model.text import counted
 from recrash.stats.intervals import attempts_to_rule_out
 from recrash.triage.notes import discarded_writes
@@ -42,14 +42,19 @@ def run_repros(
         session = Session(request.options, progress)
         config = session.config
         try:
-            result = _run(session, request, run)
+            result = measure(session, request, run)
         except RecrashError as error:
-            notify(error, config.notify)  # or a broken job would pass for a quiet night
+            notify(
+                error, config.notify, config.results
+            )  # or a broken job would pass for a quiet night
             raise
-    return Finished(result, config, notify(result, config.notify) + apply_retention(config))
+    return Finished(
+        result, config, notify(result, config.notify, config.results) + apply_retention(config)
+    )
 
 
-def _run(session: Session, request: Request, run: int) -> RunResult:
+def measure(session: Session, request: Request, run: int = 0) -> RunResult:
+    """Tells nobody. With `run`, it goes on with that one."""
     with session:
         repros = session.load(request.targets)
         if run:
@@ -64,6 +69,8 @@ def _run(session: Session, request: Request, run: int) -> RunResult:
         except KeyboardInterrupt:
             session.interrupted = True
         measurement.conclude()
+        if not session.interrupted:
+            measurement.list_vanished()
         session.end()
         return run_result(campaign.reader, campaign.recorder.run)
 
@@ -87,6 +94,9 @@ class _Measurement:
         shared = request.until_fail or config.budget
         self.order = Order.LEAST_SETTLED if shared else Order.IN_TURN
         self.arms: list[Arm] | None = None
+        self.announces = (request.fail_on or config.fail_on) == "change" or can_notify(
+            config.notify
+        )
 
     def make(self, repros: list[Repro]) -> None:
         """Called again, it goes on from the attempts that still count."""
@@ -113,11 +123,31 @@ class _Measurement:
 
     def conclude(self) -> None:
         for arm in self.arms or ():
-            if arm.broken:
+            if arm.broken and arm.tally.was_skipped and not arm.stopped:
+                if not arm.tally.attempts:
+                    self.recorder.mark(arm.series, Verdict.SKIPPED, arm.tally.last_error or "")
+            elif arm.broken:
                 self._give_up(arm.series, arm.tally.last_error or "its attempts could not be made")
             self._remark(arm)
         every = [self.reader.series(series) for series in self.series]
-        self.recorder.compared({s.id: Past(self.reader, s).compare(s, len(every)) for s in every})
+        self.recorder.compared({s.id: self._past(s).compare(s, len(every)) for s in every})
+
+    def _past(self, series: Series) -> Past:
+        return Past(self.reader, series, self.announces)
+
+    def list_vanished(self) -> None:
+        """Adds the repros that the same job ran last time, and no longer finds."""
+        now = self.reader.series_of_run(self.recorder.run)
+        present = {(series.name, series.variant) for series in now}
+        for series in self.reader.last_announced(self.recorder.run) if self.announces else ():
+            was_there = series.comparison and series.comparison.change != Change.VANISHED
+            if was_there and (series.name, series.variant) not in present:
+                gone = self.recorder.add_series(
+                    Role.MEASUREMENT, self.reader.context(series.id).repro
+                )
+                reason = f"it was among the repros of run {series.run}, and no longer is"
+                self.recorder.mark(gone, Verdict.SKIPPED, reason)
+                self.recorder.compared({gone: Comparison(Change.VANISHED)})
 
     def _remark(self, arm: Arm) -> None:
         if arm.discarded:
@@ -164,7 +194,7 @@ class _Measurement:
         sampling, more = self.config.sampling, {}
         for arm in arms:
             series = self.reader.series(arm.series)
-            past = Past(self.reader, series)
+            past = self._past(series)
             if past.has_baseline(series):
                 # Even where no more are made, it was the data that decided so.
                 self.recorder.extend(arm.series)
@@ -180,7 +210,7 @@ class _Measurement:
         series = self.reader.series(arm.series)
         if not series.warm or not series.failures or not self.campaign.time_left:
             return
-        past = Past(self.reader, series)
+        past = self._past(series)
         new = {s: count for s, count in series.by_signature.items() if not past.seen_fresh(s)}
         if not new:
             return

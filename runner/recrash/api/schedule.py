@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -25,11 +26,14 @@ _CARRIED = (
 )
 
 
+def with_default(targets: Targets) -> Targets:
+    is_unnamed = not targets.paths and not targets.command and os.path.isdir("repros")
+    return replace(targets, paths=("repros",)) if is_unnamed else targets
+
+
 def plan(targets: Targets, options: Options, at: tuple[int, int], hosted: bool) -> Schedule:
     """`hosted` is for a runner that starts from a checkout of the repository."""
     config = load_config(options.config)
-    if not targets.paths and not targets.command and os.path.isdir("repros"):
-        targets = Targets(("repros",), (), targets.tags, targets.skip_tags, targets.names)
     repros = load_repros(targets, config)  # a mistake is better found now than at night
     # A config's `env` reaches only the repros. Without these, uv would ask another index at night.
     connects = config.notify or any(r.python or r.packages or r.requirements for r in repros)

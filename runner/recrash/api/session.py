@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
+from recrash.api.open_store import open_store
 from recrash.api.settings import redactor_for, settings
 from recrash.campaign import Campaign, Progress
 from recrash.envs import Preparer, skip_reason
@@ -148,7 +149,7 @@ class Session:
         return LocalExecutor(self.config.jobs or usable_cpus())
 
     def _open_store(self) -> Recorder:
-        self.database = self._stack.enter_context(Database(self.config.results, write=True))
+        self.database = self._stack.enter_context(open_store(self.config, write=True))
         return Recorder(self.database, RULES_VERSION)
 
     def _start_campaign(self, recorder: Recorder) -> Campaign:

@@ -2,19 +2,20 @@
 
 from dataclasses import replace
 
+from recrash.api.open_store import open_store
 from recrash.api.settings import settings
 from recrash.model.config import Options
 from recrash.model.crash import Signature
 from recrash.model.details import AttemptDetails, Details, RunDetails, SignatureDetails
 from recrash.model.errors import BadInput
 from recrash.model.stored import Role
-from recrash.store import Database, Reader
+from recrash.store import Reader
 from recrash.store.reader import nothing_called
 from recrash.triage.results import run_result
 
 
 def find_details(subject: str | None, run: int | None, options: Options) -> Details:
-    with Database(settings(options).results) as database:
+    with open_store(settings(options)) as database:
         reader = Reader(database)
         if subject and (attempt := reader.find_attempt(subject)):
             return _attempt(reader, attempt)

@@ -23,11 +23,13 @@ class Tally:
     examples: dict[str, Attempt] = field(default_factory=dict)  # the first of each signature
     errors_in_a_row: int = 0
     last_error: str | None = None
+    was_skipped: bool = False  # the latest that neither passed nor failed
 
     def add(self, attempt: Attempt) -> None:
         if attempt.outcome not in (Outcome.PASSED, Outcome.FAILED):
             self.errors_in_a_row += 1
             self.last_error = attempt.reason
+            self.was_skipped = attempt.outcome is Outcome.SKIPPED
             return
         self.errors_in_a_row = 0
         self.attempts += 1

@@ -4,16 +4,18 @@ from collections.abc import Iterable
 
 from recrash.model.attempt import Attempt
 from recrash.model.bug import Bug
+from recrash.model.crash import Evidence
 from recrash.model.explanation import Explanation
-from recrash.model.repro import Expect, Repro
+from recrash.model.repro import Expect, Repro, Verdict
 from recrash.signature import Signer, is_same_bug
+from recrash.signature.earlier_rules import is_renamed
 from recrash.store import Reader
 
 
 class KnownBugs:
     """Says which bug a repro expects, and which symptoms a bug has.
 
-    Reads the store once for each repro, as no command changes what it finds there.
+    Reads the store once for each repro, since a command seldom changes what it finds there.
     """
 
     def __init__(self, reader: Reader, signer: Signer) -> None:
@@ -24,7 +26,16 @@ class KnownBugs:
 
     def shows(self, bug: Bug, attempt: Attempt) -> bool:
         crash, signature = attempt.crash, attempt.signature
-        return bool(crash and signature and is_same_bug(bug, crash, signature.id, self._signer))
+        if not (crash and signature):
+            return False
+        return is_same_bug(bug, crash, signature.id, self._signer) or bool(
+            bug.earlier and is_renamed(bug.earlier, Evidence(crash, attempt.output), self._signer)
+        )
+
+    def forget(self) -> None:
+        """For when stored ids have moved."""
+        self._explained.clear()
+        self._expected.clear()
 
     def expected_by(self, repro: Repro) -> Bug:
         expect = repro.expect
@@ -32,6 +43,8 @@ class KnownBugs:
             self._expected[repro.name, expect] = Bug(
                 self.symptoms(repro, map(self._reader.current_id, expect.signatures)),
                 report=expect.pasted,
+                earlier=expect.earlier,
+                needs_a_start=expect.verdict != Verdict.PASSED and not expect.names_a_failure,
                 types=expect.types,
                 kind=expect.kind,
                 message=expect.message,

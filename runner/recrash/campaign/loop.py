@@ -83,7 +83,7 @@ class Campaign:
     ) -> None:
         self.signer = signer
         self.bugs = KnownBugs(reader, signer)
-        self._outcomes = OutcomeRecorder(recorder, signer, redactor, self.bugs)
+        self._outcomes = OutcomeRecorder(recorder, reader, signer, redactor, self.bugs)
         self.progress = progress
         self.recorder = recorder
         self.reader = reader

@@ -5,19 +5,29 @@ from functools import lru_cache
 
 from recrash.campaign.known_bugs import KnownBugs
 from recrash.model.attempt import Attempt, TestResult
+from recrash.model.crash import Evidence, Signed
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
-from recrash.signature import Signer
-from recrash.store import Recorder
+from recrash.signature import RULES_VERSION, Signer
+from recrash.signature.earlier_rules import is_renamed
+from recrash.store import Reader, Recorder
 
 
 class OutcomeRecorder:
     """Records attempts, however they were made. It needs no executor."""
 
     def __init__(
-        self, recorder: Recorder, signer: Signer, redactor: Redactor, bugs: KnownBugs
+        self,
+        recorder: Recorder,
+        reader: Reader,
+        signer: Signer,
+        redactor: Redactor,
+        bugs: KnownBugs,
     ) -> None:
         self._recorder = recorder
+        self._reader = reader
+        self._signer = signer
+        self._met: set[tuple[str, str]] = set()
         self._redactor = redactor
         self._bugs = bugs
         self._sign = lru_cache(maxsize=32)(signer.sign)  # most crashes repeat exactly
@@ -32,11 +42,29 @@ class OutcomeRecorder:
         if attempt.crash:
             signed = self._sign(self._redactor.for_signing(attempt.crash))
             attempt = replace(attempt, crash=signed.crash, signature=signed.signature)
+            self._take_over_history(repro, series, attempt.output, signed)
             is_expected = self._bugs.shows(self._bugs.expected_by(repro), attempt)
         attempt = self._redactor.hide_in_attempt(attempt)
         unmatched = attempt.crash is not None and not is_expected
         self._recorder.add_attempt(series, number, attempt, unmatched=unmatched, unknown=unknown)
         return attempt, is_expected
+
+    def _take_over_history(self, repro: Repro, series: int, output: str, signed: Signed) -> None:
+        """Gives the new id to what an earlier release recorded of the same failure."""
+        if (repro.label, signed.signature.id) in self._met:
+            return
+        self._met.add((repro.label, signed.signature.id))
+        for earlier in self._reader.earlier(self._reader.series(series)):
+            if not earlier.comparison or earlier.comparison.rules_version >= RULES_VERSION:
+                continue
+            for old in earlier.by_signature.keys() - {signed.signature.id}:
+                example = self._reader.example(old, earlier.id)
+                if not (example and example.attempt):
+                    continue
+                then = Evidence(example.crash, self._reader.attempt(example.attempt).attempt.output)
+                if is_renamed(then, Evidence(signed.crash, output), self._signer):
+                    self._recorder.rename(earlier.id, old, signed)
+                    self._bugs.forget()
 
     def _signed_test(self, test: TestResult) -> TestResult:
         if not test.crash:

@@ -19,7 +19,7 @@ class Stacks:
 
 @dataclass(frozen=True, slots=True)
 class Death:
-    """A process that a fault ended, or that exited from inside a runtime's fatal error."""
+    """A process that a fault or SIGKILL ended, or that exited from a runtime's fatal error."""
 
     pid: int
     name: str | None
@@ -27,3 +27,11 @@ class Death:
     fault_address: int | None
     stacks: Stacks
     reported: Crash | None = None  # Apple's frameworks give their reason to the report alone
+
+    @property
+    def leaves_a_pool_waiting(self) -> bool:
+        """`multiprocessing.Pool` never kills a worker this way, and never notices its death."""
+        return any(
+            frame.function == "worker" and (frame.file or "").endswith("multiprocessing/pool.py")
+            for frame in self.stacks.python
+        )

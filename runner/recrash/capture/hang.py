@@ -17,10 +17,11 @@ from recrash.capture.snapshot import LiveMemory
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER, StackReader, ThreadStack
 from recrash.capture.tracer import Tracer, was_running
 from recrash.model.crash import NativeFrame, PythonFrame
-from recrash.system import read_proc
+from recrash.system import read_proc, status_field
 
 MAX_PROCESSES = 32
 SURVEYS = 6  # of every thread
+LOOKS_AT_GROWTH = 3  # few, since the process goes on growing meanwhile
 CLOSE_LOOKS = 60  # at a thread that runs native code
 SAMPLING_SECONDS = 2.0
 UNDISTURBED_SECONDS = 0.15
@@ -82,12 +83,30 @@ def capture_hang(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stacks |
     return Stacks("ptrace", records, *common_stacks(stuck.samples))
 
 
-def capture_threads(tracer: Tracer, pids: Sequence[int]) -> Stacks:
-    """At one instant, with none blamed."""
+def capture_threads(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stacks:
+    """Of an attempt that is too large. It blames the largest process's busiest Python thread."""
     threads: dict[int, Sampled] = {}
-    for pid in pids[:MAX_PROCESSES]:
+    largest = sorted(pids, key=_resident_kilobytes, reverse=True)[:MAX_PROCESSES]
+    for pid in largest:
         _sample(tracer, pid, threads)
-    return Stacks("ptrace", tuple(t.samples[0].record(t.pid, False) for t in threads.values()))
+    for _ in range(LOOKS_AT_GROWTH):
+        run_on(0.002)
+        for pid in largest[:1]:
+            _sample(tracer, pid, threads)
+    in_python = [t for t in threads.values() if t.pid == largest[0] and t.samples[0].python]
+    growing = choose_thread(in_python) if in_python else None
+    records = tuple(t.samples[0].record(t.pid, t is growing) for t in threads.values())
+    return Stacks(
+        "ptrace", records, growing.samples[0].python[-_shared(growing) :] if growing else ()
+    )
+
+
+def _shared(thread: Sampled) -> int:
+    return len(_common_python([sample for sample in thread.samples if sample.python]))
+
+
+def _resident_kilobytes(pid: int) -> int:
+    return int(status_field(read_proc(f"{pid}/status"), b"VmRSS"))
 
 
 def _sample(

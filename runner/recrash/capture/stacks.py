@@ -66,6 +66,11 @@ class StackReader:
             self.notes.append("the thread's stack overflowed")
             native = _from_recursion(native)
             python = _from_recursion(python)
+        if not python and (waiting := _waiting_in_native_code(threads, blamed)):
+            python = waiting.python
+            self.notes.append(
+                "the thread that died ran no Python: the Python stack is another thread's"
+            )
         if len(frames) >= MAX_FRAMES:
             self.notes.append(f"only the innermost {MAX_FRAMES} native frames were read")
         if not native:
@@ -136,6 +141,16 @@ class StackReader:
             calls += before.get(index, ())
             calls.append(Call(native=frame, plumbing=index in plumbing))
         return (*calls, *before.get(len(native), ()))
+
+
+def _waiting_in_native_code(threads: list[ThreadStack], died: ThreadStack) -> ThreadStack | None:
+    """The Python thread that is inside the same library, or the only one that there is."""
+    modules = {frame.module or "" for frame in died.native}
+    libraries = {name for name in modules if not name.startswith((*C_LIBRARY, *_MACHINERY))}
+    in_python = [thread for thread in threads if thread.python]
+    inside = [t for t in in_python if any(frame.module in libraries for frame in t.native)]
+    choices = inside or in_python
+    return choices[0] if len(choices) == 1 else None
 
 
 def _plumbing(native: Sequence[NativeFrame], innermost_python: int) -> set[int]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from recrash.capture import ptrace
-from recrash.capture.evidence import Death
+from recrash.capture.evidence import Death, Stacks
 from recrash.capture.ptrace import SignalInfo
 from recrash.capture.snapshot import MACHINE, LiveMemory, Registers, Snapshot
 from recrash.capture.stacks import StackReader
@@ -99,7 +99,25 @@ class Tracer:
             pid = int(status_field(read_proc(f"{tid}/status"), b"Tgid"))
             if pid not in self._dying and (tid in self._handled or self._has_last_words(pid)):
                 self._capture(pid, tid, None)
+        elif status == signal.SIGKILL:
+            self._killed(tid)
         self._handled.pop(tid, None)
+
+    def _killed(self, tid: int) -> None:
+        """The kernel ends the other threads at once, so only the main one is read."""
+        status = read_proc(f"{tid}/status")
+        if int(status_field(status, b"Tgid")) != tid:
+            return
+        name, stacks = status_field(status, b"Name").decode("utf-8", "replace"), Stacks("ptrace")
+        if raw := ptrace.registers(tid):
+            with contextlib.closing(LiveMemory(tid)) as memory:
+                registers = {tid: Registers.unpack(raw)}
+                snapshot = Snapshot(
+                    tid, memory.address_space(), memory.read, registers, {tid: name}
+                )
+                with StackReader(snapshot) as reader:
+                    stacks = Stacks("ptrace", python=reader.threads({})[0].python)
+        self._on_death(Death(tid, name, signal.SIGKILL, None, stacks))
 
     def _capture(self, pid: int, tid: int, fatal: SignalInfo | None) -> None:
         with self.frozen(pid, tid) as snapshot, StackReader(snapshot) as reader:

@@ -33,6 +33,17 @@ def exception(error: BaseException, helper_folder: str) -> Any:
     return describe(error, 0)
 
 
+def exit_request(status: Any, frame: Any, handled: Any, helper_folder: str) -> Any:
+    """A call of `sys.exit`, in the form of an exception, and the exit code that it asks for."""
+    frames: Any = []
+    while frame is not None and len(frames) < MAX_FRAMES:
+        if not frame.f_code.co_filename.startswith(helper_folder):
+            frames.append((frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno))
+        frame = frame.f_back
+    code, text = (int(status) & 0xFF, "") if isinstance(status, int) else (1, _text(status))
+    return (None, text, frames, [], None, exception(handled, helper_folder), []), code
+
+
 def _type_name(kind: type) -> str:
     """As a traceback prints it."""
     if kind.__module__ in ("builtins", "__main__"):

@@ -59,6 +59,7 @@ class Journal:
     def __init__(self, path: str) -> None:
         self.path = path
         self.uncaught: Any = None
+        self.exit: Any = None
         self.describe: Any = None
         self.counts: Any = {}
 
@@ -93,6 +94,22 @@ class Journal:
         self.describe = self.describe or load("describe")
         return self.describe.exception(error, FOLDER)
 
+    def asked_to_exit(self, status: Any, frame: Any) -> None:
+        """Remembers the latest request: the repro may catch any number of them."""
+        self.exit = None
+        if status is None or (isinstance(status, int) and status == 0):
+            return
+        try:
+            self.describe = self.describe or load("describe")
+            self.exit = self.describe.exit_request(status, frame, sys.exc_info()[1], FOLDER)
+        except Exception:
+            return
+
+    def at_exit(self) -> None:
+        self.check_uncaught()  # for a repro that sets a hook of its own
+        if self.exit:
+            self.write("exit", _getpid(), *self.exit)
+
     def check_uncaught(self) -> None:
         # The interpreter sets this for an exception that left the outermost frame. Test runners
         # and consoles set it too, for one that they caught further in.
@@ -102,6 +119,29 @@ class Journal:
             return
         self.uncaught = error
         self.raised("uncaught", error)
+
+
+class _Exit:
+    """Stands for `sys.exit`, since the interpreter shows a SystemExit to no hook.
+
+    It is an object so that, like the original, it does not turn into a method in a class.
+    """
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._exit, self._main = journal, sys.exit, _thread.get_ident()
+        self.__name__ = self.__qualname__ = "exit"
+        self.__module__, self.__doc__ = "sys", sys.exit.__doc__
+
+    def __call__(self, *status: Any) -> Any:
+        if _thread.get_ident() == self._main:
+            self._journal.asked_to_exit(status[0] if status else None, sys._getframe().f_back)
+        self._exit(*status)
+
+    def __reduce__(self) -> str:
+        return "exit"
+
+    def __repr__(self) -> str:
+        return repr(self._exit)
 
 
 def _watch_main_thread(journal: Journal) -> None:
@@ -116,7 +156,8 @@ def _watch_main_thread(journal: Journal) -> None:
     if sys.excepthook is sys.__excepthook__:  # libraries compare the two
         sys.__excepthook__ = excepthook
     sys.excepthook = excepthook
-    atexit.register(journal.check_uncaught)  # for a repro that sets a hook of its own
+    sys.exit = _Exit(journal)
+    atexit.register(journal.at_exit)
 
 
 def _watch_threads(journal: Journal) -> None:

@@ -59,7 +59,7 @@ def command(
     from recrash.cli.progress import terminal_progress
     from recrash.model.stored import Request
 
-    request = Request(targets, options, until_fail, rule_out, os.getcwd())
+    request = Request(targets, options, until_fail, rule_out, os.getcwd(), fail_on)
     with terminal_progress(quiet) as progress:
         finished = run_repros(request, progress, resuming=resume)
     result, config = finished.result, finished.config

@@ -12,6 +12,7 @@ from recrash.cli.options import (
     with_targets,
 )
 from recrash.model.config import Options, Targets
+from recrash.model.text import printable
 
 
 @click.command("schedule", cls=TargetCommand)
@@ -38,16 +39,21 @@ def command(targets: Targets, options: Options, format: str, at: datetime) -> No
     """Print what runs these repros every night. It installs nothing.
 
     Run it with your environment active: the job gets the same one. TARGET defaults to repros/.
+    Each repro is tried once as the job will run it, without this shell's other variables.
 
     \b
     Examples:
       recrash schedule repros/ --config configs/nightly.yaml
       recrash schedule repros/ --format github > .github/workflows/recrash.yml
     """
-    from recrash.api.schedule import plan
+    from recrash.api.rehearsal import rehearse
+    from recrash.api.schedule import plan, with_default
     from recrash.report.schedule import render_schedule
 
+    targets = with_default(targets)
     schedule = plan(targets, options, (at.hour, at.minute), hosted=format == "github")
     text, advice = render_schedule(schedule, format)
     emit(text)
     click.echo(advice, err=True)
+    for warning in rehearse(schedule, targets, options) if format != "github" else ():
+        click.echo(f"recrash: {printable(warning)}", err=True)

@@ -11,6 +11,7 @@ class Outcome(StrEnum):
     FAILED = "failed"
     ERROR = "error"  # could not be made: neither a pass nor a failure
     CANCELLED = "cancelled"  # likewise
+    SKIPPED = "skipped"  # likewise: every test in it was
 
 
 class ViewKind(StrEnum):
@@ -73,7 +74,7 @@ class Attempt:
     seconds: float = 0.0
     crash: Crash | None = None
     signature: Signature | None = None  # set by the campaign
-    reason: str | None = None  # why it is an error
+    reason: str | None = None  # why it is neither a pass nor a failure
     output: str = ""  # standard output and error together, capped
     notes: tuple[str, ...] = ()  # seen, but no failure: a leaked process, an unraisable exception
     threads: tuple[Thread, ...] = ()

@@ -36,6 +36,22 @@ class NativeFrame:
 
 
 @dataclass(frozen=True, slots=True)
+class Site:
+    """The statement that failed. It tells apart the bugs that one signature holds."""
+
+    file: str  # without its folder
+    line: int
+    digest: str  # of its text
+
+    def is_same(self, other: Site) -> bool:
+        """An edit moves a line or rewrites it, but seldom both."""
+        return self.file == other.file and (self.digest == other.digest or self.line == other.line)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
 class Crash:
     """The record of one failure.
 
@@ -58,6 +74,13 @@ class Crash:
     # Where a CHECK, an assert or a panic says that it is, whether or not there is a stack.
     source_file: str | None = None
     source_function: str | None = None
+    site: Site | None = None  # `signature` keeps it only where the message says too little
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    crash: Crash
+    output: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
 
-from recrash.model.crash import Crash
+from recrash.model.crash import Crash, Evidence
 
 FactorSetting = str | int | float | bool | tuple[str, ...]  # a tuple lists sites
 RECIPE_SUFFIX = "-recipe"  # a recipe is named after the repro that it came from
@@ -71,6 +71,11 @@ class Expect:
     signatures: tuple[str, ...] = ()  # any of these ids
     log: str | None = None  # a pasted log, whose signature is the expected one
     pasted: Crash | None = None  # read from it
+    earlier: Evidence | None = None  # of a bundle whose ids are from earlier signature rules
+
+    @property
+    def names_a_failure(self) -> bool:
+        return bool(self.types or self.kind or self.message or self.signatures or self.pasted)
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,6 +66,7 @@ class ReproResult:
     source: str | None
     environment: Environment | None
     overlap: Overlap | None = None
+    good_commit: str | None = None  # the last one that is known to be from before `change`
 
     @property
     def label(self) -> str:

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.config import Options, Targets
-from recrash.model.crash import Crash, Signature
+from recrash.model.crash import Crash, Signature, Site
 from recrash.model.job import Environment
 from recrash.model.repro import Repro, Verdict
 
@@ -27,6 +27,7 @@ class Stopping(StrEnum):
 
 class Role(StrEnum):
     MEASUREMENT = "measurement"  # of `run`: the only kind that counts in the history
+    EXPERIMENT = "experiment"  # of an investigation
     CONFIRMATION = "confirmation"  # fresh attempts, after warm ones met a new signature
     CONTROL = "control"  # attempts that check what a failure needs: alone, or in a fresh view
     OVERLAP = "overlap"  # attempts that were set apart, because they got in each other's way
@@ -36,8 +37,6 @@ class Role(StrEnum):
         """Whether a run reports such a series as one of its repros."""
         return self in (Role.MEASUREMENT, Role.EXPERIMENT)
 
-    EXPERIMENT = "experiment"  # of an investigation
-
 
 class Change(StrEnum):
     NEW = "new"
@@ -45,6 +44,8 @@ class Change(StrEnum):
     FIXED = "fixed"
     WORSE = "worse"
     BETTER = "better"
+    SKIPPED = "skipped"  # it ran the time before
+    VANISHED = "vanished"  # it is no longer among the repros
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,7 @@ class Request:
     until_fail: bool = False
     rule_out: float | None = None
     folder: str | None = None
+    fail_on: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +84,13 @@ class Provenance:
 
 
 @dataclass(frozen=True, slots=True)
+class SiteCount:
+    signature: str
+    site: Site
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
 class Comparison:
     """A series against its history."""
 
@@ -91,6 +100,11 @@ class Comparison:
     differences: tuple[str, ...] = ()  # what else changed
     attempts_to_settle: int | None = None  # more clean ones that would show a fix
     new_baseline: bool = False  # later runs are compared with this one onward
+    listed: tuple[str, ...] = ()  # signatures that are new, but may be rare symptoms of a known bug
+    sites: tuple[SiteCount, ...] = ()
+    good_commit: str | None = None  # of the last run before a change for the worse
+    announces: bool = True  # False: made by hand, so that its news is still due to be announced
+    rules_version: int = 1  # under which its attempts were recorded
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,13 @@
 """Text to crashes."""
 
 from recrash.parse.files import file_text, read_file
-from recrash.parse.formats import read_text
+from recrash.parse.formats import MARKERS, read_text
 from recrash.parse.symbols import bare_name, demangle, demangle_within, file_name
+from recrash.parse.test_summary import refusal_to_test, summary_of_tests
 from recrash.parse.wrapped import unwrap
 
 __all__ = [
+    "MARKERS",
     "bare_name",
     "demangle",
     "demangle_within",
@@ -13,5 +15,7 @@ __all__ = [
     "file_text",
     "read_file",
     "read_text",
+    "refusal_to_test",
+    "summary_of_tests",
     "unwrap",
 ]

@@ -9,13 +9,14 @@ from recrash.parse.assemble import assemble
 from recrash.parse.checks import failed_checks
 from recrash.parse.cpp import cpp_exceptions
 from recrash.parse.damage import plain_lines, short_lines
+from recrash.parse.doctests import doctest_failures
 from recrash.parse.finding import Finding, Lines
 from recrash.parse.groups import exception_groups
 from recrash.parse.ips import ips_report
 from recrash.parse.native_stacks import native_stacks
 from recrash.parse.objc import objc_failures
 from recrash.parse.op_requires import op_failures
-from recrash.parse.pytest_report import pytest_failures
+from recrash.parse.pytest_report import captured_spans, pytest_failures, timeout_dumps
 from recrash.parse.python_dumps import python_dumps
 from recrash.parse.rust import panics
 from recrash.parse.sift import sift
@@ -27,6 +28,8 @@ Reader = Callable[[Lines], Iterator[Finding]]
 # Each reader has its markers: of a huge log, only the text around these is read. They are fixed
 # strings, which are found many times faster than any regular expression.
 _ENCLOSING: dict[Reader, tuple[str, ...]] = {  # no later reader sees the lines that these take
+    timeout_dumps: ("+ Timeout +",),
+    doctest_failures: ("Failed example:", "DocTestFailure"),
     pytest_failures: ("= FAILURES =", "= ERRORS ="),
     exception_groups: ("most recent call ",),
     python_dumps: ("Fatal Python error", "fatal exception"),
@@ -60,9 +63,12 @@ def read_text(text: str) -> tuple[Crash, ...]:
 
 def _read_lines(plain: list[str]) -> tuple[Crash, ...]:
     lines = short_lines(plain)
+    captured = {number for span in captured_spans(lines) for number in span}
     findings: list[Finding] = []
     for reader in _ENCLOSING:
         for finding in list(reader(lines)):
             findings.append(finding)
             lines[finding.start : finding.end] = [""] * (finding.end - finding.start)
-    return assemble(findings + [finding for reader in _OTHERS for finding in reader(lines)])
+    findings += [finding for reader in _OTHERS for finding in reader(lines)]
+    # A test fails of what pytest says it does. What it printed on the way may have been handled.
+    return assemble([each for each in findings if each.start not in captured] or findings)

@@ -12,6 +12,8 @@ from recrash.parse.tracebacks import chained
 
 _TITLE = re.compile(r"_{3,}+ (.{1,300}?) _{3,}+$")
 _BANNER = re.compile(r"={3,}+ .{1,200}? ={3,}+$")
+_CAPTURED = re.compile(r"-{3,}+ Captured [\w ]++-++$|={3,}+ warnings summary ")
+_TIMEOUT = re.compile(r"\+{3,}+ Timeout \++$|[^+]{1,300}+\+{3,}+ Timeout \++$")
 _ERROR_LINE = re.compile(r"E(?: ++|$)")
 _LOCATION = re.compile(r"(\S.{0,400}?\.pyx?):(\d{1,9}+):(?: ([\w.]++))?$")
 _DEFINITION = re.compile(r"(?:async )?def (\w++)\(")
@@ -103,3 +105,32 @@ def _summaries(lines: Lines) -> Iterator[Finding]:
             test = PythonFrame(found[2].rpartition(":")[2] if found[2] else None, found[1])
             crash = replace(crash, python_stack=(test,))
             yield Finding(Role.EXCEPTION, number, number + 1, crash, Weight.HINT)
+
+
+def captured_spans(lines: Lines) -> Iterator[range]:
+    """The lines that repeat what tests printed, logged or warned of."""
+    start = None
+    for number, text in holding(lines, "- Captured ", "___ ", "=== "):
+        begins = _CAPTURED.match(text)
+        if start is not None and (begins or _TITLE.match(text) or _BANNER.match(text)):
+            yield range(start, number)
+            start = None
+        start = number if begins else start
+    if start is not None:
+        yield range(start, len(lines))
+
+
+def timeout_dumps(lines: Lines) -> Iterator[Finding]:
+    """The stacks that pytest-timeout prints before it ends the process."""
+    banners = [n for n, text in holding(lines, "+ Timeout +") if _TIMEOUT.match(text)]
+    for start, end in zip(banners[::2], banners[1::2], strict=False):
+        frames: list[PythonFrame] = []
+        in_main = False
+        for text in map(str.strip, lines[start:end]):
+            if "~ Stack of " in text:
+                in_main = " MainThread " in text
+            elif in_main and (frame := python_frame(text)):
+                frames.insert(0, frame)
+        if frames:  # otherwise the test itself fails, by a signal
+            crash = Crash(Kind.TIMEOUT, message="stopped by pytest-timeout")
+            yield Finding(Role.EXCEPTION, start, end + 1, replace(crash, python_stack=(*frames,)))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from recrash.model.export import BugReport, Exported
 from recrash.model.repro import FactorSetting, Step
 from recrash.model.text import counted, one_line, printable, setting_text
-from recrash.model.version import __version__
+from recrash.model.version import RULES_VERSION, __version__
 from recrash.report.bisect import conclusion_lines
 from recrash.report.crash import crash_text
 from recrash.report.markup import code_block, escape, table
@@ -29,7 +29,7 @@ def render_bug_report(report: BugReport) -> str:
         "Since when": _culprit(report),
         "Environment": _environment(report),
     }
-    mark = f"<!-- Written by recrash export {__version__} -->"
+    mark = f"<!-- Written by recrash export {__version__}, signature rules {RULES_VERSION} -->"
     parts = [mark, f"# {escape(report.signature.title)}", *_summary(report)]
     for title, section in sections.items():
         if paragraphs := list(section):

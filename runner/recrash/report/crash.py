@@ -34,7 +34,8 @@ def _lines(crash: Crash, stacks: bool) -> Iterator[str]:
     if stacks and crash.python_stack:
         yield "Python stack, innermost first:"
         yield from _without_repeats(map(_python, crash.python_stack))
-    related = [("caused by", crash.cause), ("raised while handling", crash.context)]
+    earlier = "raised before that" if crash.signal else "raised while handling"
+    related = [("caused by", crash.cause), (earlier, crash.context)]
     related += [(f"member {n} of the group", one) for n, one in enumerate(crash.members, start=1)]
     for relation, other in related:
         if other:

@@ -20,15 +20,23 @@ def render_markdown(run: RunResult) -> str:
     parts = [
         f"## recrash run {run.id}: {headline(run)}",
         f"{size_of_run(run)}, {zoned_time(run.started)}.",
-        *_section("What changed", "\n".join(map(_news_item, news(run)))),
-        *_section("Repros", table(*table_rows(run))),
+        *_section("What changed", _within(_ROOM // 4, "\n".join(map(_news_item, news(run))), run)),
+        *_section("Repros", _within(_ROOM // 3, table(*table_rows(run)), run)),
     ]
-    for grid in run.grids:
-        parts += [table(*grid_rows(grid, run)), escape(grid.summary or "")]
-    parts += _section("Notes", "\n".join(_notes(run)))
+    grids = (f"{table(*grid_rows(g, run))}\n\n{escape(g.summary or '')}".strip() for g in run.grids)
+    parts.append(_within(_ROOM // 6, "\n\n".join(grids), run))
+    parts += _section("Notes", _within(_ROOM // 6, "\n".join(_notes(run)), run))
     parts += _section("Signatures", "\n\n".join(_signatures(run, _ROOM - sum(map(len, parts)))))
     parts.append(code_block(run.next_step) if run.next_step else "")
     return "\n\n".join(filter(None, parts))
+
+
+def _within(room: int, text: str, run: RunResult) -> str:
+    if len(text) <= room:
+        return text
+    kept = text[:room].rpartition("\n")[0]
+    left_out = counted(text.count("\n", len(kept)), "more line")
+    return f"{kept}\n\nThere is no room for {left_out}. `recrash report {run.id}` prints them."
 
 
 def _section(title: str, body: str) -> list[str]:
@@ -58,7 +66,7 @@ def _signatures(run: RunResult, room: int) -> Iterator[str]:
             found.setdefault(signature.id, signature)
     for index, signature in enumerate(found.values()):
         text = _folded(signature)
-        room -= len(text)
+        room -= len(text.encode(errors="replace"))
         if room < 0:
             left_out = counted(len(found) - index, "more signature")
             yield f"There is no room for {left_out}. `recrash show ID` prints any of them."

@@ -2,16 +2,18 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from recrash.factors import surroundings_for
+from recrash.model.crash import Crash, Kind
 from recrash.model.job import Surroundings
 from recrash.model.repro import Edit, Repro, Step
 
+_NOT_STARTED = "'No module named|cannot open shared object'"
 _OPENING = """\
 #!/bin/sh
 # Runs the repro until it fails:  sh run.sh [ATTEMPTS]
-# Exits with 1 if an attempt failed, 0 if none did, and 2 if it could not be run.
+# Exits with 1 if an attempt failed as reported, 0 if none failed, and otherwise with 2.
 # PYTHON names the interpreter to start from.
 here=$(CDPATH= cd -- "$(dirname -- "$0")" && pwd)
 work=$(mktemp -d) || exit 2
@@ -64,24 +66,32 @@ await() {
 _LOOP = """\
 attempts=${{1:-{attempts}}}
 number=1
+others=0
 while [ "$number" -le "$attempts" ]; do
     rm -rf "$work/scratch" && cp -R "$work/stage" "$work/scratch" && : >"$log"
     (cd "$work/scratch" && attempt) </dev/null >>"$log" 2>&1
     status=$?
-    if [ "$status" -ne 0 ]{or_printed}; then
+    if {is_the_failure}; then
         cat "$log"
         echo "run.sh: attempt $number failed, with exit status $status" >&2
         exit 1
     fi
+    if [ "$status" -ne 0 ]; then
+        cp "$log" "$work/other"
+        others=$((others + 1))
+    fi
     number=$((number + 1))
 done
+if [ "$others" -ne 0 ]; then
+    cat "$work/other"
+    give_up "$others of $attempts attempts failed, but none in the way that was reported"
+fi
 echo "run.sh: no failure in $attempts attempts" >&2
 """
 
 
-def render_shell_script(repro: Repro, has_packages: bool) -> str:
-    telling = [*repro.fail_if_output, *["Exception in thread"] * repro.fail_on_thread_exception]
-    patterns = " ".join(f"-e {shlex.quote(text)}" for text in telling)
+def render_shell_script(repro: Repro, has_packages: bool, failures: Sequence[Crash]) -> str:
+    tests = dict.fromkeys(map(_recognition, failures))
     has_edits = any(step.edits for step in repro.steps)
     steps = "".join(f"    {line}\n" for step in repro.steps for line in _step(step))
     parts = (
@@ -93,10 +103,38 @@ def render_shell_script(repro: Repro, has_packages: bool) -> str:
         f"attempt() {{\n{steps}}}\n",
         _LOOP.format(
             attempts=repro.attempts or 1,
-            or_printed=f' || grep -qF {patterns} "$log"' if patterns else "",
+            is_the_failure=" ||\n        ".join(tests),
         ),
     )
     return "\n".join(filter(None, parts))
+
+
+def _recognition(crash: Crash) -> str:
+    """A shell condition that holds for an attempt which fails this way."""
+    tests = []
+    words = [_steady_start(crash.message or "")]
+    if crash.kind is Kind.TIMEOUT and crash.exit_code is None:
+        return '{ [ "$status" -eq 124 ] || [ "$status" -eq 137 ]; }'
+    if crash.kind is Kind.SIGNAL and crash.exit_code is None and crash.signal:
+        name = shlex.quote(crash.signal.removeprefix("SIG"))
+        return f'{{ [ "$status" -gt 128 ] && [ "$(kill -l "$status" 2>/dev/null)" = {name} ]; }}'
+    if crash.kind is Kind.EXCEPTION:
+        words.append((crash.type or "").rpartition(".")[2])
+    if crash.exit_code:
+        tests.append(f'[ "$status" -eq {crash.exit_code} ]')
+    if crash.kind is Kind.SIGNAL or (crash.kind is Kind.MEMORY and not crash.type):
+        words = []  # they are recrash's own
+    tests += [f'grep -qF -e {shlex.quote(text)} "$log"' for text in words if text]
+    if not any(words):
+        tests += ['[ "$status" -ne 0 ]', f'! grep -qE {_NOT_STARTED} "$log"']
+    return f"{{ {' && '.join(tests)}; }}"
+
+
+def _steady_start(message: str) -> str:
+    """Up to its first number, path or quoted value."""
+    found = re.match(r"[A-Za-z_ ,:;-]{4,60}", message)
+    text = found[0] if found else ""
+    return (text if text == message else text.rpartition(" ")[0]).strip()
 
 
 def _preparations(repro: Repro) -> Iterator[str]:

@@ -84,7 +84,7 @@ def _rows(repro: ReproResult) -> Iterator[list[str]]:
         repro.verdict + (" (warm)" if repro.warm else ""),
         _failed(repro),
         str(repro.rate) if repro.attempts else "",
-        _expected(repro),
+        expected_text(repro),
         repro.change or "",
         f"{len(repro.signatures)} signatures:" if several else only,
     ]
@@ -101,7 +101,7 @@ def _failed(repro: ReproResult) -> str:
     return f"{repro.failures}/{repro.attempts}" if repro.attempts else ""
 
 
-def _expected(repro: ReproResult) -> str:
+def expected_text(repro: ReproResult) -> str:
     if repro.verdict in (Verdict.SKIPPED, Verdict.ERROR):
         return ""
     if repro.as_expected:

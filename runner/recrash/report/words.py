@@ -8,6 +8,7 @@ from recrash.model.repro import Verdict
 from recrash.model.results import ReproResult, RunResult
 from recrash.model.stored import Change, RunStatus
 from recrash.model.text import counted
+from recrash.report.table import expected_text as expected_text
 from recrash.report.table import remarks
 
 
@@ -32,7 +33,14 @@ def size_of_run(run: RunResult) -> str:
 
 def news(run: RunResult) -> list[ReproResult]:
     """What changed, bad news first, and then what could not be run."""
-    order = [Change.NEW, Change.REGRESSED, Change.WORSE, Change.FIXED, Change.BETTER, None]
+    order: list[Change | None] = [
+        Change.NEW,
+        Change.REGRESSED,
+        Change.WORSE,
+        Change.SKIPPED,
+        Change.VANISHED,
+    ]
+    order += [Change.FIXED, Change.BETTER, None]
     found = [repro for repro in run.repros if repro.change or repro.verdict == Verdict.ERROR]
     return sorted(found, key=lambda repro: order.index(repro.change))
 

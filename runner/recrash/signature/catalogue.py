@@ -76,6 +76,8 @@ class Cause:
     note: str
     example: str
     pattern: str = ""
+    evidence: str = ""
+    otherwise: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ _STANDARD_LIBRARY = re.compile(r"/lib(?:64)?/(?:python|pypy)[\d.]++t?/|/python\d
 _ON_WINDOWS = re.compile(r"(?:\w:|~).*/[Ll]ib/(\w++)(?:/|\.py$)")
 _INSTALLED = re.compile(r"/(?:site|dist)-packages/")
 _NO_FILE = re.compile(r"<|(?:Cell|Input) In|\d++\.py$|.*\.ipynb$|ipython-input")
+_DOCTEST = re.compile(r"<doctest ([^\[]++)\[")
 _CYTHON = re.compile(r"__pyx_(?:pw|pf|f|gb)_(\d.*)")
 _RUNAWAY = 30  # calls of one function on one stack
 
@@ -51,7 +52,8 @@ def sort_python_stack(
     for frame in stack:
         if not frame.function:
             continue
-        name = _python_name(frame.function)
+        example = _DOCTEST.match(frame.file or "") if frame.function == "<module>" else None
+        name = _python_name(example[1] if example else frame.function)
         suspect = Suspect(name, comparable(name), source_name(frame.file))
         is_listed = any(each in functions or each in skip for each in {name, frame.function})
         if is_listed or _is_plumbing(frame.file or ""):

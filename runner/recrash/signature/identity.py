@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from recrash.model.crash import Crash, Kind, SigningStep
+from recrash.model.crash import Crash, Kind, SigningStep, Site
 from recrash.parse import bare_name, unwrap
 from recrash.signature.catalogue import Globs, catalogue
 from recrash.signature.frames import (
@@ -20,6 +20,9 @@ from recrash.signature.messages import Gist, class_name, gist
 _DEEPEST_WRAPPING = 8
 _TELLING = 3  # words that a message needs to tell bugs apart
 _SELF_CONTAINED = 5  # and to do so without any frame
+_PYTEST_TIMEOUT = re.compile(r"Timeout \(?>[\d.]++s")
+# Their messages are the same, or only data, whichever statement of a function fails.
+_WORDLESS = ("AssertionError", "KeyError", "IndexError", "ZeroDivisionError")
 _STOPPED_AT_RANDOM = re.compile(r"limit|killed by the system")
 
 
@@ -50,6 +53,12 @@ class Identity:
     def key(self) -> str:
         return "\n".join((self.what, " ".join(self.words), " ".join(self.place)))
 
+    def needs_its_site(self, site: Site) -> bool:
+        """Whether the culprit's other statements would fail under the same signature."""
+        is_culprit = any(each.file == source_name(site.file) for each in self.suspects[:1])
+        is_vague = class_name(self.crash) in _WORDLESS or not self.words
+        return is_culprit and is_vague and class_name(self.crash) != "KeyboardInterrupt"
+
 
 def identify(crash: Crash, tuning: Tuning) -> Identity:
     identity = Identity(crash, tuning)
@@ -78,6 +87,10 @@ def _unwrap(identity: Identity) -> str | None:
         wrappers.append(wrapped.wrapper)
     if class_name(identity.crash) == "PanicException":
         identity.crash = replace(identity.crash, kind=Kind.PANIC)
+    if class_name(identity.crash) == "Failed" and _PYTEST_TIMEOUT.match(
+        identity.crash.message or ""
+    ):
+        identity.crash = replace(identity.crash, kind=Kind.TIMEOUT, type=None)
     return f"the real error is inside {', inside '.join(wrappers[::-1])}" if wrappers else None
 
 
@@ -142,6 +155,8 @@ def _choose_the_culprit(identity: Identity) -> str:
 def _choose_the_place(identity: Identity) -> str:
     crash, words = identity.crash, len(identity.words)
     is_telling = words >= _TELLING and not identity.gist.is_stock
+    if crash.kind is Kind.EXIT:
+        return "does not count: only some ways to exit leave a stack"
     if identity.gist.names_its_bug:
         return "does not count: this message names its bug wherever it is raised"
     if identity.only_callers and words >= _SELF_CONTAINED:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from recrash.model.bug import Bug
 from recrash.model.crash import Crash
 from recrash.signature import in_script
+from recrash.signature.not_started import never_started
 from recrash.signature.signer import Signer
 
 # A prefix such as tf__ says what generated the function, and is kept.
@@ -14,7 +15,7 @@ _CALLED = re.compile(r"\b([a-z]{1,20}__)?\w{1,200}\(\)")
 
 def is_same_bug(bug: Bug, crash: Crash, signature: str, signer: Signer) -> bool:
     """Whether a crash, whose id is `signature`, is a symptom of the bug."""
-    if not _fits_description(bug, crash):
+    if not _fits_description(bug, crash) or (bug.needs_a_start and never_started(crash)):
         return False
     if bug.in_script and not in_script.strikes_there(bug.in_script, crash):
         return False

@@ -7,15 +7,13 @@ from dataclasses import replace
 
 from recrash.model.crash import Crash, Signature, Signed, SigningStep
 from recrash.model.rules import UserRule, UserRules
+from recrash.model.version import RULES_VERSION
 from recrash.parse import bare_name
 from recrash.signature import likeness
 from recrash.signature.catalogue import Globs, catalogue
 from recrash.signature.identity import Identity, Tuning, identify
 from recrash.signature.messages import class_name
 from recrash.signature.titles import title
-
-# Raise it with any change that gives some crash another id. It is stored with each attempt.
-RULES_VERSION = 1
 
 _CAUSE, _LINK = "Likely cause: ", "Tracked at: "
 _NO_RULES = UserRules()
@@ -45,7 +43,8 @@ class Signer:
                     break
         steps.append(SigningStep("id", f"{signature.id}, by version {RULES_VERSION} of the rules"))
         kind = crash.kind if crash.members else leading.crash.kind  # PyO3 raises its panics
-        signed = replace(crash, kind=kind, culprit=leading.culprit, notes=tuple(notes))
+        site = crash.site if crash.site and leading.needs_its_site(crash.site) else None
+        signed = replace(crash, site=site, kind=kind, culprit=leading.culprit, notes=tuple(notes))
         return Signed(signed, signature, tuple(steps))
 
     def id_of(self, crash: Crash) -> str:
@@ -92,7 +91,11 @@ def _likely_causes(identity: Identity) -> Iterator[str]:
     text = f"{class_name(identity.crash)}: {identity.gist.line}"
     for cause in catalogue().causes:
         if cause.when in text and re.search(cause.pattern, text):
-            yield _CAUSE + cause.note
+            is_seen = any(cause.evidence in note for note in identity.crash.notes)
+            if is_seen or not cause.evidence:
+                yield _CAUSE + cause.note
+            elif identity.crash.exit_code is None:  # in a log, which cannot hold the evidence
+                yield _CAUSE + cause.otherwise
 
 
 def _applies(rule: UserRule, built_in: str, views: tuple[Crash, ...]) -> bool:

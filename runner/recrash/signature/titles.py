@@ -26,6 +26,8 @@ _PLAIN_COMPLAINTS = ("double free", "invalid free", "heap corruption")
 def title(identity: Identity) -> str:
     """Names the culprit, unless that is only whoever happened to make the call."""
     what, crash = _what(identity), identity.crash
+    if crash.kind is Kind.EXIT:
+        return one_line(f"Exit: {first_line(crash)}" if crash.message else what, _WIDTH)
     if crash.kind is Kind.OUTPUT and crash.message:
         return one_line(f"{what}: {crash.message}", _WIDTH)
     is_bystander = not identity.place and not identity.native.suspects

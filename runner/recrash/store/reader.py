@@ -1,7 +1,7 @@
 """Questions to the store, answered with records."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.codec import from_plain
-from recrash.model.crash import Crash, Signature
+from recrash.model.crash import Crash, Signature, Site
 from recrash.model.errors import BadInput
 from recrash.model.job import Environment
 from recrash.model.repro import RECIPE_SUFFIX, Repro, Verdict
@@ -24,6 +24,7 @@ from recrash.model.stored import (
     Role,
     RunStatus,
     Series,
+    SiteCount,
     Stopping,
     StoredAttempt,
     StoredRun,
@@ -81,6 +82,21 @@ class Reader:
         where = "history_name = ? AND variant IS ? AND run < ? AND role IN (?, ?)"
         roles = (Role.MEASUREMENT, Role.CONFIRMATION)
         return self._series(where, series.history_name, series.variant, series.run, *roles)
+
+    def last_announced(self, run: int) -> list[Series]:
+        """The measurements of the latest earlier run with the same targets, other than by hand."""
+        same = " AND ".join(
+            f"json_extract(runs.request, '$.{key}') IS json_extract(ours.request, '$.{key}')"
+            for key in ("targets", "folder")
+        )
+        earlier = self._db.value(
+            "SELECT runs.id FROM runs, runs ours WHERE ours.id = ? AND runs.id < ours.id"
+            f" AND runs.status = 'finished' AND runs.command = 'run' AND {same}"
+            " AND EXISTS (SELECT 1 FROM series WHERE run = runs.id AND comparison IS NOT NULL"
+            " AND json_extract(comparison, '$.announces') IS NOT 0) ORDER BY runs.id DESC LIMIT 1",
+            run,
+        )
+        return self._series("run = ? AND role = 'measurement'", earlier)
 
     def series_with(self, signature: str) -> list[Series]:
         where = "series.id IN (SELECT series FROM counts WHERE signature = ?) AND role != ?"
@@ -177,6 +193,18 @@ class Reader:
         crash, attempt = rows[0]
         crash = self._db.value("SELECT crash FROM attempts WHERE id = ?", attempt) or crash
         return Example(self.signature(signature), self._db.get(Crash, crash), attempt)
+
+    def sites(self, series: int) -> tuple[SiteCount, ...]:
+        """Where its attempts failed, the commonest first."""
+        counts: Counter[tuple[str, Site]] = Counter()
+        for signature, crash, count in self._db.rows(
+            "SELECT signature, crash, count(*) FROM attempts WHERE series = ? AND signature != ''"
+            " GROUP BY signature, crash",
+            series,
+        ):
+            if site := json.loads(self._db.get_text(crash)).get("site"):
+                counts[signature, from_plain(Site, site)] += count
+        return tuple(SiteCount(*key, count) for key, count in counts.most_common())
 
     def acknowledgement(self, signature: str) -> Acknowledgement | None:
         sql = "SELECT note, link, time FROM acknowledgements WHERE signature = ?"

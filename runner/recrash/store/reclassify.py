@@ -40,6 +40,25 @@ def stored_signatures(database: Database, most: int) -> list[Signature]:
     return [Signature(*row) for row in rows]
 
 
+def has_earlier_ids(database: Database, version: int) -> bool:
+    return bool(database.value("SELECT 1 FROM signatures WHERE rules_version < ? LIMIT 1", version))
+
+
+def keep_old_id(database: Database, old: str, new: Signature, version: int) -> None:
+    """Lets it lead to the new one, which takes over its acknowledgement."""
+    database.rows(
+        "INSERT OR REPLACE INTO signatures (id, title, rules_version) VALUES (?, ?, ?)",
+        *(new.id, new.title, version),
+    )
+    if old != new.id:
+        database.rows("INSERT OR REPLACE INTO aliases (old, new) VALUES (?, ?)", old, new.id)
+        database.rows(
+            "INSERT OR IGNORE INTO acknowledgements (signature, note, link, time)"
+            " SELECT ?, note, link, time FROM acknowledgements WHERE signature = ?",
+            *(new.id, old),
+        )
+
+
 class Reclassifier:
     def __init__(self, database: Database, sign: Callable[[Crash], Signed], version: int) -> None:
         self._db = database
@@ -66,15 +85,15 @@ class Reclassifier:
         return replace(summary, applied=True)
 
     def _sign_stored(self, blob: int) -> Signed:
-        """A crash was signed before its secrets were hidden, so the same rules keep its id."""
+        """A crash was signed before its secrets were hidden, so it keeps the id that it has."""
         signed = self._sign(crash := self._db.get(Crash, blob))
         is_ruled = any(step.rule.startswith("your") for step in signed.steps)
         if is_ruled or HIDDEN not in (crash.message or ""):
             return signed
         rows = self._db.rows(
-            "SELECT id, title FROM signatures WHERE rules_version = ?2 AND id IN (SELECT signature"
+            "SELECT id, title FROM signatures WHERE id IN (SELECT signature"
             " FROM counts WHERE crash = ?1 UNION SELECT signature FROM attempts WHERE crash = ?1)",
-            *(blob, self._version),
+            blob,
         )
         return replace(signed, signature=Signature(*rows[0])) if rows else signed
 
@@ -139,18 +158,8 @@ class Reclassifier:
     def _keep_old_ids(self, moves: tuple[Move, ...]) -> None:
         """An id that was split leads to its largest part, which is written last."""
         for move in reversed(moves):
-            old, new = move.old.id, move.new.id
-            self._db.rows(
-                "INSERT OR REPLACE INTO signatures (id, title, rules_version) VALUES (?, ?, ?)",
-                *(new, move.new.title, self._version),
-            )
-            if old != new:
-                self._db.rows("INSERT OR REPLACE INTO aliases (old, new) VALUES (?, ?)", old, new)
-                self._db.rows(
-                    "INSERT OR IGNORE INTO acknowledgements (signature, note, link, time)"
-                    " SELECT ?, note, link, time FROM acknowledgements WHERE signature = ?",
-                    *(new, old),
-                )
+            keep_old_id(self._db, move.old.id, move.new, self._version)
+        self._db.rows("UPDATE signatures SET rules_version = ?", self._version)
 
     def _refuse_during_a_run(self) -> None:
         for (run,) in self._db.rows("SELECT id FROM runs WHERE status = 'running'"):

@@ -15,11 +15,13 @@ from recrash.model.job import Job
 from recrash.model.text import duration_text, size_text
 from recrash.supervise import launch, spawn
 from recrash.supervise.containment import Containment
+from recrash.supervise.exits import skip_reason
 from recrash.supervise.judge import Finding, Stop, judge, side_notes
 from recrash.supervise.launch import Place, Plan
 from recrash.supervise.memory import MemoryGauge
 from recrash.supervise.observers import choose_observer
 from recrash.supervise.steps import Steps
+from recrash.supervise.workers import fatal_deaths
 from recrash.workspace.paths import is_installed
 from recrash.workspace.view.restriction import Restriction
 
@@ -89,8 +91,10 @@ class Execution:
                 self._containment.kill(running, self._observer.release)
                 self._observer.clear_up()
             steps.read()
+        skipped = None if finding else skip_reason(steps)
         return Attempt(
-            Outcome.FAILED if finding else Outcome.PASSED,
+            Outcome.FAILED if finding else Outcome.SKIPPED if skipped else Outcome.PASSED,
+            reason=skipped,
             seconds=self._seconds,
             crash=finding.crash if finding else None,
             output=steps.output.text(),
@@ -124,12 +128,14 @@ class Execution:
             steps.start_next()
         steps, stop = self._run_steps()
         self._seconds = time.monotonic() - self._began
-        if stop and stop.kind is Kind.TIMEOUT and not steps.deaths:
+        if stop and stop.kind is Kind.TIMEOUT and not fatal_deaths(steps):
             stop = replace(
                 stop, stacks=self._observer.hang(steps, self._containment.processes(), self._run_on)
             )
         elif stop and stop.kind is Kind.MEMORY:
-            stop = replace(stop, stacks=self._observer.threads(self._containment.processes()))
+            stop = replace(
+                stop, stacks=self._observer.threads(self._containment.processes(), self._run_on)
+            )
         is_over = not any(copy.running for copy in self._copies)
         notes = self._containment.await_stragglers(self._run_on) if is_over else []
         finding = judge(steps, stop)

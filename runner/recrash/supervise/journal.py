@@ -8,7 +8,7 @@ import io
 import marshal
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from recrash.model.attempt import TestOutcome, TestResult
@@ -26,6 +26,7 @@ class Journal:
     loaded: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # path -> mtime, size
     tests: tuple[TestResult, ...] = ()
     unfinished_test: str | None = None  # the one that was running when the process ended
+    exit: Crash | None = None  # the latest call of `sys.exit`, if it asked for a failing code
 
     def changed_since_loaded(self) -> list[str]:
         return [path for path, then in self.loaded.items() if _version(path) not in (then, None)]
@@ -49,7 +50,7 @@ def journal_size(path: str) -> int:
 
 def read_journal(path: str, pid: int) -> Journal:
     """`pid` is the step's own process: what ends a fork of it is that fork's affair."""
-    uncaught = None
+    uncaught = asked = None
     in_threads: list[tuple[str | None, Crash]] = []
     unraisable: list[Crash] = []
     loaded = {}
@@ -69,11 +70,15 @@ def read_journal(path: str, pid: int) -> Journal:
             continue
         elif what == "uncaught" and subject == pid:
             uncaught = _crash(first)
+        elif what == "exit" and subject == pid:
+            asked = replace(_crash(first), kind=Kind.EXIT, exit_code=second)
         elif what == "thread" and len(in_threads) < MAX_SIDE_EXCEPTIONS:
             in_threads.append((second, _crash(first)))
         elif what == "unraisable" and len(unraisable) < MAX_SIDE_EXCEPTIONS:
             unraisable.append(_crash(first))
-    return Journal(uncaught, tuple(in_threads), tuple(unraisable), loaded, tuple(tests), running)
+    return Journal(
+        uncaught, tuple(in_threads), tuple(unraisable), loaded, tuple(tests), running, asked
+    )
 
 
 def _entries(path: str) -> Iterator[Any]:

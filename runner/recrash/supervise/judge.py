@@ -1,7 +1,6 @@
 """Makes one crash out of how a step ended, what it printed and what was captured."""
 
 import os
-import re
 import signal
 import tempfile
 from dataclasses import dataclass, replace
@@ -10,15 +9,15 @@ from recrash.capture.evidence import Death, Stacks
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER
 from recrash.model.attempt import Thread
 from recrash.model.crash import Crash, Kind
-from recrash.model.errors import CannotRun
 from recrash.model.text import one_line
+from recrash.supervise.exits import check_that_it_ran, exit_code, reason_for_exit, skip_reason
 from recrash.supervise.launch import Place
+from recrash.supervise.sites import site_of
 from recrash.supervise.steps import Steps
+from recrash.supervise.workers import death_note, fatal_deaths, harmless_death_notes, raised_aside
 from recrash.system import signal_name
 
 MAX_CHANGED_FILES = 10
-HOOK_FAILED = 125
-_HOOK_COMPLAINT = re.compile("recrash could not install the hook .*")
 # Runtimes end a process with these, having said why. Other faults come unannounced.
 ANNOUNCED = ("SIGABRT", "SIGILL", "SIGTRAP", None)
 
@@ -54,12 +53,13 @@ class Stop:
 
 def judge(steps: Steps, stop: Stop | None = None) -> Finding | None:
     """The first rule that finds something names the failure, so causes stand before effects."""
+    check_that_it_ran(steps)
     finding = (
         _fault(steps)
         or (_stopped(stop) if stop and stop.kind is Kind.MEMORY else None)
         or _uncaught_exception(steps)
         or _killed(steps)
-        or (_thread_exception(steps) if not stop else None)
+        or (_exception_aside(steps) if not stop else None)
         or _exit_code(steps)
         or _forbidden_text(steps)
         or (_stopped(stop) if stop else None)
@@ -69,23 +69,18 @@ def judge(steps: Steps, stop: Stop | None = None) -> Finding | None:
 
 def side_notes(steps: Steps, crash: Crash | None) -> list[str]:
     """What went wrong in the step besides `crash`."""
-    journal = steps.journal()
-    seen = [("an exception was ignored", ignored) for ignored in journal.unraisable]
-    seen += [(f"{_thread(name)} died of an exception", died) for name, died in journal.in_threads]
-    if journal.uncaught and steps.status != 0:
-        seen.append(("the main thread had raised an exception", journal.uncaught))
+    seen = [("an exception was ignored", ignored) for ignored in steps.journal().unraisable]
+    seen += [(f"{which} died of an exception", died) for which, died, _ in raised_aside(steps)]
     notes = [
-        f"{what}: {one_line(': '.join(filter(None, (other.type, other.message))), 200)}"
+        f"{what}: {_in_brief(other)}"
         for what, other in seen
         if not crash or (other.type, other.message) != (crash.type, crash.message)
     ]
-    if not steps.repro.fail_on_worker_crash:
-        notes += [_worker_note(d) for d, _ in steps.deaths if d.signal and d.pid != steps.pid]
-    return list(dict.fromkeys(notes))
+    return list(dict.fromkeys(notes + harmless_death_notes(steps)))
 
 
-def _exit(steps: Steps) -> int | None:
-    return os.WEXITSTATUS(steps.status) if steps.status and os.WIFEXITED(steps.status) else None
+def _in_brief(crash: Crash) -> str:
+    return one_line(": ".join(filter(None, (crash.type, crash.message))), 200)
 
 
 def _signal(steps: Steps) -> int | None:
@@ -93,25 +88,15 @@ def _signal(steps: Steps) -> int | None:
 
 
 def _fault(steps: Steps) -> Finding | None:
-    for death, printed in steps.deaths:
-        if death.signal is None:
-            continue
-        own = death.pid == steps.pid
-        passed_on = _exit(steps) == 128 + death.signal  # as a shell does
-        if own or passed_on or steps.repro.fail_on_worker_crash:
-            name = signal_name(death.signal)
-            crash = _signalled(name, steps.printed_crashes(printed))
-            if crash.kind is Kind.SIGNAL and death.reported:
-                reported = _signalled(name, (death.reported,))
-                crash = replace(reported, python_stack=crash.python_stack)
-            crash = replace(crash, notes=crash.notes + (() if own else (_worker_note(death),)))
-            return _with_stacks(crash, death)
+    for death, printed, _ in fatal_deaths(steps)[:1]:
+        name = signal_name(death.signal or 0)
+        crash = _signalled(name, steps.printed_crashes(printed))
+        if crash.kind is Kind.SIGNAL and death.reported:
+            reported = _signalled(name, (death.reported,))
+            crash = replace(reported, python_stack=crash.python_stack)
+        notes = () if death.pid == steps.pid else (death_note(death),)
+        return _with_stacks(replace(crash, notes=crash.notes + notes), death)
     return None
-
-
-def _worker_note(death: Death) -> str:
-    which = f" ({death.name})" if death.name else ""
-    return f"a process that the repro started{which} died of {signal_name(death.signal or 0)}"
 
 
 def _signalled(name: str, printed: tuple[Crash, ...]) -> Crash:
@@ -158,30 +143,21 @@ def _killed(steps: Steps) -> Finding | None:
     return Finding(_signalled(signal_name(number), steps.printed_crashes()), "output")
 
 
-def _thread_exception(steps: Steps) -> Finding | None:
-    in_threads = steps.journal().in_threads
-    if not in_threads or not steps.repro.fail_on_thread_exception:
-        return None
-    name, crash = in_threads[0]
-    return Finding(replace(crash, notes=(*crash.notes, f"raised in {_thread(name)}")), "helper")
-
-
-def _thread(name: str | None) -> str:
-    return f"the thread {name}" if name else "a thread"
+def _exception_aside(steps: Steps) -> Finding | None:
+    for which, crash, fails in raised_aside(steps):
+        if fails:
+            return Finding(replace(crash, notes=(*crash.notes, f"raised in {which}")), "helper")
+    return None
 
 
 def _exit_code(steps: Steps) -> Finding | None:
-    if _exit(steps) is None:
+    if exit_code(steps) is None or skip_reason(steps):
         return None
-    if _exit(steps) == HOOK_FAILED and (found := _HOOK_COMPLAINT.search(steps.output.text())):
-        raise CannotRun(found[0])
-    printed = steps.printed_crashes()
-    if not printed:
-        return Finding(Crash(Kind.EXIT), "output")
-    for death, _ in steps.deaths:
-        if death.signal is None and _exited_from_the_failure(death, printed[0]):
-            return _with_stacks(printed[0], death)
-    return Finding(printed[0], "output")
+    crash = reason_for_exit(steps)
+    for death, *_ in steps.deaths if crash.kind is not Kind.EXIT else ():
+        if death.signal is None and _exited_from_the_failure(death, crash):
+            return _with_stacks(crash, death)
+    return Finding(crash, "output")
 
 
 def _exited_from_the_failure(death: Death, printed: Crash) -> bool:
@@ -209,13 +185,19 @@ def _stopped(stop: Stop) -> Finding:
 def _complete(finding: Finding, steps: Steps, stop: Stop | None) -> Finding:
     crash, threads = finding.crash, finding.threads
     notes = [*crash.notes, *_changed_sources(steps, crash)]
+    notes += dict.fromkeys(map(death_note, steps.kills))
+    raised = steps.journal().uncaught
+    if raised and crash.signal and crash.kind is not Kind.PANIC:
+        crash = replace(crash, context=raised)
+        notes.append(f"before that, the main thread had raised {_in_brief(raised)}")
     if stop and stop.message != crash.message:
         notes.append(f"recrash killed the attempt, which was {stop.message}")
         threads = threads or (stop.stacks.threads if stop.stacks else ())
     if len(steps.repro.steps) > 1:
         notes.append(f"in step {steps.number + 1} of {len(steps.repro.steps)}")
-    exit_code = 0 if steps.status == 0 else _exit(steps)
-    crash = replace(_shortened(crash, steps.place), exit_code=exit_code, notes=tuple(notes))
+    code = 0 if steps.status == 0 else exit_code(steps)
+    crash = replace(crash, site=site_of(crash, steps.place.cwd))
+    crash = replace(_shortened(crash, steps.place), exit_code=code, notes=tuple(notes))
     return Finding(crash, finding.captured_by, tuple(_shortened_thread(t, steps) for t in threads))
 
 

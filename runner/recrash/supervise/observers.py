@@ -50,7 +50,7 @@ class Observer:
     def hang(self, steps: Steps, pids: Sequence[int], run_on: RunOn) -> Stacks | None:
         return None
 
-    def threads(self, pids: Sequence[int]) -> Stacks | None:
+    def threads(self, pids: Sequence[int], run_on: RunOn) -> Stacks | None:
         return None
 
     def release(self) -> None:
@@ -88,8 +88,8 @@ class PtraceObserver(Observer):
     def hang(self, steps: Steps, pids: Sequence[int], run_on: RunOn) -> Stacks | None:
         return capture_hang(self._tracer, [p for p in pids if self._owner(p) is steps], run_on)
 
-    def threads(self, pids: Sequence[int]) -> Stacks | None:
-        return capture_threads(self._tracer, pids)
+    def threads(self, pids: Sequence[int], run_on: RunOn) -> Stacks | None:
+        return capture_threads(self._tracer, pids, run_on)
 
     def release(self) -> None:
         for tid, _ in self._tracer.backlog:
@@ -105,7 +105,10 @@ class PtraceObserver(Observer):
         return self.copies[0]
 
     def _died(self, death: Death) -> None:
-        self._owner(death.pid).died(death)
+        steps = self._owner(death.pid)
+        if death.signal != signal.SIGKILL:
+            steps.recover_captured_output(death.pid)
+        steps.died(death)
 
     def _exiting(self, tid: int) -> None:
         if any(tid == steps.pid for steps in self.copies):
@@ -114,6 +117,8 @@ class PtraceObserver(Observer):
     def _has_last_words(self, pid: int) -> bool:
         steps = self._owner(pid)
         steps.read()
+        if pid == steps.pid:
+            steps.recover_captured_output(pid)
         if steps.deaths or steps.output.size == steps.output_start or steps.journal().uncaught:
             return False
         return any(crash.kind in _FATAL_KINDS for crash in steps.printed_crashes()[:1])

@@ -1,13 +1,20 @@
-"""What an attempt prints: its head and its tail, and which awaited texts went by."""
+"""What an attempt prints: its head, its tail, the failures between, and the awaited texts."""
 
 import re
+from collections import deque
 from collections.abc import Iterable
 
+from recrash import parse
 from recrash.model.text import size_text
 
 HEAD_BYTES = 64 * 1024
 TAIL_BYTES = 448 * 1024
 _LONGEST_WORD = 4096
+_BLOCK = 32 * 1024
+_BEFORE, _AFTER = 8 * 1024, 16 * 1024  # around a marker
+_FIRST_PARTS, _LATEST_PARTS = 4, 3
+
+_Part = tuple[int, bytes]  # with its offset in all that was printed
 
 
 class Output:
@@ -15,28 +22,57 @@ class Output:
         self.size = 0
         self._head = bytearray()
         self._tail = bytearray()
+        self._searched = HEAD_BYTES
+        self._first: dict[bytes, _Part] = {}
+        self._latest: deque[_Part] = deque(maxlen=_LATEST_PARTS)
 
     def add(self, data: bytes) -> None:
         self.size += len(data)
         room = HEAD_BYTES - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
-        del self._tail[:-TAIL_BYTES]
+        if len(self._tail) > _BEFORE + TAIL_BYTES + _BLOCK:
+            self._keep_failures()
+            del self._tail[: -TAIL_BYTES - _BEFORE]
+
+    def _keep_failures(self) -> None:
+        """Keeps the text around each marker that is about to leave the tail."""
+        offset = self.size - len(self._tail)
+        start, end = self._searched - offset, len(self._tail) - TAIL_BYTES
+        self._searched = offset + end
+        latest = -1
+        for marker in (marker.encode() for marker in parse.MARKERS):
+            last = self._tail.rfind(marker, start, end + len(marker))
+            if last >= 0 and marker not in self._first and len(self._first) < _FIRST_PARTS:
+                self._first[marker] = self._part(self._tail.find(marker, start))
+            latest = max(latest, last)
+        if latest >= 0:
+            self._latest.append(self._part(latest))
+
+    def _part(self, at: int) -> _Part:
+        start = max(at - _BEFORE, 0)
+        return self.size - len(self._tail) + start, bytes(self._tail[start : at + _AFTER])
 
     def text(self, start: int = 0, end: int | None = None) -> str:
         """What is kept of the bytes from `start` to `end` of all that was printed."""
         end = self.size if end is None else end
-        tail_start = self.size - len(self._tail)
-        head = self._head[start:end]
-        tail = self._tail[max(start - tail_start, 0) : max(end - tail_start, 0)]
-        dropped = end - start - len(head) - len(tail)
-        gap = f"\n[recrash left out {size_text(dropped)} here]\n" if dropped > 0 else ""
-        if gap:  # half of a secret would not be recognised
-            head, tail = head[: len(head) - _cut_word(head[::-1])], tail[_cut_word(tail) :]
-        return (head + gap.encode() + tail).decode("utf-8", "replace")
+        tail = (self.size - len(self._tail), bytes(self._tail))
+        parts = sorted([(0, bytes(self._head)), *self._first.values(), *self._latest, tail])
+        kept, reached = bytearray(), start
+        for offset, data in parts:
+            data = data[max(reached - offset, 0) : max(end - offset, 0)]
+            after = max(offset, reached) + len(data)
+            if data and offset > reached:  # half of a secret would not be recognised
+                del kept[len(kept) - _cut_word(kept[: -_LONGEST_WORD - 1 : -1]) :]
+                kept += f"\n[recrash left out {size_text(offset - reached)} here]\n".encode()
+                kept += data[_cut_word(data) :]
+            else:
+                kept += data
+            reached = after if data else reached
+        return kept.decode("utf-8", "replace")
 
 
-def _cut_word(data: bytearray) -> int:
+def _cut_word(data: bytes | bytearray) -> int:
     """The length of the word that it starts with."""
     return len(re.split(rb"\s", data[:_LONGEST_WORD], maxsplit=1)[0])
 

@@ -1,8 +1,12 @@
 """One copy of an attempt: its steps, one after another, and what they print."""
 
+import contextlib
 import os
+import signal
+import stat
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from recrash import parse
 from recrash.capture.evidence import Death
@@ -16,10 +20,19 @@ from recrash.supervise.output import Output, TextFinder
 
 MAX_DEATHS = 8
 CHUNK_BYTES = 64 * 1024
+CAPTURED_BYTES = 64 * 1024
+_RECOVERED = b"\n[recrash read this from the file that was capturing the output]\n"
+_CAUGHT_BY_BOOTSTRAP = (", in _bootstrap",)  # of a thread or a process
 PIPE_CHUNKS = 17  # a pipe holds 1 MiB at most; reading on could last as long as its writer
 
 # Starts the numbered step with this descriptor as its output, and returns its pid.
 Starter = Callable[[int, Place, int], int]
+
+
+class SeenDeath(NamedTuple):
+    death: Death
+    printed: int  # how much, by then
+    test: str | None  # the one that was running
 
 
 class Steps:
@@ -31,11 +44,15 @@ class Steps:
         os.set_blocking(self.reader, False)
         self.notes: list[str] = []
         self.forbidden_text: str | None = None  # the first of `fail_if_output` to be printed
-        self.deaths: list[tuple[Death, int]] = []  # each with how much had been printed by then
+        self.deaths: list[SeenDeath] = []
+        self.kills: list[Death] = []  # of processes that the repro may have killed itself
         self.sessions: set[int] = set()  # one for each step so far
         self.lost_worker_at = float("inf")
         self._parsed: tuple[tuple[int, int], tuple[Crash, ...]] = ((0, 0), ())
         self._finder = TextFinder(self.repro.fail_if_output)
+        self._raised_aside = TextFinder(_CAUGHT_BY_BOOTSTRAP)
+        self.printed_a_workers_traceback = False
+        self._recovered: set[tuple[int, int]] = set()
         self._delays = draw_delays(job)
         self._starter = starter
         self._loaded_earlier: set[str] = set()
@@ -67,17 +84,47 @@ class Steps:
         self.number += 1
         edits = self.repro.steps[self.number].edits
         self.editor = Editor(edits, self._delays[self.number], self.place.scratch)
-        self.status, self._journal, self.deaths = None, (0, Journal()), []
+        self.status, self._journal, self.deaths, self.kills = None, (0, Journal()), [], []
         self.started, self.output_start = time.time(), self.output.size
         self.pid = self._starter(self.number, self.place, self._writer)
         self.sessions.add(self.pid)
 
     def died(self, death: Death) -> None:
         self.read()
-        if len(self.deaths) < MAX_DEATHS or death.pid == self.pid:
-            self.deaths.append((death, self.output.size))
-        if death.signal and death.pid != self.pid and self.repro.fail_on_worker_crash:
+        is_worker = death.pid != self.pid
+        if death.signal == signal.SIGKILL and not death.leaves_a_pool_waiting:
+            self.kills = [*self.kills[-MAX_DEATHS:], death] if is_worker else self.kills
+            return
+        test = self.journal().unfinished_test if is_worker else None
+        self.deaths = [
+            *self.deaths[: MAX_DEATHS // 2],
+            *self.deaths[MAX_DEATHS // 2 :][-MAX_DEATHS:],
+        ]
+        self.deaths.append(SeenDeath(death, self.output.size, test))
+        # A test may mean its child to die, and then go on for as long as it likes.
+        is_fatal = death.leaves_a_pool_waiting or not self.runs_tests()
+        if death.signal and is_worker and is_fatal and self.repro.fail_on_worker_crash:
             self.lost_worker_at = min(self.lost_worker_at, time.monotonic())
+
+    def runs_tests(self) -> bool:
+        step = self.repro.steps[self.number]
+        return step.runs_pytest or "unittest" in (step.module, *step.command)
+
+    def recover_captured_output(self, pid: int) -> None:
+        """Adds what a dying process wrote to a nameless file, as it does while pytest captures."""
+        self.read()
+        for stream in (f"/proc/{pid}/fd/1", f"/proc/{pid}/fd/2"):
+            with contextlib.suppress(OSError):
+                status = os.stat(stream)
+                version = (status.st_ino, status.st_size)
+                is_nameless = stat.S_ISREG(status.st_mode) and not status.st_nlink
+                if is_nameless and status.st_size and version not in self._recovered:
+                    self._recovered.add(version)
+                    with open(stream, "rb") as file:
+                        file.seek(cut := max(status.st_size - CAPTURED_BYTES, 0))
+                        if cut:
+                            file.readline()
+                        self.output.add(_RECOVERED + file.read(CAPTURED_BYTES))
 
     def read(self) -> None:
         for _ in range(PIPE_CHUNKS):
@@ -87,6 +134,7 @@ class Steps:
                 return
             self.output.add(data)
             self.editor.saw(data)
+            self.printed_a_workers_traceback |= bool(self._raised_aside.newly_seen(data))
             for text in self._finder.newly_seen(data):
                 self.forbidden_text = self.forbidden_text or text
             if len(data) < CHUNK_BYTES:
@@ -122,6 +170,10 @@ class Steps:
         if span != self._parsed[0]:
             self._parsed = span, parse.read_text(self.output.text(*span))
         return self._parsed[1]
+
+    def text(self) -> str:
+        """The current step's output."""
+        return self.output.text(self.output_start)
 
     def close(self) -> None:
         os.close(self.reader)

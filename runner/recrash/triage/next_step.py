@@ -27,6 +27,9 @@ def next_step(
         return None
     index = max(ran, key=lambda index: _urgency(results[index]))
     result, target = results[index], _target(repros[index], repros)
+    if good := result.good_commit:
+        bisect = _command("bisect", "--good", good[:12], "--bad", "HEAD", *store, *target)
+        return f"{result.label} has changed for the worse since {good[:12]}. Next: {bisect}"
     if result.verdict == Verdict.FLAKY:
         return f"{result.label} is flaky. Next: {_command('explain', *store, *target)}"
     if result.signatures:

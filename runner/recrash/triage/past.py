@@ -1,28 +1,37 @@
 """A repro's own history, and what has changed against it."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recrash.model.stored import Change, Comparison, Context, Role, Series
+from recrash.model.repro import Verdict
+from recrash.model.stored import Change, Comparison, Context, Series
 from recrash.model.text import counted
+from recrash.model.version import RULES_VERSION
 from recrash.stats import shift
 from recrash.stats.shift import Sample, Shift
 from recrash.store import Reader
 from recrash.triage.differences import differences
+from recrash.triage.symptoms import Symptom, new_bugs, sites_in, unseen
 from recrash.triage.verdict import is_as_expected
 
 
 class Past:
-    def __init__(self, reader: Reader, series: Series) -> None:
+    def __init__(self, reader: Reader, series: Series, announces: bool = False) -> None:
+        """A run that `announces` its news has yet to announce what hand runs have seen."""
         self._reader = reader
+        self._announces = announces
         self._context = reader.context(series.id)
         earlier = reader.earlier(series)
         latest = {other.path: other for other in earlier if other.path != series.path}
         namesakes = {p for p, other in latest.items() if is_namesake(reader, other, self._context)}
         self._all = [other for other in earlier if other.path not in namesakes and other.attempts]
         # A run that was killed reported nothing, so what it saw is still news.
-        self._reported = [s for s in self._all if s.role == Role.MEASUREMENT and s.comparison]
+        compared = [(s, s.comparison) for s in earlier if s.comparison and s.path not in namesakes]
+        first = next((s.id for s, said in compared if announces and said.announces), None)
+        self._told = [s for s, said in compared if not first or s.id < first or said.announces]
+        self._reported = [series for series in self._told if series.attempts]
 
     def seen_fresh(self, signature: str) -> bool:
         return any(signature in series.by_signature and not series.warm for series in self._all)
@@ -31,10 +40,35 @@ class Past:
         return bool(self._baseline(series))
 
     def is_suspect(self, series: Series) -> bool:
-        return shift.is_suspect(_samples([*self._baseline(series), series]))
+        series = self._with_sites(series)
+        fresh = unseen(self._reported, series) if self._reported else []
+        is_open = any(s.count_in(series) > 1 for s in fresh) and not new_bugs(
+            self._reported, series
+        )
+        return is_open or shift.is_suspect(_samples([*self._baseline(series), series]))
 
     def compare(self, series: Series, repros: int) -> Comparison:
         """`repros` is the size of the run, which shares one allowance of false alarms."""
+        series = self._with_sites(series)
+        comparison = self._compare(series, repros)
+        fresh = unseen(self._reported, series) if self._reported else []
+        listed = (each.signature for each in fresh if each.signature not in comparison.signatures)
+        return replace(
+            comparison,
+            listed=tuple(dict.fromkeys(listed)),
+            sites=sites_in(series),
+            announces=self._announces,
+            rules_version=RULES_VERSION,
+        )
+
+    def _with_sites(self, series: Series) -> Series:
+        return replace(series, comparison=Comparison(sites=self._reader.sites(series.id)))
+
+    def _compare(self, series: Series, repros: int) -> Comparison:
+        if series.not_run == Verdict.SKIPPED and self._told:
+            before = self._told[-1]
+            if before.not_run != Verdict.SKIPPED:
+                return Comparison(Change.SKIPPED, f"it was not skipped in run {before.run}")
         if series.not_run or not series.attempts:
             return Comparison()
         if not self._reported:
@@ -48,11 +82,16 @@ class Past:
         if not comparison:
             return _unsettled(_samples(runs), alpha)
         reference = runs[-moved.runs - 1] if moved else self._reported[-1]
+        then = self._reader.context(reference.id)
+        is_worse = comparison.change in (Change.NEW, Change.REGRESSED, Change.WORSE)
+        has_moved_on = self._context.provenance.commit not in (None, then.provenance.commit)
+        was_good = not any(
+            signature in reference.by_signature for signature in comparison.signatures
+        )
         return replace(
             comparison,
-            differences=differences(
-                self._reader.context(reference.id), self._context, (reference.host, series.host)
-            ),
+            differences=differences(then, self._context, (reference.host, series.host)),
+            good_commit=then.provenance.commit if is_worse and has_moved_on and was_good else None,
             new_baseline=bool(moved) or (comparison.change == Change.REGRESSED),
         )
 
@@ -67,10 +106,14 @@ class Past:
         return baseline
 
     def _of_signatures(self, series: Series, alpha: float) -> Comparison | None:
-        seen = {signature for other in self._reported for signature in other.by_signature}
-        if new := tuple(s for s in series.by_signature if s not in seen):
-            past = counted(sum(other.attempts for other in self._reported), "earlier attempt")
-            return Comparison(Change.NEW, f"{self._titles(new)}, not seen in {past}", new)
+        if new := new_bugs(self._reported, series):
+            before = itertools.takewhile(
+                lambda s: not any(n.count_in(s) for n in new), self._reported
+            )
+            past = counted(sum(other.attempts for other in before), "earlier attempt")
+            names = " and ".join(map(self._name, new))
+            ids = tuple(dict.fromkeys(each.signature for each in new))
+            return Comparison(Change.NEW, f"{names}, not seen in {past}", ids)
         if back := tuple(s for s in series.by_signature if self._had_gone(s, series, alpha)):
             return Comparison(Change.REGRESSED, f"{self._titles(back)} had gone, and is back", back)
         return None
@@ -83,6 +126,7 @@ class Past:
             return False
         if any(s.comparison and s.comparison.change == Change.FIXED for s in alike[-absent:]):
             return True
+        alpha /= len({each for other in alike for each in other.by_signature})
         # One of several signatures can go without the repro being announced as fixed.
         since = max(
             (
@@ -93,6 +137,11 @@ class Past:
             default=0,
         )
         return shift.attempts_to_show_gone(runs[since:], alpha) == 0
+
+    def _name(self, symptom: Symptom) -> str:
+        is_known = any(symptom.signature in other.by_signature for other in self._reported)
+        place = f" at {symptom.site}" if symptom.site and is_known else ""
+        return self._titles([symptom.signature]) + place
 
     def _titles(self, signatures: Sequence[str]) -> str:
         return " and ".join(self._reader.signature(signature).title for signature in signatures)

@@ -12,6 +12,7 @@ from recrash.triage.grid import grids
 from recrash.triage.next_step import next_step
 from recrash.triage.notes import forgotten_files, needs_overlap, one_host_only, unconfirmed
 from recrash.triage.past import Past
+from recrash.triage.symptoms import Symptom, is_covered, sites_in, symptoms_in
 from recrash.triage.verdict import (
     expectation_text,
     is_as_expected,
@@ -61,6 +62,7 @@ def _repro_result(
     stored = [(t, n) for t, n in reader.notes(series.id) if t != f"not counted: {series.reason}"]
     notes = [f"{text} ({counted(n, 'attempt')})" if n else text for text, n in stored]
     notes += needs_overlap(overlap)
+    notes += _symptom_notes(reader, series)
     if series.planned and 0 < series.attempts < series.planned:
         notes.append(f"only {series.attempts} of {series.planned} attempts were made")
     notes += unconfirmed(signatures, confirmations)
@@ -90,6 +92,7 @@ def _repro_result(
         source=repro.source,
         environment=context.environment,
         overlap=overlap,
+        good_commit=comparison.good_commit,
     )
 
 
@@ -127,5 +130,28 @@ def _signatures(
             attempt=example.attempt,
             expected=expect.verdict != Verdict.PASSED and not unmatched,
             seen_fresh=(confirmed or past.seen_fresh(signature)) if past else None,
-            acknowledgement=reader.acknowledgement(signature),
+            acknowledgement=None
+            if _uncovered(reader, series, signature)
+            else reader.acknowledgement(signature),
         )
+
+
+def _uncovered(reader: Reader, series: Series, signature: str) -> list[Symptom]:
+    """The sites beneath an acknowledged signature that nobody had seen by then."""
+    symptoms = [s for s in symptoms_in(series) if s.signature == signature and s.site]
+    if not (known := reader.acknowledgement(signature) if symptoms else None):
+        return []
+    history = [other for other in reader.series_with(signature) if other.comparison]
+    return [symptom for symptom in symptoms if not is_covered(symptom, known, history)]
+
+
+def _symptom_notes(reader: Reader, series: Series) -> Iterator[str]:
+    for signature in series.by_signature:
+        sites = [f"{s.site} ({s.count})" for s in sites_in(series) if s.signature == signature]
+        if len(sites) > 1:
+            yield f"{signature} comes from several lines: {', '.join(sites)}"
+        if new := ", ".join(str(each.site) for each in _uncovered(reader, series, signature)):
+            yield f"{signature} was acknowledged before it was seen at {new}"
+    if listed := series.comparison.listed if series.comparison else ():
+        ids = ", ".join(listed)
+        yield f"seen for the first time, but too seldom to tell from the known failure: {ids}"

@@ -34,7 +34,7 @@ def is_as_expected(series: Series, expect: Expect) -> bool:
     verdict = verdict_of(series)
     if verdict in (Verdict.SKIPPED, Verdict.ERROR):
         return verdict == Verdict.SKIPPED
-    if any(count.unmatched for count in series.counts):
+    if _other_failures(series, expect):
         return False
     if expect.verdict == Verdict.FLAKY and verdict != Verdict.FLAKY:
         rate = rate_of(series)
@@ -47,8 +47,14 @@ def reproduction_of(series: Series, expect: Expect) -> Reproduction | None:
         return None
     if not series.failures:
         return Reproduction.NO_FAILURE
-    others = sum(count.unmatched for count in series.counts)
+    others = _other_failures(series, expect)
     return Reproduction.OTHER_FAILURE if others == series.failures else Reproduction.REPRODUCED
+
+
+def _other_failures(series: Series, expect: Expect) -> int:
+    if not expect.names_a_failure and series.failures < series.attempts:
+        return 0  # it can pass, so what is missing at times is the flake itself
+    return sum(count.unmatched for count in series.counts)
 
 
 def expectation_text(expect: Expect) -> str:

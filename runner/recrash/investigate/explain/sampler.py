@@ -9,7 +9,7 @@ from dataclasses import replace
 from recrash.campaign import Arm, Campaign, Order, Rule
 from recrash.factors import BY_NAME, FACTORS, Factor, allows_warm
 from recrash.investigate.explain.observations import Key, Settings, key
-from recrash.model.attempt import Attempt, Outcome
+from recrash.model.attempt import Attempt
 from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.explanation import NotTried
@@ -58,7 +58,7 @@ class RealSampler:
         for limit in limits[: max(2, limits.index(full) + 1)]:
             self.say("making the first attempts")
             batch = self._aside(self._variant({}, limit), max(2, self.jobs))
-            if reasons := [attempt.reason for attempt in batch if attempt.outcome is Outcome.ERROR]:
+            if reasons := [attempt.reason for attempt in batch if attempt.reason]:
                 raise CannotRun(reasons[0] or "no attempt could be made", None, self._repro.label)
             made += [attempt for attempt in batch if limit == full or not _hung(attempt)]
             if not all(map(_hung, made)):
@@ -94,7 +94,7 @@ class RealSampler:
         for setting in factor.tries:
             probe = replace(self._repro, steps=(Step(code="pass"),), factors={factor.name: setting})
             for attempt in self._aside(self._campaign.vary(self._base, probe), 1):
-                if attempt.outcome is Outcome.ERROR:
+                if attempt.reason:
                     yield NotTried(factor.name, setting, f"{setting} is not installed")
 
     def _probe_hooks(self) -> bool:

@@ -1,0 +1,52 @@
+"""The failure in a bundle's report, for a bundle whose ids are from earlier signature rules."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from recrash.model.crash import Crash, Evidence, Kind, NativeFrame, PythonFrame
+from recrash.model.version import RULES_VERSION
+
+_MARK = re.compile(r"<!-- Written by recrash export [^\s,]+(?:, signature rules (\d+))? -->")
+_FAILURE = re.compile(r"^## Failure\n\n(`{3,})text\n(.*?)\n  (kind [^\n]*)(.*?)\n\1$", re.M | re.S)
+_OUTPUT = re.compile(r"The end of its output</summary>\n\n(`{3,})text\n(.*?)\n\1$", re.M | re.S)
+_LONGEST = 1 << 20
+
+
+def earlier_evidence(folder: Path) -> Evidence | None:
+    with contextlib.suppress(OSError, ValueError):
+        with open(folder / "report.md", encoding="utf-8", errors="replace") as file:
+            report = file.read(_LONGEST)
+        mark = _MARK.match(report)
+        if mark and int(mark[1] or 1) < RULES_VERSION and (failure := _FAILURE.search(report)):
+            output = _OUTPUT.search(report)
+            return Evidence(_crash(*failure.groups()[1:]), output[2] if output else "")
+    return None
+
+
+def _crash(headline: str, facts: str, stacks: str) -> Crash:
+    told = dict(re.findall(r"(kind|signal|exit code) ([\w-]+)", facts))
+    name, _, message = headline.partition(": ")
+    return Crash(
+        Kind(told["kind"]),
+        type=None if name == told["kind"] else name,
+        message=message or None,
+        signal=told.get("signal"),
+        exit_code=int(told["exit code"]) if "exit code" in told else None,
+        python_stack=tuple(
+            PythonFrame(function, re.sub(r":\d+$", "", place))
+            for function, place in _frames(stacks, "Python")
+        ),
+        native_stack=tuple(
+            NativeFrame(function, module, int(offset, 16) if offset else None)
+            for function, place in _frames(stacks, "native")
+            for module, _, offset in [place.partition("+0x")]
+        ),
+    )
+
+
+def _frames(stacks: str, language: str) -> Iterator[tuple[str | None, str]]:
+    found = re.search(rf"^{language} stack, innermost first:((?:\n  .*)*)", stacks, re.M)
+    for function, place in re.findall(r"^  (\S.*?)  (.*)$", found[1] if found else "", re.M):
+        yield None if function == "?" else function, place
