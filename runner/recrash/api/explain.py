@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 
 from recrash.api.session import Session
+from recrash.api.stored_attempts import stored_attempts
 from recrash.campaign import Progress
 from recrash.factors import FACTORS
 from recrash.investigate.explain import Mixer, Observations, RealSampler, Search, conclude
@@ -65,6 +66,8 @@ def _investigate(session: Session, sampler: RealSampler, log: Signed | None) -> 
     search = Search(observed, mixer, session.options.attempts, session.options.warm)
     try:
         sampler.start(observed.add)
+        if not session.input.content:  # which earlier runs did not record
+            observed.recall(stored_attempts(session.campaign.reader, sampler.unchanged_series()))
         for item in sampler.not_tried():
             mixer.cannot_try(item)
         if log:

@@ -91,7 +91,7 @@ class Trials:
         with closing(TemporaryFolder()) as folder:
             options = replace(self._options, results=str(folder.path / "store"))
             try:
-                with Session(options, self._progress) as session:
+                with Session(options, self._progress, reads_input=False) as session:
                     repro = runnable(load(session))
                     repro = self._with_recipe(repro) if session.protects_files else repro
                     session.redactor.learn(repro)

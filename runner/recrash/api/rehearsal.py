@@ -87,7 +87,7 @@ def _run(
 
 def _answer(request: Request) -> _Results | str:
     try:
-        session = Session(request.options, None)
+        session = Session(request.options, None, reads_input=False)
         result = measure(session, request)
     except RecrashError as error:
         return str(error)

@@ -11,12 +11,13 @@ from recrash.api.session import Session
 from recrash.campaign import Arm, Campaign, Order, Progress, Rule, rules
 from recrash.campaign.leftovers import check_leftovers
 from recrash.envs import Unsuited, skip_reason
+from recrash.factors.pinned import pinned_variables
 from recrash.model.config import Config
 from recrash.model.errors import CannotRun, RecrashError
 from recrash.model.repro import Repro, Verdict
 from recrash.model.results import RunResult
 from recrash.model.stored import Change, Comparison, Request, Role, Series, Stopping
-from recrash.model.text import counted
+from recrash.model.text import counted, size_text
 from recrash.stats.intervals import attempts_to_rule_out
 from recrash.triage.notes import discarded_writes
 from recrash.triage.past import Past
@@ -68,6 +69,11 @@ def measure(session: Session, request: Request, run: int = 0) -> RunResult:
             campaign.undisturbed(lambda: measurement.make(repros), together=False)
         except KeyboardInterrupt:
             session.interrupted = True
+        if session.input.arrived_late():
+            measurement.give_up_all(
+                "input arrived on a pipe after the attempts had begun without it."
+                " Save it to a file, and redirect that"
+            )
         measurement.conclude()
         if not session.interrupted:
             measurement.list_vanished()
@@ -81,6 +87,14 @@ def _plan(repro: Repro, request: Request) -> tuple[Stopping, int | None]:
     if request.until_fail or not repro.attempts:
         return Stopping.ADAPTIVE, None
     return Stopping.FIXED, repro.attempts
+
+
+def _held_still(arm: Arm, campaign: Campaign) -> list[str]:
+    """What could not vary between attempts, though it does between a program's usual runs."""
+    held = pinned_variables({**(os.environ if campaign.is_local else {}), **arm.repro.env})
+    if arm.warm and campaign.reader.series(arm.series).warm:
+        held.append("the few hash seeds and address layouts of its warm parents")
+    return held
 
 
 class _Measurement:
@@ -150,6 +164,19 @@ class _Measurement:
                 self.recorder.compared({gone: Comparison(Change.VANISHED)})
 
     def _remark(self, arm: Arm) -> None:
+        if self.campaign.stdin:
+            size = size_text(len(self.campaign.stdin))
+            self.recorder.remark(arm.series, f"each attempt got the {size} of standard input")
+        if self.campaign.warm and not arm.warm:
+            self.recorder.remark(
+                arm.series, "a rate is ruled out only in fresh interpreters, so --warm was not used"
+            )
+        if (
+            arm.tally.attempts
+            and not arm.tally.failures
+            and (held := _held_still(arm, self.campaign))
+        ):
+            self.recorder.remark(arm.series, f"the bound holds only with {'; '.join(held)}")
         if arm.discarded:
             folder = arm.repro.cwd or os.getcwd()
             self.recorder.remark(arm.series, discarded_writes(arm.discarded, folder))
@@ -167,8 +194,10 @@ class _Measurement:
         if not self.request.options.scheduler and (reason := skip_reason(repro)):
             self.recorder.mark(series, Verdict.SKIPPED, reason)
             return None
+        # Forks share their parent's hash seed and addresses, so they are not independent trials.
+        warm = self.campaign.warm and not self.request.rule_out
         try:
-            arm = self.campaign.arm(repro, role=Role.MEASUREMENT, series=series)
+            arm = self.campaign.arm(repro, warm=warm, role=Role.MEASUREMENT, series=series)
         except Unsuited as unsuited:
             self.recorder.mark(series, Verdict.SKIPPED, str(unsuited))
             return None
@@ -177,6 +206,10 @@ class _Measurement:
             return None
         resume.restore(arm, self.reader)
         return arm
+
+    def give_up_all(self, reason: str) -> None:
+        for arm in self.arms or ():
+            self._give_up(arm.series, reason)
 
     def _give_up(self, series: int, reason: str) -> None:
         self.recorder.mark(series, Verdict.ERROR, reason)

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from recrash.api.open_store import open_store
 from recrash.api.settings import redactor_for, settings
+from recrash.api.standard_input import StandardInput
 from recrash.campaign import Campaign, Progress
 from recrash.envs import Preparer, skip_reason
 from recrash.executors import Executor
@@ -35,7 +36,9 @@ class Session:
     campaign: Campaign
     database: Database
 
-    def __init__(self, options: Options, progress: Progress | None = None) -> None:
+    def __init__(
+        self, options: Options, progress: Progress | None = None, *, reads_input: bool = True
+    ) -> None:
         self.options = options
         self.config = settings(options)
         self.redactor = redactor_for(self.config)
@@ -43,6 +46,8 @@ class Session:
         self.interrupted = False  # set it after catching Ctrl-C, so that the run is marked
         self._progress = progress or Progress()
         self._preparer = Preparer(self._progress.say, self.config.refresh)
+        self.input = StandardInput()
+        self._reads_input = reads_input
         self._stack = ExitStack()
         self._recorder: Recorder | None = None
 
@@ -67,6 +72,9 @@ class Session:
             replace(with_secrets(repro), share=(*repro.share, *shared), **flags)
             for repro in load_repros(targets, self.config)
         ]
+        if self._reads_input:
+            self.input.read()
+            self._reads_input = False
         for repro in repros:
             teach(self.redactor, repro)
         return list(map(self._with_expected_signature, self.redactor.with_safe_names(repros)))
@@ -165,6 +173,7 @@ class Session:
             budget=self.config.budget,
             warm=self.options.warm,
             redactor=self.redactor,
+            stdin=self.input.content,
             may_overlap=self._may_overlap,
         )
         return self.campaign

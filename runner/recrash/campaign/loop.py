@@ -6,7 +6,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ from recrash.envs import Preparer
 from recrash.executors import Executor
 from recrash.factors import surroundings_for
 from recrash.factors.surroundings import merged
-from recrash.model.attempt import Attempt
+from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.job import Job, Surroundings
 from recrash.model.redactor import Redactor
@@ -33,6 +33,7 @@ from recrash.workspace.provenance import SourceGuard, provenance_of
 T = TypeVar("T")
 
 _TICK = 0.2
+_LEAST_HANG_SECONDS = 1.0
 _SECONDS_ALONE = 60.0  # for lone attempts beyond those that were asked for
 
 
@@ -60,6 +61,7 @@ class _UnderWay:
     alone: bool
     is_isolated: bool  # it has one of a cluster's machines to itself
     overlapped: bool
+    began: float = field(default_factory=time.monotonic)
 
 
 class _Disturbed(Exception):
@@ -79,6 +81,7 @@ class Campaign:
         budget: float | None = None,
         warm: bool = False,
         redactor: Redactor,
+        stdin: bytes = b"",
         may_overlap: Callable[[Repro], bool] = lambda _: True,
     ) -> None:
         self.signer = signer
@@ -88,6 +91,7 @@ class Campaign:
         self.recorder = recorder
         self.reader = reader
         self.warm = warm
+        self.stdin = stdin
         self.attempts = 0  # passes and failures, over all arms
         self._executor = executor
         self.redactor = redactor
@@ -154,7 +158,7 @@ class Campaign:
         series = series or self.recorder.add_series(role, self.redactor.hide_in_repro(repro))
         known = self.reader.context(series).provenance.modules  # of a run that is resumed
         sources = SourceGuard(repro, provenance_of(repro, self._commits, known))
-        prepared = replace(prepared, substitutes=substitutes or {})
+        prepared = replace(prepared, substitutes=substitutes or {}, stdin=self.stdin)
         arm = Arm(prepared, series, self.warm if warm is None else warm, sources, role)
         if self._checks_overlap and role is not Role.CONFIRMATION:
             arm.overlap = OverlapCheck(self._seen_alone[repro.name], self.jobs)
@@ -242,8 +246,22 @@ class Campaign:
                 if cancel_surplus:
                     self._cancel(lambda work: _is_surplus(work, wanted[work.arm]))
             return all(arm.tally.attempts >= count for arm, count in wanted.items())
+        except KeyboardInterrupt:
+            self._keep_stacks_of_hang()
+            raise
         finally:
             self._cancel(lambda _: True)
+
+    def _keep_stacks_of_hang(self) -> None:
+        """Of the oldest attempt that has already taken twice as long as its repro's usually do."""
+        for ticket, work in self._under_way.items():
+            usual = work.arm.tally.seconds / max(work.arm.tally.attempts, 1)
+            if time.monotonic() - work.began > max(_LEAST_HANG_SECONDS, 2 * usual):
+                self.progress.say("reading the stacks of the attempt that was still running")
+                attempt = self._executor.interrupt(ticket)
+                if attempt and attempt.outcome is Outcome.CANCELLED:
+                    self._outcomes.record_interrupted(work.arm.series, work.number, attempt)
+                return
 
     def _fill(self, wanted: Mapping[Arm, int], order: Order) -> None:
         while len(self._under_way) < max(1, self._executor.capacity):

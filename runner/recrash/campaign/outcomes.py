@@ -1,5 +1,6 @@
 """What happens to every outcome: its secrets are hidden, and it is signed and stored."""
 
+import os
 from dataclasses import replace
 from functools import lru_cache
 
@@ -48,6 +49,21 @@ class OutcomeRecorder:
         unmatched = attempt.crash is not None and not is_expected
         self._recorder.add_attempt(series, number, attempt, unmatched=unmatched, unknown=unknown)
         return attempt, is_expected
+
+    def record_interrupted(self, series: int, number: int, attempt: Attempt) -> None:
+        """Keeps its stacks and output. It is neither a pass nor a failure."""
+        attempt = self._redactor.hide_in_attempt(attempt)
+        stuck = (call.python for t in attempt.threads if t.crashed for call in t.calls)
+        if frame := next(filter(None, stuck), None):
+            where = f"{frame.function} ({os.path.basename(frame.file or '')}:{frame.line})"
+            attempt = replace(attempt, reason=f"{attempt.reason} in {where}")
+        unknown = self._reader.series(series).unknown
+        stored = self._recorder.add_attempt(
+            series, number, attempt, unmatched=False, unknown=unknown
+        )
+        self._recorder.remark(
+            series, f"`recrash show {stored}` has the interrupted attempt's stacks"
+        )
 
     def _take_over_history(self, repro: Repro, series: int, output: str, signed: Signed) -> None:
         """Gives the new id to what an earlier release recorded of the same failure."""

@@ -44,7 +44,7 @@ class Core:
         for kind, content in _split_notes(self._at(notes[2], notes[5])):
             self._notes.setdefault(kind, []).append(content)
         process = self._notes[_NT_PRPSINFO][0]
-        self.pid, _, _, self.session = struct.unpack_from("<4i", process, 24)
+        self.pid, _, self.group, _ = struct.unpack_from("<4i", process, 24)
         self.name = process[40:56].partition(b"\0")[0].decode("utf-8", "replace")
         self.signal = SignalInfo.unpack(self._notes[_NT_SIGINFO][0])
         # The thread that died comes first.

@@ -1,6 +1,7 @@
 """The ptrace requests that capture uses. See ptrace(2)."""
 
 import ctypes
+import errno
 import os
 import struct
 from collections.abc import Callable
@@ -10,10 +11,13 @@ from functools import cache
 from recrash.system import libc
 
 _CONT, _GETEVENTMSG, _GETSIGINFO, _GETREGSET = 7, 0x4201, 0x4202, 0x4204
-_SEIZE, _INTERRUPT, _LISTEN = 0x4206, 0x4207, 0x4208
+_SEIZE, _INTERRUPT, _DETACH = 0x4206, 0x4207, 17
 _NT_PRSTATUS, _POKEUSER = 1, 6
 _DR0, _DR7, _WATCH_4_BYTE_WRITES = 848, 848 + 7 * 8, 0xD0001  # in `struct user`
 
+_RAX, _ORIG_RAX, _X86_64_REGISTER_BYTES = 10 * 8, 15 * 8, 27 * 8
+_ERESTARTNOHAND = 514  # the kernel's own: repeat the call, unless a handler runs
+_CLOSE = 3  # the descriptor is gone even when the call fails
 WAIT_FOR_THREADS_TOO = 0x40000000  # __WALL
 EVENT_EXIT, EVENT_STOP = 6, 128
 _FOLLOW_FORK, _FOLLOW_VFORK, _FOLLOW_CLONE, _STOP_AT_EXIT, _EXITKILL = 2, 4, 8, 0x40, 1 << 20
@@ -53,9 +57,17 @@ def resume(tid: int, signal: int = 0) -> None:
     _ptrace()(_CONT, tid, None, signal)
 
 
-def leave_stopped(tid: int) -> None:
-    """Lets a stop signal have its usual effect."""
-    _ptrace()(_LISTEN, tid, None, None)
+def detach(tid: int, signal: int = 0) -> None:
+    _ptrace()(_DETACH, tid, None, signal)
+
+
+def restart_interrupted_call(tid: int) -> None:
+    """Has an x86-64 thread repeat a system call that is about to fail with EINTR."""
+    raw = registers(tid) or b""
+    if len(raw) == _X86_64_REGISTER_BYTES:
+        (result,), (call,) = (struct.unpack_from("q", raw, at) for at in (_RAX, _ORIG_RAX))
+        if result == -errno.EINTR and call >= 0 and call != _CLOSE:
+            _ptrace()(_POKEUSER, tid, _RAX, -_ERESTARTNOHAND % 2**64)
 
 
 def interrupt(tid: int) -> bool:

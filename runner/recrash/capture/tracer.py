@@ -19,6 +19,7 @@ from recrash.system import FAULTS, read_proc, signal_name, status_field
 FREEZE_SECONDS = 5.0
 UNINTERRUPTIBLE_SECONDS = 0.1
 _STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_IGNORED_BY_DEFAULT = (signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH)
 _HANDLER_STACK_BYTES = 32 * 1024
 _EXIT_GROUP = b"231" if MACHINE == "x86_64" else b"94"
 _SVC = struct.pack("<I", 0xD4000001)
@@ -44,12 +45,16 @@ class Tracer:
         self._handled: dict[int, _Fault] = {}  # each thread's latest fault that had a handler
         self._dying: set[int] = set()
         self.awaiting_write: set[int] = set()
+        # Threads that a signal has stopped. Traced, they would show a state that no parent expects.
+        self.let_go: set[int] = set()
 
     def stopped(self, tid: int, status: int) -> None:
         """Deals with a tracee's stop, and lets it go on as it would have untraced."""
         event, number = status >> 16, os.WSTOPSIG(status)
-        if event == ptrace.EVENT_STOP and number in _STOP_SIGNALS:
-            ptrace.leave_stopped(tid)
+        is_stopping = event == ptrace.EVENT_STOP and number in _STOP_SIGNALS
+        if is_stopping or (event == 0 and number == signal.SIGSTOP):
+            ptrace.detach(tid, 0 if event else number)
+            self.let_go.add(tid)
             return
         if event == ptrace.EVENT_EXIT:
             self._exiting(tid)
@@ -59,7 +64,17 @@ class Tracer:
             number = 0
         elif event == 0 and number in FAULTS:
             self._faulted(tid, number)
+        elif event == 0 and _is_ignored(tid, number):
+            # Untraced, the thread would not have been woken, and epoll_wait would still wait.
+            ptrace.restart_interrupted_call(tid)
         ptrace.resume(tid, 0 if event else number)
+
+    def take_back(self, even_stopped: bool = False) -> None:
+        """Traces again the threads that were let go, once they have been continued."""
+        for tid in list(self.let_go):
+            if even_stopped or status_field(read_proc(f"{tid}/status"), b"State") != b"T":
+                self.let_go.remove(tid)
+                ptrace.seize(tid)
 
     def await_write(self, pid: int, tid: int, address: int) -> bool:
         """Keeps the thread in `awaiting_write` until it writes there. False if it cannot."""
@@ -170,6 +185,7 @@ class Tracer:
             tids = sorted(map(int, os.listdir(f"/proc/{pid}/task")), key=lambda t: (t != pid, t))
         except OSError:
             return {}
+        self.take_back(even_stopped=True)
         held = {tid for tid, _ in self.backlog}
         if stopped and ptrace.registers(stopped):
             held.add(stopped)
@@ -192,6 +208,14 @@ class Tracer:
             if state in (b"Z", b"X", b"0") or time.monotonic() - began > patience:
                 return
             time.sleep(0.0001)
+
+
+def _is_ignored(tid: int, number: int) -> bool:
+    status = read_proc(f"{tid}/status")
+    caught, ignored = (
+        int(status_field(status, mask), 16) >> number - 1 & 1 for mask in (b"SigCgt", b"SigIgn")
+    )
+    return bool(ignored) or (number in _IGNORED_BY_DEFAULT and not caught)
 
 
 def _system_call(tid: int) -> bytes:

@@ -25,6 +25,8 @@ _SourceFileLoader = sys.modules["_frozen_importlib_external"].SourceFileLoader
 _FileIO = sys.modules["_io"].FileIO
 _path_stats = _SourceFileLoader.path_stats
 _shared: "list[Any]" = []
+_HEAP_BLOCKS = 96
+_kept: "list[bytes]" = []
 
 
 def load(name: str) -> Any:
@@ -211,6 +213,19 @@ def watch(path: str) -> Journal:
     return journal
 
 
+def _vary_heap(seed: int) -> None:
+    """Leaves malloc's heap with holes that depend on the seed.
+
+    This file moves the heap whatever it does. Moved the same way each time, it could put
+    something harmless behind a buffer that overflows, in every attempt.
+    """
+    blocks = []
+    for _ in range(_HEAP_BLOCKS):
+        seed = (seed * 6364136223846793005 + 1442695040888963407) % 2**64
+        blocks.append(bytes(512 + (seed >> 40) % 2048))  # smaller ones are not malloc's
+    _kept.extend(block for block in blocks if len(block) % 3)
+
+
 def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
     """The last things to do before the repro's first line."""
     if settings["gate"]:
@@ -220,6 +235,8 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+    if settings["heap_seed"] is not None:
+        _vary_heap(settings["heap_seed"])
     if settings["import_from"]:
         sys.path.insert(0, settings["import_from"])
     if journal:

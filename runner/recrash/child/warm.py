@@ -110,7 +110,9 @@ def _take_output(output: int) -> None:
 
 def become(request: dict[str, Any]) -> None:
     """Makes this fork look as a new interpreter would, given the step's command line."""
-    os.setsid()
+    os.setpgid(0, 0)
+    with open(request["stdin"], "rb") as stdin:
+        os.dup2(stdin.fileno(), 0)
     before, cwd = request["parents_cwd"], request["cwd"]
     os.chdir(cwd)
     sys.path[:] = [

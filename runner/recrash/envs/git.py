@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,11 @@ LOCATING_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"),
 )
 _SUBMODULE_MODE = "160000"
+# Those that decide what a checked-out file holds, or where a missing object is fetched from.
+_SETTINGS_OF_CONTENT = (
+    r"^(remote\..*\.(url|promisor|partialclonefilter)|(lfs|filter|url|http|credential)\..*"
+    r"|core\.(autocrlf|eol|symlinks|attributesfile|sshcommand|checkroundtripencoding))$"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,37 +79,28 @@ class Repository:
         """The files that git neither tracks nor ignores."""
         return list(map(Path, self._listing("ls-files", "-z", "--others", "--exclude-standard")))
 
+    def ignored(self) -> list[Path]:
+        """What git ignores. A folder stands for all that is in it."""
+        flags = ("--others", "--ignored", "--exclude-standard", "--directory")
+        names = sorted(map(Path, self._listing("ls-files", "-z", *flags)))
+        listed = set(names)
+        return [name for name in names if listed.isdisjoint(name.parents)]
+
+    def packages(self) -> list[Path]:
+        """The tracked folders that are top-level Python packages."""
+        files = map(Path, self._listing("ls-files", "-z"))
+        folders = {file.parent for file in files if file.name == "__init__.py"}
+        return sorted(folder for folder in folders if folders.isdisjoint(folder.parents))
+
+    def changed_files(self, one: str, other: str) -> list[str]:
+        return self._listing("diff-tree", "-z", "-r", "--name-only", one, other)
+
     def check_out(self, commit: str, folder: Path) -> None:
         """Makes `folder` a repository of its own that borrows this one's objects.
 
         `git worktree` would list it in this repository, and leave it there if we were killed.
         """
-        common = self.root / _git(self.root, "rev-parse", "--git-common-dir").removesuffix("\n")
-        hashing = ["--object-format=sha256"] if len(commit) == 64 else []
-        folder.mkdir(parents=True, exist_ok=True)
-        _git(folder, "init", "--quiet", "--template=", *hashing)
-        own = folder / ".git"
-        (own / "objects/info").mkdir(exist_ok=True)
-        (own / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
-        if (common / "shallow").exists():
-            shutil.copyfile(common / "shallow", own / "shallow")
-        # Builds take their version from the tags.
-        tags = _git(self.root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
-        (own / "packed-refs").write_bytes(os.fsencode(tags))
-        # A partial clone, and LFS, fetch what is missing from the remote.
-        wanted = r"^(remote\..*\.(url|promisor|partialclonefilter)|lfs\..*|filter\.lfs\..*)$"
-        for setting in self._listing("config", "--local", "-z", "--get-regexp", wanted):
-            key, _, value = setting.partition("\n")
-            _git(folder, "config", "--add", key, value)
-        _git(folder, "checkout", "--quiet", "--detach", "--no-recurse-submodules", commit)
-        if (folder / ".gitmodules").exists():
-            self._check_out_submodules(commit, folder)
-
-    def _check_out_submodules(self, commit: str, folder: Path) -> None:
-        for line in self._listing("ls-tree", "-r", "-z", commit):
-            facts, _, name = line.partition("\t")
-            if facts.startswith(_SUBMODULE_MODE) and (self.root / name / ".git").exists():
-                Repository(self.root / name).check_out(facts.split()[2], folder / name)
+        _check_out(_common_folder(self.root), commit, folder, self.root)
 
     def _commits(self, *selection: str) -> dict[str, Commit]:
         text = _git(self.root, "rev-list", "--format=%x00%H%x00%P%x00%s%x00", *selection, "--")
@@ -117,10 +114,79 @@ class Repository:
         return _git(self.root, *arguments, may_fail=True).split("\0")[:-1]
 
 
-def _git(folder: str | Path, *arguments: str, may_fail: bool = False) -> str:
+def _common_folder(tree: Path) -> Path:
+    return tree / _git(tree, "rev-parse", "--git-common-dir").removesuffix("\n")
+
+
+def _check_out(source: Path, commit: str, folder: Path, tree: Path | None) -> None:
+    """`source` is a repository's own folder, and `tree` its working tree if it has one."""
+
+    def read(*arguments: str) -> str:
+        # A submodule's settings may name a working tree that has since moved.
+        return _git(
+            folder, f"--git-dir={source}", f"--work-tree={folder}", *arguments, may_fail=True
+        )
+
+    folder.mkdir(parents=True, exist_ok=True)
+    _git(
+        folder, "init", "--quiet", "--template=", hashing="sha256" if len(commit) == 64 else "sha1"
+    )
+    own = folder / ".git"
+    (own / "objects/info").mkdir(exist_ok=True)
+    (own / "objects/info/alternates").write_bytes(os.fsencode(source / "objects") + b"\n")
+    for name in ("shallow", "info/attributes"):
+        if (source / name).exists():
+            (own / name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(source / name, own / name)
+    if (source / "git-crypt").is_dir():  # its filter looks for the key there
+        (own / "git-crypt").symlink_to(source / "git-crypt")
+    # Builds take their version from the tags.
+    tags = read("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+    (own / "packed-refs").write_bytes(os.fsencode(tags))
+    if (source / "lfs").is_dir():
+        _git(folder, "config", "lfs.storage", str(source / "lfs"))
+    settings = read("config", "--local", "--includes", "-z", "--get-regexp", _SETTINGS_OF_CONTENT)
+    for setting in settings.split("\0")[:-1]:
+        key, has_value, value = setting.partition("\n")
+        _git(folder, "config", "--add", key, value if has_value else "true")
+    _git(folder, "checkout", "--quiet", "--detach", "--no-recurse-submodules", commit)
+    if (folder / ".gitmodules").exists():
+        _check_out_submodules(source, commit, folder, tree)
+
+
+def _check_out_submodules(source: Path, commit: str, folder: Path, tree: Path | None) -> None:
+    """One that has moved is found by its commit. One that was never fetched stays empty."""
+    for line in _git(folder, "ls-tree", "-r", "-z", commit).split("\0")[:-1]:
+        facts, _, name = line.partition("\t")
+        if not facts.startswith(_SUBMODULE_MODE):
+            continue
+        wanted = facts.split()[2]
+        here = tree / name if tree and (tree / name / ".git").exists() else None
+        places = [_common_folder(here)] if here else []
+        places += _submodule_folders(source, tree)
+        asks = (f"--work-tree={folder}", "cat-file", "-t", wanted)
+        holders = (p for p in places if _git(folder, f"--git-dir={p}", *asks, may_fail=True))
+        if holder := next(holders, places[0] if here else None):
+            _check_out(holder, wanted, folder / name, here)
+
+
+def _submodule_folders(source: Path, tree: Path | None) -> Iterator[Path]:
+    for parent, folders, files in os.walk(source / "modules"):
+        if "HEAD" in files and "objects" in folders:
+            folders.clear()
+            yield Path(parent)
+    for line in _git(tree, "ls-files", "-z", "--stage").split("\0") if tree else ():
+        if tree and line.startswith(_SUBMODULE_MODE):
+            own = tree / line.partition("\t")[2] / ".git"
+            yield from [own] if own.is_dir() else []
+
+
+def _git(folder: str | Path, *arguments: str, may_fail: bool = False, hashing: str = "sha1") -> str:
     env = {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES}
     # Without optional locks, `status` does not refresh the index.
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_TERMINAL_PROMPT": "0"}
+    # These outrank the user's defaults for a new repository, and old versions ignore them.
+    env |= {"GIT_DEFAULT_HASH": hashing, "GIT_DEFAULT_REF_FORMAT": "files"}
     quiet = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=")
     try:
         done = subprocess.run(

@@ -36,6 +36,9 @@ class Executor(Protocol):
 
     def cancel(self, ticket: int) -> None: ...
 
+    def interrupt(self, ticket: int) -> Attempt | None:
+        """Ends an attempt that is under way, and returns it with its stacks if it can."""
+
     def close(self) -> None:
         """Ends whatever is still under way. It may be called twice."""
 

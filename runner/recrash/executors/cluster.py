@@ -127,6 +127,9 @@ class ClusterExecutor:
         tickets = list(itertools.islice(self._finished, _LARGEST_BATCH))
         return [(ticket, self._finished.pop(ticket)) for ticket in tickets]
 
+    def interrupt(self, ticket: int) -> Attempt | None:
+        return None  # a task cannot be told anything once it has begun
+
     def cancel(self, ticket: int) -> None:
         self._finished.pop(ticket, None)
         number = self._where.pop(ticket, None)

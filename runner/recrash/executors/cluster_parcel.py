@@ -104,7 +104,13 @@ def prepared_here(theirs: Prepared, ours: Prepared, folder: Path) -> Prepared:
     """One of the client's arms, on the environment and the files that this machine has for it."""
     root = str(folder / _ROOT)
     substitutes = {os.path.realpath(root + path): new for path, new in theirs.substitutes.items()}
-    return replace(ours, repro=arrived(theirs.repro, folder), id=theirs.id, substitutes=substitutes)
+    return replace(
+        ours,
+        repro=arrived(theirs.repro, folder),
+        id=theirs.id,
+        substitutes=substitutes,
+        stdin=theirs.stdin,
+    )
 
 
 def _contents(repro: Repro, store: str | None, withheld: list[str]) -> Iterator[tuple[str, str]]:

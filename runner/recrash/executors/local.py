@@ -1,6 +1,8 @@
 """Attempts on this machine, each in the hands of one supervisor."""
 
+import contextlib
 import math
+import os
 import select
 import socket
 import time
@@ -14,6 +16,7 @@ from recrash.system import signal_name
 
 # What an execution may take beyond its timeout: copying files, reading stacks, clearing up.
 _OVERTIME = 60.0
+_SECONDS_FOR_STACKS = 15.0
 
 
 @dataclass(slots=True)
@@ -84,6 +87,18 @@ class LocalExecutor:
     def cancel(self, ticket: int) -> None:
         if task := self._tasks.pop(ticket, None):
             self._dismiss(task.supervisor)
+
+    def interrupt(self, ticket: int) -> Attempt | None:
+        if not (task := self._tasks.get(ticket)):
+            return None
+        connection = task.supervisor.connection
+        with contextlib.suppress(EOFError, OSError):
+            with socket.socket(fileno=os.dup(connection.fileno())) as ours:
+                ours.shutdown(socket.SHUT_WR)
+            if connection.poll(_SECONDS_FOR_STACKS):
+                attempt: Attempt = connection.recv()[0]
+                return attempt
+        return None
 
     def close(self) -> None:
         for supervisor in (*self._idle, *(task.supervisor for task in self._tasks.values())):

@@ -50,6 +50,15 @@ class Tried:
 
 
 @dataclass(frozen=True, slots=True)
+class Lead:
+    """A setting that went with a change in rate. It was not confirmed, and may be chance."""
+
+    factor: str
+    with_setting: Side
+    without: Side
+
+
+@dataclass(frozen=True, slots=True)
 class NotTried:
     factor: str
     setting: FactorSetting | None  # None: any
@@ -86,3 +95,6 @@ class Explanation:
     interrupted: bool = False
     # Of the same bug: they came and went with the cause, and are counted with `signature`.
     other_symptoms: tuple[Signature, ...] = ()
+    excluded: str | None = None  # what was shown of each factor in `ruled_out`
+    lead: Lead | None = None  # where there is no cause
+    stored_attempts: int = 0  # those of the baseline that earlier runs made

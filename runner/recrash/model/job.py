@@ -26,6 +26,7 @@ class Prepared:
     id: str = field(default_factory=lambda: os.urandom(8).hex())
     # A file's real path -> what attempts find there in its place.
     substitutes: Mapping[str, bytes] = field(default_factory=dict)
+    stdin: bytes = field(default=b"", repr=False)  # what each step can read
 
 
 @dataclass(frozen=True, slots=True)

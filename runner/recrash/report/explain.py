@@ -1,11 +1,12 @@
 """An explanation, in plain words."""
 
+import math
 import shlex
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from recrash.model.explanation import Cause, Explanation, NotTried, OtherFailure, Tried
+from recrash.model.explanation import Cause, Explanation, Lead, NotTried, OtherFailure, Tried
 from recrash.model.repro import FactorSetting
 from recrash.model.text import counted, duration_text, one_line, printable, setting_text
 from recrash.report.document import render_json
@@ -47,10 +48,30 @@ def _opening(found: Explanation) -> Iterator[str]:
     else:
         yield f"{name}: no failure could be brought on{' reliably' * bool(found.other_failures)}."
     that_way = " that way" if any(other.at_baseline for other in found.other_failures) else ""
-    yield f"With nothing changed it fails{that_way} {tally}: {found.baseline}."
+    stored = f" ({found.stored_attempts} of these are from earlier runs)" * bool(
+        found.stored_attempts
+    )
+    yield f"With nothing changed it fails{that_way} {tally}: {found.baseline}{stored}."
     if found.signature and not found.causes:
-        unfinished = "No cause was confirmed in the attempts that there was time for."
-        yield unfinished if found.not_reached else "Nothing that was tried explains it."
+        yield "No cause was confirmed."
+    if lead := found.lead:
+        high, low = (f"{s.failures}/{s.attempts}" for s in (lead.with_setting, lead.without))
+        yield f"Best lead, perhaps chance: {high} with {_lead_setting(lead)}, {low} without."
+
+
+def _lead_setting(lead: Lead) -> str:
+    return _settings({lead.factor: lead.with_setting.setting or 0})
+
+
+def _next_step(found: Explanation) -> str:
+    if found.lead:
+        setting = _lead_setting(found.lead)
+        return f"add `factors: {setting}` to the repro, and measure it with `recrash run -n 200`."
+    if not found.signature:
+        return "give --like a log of the failure, or catch one with `recrash run --until-fail`."
+    if found.baseline_failures == found.baseline_attempts:
+        return "it fails every time, so `recrash minimize` or `recrash bisect` will tell more."
+    return f"try again with --budget {max(5, math.ceil(found.seconds * 5 / 60))}m."
 
 
 def _cause(cause: Cause) -> Iterator[str]:
@@ -78,14 +99,17 @@ def _rest(found: Explanation) -> Iterator[str]:
     if more := len(found.other_failures[_MOST_OTHERS:]):
         yield f"{counted(more, 'more failure')}: --format json lists all."
     if not found.causes:
-        yield from _factors("Ruled out (failed/attempts with it set)", found.ruled_out)
-        yield from _factors(
-            "Too few attempts to rule out (try a longer --budget)", found.not_reached
-        )
+        yield from _factors(f"Ruled out, in that {found.excluded}", found.ruled_out)
+        tried = [factor for factor in found.not_reached if factor.attempts]
+        yield from _factors("Tried, and still open (attempts with each)", tried)
+        if untried := [factor.factor for factor in found.not_reached if not factor.attempts]:
+            yield f"There was no time for: {', '.join(untried)}."
         yield from _not_tried(found.not_tried)
     yield from found.notes
     ending = ", until it was interrupted" if found.interrupted else ""
     yield f"{counted(found.attempts, 'attempt')} in {duration_text(found.seconds)}{ending}."
+    if not (found.causes or found.interrupted):
+        yield f"Next: {_next_step(found)}"
 
 
 def _not_tried(items: Sequence[NotTried]) -> Iterator[str]:
@@ -99,7 +123,7 @@ def _not_tried(items: Sequence[NotTried]) -> Iterator[str]:
 
 def _factors(title: str, factors: Sequence[Tried]) -> Iterator[str]:
     if factors:
-        counts = (f"{f.factor} {f.failures}/{f.attempts}" for f in factors)
+        counts = (f"{f.factor} ({f.attempts})" for f in factors)
         yield f"{title}: {', '.join(counts)}."
 
 

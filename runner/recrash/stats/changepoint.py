@@ -15,7 +15,8 @@ Counts = tuple[int, int]  # failures, attempts
 _RATES = (0, 0.003, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.22, 0.3, 0.4, 0.5, 0.62, 0.75, 0.9, 1)
 # How often each is the failing side's rate. Many bugs strike every time.
 _HIGH_PRIOR = (0, 0, 1, 2, 3, 5, 7, 8, 8, 8, 7, 6, 5, 5, 5, 30)
-_CLEAN_LOW_SIDE = 0.7  # the rest is spread over the lower rates
+# The rest is spread over the lower rates. With more, a good side that fails is too often missed.
+_CLEAN_LOW_SIDE = 0.2
 _LEAST_ODDS_RATIO = 2.5  # rates closer than this are the same
 _SAME = 0.08
 _FALLING = 0.04  # the ends were named the wrong way round

@@ -5,6 +5,8 @@ import re
 import shutil
 from functools import lru_cache
 
+from recrash.model.repro import Step
+
 _SHEBANG = re.compile(rb"#![ \t]*(?:/usr/bin/env[ \t]+)?(\S+)[ \t]*\r?\n")
 # Others, such as -E, -I and -S, may make Python ignore the variables that it is given.
 _HARMLESS_OPTION = re.compile(r"-[bBOqsu]+")
@@ -30,3 +32,23 @@ def starts_python(argv: tuple[str, ...], python: str, path: str | None, folder: 
         return shebang is not None and is_python(find(os.fsdecode(shebang[1])))
     except (OSError, ValueError):
         return False
+
+
+def as_python_step(step: Step, python: str, path: str | None, folder: str) -> Step:
+    """`python job.py` and `python -m job` as the script or module that they are."""
+    words = (*step.command, *step.args)
+    if not step.command or len(words) < 2:
+        return step
+    program = shutil.which(
+        os.path.join(folder, words[0]) if "/" in words[0] else words[0], path=path
+    )
+    # Two virtual environments may link to one interpreter, so the folder must match too.
+    if not program or os.path.dirname(os.path.abspath(program)) != os.path.dirname(python):
+        return step
+    if os.path.realpath(program) != os.path.realpath(python):
+        return step
+    if words[1] == "-m" and len(words) > 2:
+        return Step(module=words[2], args=words[3:], edits=step.edits)
+    if words[1].endswith(".py") and os.path.isfile(os.path.join(folder, words[1])):
+        return Step(script=words[1], args=words[2:], edits=step.edits)
+    return step

@@ -20,18 +20,18 @@ class Containment:
     def __init__(self, root: str, spare: Collection[int]) -> None:
         self._root = root
         self._spare = spare
-        self._sessions: list[int] = []
+        self._groups: list[int] = []
         self._seen: set[int] = set()
         self._all_gone = False
 
     def add(self, leader: int) -> None:
-        """Takes in a process that was started in a session of its own."""
-        self._sessions.append(leader)
-        tree.record_groups(self._root, self._sessions)
+        """Takes in a process that was started in a group of its own."""
+        self._groups.append(leader)
+        tree.record_groups(self._root, self._groups)
 
     def processes(self) -> list[int]:
         found = tree.descendants(spare=self._spare)
-        return tree.with_unadopted(found, self._sessions, self._seen)
+        return tree.with_unadopted(found, self._groups, self._seen)
 
     def await_stragglers(self, run_on: Callable[[float], None]) -> list[str]:
         """Gives what is left a moment to end. Returns a note on those that do not."""

@@ -75,7 +75,7 @@ class Execution:
             self._poll.register(descriptor, select.POLLIN)
         self._began = time.monotonic()
         self._ended: dict[int, int] = {}  # the statuses of steps, until they are acted on
-        self._more_events = False
+        self._more_events = self._interrupted = False
         self._containment = Containment(state.root, state.own_processes)
 
     def run(self) -> Attempt:
@@ -91,6 +91,16 @@ class Execution:
                 self._containment.kill(running, self._observer.release)
                 self._observer.clear_up()
             steps.read()
+        if self._interrupted:
+            return Attempt(
+                Outcome.CANCELLED,
+                reason=f"interrupted after {duration_text(self._seconds)}",
+                seconds=self._seconds,
+                output=steps.output.text(),
+                threads=finding.threads if finding else (),
+                captured_by=finding.captured_by if finding else None,
+                hash_seed=launch.hash_seed(self._job, self._state.inherited),
+            )
         skipped = None if finding else skip_reason(steps)
         return Attempt(
             Outcome.FAILED if finding else Outcome.SKIPPED if skipped else Outcome.PASSED,
@@ -166,6 +176,8 @@ class Execution:
                 if now >= given_up and bereaved.running:
                     waited = duration_text(AFTER_WORKER_DEATH)
                     return bereaved, Stop(Kind.TIMEOUT, f"still running {waited} later")
+                if self._interrupted:
+                    return stuck, Stop(Kind.TIMEOUT, "interrupted")
                 if now >= timeout:
                     waited = duration_text(self._repro.timeout or 0)
                     return stuck, Stop(Kind.TIMEOUT, f"still running after {waited}")
@@ -190,10 +202,15 @@ class Execution:
     def _wait(self, until: float) -> None:
         """For one round of events, or until then."""
         seconds = 0 if self._more_events else min(max(until - time.monotonic(), 0), 3600)
-        for descriptor, _ in self._poll.poll(seconds * 1000):
+        seconds = min(seconds, self._observer.before_waiting())
+        for descriptor, events in self._poll.poll(seconds * 1000):
             if descriptor == self._state.caller:
-                raise Abandoned
-            if descriptor == self._state.child_events:
+                if events & select.POLLHUP:
+                    raise Abandoned
+                # The caller has stopped sending, and still listens: it wants the stacks.
+                self._interrupted = True
+                self._poll.modify(descriptor, 0)
+            elif descriptor == self._state.child_events:
                 os.read(descriptor, 4096)
                 self._more_events = True
             else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from recrash.model.crash import PythonFrame
 from recrash.model.job import Job
 from recrash.model.repro import FactorSetting, Step
-from recrash.supervise.commands import starts_python
+from recrash.supervise.commands import as_python_step, starts_python
 from recrash.supervise.helper import check_hooks, compile_helper, copy_helper
 from recrash.supervise.journal import start_journal
 from recrash.workspace.folders import copy_folder
@@ -28,6 +28,7 @@ class Launch:
     env: Mapping[str, str]
     cwd: str
     restriction: Restriction | None = None
+    stdin: str = os.devnull
 
     @property
     def command(self) -> tuple[str, ...]:
@@ -73,6 +74,7 @@ class Plan:
     script: str | None = None
     import_from: str | None = None
     runs_pytest: bool = False
+    heap_seed: int | None = None  # None leaves the heap as start-up left it
 
     def begin(self, gate: tuple[int, int] | None = None, watched: bool = True) -> Launch:
         """Starts the step's journal with these settings. It comes before the process starts."""
@@ -83,6 +85,7 @@ class Plan:
             "script": self.script,
             "import_from": self.import_from,
             "runs_pytest": self.runs_pytest,
+            "heap_seed": self.heap_seed,
             "restore": dict(self.restore),
         }
         start_journal(self.journal, settings)
@@ -127,6 +130,17 @@ def hash_seed(job: Job, inherited: Mapping[str, str]) -> int | None:
     return int.from_bytes(drawn) or 1  # 0 turns randomisation off
 
 
+def with_python_steps(job: Job, inherited: Mapping[str, str]) -> Job:
+    """So that `-- python job.py` is the same as `job.py` in everything."""
+    prepared, repro = job.prepared, job.prepared.repro
+    if not any(step.command for step in repro.steps):
+        return job
+    path, folder = _variable("PATH", job, inherited), repro.cwd or prepared.stage or os.devnull
+    python = prepared.environment.python
+    steps = tuple(as_python_step(step, python, path, folder) for step in repro.steps)
+    return replace(job, prepared=replace(prepared, repro=replace(repro, steps=steps)))
+
+
 def _is_python(step: Step, job: Job, inherited: Mapping[str, str]) -> bool:
     if not step.command:
         return True
@@ -165,7 +179,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
     target = (script,) if script else ("-m", step.module or "")
     program = step.command or (job.prepared.environment.python, *target)
     return Plan(
-        Launch((*program, *step.args), env, place.cwd, place.restriction),
+        Launch((*program, *step.args), env, place.cwd, place.restriction, _stdin(job, place)),
         place.journal,
         job.surroundings.hooks,
         tuple(restore.items()),
@@ -173,6 +187,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
         script=script and os.path.join(place.cwd, script),
         import_from=place.cwd if step.code is not None else None,
         runs_pytest=step.runs_pytest,
+        heap_seed=None if job.surroundings.fixed_addresses else job.seed,
     )
 
 
@@ -188,6 +203,15 @@ def _environment(job: Job, place: Place, inherited: Mapping[str, str]) -> dict[s
         env["PYTHONPYCACHEPREFIX"] = f"{place.private}/bytecode"
     env.update(job.surroundings.env)
     return env
+
+
+def _stdin(job: Job, place: Place) -> str:
+    if not job.prepared.stdin:
+        return os.devnull
+    os.makedirs(place.private, exist_ok=True)
+    with open(f"{place.private}/stdin", "wb") as file:
+        file.write(job.prepared.stdin)
+    return file.name
 
 
 def _script(step: Step, number: int, place: Place) -> str | None:

@@ -1,5 +1,6 @@
 """The ways to get stacks, from best to worst: ptrace, a core file, a system report, the output."""
 
+import math
 import os
 import signal
 import time
@@ -20,6 +21,7 @@ from recrash.supervise.steps import Steps
 from recrash.system import FAULTS, read_proc, status_field, system
 
 CORE_SECONDS = 20.0
+CONTINUED_CHECK_SECONDS = 0.001
 HANDLER_SECONDS = 3.0  # a repro may catch the signal that is to dump its core
 # Runtimes print these and then call exit, with the failing call still on the stack.
 _FATAL_KINDS = (Kind.OBJC_EXCEPTION, Kind.CPP_EXCEPTION, Kind.CHECK, Kind.FATAL, Kind.MEMORY)
@@ -43,6 +45,10 @@ class Observer:
     def next_event(self) -> tuple[int, int, int] | None:
         """The pid, status and peak memory of a process that has ended."""
         return tree.wait_any()
+
+    def before_waiting(self) -> float:
+        """Does what no event announces. Returns how long the wait may last."""
+        return math.inf
 
     def step_ended(self, steps: Steps) -> None:
         """Adds the deaths that left a trace."""
@@ -85,6 +91,10 @@ class PtraceObserver(Observer):
             self._tracer.stopped(event[0], event[1])
         return 0, 0, 0  # nothing ended, but there is more to do
 
+    def before_waiting(self) -> float:
+        self._tracer.take_back()
+        return CONTINUED_CHECK_SECONDS if self._tracer.let_go else math.inf
+
     def hang(self, steps: Steps, pids: Sequence[int], run_on: RunOn) -> Stacks | None:
         return capture_hang(self._tracer, [p for p in pids if self._owner(p) is steps], run_on)
 
@@ -99,7 +109,7 @@ class PtraceObserver(Observer):
         while len(self.copies) > 1 and pid > 1:
             status = read_proc(f"{pid}/status")
             for steps in self.copies:
-                if {pid, int(status_field(status, b"NSsid"))} & steps.sessions:
+                if {pid, int(status_field(status, b"NSpgid"))} & steps.groups:
                     return steps
             pid = int(status_field(status, b"PPid"))
         return self.copies[0]
@@ -140,7 +150,7 @@ class CoreFileObserver(Observer):
         files = self._files[steps]
         if steps.status and os.WCOREDUMP(steps.status):
             files.fetch(steps.pid, steps.started)
-        for death in files.take(steps.sessions, Core.death):
+        for death in files.take(steps.groups, Core.death):
             if death.signal in FAULTS:
                 steps.died(death)
 
@@ -161,11 +171,11 @@ class CoreFileObserver(Observer):
                 break
             run_on(0.01)
         self._files[steps].fetch(pid, steps.started)
-        return next(iter(self._files[steps].take(steps.sessions, Core.hang)), None)
+        return next(iter(self._files[steps].take(steps.groups, Core.hang)), None)
 
     def clear_up(self) -> None:
         for steps, files in self._files.items() if self.wants_core_files else ():
-            files.take(steps.sessions, lambda core: None)
+            files.take(steps.groups, lambda core: None)
 
 
 class CrashReportObserver(Observer):

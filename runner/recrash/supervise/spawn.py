@@ -1,4 +1,4 @@
-"""Starts a step's process in a session of its own, traced before the repro's first instruction."""
+"""Starts a step's process in a group of its own, traced before the repro's first instruction."""
 
 import contextlib
 import os
@@ -68,15 +68,17 @@ def start(launch: Launch, output: int, keep: tuple[int, ...] = ()) -> int:
 
 
 def _start(launch: Launch, output: int, keep: tuple[int, ...]) -> int:
-    process = subprocess.Popen(
-        launch.command,
-        env=launch.env,
-        cwd=launch.cwd,
-        stdout=output,
-        stderr=output,
-        pass_fds=keep,
-        start_new_session=True,
-    )
+    with open(launch.stdin, "rb") as stdin:
+        process = subprocess.Popen(
+            launch.command,
+            env=launch.env,
+            cwd=launch.cwd,
+            stdin=stdin,
+            stdout=output,
+            stderr=output,
+            pass_fds=keep,
+            process_group=0,  # as a shell does. The leader of a session could not call setpgrp().
+        )
     process.returncode = 0  # the watcher reaps it, so Popen must not try
     return process.pid
 
@@ -128,7 +130,8 @@ def attach_or_kill(pid: int, attach: Attach) -> None:
 
 
 def _become(launch: Launch, output: int, gate: int) -> None:
-    os.setsid()
+    os.setpgid(0, 0)
+    os.dup2(os.open(launch.stdin, os.O_RDONLY), 0)
     os.chdir(launch.cwd)
     os.dup2(output, 1)
     os.dup2(output, 2)

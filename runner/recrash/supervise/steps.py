@@ -46,7 +46,7 @@ class Steps:
         self.forbidden_text: str | None = None  # the first of `fail_if_output` to be printed
         self.deaths: list[SeenDeath] = []
         self.kills: list[Death] = []  # of processes that the repro may have killed itself
-        self.sessions: set[int] = set()  # one for each step so far
+        self.groups: set[int] = set()  # one for each step so far
         self.lost_worker_at = float("inf")
         self._parsed: tuple[tuple[int, int], tuple[Crash, ...]] = ((0, 0), ())
         self._finder = TextFinder(self.repro.fail_if_output)
@@ -87,7 +87,7 @@ class Steps:
         self.status, self._journal, self.deaths, self.kills = None, (0, Journal()), [], []
         self.started, self.output_start = time.time(), self.output.size
         self.pid = self._starter(self.number, self.place, self._writer)
-        self.sessions.add(self.pid)
+        self.groups.add(self.pid)
 
     def died(self, death: Death) -> None:
         self.read()

@@ -105,8 +105,8 @@ def wait_any() -> tuple[int, int, int] | None:
     return (pid, status, usage.ru_maxrss * MAXRSS_UNIT) if pid else None
 
 
-def with_unadopted(found: list[int], sessions: Collection[int], seen: set[int]) -> list[int]:
-    """Where orphans cannot be adopted: adds those of these sessions, and any that were `seen`."""
+def with_unadopted(found: list[int], groups: Collection[int], seen: set[int]) -> list[int]:
+    """Where orphans cannot be adopted: adds those of these groups, and any that were `seen`."""
     if system() == "linux":
         return found
     import psutil
@@ -115,7 +115,7 @@ def with_unadopted(found: list[int], sessions: Collection[int], seen: set[int]) 
     seen.intersection_update(alive)
     for pid in alive:
         with contextlib.suppress(OSError):
-            if os.getsid(pid) in sessions:
+            if os.getpgid(pid) in groups:
                 seen.add(pid)
     seen.update(found)
     return [*found, *(pid for pid in seen.difference(found) if name_if_running(pid))]

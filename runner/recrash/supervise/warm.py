@@ -71,7 +71,9 @@ class Parent:
             self._resources.enter_context(self._descriptors)
             handed = (requests, answers, theirs.enter_context(receiver).fileno())
             argv = (kind.python, f"{self._state.helper}/warm.py", *map(str, handed))
-            command = replace(replace(plan, import_from=None).begin(watched=False), argv=argv)
+            command = replace(
+                replace(plan, import_from=None).begin(watched=False), argv=argv, stdin=os.devnull
+            )
             try:
                 self.pid = spawn.start(command, output, keep=handed)
             except (OSError, ValueError) as error:
@@ -112,6 +114,7 @@ class Parent:
             self._send(
                 journal=plan.journal,
                 cwd=plan.launch.cwd,
+                stdin=plan.launch.stdin,
                 parents_cwd=self._cwd,
                 moved=_relative_entries(env, self._cwd),
                 argv=_argv(plan),
@@ -205,7 +208,8 @@ class Parents:
         repro, prepared = job.prepared.repro, job.prepared
         helper = self._state.helper
         place = Place(self._state.own_folder, repro.cwd or prepared.stage or helper, None, helper)
-        plan = _first_python_step(job, place, self._state)
+        bare = replace(job, prepared=replace(prepared, stdin=b""))
+        plan = _first_python_step(bare, place, self._state)
         env = {**self._state.inherited, **prepared.environment.variables, **repro.env}
         folder = _import_folder(plan)
         imports = _imports(plan, folder, frozenset(env))

@@ -90,6 +90,7 @@ class _Watcher:
         return attempt, retiring or not os.path.isdir(self._state.helper)
 
     def _attempt_in(self, job: Job, view: View) -> Attempt:
+        job = launch.with_python_steps(job, self._state.inherited)
         method = Method(spawn.inheritance_for(job), restriction=view.restriction)
         if not (job.surroundings.watch_reads and job.prepared.repro.cwd):
             return self._attempt(job, method)

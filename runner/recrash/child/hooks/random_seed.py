@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import sys
 
 TYPE_CHECKING = False
@@ -13,35 +14,95 @@ tools: Any = None  # the helper sets it
 
 # Their names must differ between attempts that overlap.
 _LEFT_RANDOM = ("tempfile",)
+_PLACE = "RECRASH_PROCESS"
+
+
+class _Seeds:
+    """This process's seeds. They follow from its place in the tree of processes."""
+
+    def __init__(self, seed: int) -> None:
+        self._root = seed
+        self._enter(os.environ.get(_PLACE, ""))
+
+    def _enter(self, place: str) -> None:
+        self._place = place
+        self._drawn, self._children = itertools.count(1), itertools.count(1)
+        self.first = self._root
+        for byte in place.encode():
+            self.first = (self.first * 1000003 + byte) % 4294967291  # NumPy takes 32 bits
+        self.name_next_child()
+
+    def next(self) -> int:
+        return (next(self._drawn) + 1 << 64) + self.first
+
+    def name_next_child(self) -> None:
+        """A child that is started in any way finds its place in the environment."""
+        self._next_child = os.environ[_PLACE] = f"{self._place}/{next(self._children)}"
+
+    def forked(self) -> None:
+        self._enter(self._next_child)
 
 
 def install(seed: int) -> None:
-    numbers = itertools.count(1)
+    seeds = _Seeds(seed)
+    os.register_at_fork(after_in_child=seeds.forked, after_in_parent=seeds.name_next_child)
 
-    def next_seed() -> int:
-        return (next(numbers) + 1 << 64) + seed
+    def count_children(module: Any, name: str) -> None:
+        start = getattr(module, name)
 
-    def seed_random(random: Any) -> None:
-        random.seed(seed)
-        construct = random.Random.__init__
+        def counted(*args: Any, **keywords: Any) -> Any:
+            try:
+                return start(*args, **keywords)
+            finally:
+                seeds.name_next_child()
 
-        def __init__(self: Any, x: Any = None) -> None:
-            asker = sys._getframe(1).f_globals.get("__name__")
-            construct(self, next_seed() if x is None and asker not in _LEFT_RANDOM else x)
+        tools.replace(module, name, counted)
 
-        random.Random.__init__ = __init__
+    for name in ("system", "posix_spawn", "posix_spawnp"):
+        if hasattr(os, name):
+            count_children(os, name)
+    tools.when_imported("_posixsubprocess", lambda module: count_children(module, "fork_exec"))
+    if hasattr(sys.modules.get("subprocess"), "_fork_exec"):  # it has taken the real one already
+        count_children(sys.modules["subprocess"], "_fork_exec")
+    tools.when_imported("random", lambda random: _seed_random(random, seeds))
+    tools.when_imported("numpy.random", lambda random: _seed_numpy(random, seeds))
+    tools.when_imported("tensorflow", lambda tf: _seed_tensorflow(tf, seeds))
+    tools.when_imported("torch", lambda torch: getattr(torch, "manual_seed", int)(seeds.first))
 
-    def seed_numpy(random: Any) -> None:
-        random.seed(seed)
-        generators = sys.modules.get("numpy.random.bit_generator")
-        if generators:  # where default_rng() gets its entropy
-            vars(generators)["randbits"] = lambda _: next_seed()
 
-    def seed_tensorflow(tf: Any) -> None:
-        set_seed = getattr(getattr(tf, "random", None), "set_seed", None)
-        (set_seed or getattr(tf, "set_random_seed", int))(seed)
+def _seed_random(random: Any, seeds: _Seeds) -> None:
+    real_seed = random.Random.seed
 
-    tools.when_imported("random", seed_random)
-    tools.when_imported("numpy.random", seed_numpy)
-    tools.when_imported("tensorflow", seed_tensorflow)
-    tools.when_imported("torch", lambda torch: getattr(torch, "manual_seed", int)(seed))
+    def seed(self: Any, a: Any = None, version: int = 2) -> None:
+        caller = sys._getframe(1)
+        asker = caller.f_back if caller.f_globals is vars(random) else caller
+        is_left = asker and asker.f_globals.get("__name__") in _LEFT_RANDOM
+        real_seed(self, seeds.next() if a is None and not is_left else a, version)
+
+    random.Random.seed = seed
+    random.seed = random._inst.seed
+    random.seed(seeds.first)
+    # It follows the handler with which `random` reseeds a fork from the system.
+    os.register_at_fork(after_in_child=lambda: random.seed(seeds.first))
+
+
+def _seed_numpy(random: Any, seeds: _Seeds) -> None:
+    """A fork goes on with its parent's stream here, as it does without the hook."""
+    random.seed(seeds.first)
+    generators = sys.modules.get("numpy.random.bit_generator")
+    if generators:  # where default_rng() and a bare seed() get their entropy
+        vars(generators)["randbits"] = lambda _: seeds.next()
+
+
+def _seed_tensorflow(tf: Any, seeds: _Seeds) -> None:
+    set_seed = getattr(getattr(tf, "random", None), "set_seed", None)
+    (set_seed or getattr(tf, "set_random_seed", int))(seeds.first)
+    stateful = sys.modules.get("tensorflow.python.ops.stateful_random_ops")
+
+    def state(shape: Any, dtype: Any = "int64") -> Any:
+        count = int(sys.modules["numpy"].prod(shape))
+        numbers = [seeds.next() * 0x9E3779B97F4A7C15 % (2**31 - 1) for _ in range(count)]
+        return tf.constant(numbers, dtype=dtype, shape=shape)
+
+    if stateful:  # where the global generator, and any other without a seed, gets its state
+        vars(stateful)["non_deterministic_ints"] = state

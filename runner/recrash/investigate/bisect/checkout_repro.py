@@ -12,10 +12,11 @@ from recrash.envs.git import LOCATING_VARIABLES, Repository
 from recrash.envs.interpreters import active_environment, search_path
 from recrash.model.repro import Repro
 from recrash.workspace.files import named_files, with_words
-from recrash.workspace.paths import is_environment
+from recrash.workspace.paths import is_environment, is_litter
 
 _MOST_UNTRACKED_FILES = 2000
 _MOST_UNTRACKED_BYTES = 100 * 2**20
+_MOST_COPIED_IGNORED_BYTES = 2**20
 # setuptools maps an editable package to its folder in a module of this name.
 _EDITABLE_FINDERS = "__editable__*finder.py"
 
@@ -44,7 +45,15 @@ class CheckoutRepro:
             for package in repro.packages
             for path in files_of_environment(replace(repro, packages=(package,), requirements=None))
         }
-        self._import_roots = self._find_import_roots()
+        local = files_of_environment(repro)
+        self.is_installed = any(os.path.isdir(p) and self._name(p) is not None for p in local)
+        self._import_roots = self._find_import_roots(repository)
+        self._ignored = [
+            name
+            for name in repository.ignored()
+            if not any(is_litter(str(self._root / part)) for part in (name, *name.parents[:-1]))
+        ]
+        self._ignored_code: set[Path] = set()
 
     def into(self, checkout: Path) -> Repro:
         for name in self._held:
@@ -66,6 +75,21 @@ class CheckoutRepro:
             requirements=repro.requirements and self._moved(repro.requirements, checkout),
         )
 
+    def add_ignored(self, checkout: Path) -> None:
+        """Gives the checkout what git ignores and it lacks, such as data: a copy or a link."""
+        for name in self._ignored:
+            source, target = self._root / name, checkout / name
+            is_inside = Path(os.path.realpath(target.parent)).is_relative_to(checkout.resolve())
+            if os.path.lexists(target) or not (is_inside and source.exists()):
+                continue
+            if name.suffix in (".py", ".so", ".dylib"):
+                self._ignored_code.add(name)
+            if source.is_file() and source.stat().st_size <= _MOST_COPIED_IGNORED_BYTES:
+                self._copy(name, checkout, replacing=False)
+            else:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.symlink_to(source)
+
     def current_folder(self, checkout: Path) -> str:
         return self._moved(os.getcwd(), checkout)
 
@@ -82,6 +106,9 @@ class CheckoutRepro:
             self._changing
             and f"Taken from each commit, and not the same in all: {_listed(self._changing)}."
             " To hold a file constant, run an untracked copy of it.",
+            self._ignored_code
+            and f"Taken from your working tree, as git ignores it and nothing built it:"
+            f" {_listed(sorted(self._ignored_code))}. Give --build to search its sources.",
             self._is_modified and "Your uncommitted changes to tracked files were left out.",
             self._too_many and "There are too many untracked files to copy into each checkout.",
         )
@@ -155,20 +182,32 @@ class CheckoutRepro:
                 env[name] = str(checkout / place)
         return env
 
-    def _find_import_roots(self) -> list[Path]:
+    def _find_import_roots(self, repository: Repository) -> list[Path]:
         """Where the project's code is imported from, which must come before any installed copy."""
         repro = self._repro
-        local = files_of_environment(repro)
-        if any(os.path.isdir(path) and self._name(path) is not None for path in local):
+        if self.is_installed:
             return []  # each commit is installed, and what that builds is the code to run
         roots = []
         if not (repro.packages or repro.requirements):
             python = repro.python or active_environment().python
-            installed = _installed_folders(python) if os.path.isfile(python) else ()
+            installed = list(_installed_folders(python)) if os.path.isfile(python) else []
             roots = [name for path in installed if (name := self._name(path)) is not None]
+            roots += [
+                package.parent
+                for package in repository.packages()
+                if any(_is_copy(self._root / package, Path(f, package.name)) for f in installed)
+            ]
         if (self._root / "src").is_dir() and not (self._root / "src/__init__.py").exists():
             roots.append(Path("src"))
         return list(dict.fromkeys([*roots, Path()]))
+
+
+def _is_copy(package: Path, installed: Path) -> bool:
+    """Whether most of the package's modules are there. Tests and vendored code do not count."""
+    if {"tests", "test", "vendor", "_vendor", "third_party"} & set(package.parts[-2:]):
+        return False
+    found = [(installed / module.name).exists() for module in package.glob("*.py")]
+    return 2 * sum(found) > len(found)
 
 
 def _installed_folders(python: str) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +30,7 @@ class Commits:
         self._build = build
         self._folder = folder
         self._commits: dict[str, Commit] = {}
-        ends = repository.resolve(good), repository.resolve(bad)
+        ends = self._ends = repository.resolve(good), repository.resolve(bad)
         if ends[0] == ends[1]:
             raise BadInput("--good and --bad are the same commit", "Name two that differ.")
         base = repository.merge_base(*ends)
@@ -55,6 +55,15 @@ class Commits:
             repro = replace(self._checkout_repro.into(checkout), variant=candidate.name)
         except OSError as error:
             raise CannotRun(f"cannot be checked out: {error}") from error
+        builds = bool(self._build or repro.setup or self._checkout_repro.is_installed)
+        if not builds:
+            self._checkout_repro.add_ignored(checkout)
+        arm = self._built(repro, checkout, campaign)
+        if builds:  # only now, or the build would trust what was built from your working tree
+            self._checkout_repro.add_ignored(checkout)
+        return arm
+
+    def _built(self, repro: Repro, checkout: Path, campaign: Campaign) -> Arm:
         if not self._build:
             return campaign.arm(repro)
         here = self._checkout_repro.current_folder(checkout)
@@ -72,6 +81,18 @@ class Commits:
 
     def discard(self, candidate: Candidate) -> None:
         remove_tree(self._checkout(candidate).parent)
+
+    def check_sources(self, loaded: Collection[str]) -> None:
+        checkouts = f"{os.path.realpath(self._folder)}/"
+        changed = self._repository.changed_files(*self._ends)
+        inside = [path for path in loaded if path.startswith(checkouts)]
+        for name in (f"/{name}" for name in changed if name.endswith(".py")):
+            copy = next((path for path in sorted(loaded) if path.endswith(name)), None)
+            if copy and not any(path.endswith(name) for path in inside):
+                raise CannotRun(
+                    f"the repro imports {copy}, and not each commit's own {name[1:]}",
+                    "Take that folder off its import path, or name it relative to the repro.",
+                )
 
     def notes(self, arms: Sequence[Arm]) -> Sequence[str]:
         failures = [attempt for arm in arms for attempt in arm.tally.examples.values()]

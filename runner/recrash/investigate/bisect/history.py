@@ -1,6 +1,6 @@
 """What a bisection searches: commits or releases, laid out in lines."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -48,6 +48,9 @@ class History(Protocol):
 
     def discard(self, candidate: Candidate) -> None:
         """Frees what `build` made."""
+
+    def check_sources(self, loaded: Collection[str]) -> None:
+        """Raises CannotRun if attempts loaded these files in place of a candidate's own."""
 
     def notes(self, arms: Sequence[Arm]) -> Sequence[str]:
         """`arms` are those on either side of the change, older first, where they were built."""

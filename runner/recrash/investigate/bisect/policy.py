@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from recrash.stats.changepoint import Counts, Posterior
 
-CERTAINTY = 0.95
+CERTAINTY = 0.975
 # Whatever the odds, no answer rests on stray failures, or on a short run of luck.
 _FEWEST_ATTEMPTS = 4
 _FEWEST_FAILURES = 2

@@ -1,6 +1,6 @@
 """The releases of a package, or of Python, each in an environment of its own time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -57,6 +57,15 @@ class Releases:
 
     def discard(self, candidate: Candidate) -> None:
         """Environments stay in the cache, for `recrash prune` to remove."""
+
+    def check_sources(self, loaded: Collection[str]) -> None:
+        name = (self.package or "").replace("-", "_").lower()
+        for path in loaded:
+            if name and path.lower().endswith((f"/{name}.py", f"/{name}/__init__.py")):
+                raise CannotRun(
+                    f"the repro imports {path}, and not the release that was installed",
+                    "Run it from a folder that holds no copy of the package.",
+                )
 
     def notes(self, arms: Sequence[Arm]) -> Sequence[str]:
         notes = []

@@ -17,6 +17,7 @@ from recrash.model.bisection import Bisection, Conclusion, CutShort, Direction, 
 from recrash.model.errors import CannotRun
 from recrash.model.repro import Repro
 from recrash.model.text import counted
+from recrash.signature.not_started import never_started
 from recrash.stats.changepoint import Counts
 from recrash.stats.intervals import attempts_to_rule_out
 
@@ -69,7 +70,23 @@ class Search:
             cut_short = stop.why
         except KeyboardInterrupt:
             cut_short = CutShort.INTERRUPTED
-        return self._conclude(cut_short)
+        found = self._conclude(cut_short)
+        if not found.range and cut_short is not CutShort.INTERRUPTED:
+            self._check_that_candidates_ran()
+        return found
+
+    def _check_that_candidates_ran(self) -> None:
+        """Ends that look alike say nothing if what ran was not their code."""
+        trials = self._trials
+        self._history.check_sources(trials.modules)
+        crash = trials.crashes.get(self._signature or "")
+        passes = sum(record.passes for record in trials.records.values())
+        if crash and not passes and never_started(crash):
+            title = trials.signatures[self._signature or ""].title
+            raise CannotRun(
+                f"the repro could not start at either end: {title}",
+                "If the project must be built, give --build, or list it in the repro's `packages`.",
+            )
 
     def _sample(self, candidate: Candidate, attempts: int) -> None:
         if not self._campaign.time_left:
@@ -247,7 +264,10 @@ class Search:
         if self._signature:
             counted_too = trials.counted_as(self._signature) - {self._signature}
             for other in sorted(counted_too | trials.resembling(self._signature)):
-                named = f"{other} {trials.signatures[other].title}"
+                named = f"{trials.signatures[other].id} {trials.signatures[other].title}"
+                if trials.signatures[other].id == trials.signatures[self._signature].id:
+                    yield f"{named} fails at another statement, and was not counted."
+                    continue
                 yield (
                     f"{named} was counted as the same bug."
                     if other in counted_too

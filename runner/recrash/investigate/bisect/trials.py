@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
 from recrash.campaign import Arm, Campaign, exactly
@@ -12,7 +12,7 @@ from recrash.investigate.bisect.policy import Standing
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.bisection import Tried
 from recrash.model.bug import Bug
-from recrash.model.crash import Crash, Signature
+from recrash.model.crash import Crash, Signature, Site
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.repro import Repro
 from recrash.signature import is_same_bug
@@ -43,6 +43,8 @@ class Trials:
         self.signatures: dict[str, Signature] = {}
         self.crashes: dict[str, Crash] = {}
         self.expected: set[str] = set()  # the signatures that the repro's `expect` admits
+        self.modules: set[str] = set()  # that attempts loaded, other than installed ones
+        self._sites: dict[str, set[Site]] = defaultdict(set)
         self._campaign = campaign
         self._history = history
         self._repro = repro
@@ -121,15 +123,17 @@ class Trials:
             expect = self._repro.expect
             # A likeness alone is not enough: `expect` must vouch for the other signature too.
             vouched = replace(bug, takes_lookalikes=bool(expect.message or expect.signatures))
-            self._counted_as[known] = {
-                id
-                for id, crash in self.crashes.items()
-                if is_same_bug(vouched if id in self.expected else bug, crash, id, signer)
+            ours = self.signatures[signature].id
+            self._counted_as[known] = {signature} | {
+                key
+                for key, crash in self.crashes.items()
+                if (id := self.signatures[key].id) != ours
+                and is_same_bug(vouched if key in self.expected else bug, crash, id, signer)
             }
         return self._counted_as[known]
 
     def _bug(self, signature: str) -> Bug:
-        symptoms = self._campaign.bugs.symptoms(self._repro, [signature])
+        symptoms = self._campaign.bugs.symptoms(self._repro, [self.signatures[signature].id])
         return Bug(symptoms, examples=(self.crashes[signature],))
 
     def resembling(self, signature: str) -> set[str]:
@@ -155,13 +159,27 @@ class Trials:
         self._built[candidate] = arm
         return arm
 
+    def _told_apart(self, signature: Signature, crash: Crash) -> str:
+        """A failure's key: its id, with its statement if the id was first seen at another."""
+        keys = [key for key, known in self.signatures.items() if known.id == signature.id]
+        key = next((key for key in keys if self._is_at(key, crash.site)), None)
+        if key is None:
+            key = f"{signature.id} {crash.site} {len(keys)}" if keys else signature.id
+            title = f"{signature.title} at {crash.site}" if keys else signature.title
+            self.signatures[key] = replace(signature, title=title)
+        self._sites[key].update(filter(None, [crash.site]))
+        return key
+
+    def _is_at(self, key: str, site: Site | None) -> bool:
+        return not (site and self._sites[key]) or any(map(site.is_same, self._sites[key]))
+
     def _count(self, record: Record, attempt: Attempt) -> None:
+        self.modules.update(attempt.modules)
         if attempt.outcome is Outcome.PASSED:
             record.passes += 1
         elif attempt.signature and attempt.crash:
-            signature = attempt.signature.id
+            signature = self._told_apart(attempt.signature, attempt.crash)
             record.failures[signature] += 1
-            self.signatures.setdefault(signature, attempt.signature)
             self.crashes.setdefault(signature, attempt.crash)
             bugs = self._campaign.bugs
             if bugs.shows(bugs.expected_by(self._repro), attempt):

@@ -5,19 +5,20 @@ from collections.abc import Iterator
 
 from recrash.factors import Factor
 from recrash.investigate.explain.confirm import Finding
+from recrash.investigate.explain.exclusion import best_lead, excluded_effect, is_ruled_out
 from recrash.investigate.explain.observations import Entry, Observations, Settings, count, key
 from recrash.investigate.explain.search import Search
 from recrash.model.crash import Signature
 from recrash.model.explanation import Cause, Explanation, OtherFailure, Recipe, Side, Tried
 from recrash.model.repro import FactorSetting, Repro
 from recrash.stats.intervals import anytime_interval, exact_interval
-
-_VALUES_TO_RULE_OUT = 8  # of a factor that pins
+from recrash.stats.shift import total
 
 
 def conclude(search: Search, repro: Repro) -> Explanation:
     observed, findings = search.observed, search.findings
-    baseline = observed.rate_of(observed.baseline)
+    stored = observed.stored_rate
+    baseline = total([observed.rate_of(observed.baseline), stored])
     signature = _followed(search)
     unnamed = [f for f in search.mixer.usable if f.name not in findings.by_factor]
     cleared = [f for f in unnamed if _is_ruled_out(f, search)]
@@ -27,11 +28,14 @@ def conclude(search: Search, repro: Repro) -> Explanation:
         baseline=anytime_interval(*baseline),
         baseline_failures=baseline.failures,
         baseline_attempts=baseline.attempts,
+        stored_attempts=stored.attempts,
         causes=tuple(_cause(f, findings.hides_only(f)) for f in findings.ranked()),
         recipe=_recipe(search, repro),
         attempts=sum(entry.error is None for entry in observed.entries),
         ruled_out=tuple(_tried(f, observed) for f in cleared),
         not_reached=tuple(_tried(f, observed) for f in unnamed if f not in cleared),
+        excluded=excluded_effect(observed) if cleared else None,
+        lead=best_lead(unnamed, observed) if signature and not findings.by_factor else None,
         not_tried=tuple(search.mixer.not_tried),
         other_symptoms=tuple(
             observed.examples[id][0]
@@ -46,7 +50,8 @@ def _followed(search: Search) -> Signature | None:
     """A failure that was only provoked, and by nothing that was confirmed, is one of the others."""
     observed = search.observed
     seen = Counter(e.signature for e in observed.entries if e.signature in observed.followed)
-    natural = observed.tally({}).failures
+    seen.update(id for id in observed.stored.counted if id in observed.followed)
+    natural = observed.tally({}).failures + observed.stored_rate.failures
     if not seen or not (natural or observed.follows_a_log or search.findings.by_factor):
         return None
     return observed.examples[seen.most_common(1)[0][0] or ""][0]
@@ -97,30 +102,14 @@ def _tried(factor: Factor, observed: Observations) -> Tried:
 
 
 def _is_ruled_out(factor: Factor, search: Search) -> bool:
-    """Whether it was seen that no setting that can be tried here decides the outcome."""
-    observed = search.observed
-    samples = {s: count(g, observed.failed) for s, g in _by_setting(factor, observed).items()}
-    usual = observed.tally({})
-    can_fail, can_pass = usual.failures > 0, usual.failures < usual.attempts
-    undecided = {
-        setting
-        for setting, (failures, attempts) in samples.items()
-        if (failures or not can_fail) and (failures < attempts or not can_pass)
-    }
     unusable = {item.setting for item in search.mixer.not_tried if item.factor == factor.name}
-    listed = set(factor.tries) - unusable
-    if search.doubtful[factor.name] and factor.own_control and factor not in search.mixer.factors:
-        return False
-    if not factor.draw:
-        return listed <= undecided and all(samples[setting].attempts > 1 for setting in listed)
-    if can_fail and can_pass:  # if it decided, no value would have had both outcomes
-        return len(undecided) >= 2
-    return listed <= undecided and len(undecided) >= _VALUES_TO_RULE_OUT
+    usable = {setting for setting in factor.tries if setting not in unusable}
+    return not search.doubtful[factor.name] and is_ruled_out(factor, usable, search.observed)
 
 
 def _other_failures(search: Search, following: bool) -> Iterator[OtherFailure]:
     observed = search.observed
-    natural = {entry.signature for entry in observed.baseline}
+    natural = {entry.signature for entry in observed.baseline} | observed.stored.counted.keys()
     seen = Counter(entry.signature for entry in observed.entries if entry.signature)
     for id, times in seen.most_common():
         if not (following and id in observed.followed):

@@ -73,6 +73,16 @@ def share(sample: Sample) -> float:
     return sample.failures / max(1, sample.attempts)
 
 
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """What earlier runs of the repro left in the store."""
+
+    failures: Mapping[str, Sequence[Attempt]] = field(default_factory=dict)  # a few of each
+    # Of the runs since the program last changed:
+    counted: Mapping[str, int] = field(default_factory=dict)
+    attempts: int = 0
+
+
 class Observations:
     """Every attempt so far. With a `report`, it follows the failures that resemble that."""
 
@@ -82,6 +92,7 @@ class Observations:
         self.entries: list[Entry] = []
         self.followed: set[str] = set()  # the ids of the bug's symptoms
         self.examples: dict[str, tuple[Signature, Crash]] = {}
+        self.stored = Stored()
         self.follows_a_log = report is not None
         self._reported = report and Bug(report=report, takes_lookalikes=True)
         self._by_settings: dict[Key, list[Entry]] = defaultdict(list)
@@ -100,18 +111,31 @@ class Observations:
         """At least `count` attempts, and as many more as would take no longer."""
         return math.ceil(count / self.sampler.jobs) * self.sampler.jobs
 
-    def add(self, settings: Settings, attempt: Attempt) -> None:
+    def recall(self, stored: Stored) -> None:
+        self.stored = stored
+        for attempts in stored.failures.values():
+            self._meet(attempts[0])
+
+    @property
+    def stored_rate(self) -> Sample:
+        failures = sum(n for id, n in self.stored.counted.items() if id in self.followed)
+        return Sample(failures, self.stored.attempts)
+
+    def natural_failures(self) -> list[Entry]:
+        """The followed failures that came with nothing set, here or in earlier runs."""
+        stored = (a for attempts in self.stored.failures.values() for a in attempts)
+        return list(filter(self.failed, [*self.baseline, *(_entry({}, a) for a in stored)]))
+
+    def _meet(self, attempt: Attempt) -> None:
         signature, crash = attempt.signature, attempt.crash
         if signature and crash:
             self.examples.setdefault(signature.id, (signature, crash))
             if self._reported and is_same_bug(self._reported, crash, signature.id, self.signer):
                 self.followed.add(signature.id)
-        made = attempt.outcome in (Outcome.PASSED, Outcome.FAILED)
-        error = None if made else attempt.reason or "it could not be made"
-        id = signature.id if signature else None
-        values = {f.name: f.recorded(attempt) for f in FACTORS if f.recorded}
-        drawn = {name: value for name, value in values.items() if value is not None}
-        entry = Entry(settings, id, error, drawn, attempt.warm)
+
+    def add(self, settings: Settings, attempt: Attempt) -> None:
+        self._meet(attempt)
+        entry = _entry(settings, attempt)
         self.entries.append(entry)
         self._by_settings[key(settings)].append(entry)
 
@@ -138,15 +162,31 @@ class Observations:
         return [entry for entry in self.made_with({}) if not entry.warm]
 
     def choose_failure(self) -> None:
-        """The commonest at the baseline; failing that, a provoked one that has not led nowhere."""
+        """The commonest with nothing set; failing that, a provoked one that has not led nowhere."""
         if self.follows_a_log:
             return
         natural = Counter(entry.signature for entry in self.baseline if entry.signature)
+        natural.update(self.stored.counted)
         if self.followed & natural.keys():
             return
         seen = natural or Counter(entry.signature for entry in self.entries if entry.signature)
         if seen:
-            self.followed = {min(seen, key=lambda id: (self._dead_ends[id], -seen[id]))}
+            ranks = {
+                id: (self._dead_ends[id], id not in self.stored.failures, -n)
+                for id, n in seen.items()
+            }
+            self.followed = {min(ranks, key=ranks.__getitem__)}
+        elif self.stored.failures:  # from before the program changed, so it may be gone
+            self.followed = {next(iter(self.stored.failures))}
 
     def led_nowhere(self) -> None:
         self._dead_ends.update(self.followed)
+
+
+def _entry(settings: Settings, attempt: Attempt) -> Entry:
+    made = attempt.outcome in (Outcome.PASSED, Outcome.FAILED)
+    error = None if made else attempt.reason or "it could not be made"
+    id = attempt.signature.id if attempt.signature else None
+    values = {f.name: f.recorded(attempt) for f in FACTORS if f.recorded}
+    drawn = {name: value for name, value in values.items() if value is not None}
+    return Entry(settings, id, error, drawn, attempt.warm)

@@ -79,6 +79,10 @@ class RealSampler:
             self._budget = max(wanted, _FEWEST_ATTEMPTS * seconds)
             self._campaign.set_budget(self._budget)
 
+    def unchanged_series(self) -> int:
+        """A new one of the repro as it is. After `start`, it knows the modules that are loaded."""
+        return self._campaign.vary(self._base, self._repro).series
+
     def not_tried(self) -> Iterator[NotTried]:
         hooks_load = not all(step.command for step in self._repro.steps) or self._probe_hooks()
         for factor in (factor for factor in FACTORS if factor.tries or factor.draw):

@@ -96,7 +96,8 @@ class Search:
         wanted = self._attempts or (_BASELINE // 2 if self.mixer.hinted else _BASELINE)
         observed.attempt([{}] * (wanted - len(observed.baseline)), fresh=True)
         while not (self._attempts or self.mixer.hinted) and self._sampler.spent < 0.06:
-            if len(observed.baseline) >= _QUIET_BASELINE or observed.examples:
+            failed = observed.stored.counted or not all(e.passed for e in observed.baseline)
+            if len(observed.baseline) >= _QUIET_BASELINE or failed:
                 break
             observed.attempt([{}] * _BASELINE, fresh=True)
         self._choose_failure()
@@ -143,7 +144,7 @@ class Search:
 
     def _try_recorded_values(self) -> None:
         """A failed attempt's own value is a better guess than any that could be drawn."""
-        failures = [entry for entry in self.observed.baseline if self.observed.failed(entry)]
+        failures = self.observed.natural_failures()
         for factor in self._open_factors():
             tried = self._values_tried[factor.name]
             if not factor.recorded or self._is_solved() or len(tried) > 1:

@@ -1,0 +1,35 @@
+"""Reads what earlier runs of a repro left in the store, for an investigation to start from."""
+
+from collections import Counter
+from dataclasses import replace
+
+from recrash.investigate.explain.observations import Stored
+from recrash.model.attempt import Attempt
+from recrash.model.stored import Role
+from recrash.store.reader import Reader
+from recrash.triage.differences import differences
+
+_MOST_RUNS = 30
+_EXAMPLES = 3
+
+
+def stored_attempts(reader: Reader, series: int) -> Stored:
+    """`series` is the investigation's own, with nothing changed."""
+    ours, now = reader.series(series), reader.context(series)
+    earlier = [s for s in reader.earlier(ours) if s.role is Role.MEASUREMENT and not s.not_run]
+    failures: dict[str, list[Attempt]] = {}
+    counted: Counter[str] = Counter()
+    attempts = 0
+    for each in sorted(earlier, key=lambda s: -s.run)[:_MOST_RUNS]:
+        then = reader.context(each.id)
+        for signature in each.by_signature.keys() - failures.keys():
+            ids = reader.attempt_ids(each.id, signature, _EXAMPLES)
+            if kept := [reader.attempt(id).attempt for id in ids]:
+                failures[signature] = kept
+        is_same = (then.repro.steps, then.repro.factors) == (now.repro.steps, now.repro.factors)
+        # A commit that left the repro's files and modules alone is no change to it.
+        then = replace(then, provenance=replace(then.provenance, commit=now.provenance.commit))
+        if is_same and not (each.warm or differences(then, now, (each.host, ours.host))):
+            counted.update({s: n for s, n in each.by_signature.items() if s in failures})
+            attempts += each.attempts
+    return Stored(failures, counted, attempts)
