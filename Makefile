@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install
 WANTED := --no-deps --requirement requirements-dev.txt --editable .
 OLDEST := .venv/oldest
 # Not the whole dev group: its import-linter would upgrade the oldest rich.
-TEST_TOOLS := coverage hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-xdist scipy
+TEST_TOOLS := coverage hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-timeout pytest-xdist scipy
 
 .PHONY: run test test-oldest flakes docs system-packages lint install pin
 

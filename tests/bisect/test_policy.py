@@ -77,3 +77,11 @@ def test_the_posterior_sums_to_one_however_much_was_seen():
     assert posterior.same + sum(posterior.rising) + sum(posterior.falling) == pytest.approx(1)
     assert posterior.rising[:2] == pytest.approx([0.25, 0.75])
     assert max(range(4), key=posterior.gains().__getitem__) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("low", [0, 0.02, 0.1])
+def test_the_stated_probability_is_the_hit_rate_whatever_the_good_side_does(low):
+    results = [each for high in (0.35, 0.6, 0.95) for each in searches(low, high, 80, commits=12)]
+    stated = statistics.mean(answer.probability for _, answer, *_ in results)
+    assert statistics.mean(right for right, *_ in results) == pytest.approx(stated, abs=0.03)

@@ -130,4 +130,13 @@ def test_an_interruption_keeps_what_was_seen(recrash, write, tmp_path):
     process.send_signal(signal.SIGINT)
     output, _ = process.communicate()
     assert process.returncode == 130
-    assert "Too few attempts to rule out" in output and "interrupted" in output
+    assert "Ruled out" not in output and "interrupted" in output
+
+
+def test_the_users_stored_failure_is_followed_and_not_one_that_a_stress_brings_on(recrash, write):
+    code = "import gc\nif hash('north') % 60 == 0: raise LookupError\nassert gc.isenabled()"
+    write("job.py", code)
+    made = recrash.json("run", "job.py", "--until-fail")["repros"][0]["attempts"]
+    found = recrash.json("explain", "job.py", "--budget", "10m")
+    assert found["signature"]["title"].startswith("LookupError")
+    assert (found["causes"][0]["factor"], found["stored_attempts"]) == ("hash_seed", made)

@@ -89,10 +89,35 @@ def test_a_short_budget_loses_power_and_not_truth(simulate):
     assert not simulate(ghost, 0, 12).ruled_out
 
 
-def test_a_healthy_script_has_everything_ruled_out(simulate):
+def test_without_a_failure_nothing_is_ruled_out(simulate):
     found = simulate(lambda _: False, 0)
-    assert (found.signature, found.causes, found.recipe, found.not_reached) == (None, (), None, ())
-    assert len(found.ruled_out) == 16
+    assert (found.signature, found.causes, found.recipe, found.ruled_out) == (None, (), None, ())
+    assert len([tried for tried in found.not_reached if tried.attempts]) == 16
+
+
+def test_what_never_lets_a_steady_failure_pass_is_ruled_out(simulate):
+    found = simulate(lambda _: True, 0)
+    assert {"gc", "hash_seed"} <= {tried.factor for tried in found.ruled_out}
+
+
+WEAK = [
+    ("gc", timing({("gc", "eager"): 0.43}, 0.11)),
+    ("gc", timing({("gc", "off"): 0.2}, 0.5)),
+    ("cpu_load", timing({("cpu_load", 4): 0.6}, 0.25)),
+    ("hash_seed", lambda w: w.chance(0.6 if w.unlucky("hash_seed", 0.3) else 0.05)),
+    ("hash_seed", lambda w: w.unlucky("hash_seed", 0.005)),
+]
+
+
+@pytest.mark.slow
+def test_a_true_cause_is_hardly_ever_ruled_out(simulate):
+    wrong = [
+        truth in [tried.factor for tried in simulate(ghost, seed, budget).ruled_out]
+        for truth, ghost in WEAK
+        for budget in (60, 200, 600)
+        for seed in range(12)
+    ]
+    assert sum(wrong) < 0.02 * len(wrong)
 
 
 def test_a_setting_that_only_hides_it_is_a_cause_without_a_recipe(simulate):

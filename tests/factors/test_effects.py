@@ -99,7 +99,9 @@ def test_random_seed_pins_tensorflow(here):
         tf.random.set_seed(7)
         assert all(drawn == tf.random.uniform([4]))
         """
-    assert "Error" not in here(code, random_seed=7)
+    code += "print('drew', tf.random.get_global_generator().normal([2]).numpy())"
+    first, again = (here(code, random_seed=7).splitlines()[-1] for _ in range(2))
+    assert first == again and first.startswith("drew")
 
 
 def test_constant_switches_leave_locked_code_correct(printed):

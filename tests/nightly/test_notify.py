@@ -25,7 +25,7 @@ def server(monkeypatch, recrash):
                 released.wait()
                 return
             server.received.append((self.path, message))
-            self.send_response(500 if self.path.startswith("/refuse") else 200)
+            self.send_response(500 if self.path.startswith("/refuse") else server.status)
             self.end_headers()
 
         def log_message(self, *_):
@@ -35,6 +35,7 @@ def server(monkeypatch, recrash):
     recrash.env["no_proxy"] = "127.0.0.1"
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.received, server.url = [], f"json://127.0.0.1:{server.server_port}"
+        server.status = 200
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
         released.set()
@@ -90,3 +91,11 @@ def test_a_missing_variable_is_reported_before_there_is_news(recrash, write):
     done = recrash("run", "fine.py", "-n", 1, "--quiet")
     assert (done.returncode, done.stdout) == (0, "")
     assert "notification 1 cannot be sent: set NOT_SET_ANYWHERE" in done.stderr
+
+
+def test_news_that_was_refused_arrives_on_the_next_night(recrash, write, server):
+    write("recrash.yaml", f"notify: '{server.url}/?rto=600'")
+    write("train.py", "1 / 0")
+    for server.status in (503, 200, 200):
+        recrash("run", "train.py", "-n", 1)
+    assert [message["title"] for _, message in server.received] == ["recrash run 1: 1 new"] * 2

@@ -1,6 +1,7 @@
 """Nights are real runs against one store; the executor alone is scripted, to make them quick."""
 
 import itertools
+import random
 
 import pytest
 
@@ -138,3 +139,26 @@ def test_quiet_and_fail_on_change_agree(recrash, write):
     write("job.py", "1 / 0")
     assert outcome() == (1, True, "")
     assert outcome() == (0, False, "")
+
+
+def long_tail(draw, new_bug=0.0):
+    """100 attempts at a 30% race whose twenty symptoms fall off as 1/n² does."""
+    weights = [1 / n**2 for n in range(1, 21)]
+    return "".join(
+        "Z"
+        if draw.random() < new_bug
+        else draw.choices("ABCDEFGHIJKLMNOPQRST", weights)[0]
+        if draw.random() < 0.3
+        else "."
+        for _ in range(100)
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flake_with_twenty_symptoms_pages_rarely_and_a_new_bug_soon(night, write, seed):
+    write("job.yaml", "script: job.py\nattempts: 100")
+    draw = random.Random(seed)
+    night(long_tail(draw))
+    assert sum(bool(night(long_tail(draw)).change) for _ in range(50)) <= 1
+    assert "new" in [night(long_tail(draw, 0.2)).change for _ in range(2)]

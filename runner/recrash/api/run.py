@@ -34,13 +34,17 @@ class Finished:
 
 
 def run_repros(
-    request: Request, progress: Progress | None = None, *, resuming: bool = False
+    request: Request,
+    progress: Progress | None = None,
+    *,
+    resuming: bool = False,
+    reads_input: bool = False,
 ) -> Finished:
     """Ctrl-C ends the attempts, and the result so far is returned, marked as interrupted."""
     run, request = (resuming and resume.find_interrupted(request)) or (0, request)
     elsewhere = contextlib.chdir(request.folder or ".") if run else contextlib.nullcontext()
     with elsewhere:
-        session = Session(request.options, progress)
+        session = Session(request.options, progress, reads_input=reads_input)
         config = session.config
         try:
             result = measure(session, request, run)

@@ -61,7 +61,7 @@ def command(
 
     request = Request(targets, options, until_fail, rule_out, os.getcwd(), fail_on)
     with terminal_progress(quiet) as progress:
-        finished = run_repros(request, progress, resuming=resume)
+        finished = run_repros(request, progress, resuming=resume, reads_input=True)
     result, config = finished.result, finished.config
     if result.has_news or not (quiet or config.quiet):
         emit(report_of(result, format or config.format, config.results))

@@ -1,0 +1,1 @@
+from supervising import attempt, python  # noqa: F401
