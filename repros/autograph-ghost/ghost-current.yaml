@@ -8,4 +8,4 @@ expect:
   verdict: failing
   type: TypeError
   message: tf__gradient_update() missing 5 required positional arguments
-  signature: 162fceca8c  # that of the reporter's log
+  signature: dd0caffe54  # that of the reporter's log

@@ -88,9 +88,10 @@ def test_python_frames_agree_with_the_interpreters_own_account(attempt, python):
     assert [thread.crashed for thread in made.threads] == [False, True]
 
 
-def test_a_thread_that_python_never_saw_has_no_python_stack(attempt, calling):
+def test_a_thread_that_python_never_saw_gets_the_stack_that_waited_for_it(attempt, calling):
     made = attempt(calling("faults.segv_in_thread()"))
-    assert (culprit(made), made.crash.python_stack) == ("faults::write_nowhere", ())
+    assert culprit(made) == "faults::write_nowhere"
+    assert made.crash.python_stack[0].function == "caller"
     main = made.threads[0]
     assert [call.python.function for call in main.calls if call.python] == ["caller", "<module>"]
 

@@ -81,8 +81,8 @@ def test_a_hang_is_given_up_on(recrash, write, server, tmp_path):
     recrash("run", "train.py", "-n", 1)
     with Database(tmp_path / "results/recrash") as database:
         result = run_result(Reader(database))
-    (warning,) = notify(result, [f"{server.url}/hang?rto=9999"], patience=3)
-    assert warning.endswith("no answer in 3 s")
+    (warning,) = notify(result, [f"{server.url}/hang?rto=9999"], str(tmp_path), patience=3)
+    assert "no answer in 3 s" in warning
 
 
 def test_a_missing_variable_is_reported_before_there_is_news(recrash, write):

@@ -57,7 +57,8 @@ def test_its_bundle_and_its_recipe_reproduce(recrash, release, tmp_path):
     assert repro["failures"] in (0, 2) and all(each["expected"] for each in repro["signatures"])
 
 
-def test_its_ids_are_todays(recrash, release):
+def test_its_ids_are_todays_but_for_those_that_the_changelog_lists(recrash, release):
     then = dict(line.split("\t") for line in (release / "ids.tsv").read_text().splitlines())
     logs = recrash.json("classify", *then, cwd=HERE.parent / "parse")["logs"]
-    assert {log["path"]: (log["signature"] or {}).get("id", "None") for log in logs} == then
+    now = {log["path"]: (log["signature"] or {}).get("id", "None") for log in logs}
+    assert [path for path in then if now[path] != then[path]] == ["logs/tf-ghost.txt"]

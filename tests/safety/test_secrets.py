@@ -10,7 +10,7 @@ import pytest
 
 from recrash.model.redactor import Redactor
 from recrash.model.secrets import is_secret
-from recrash.supervise.output import HEAD_BYTES, TAIL_BYTES, Output
+from recrash.supervise.output import HEAD_BYTES, Output
 
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0In0.c2lnbmF0dXJlMTIz"
 SECRETS = [
@@ -173,6 +173,6 @@ def test_inline_code_with_a_password_is_replayed_from_its_file(recrash, write, t
 
 def test_the_cap_on_output_leaves_no_half_of_one():
     output = Output()
-    output.add(b" " * (HEAD_BYTES - 6) + b"secretVALUE" + b" " * 999 + b"SECRETvalue")
-    output.add(b" " * (TAIL_BYTES - 5))
-    assert output.text().split()[0::5] == ["[recrash", "here]"] and len(output.text().split()) == 6
+    output.add(b" " * (HEAD_BYTES - 6) + b"secretVALUE" + b" " * 3 + b"SECRETvalue " * 100_001)
+    words = output.text().split()
+    assert words[0:6:5] == ["[recrash", "here]"] and set(words[6:]) == {"SECRETvalue"}

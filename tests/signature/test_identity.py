@@ -118,7 +118,7 @@ def test_recursion_has_one_id_wherever_the_stack_ran_out():
     assert id_of(died(*["a()", "b()"] * 60)) == id_of(died("leaf()", *["b()", "a()"] * 60))
 
 
-def test_the_autograph_ghost_has_one_id_and_a_likely_cause():
+def test_the_autograph_ghost_has_an_id_for_each_function_and_a_likely_cause():
     old = (
         "in user code:\n\n    TypeError: tf__update() missing 5 required positional arguments: 'a'"
     )
@@ -127,8 +127,9 @@ def test_the_autograph_ghost_has_one_id_and_a_likely_cause():
         "tf__learn() missing 1 required positional argument: 'xs'"
     )
     signed = Signer().sign(raised("TypeError", old, "fit"))
-    assert signed.signature.id == id_of(raised("TypeError", new, "<module>"))
-    assert signed.crash.notes[0].startswith("Likely cause: a source file was saved")
+    assert signed.signature.id != id_of(raised("TypeError", new, "<module>"))
+    assert signed.signature.id == id_of(raised("TypeError", new.replace("learn", "update"), "run"))
+    assert signed.crash.notes[0].startswith("Likely cause: the call lacks an argument")
     assert Signer().sign(signed.crash) == signed
 
 

@@ -43,7 +43,9 @@ def test_a_message_names_its_bug_wherever_it_is_raised(rule):
 
 @pytest.mark.parametrize("rule", catalogue().causes, ids=lambda rule: rule.when)
 def test_a_known_failure_gets_its_note(rule):
-    signed = signature.Signer().sign(Crash(Kind.FATAL, message=rule.example))
+    signed = signature.Signer().sign(
+        Crash(Kind.FATAL, message=rule.example, notes=(rule.evidence or "",))
+    )
     assert f"Likely cause: {rule.note}" in signed.crash.notes
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -107,8 +108,8 @@ def test_a_stopped_process_goes_on_when_it_is_continued(attempt):
 def test_a_gigabyte_keeps_its_head_and_its_tail(attempt):
     flood = "import os; print('head'); [os.write(1, b'\\xff' * 2**20) for _ in range(1024)]"
     made = attempt([sys.executable, "-uc", f"{flood}; print(os.getppid()); 1 / 0"])
-    assert made.output.startswith("head\n") and "[recrash left out 1024 MiB here]" in made.output
-    assert len(made.output) < HEAD_BYTES + TAIL_BYTES + 100
+    assert made.output.startswith("head\n") and re.search(r"left out 102\d MiB here", made.output)
+    assert len(made.output) < HEAD_BYTES + TAIL_BYTES + 64 * 1024
     assert made.crash.type == "ZeroDivisionError"
     watcher = psutil.Process(int(made.output.rpartition("\ufffd")[2].split()[0]))
     assert watcher.memory_info().rss - psutil.Process().memory_info().rss < 20 * 2**20

@@ -55,7 +55,7 @@ def test_schedule_warns_of_a_variable_that_the_night_will_lack(recrash, write):
 
 
 def test_a_piped_table_is_not_wrapped(recrash, write):
-    name = "a_function_whose_name_is_long_enough_to_pass_the_eightieth_column_by_far"
+    name = "a_function_whose_name_is_long_enough_to_pass_column_80"
     write("job.py", f"def {name}(): 1 / 0\n{name}()")
     assert f"ZeroDivisionError in {name}" in recrash("run", "job.py", "-n", 1).stdout
 

@@ -1,6 +1,7 @@
 """Nothing is called passed or reproduced that is not."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -114,8 +115,9 @@ def test_a_repro_that_never_started_is_not_reproduced(recrash, write, code, expe
 def test_a_bundles_script_tells_the_bug_from_another_error(recrash, write, tmp_path):
     write("job.py", "import os\nif 'BREAK' in os.environ: 1 / 0\nraise ValueError('bad shard')")
     recrash("run", "job.py", "-n", 2)
-    done = recrash("export", "job.py", "-o", "out")
+    done = recrash("export", "job.py", "-o", "bug.zip")
     assert done.returncode == 0, done.stderr
+    shutil.unpack_archive(tmp_path / "bug.zip", tmp_path / "out")
     (script,) = tmp_path.glob("out/**/run.sh")
     codes = [
         subprocess.run(["sh", script], env=recrash.env | more, capture_output=True).returncode

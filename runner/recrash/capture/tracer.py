@@ -46,15 +46,15 @@ class Tracer:
         self._dying: set[int] = set()
         self.awaiting_write: set[int] = set()
         # Threads that a signal has stopped. Traced, they would show a state that no parent expects.
-        self.let_go: set[int] = set()
+        self.let_go: dict[int, tuple[bytes, float]] = {}  # with its count of waits then, and when
 
     def stopped(self, tid: int, status: int) -> None:
         """Deals with a tracee's stop, and lets it go on as it would have untraced."""
         event, number = status >> 16, os.WSTOPSIG(status)
         is_stopping = event == ptrace.EVENT_STOP and number in _STOP_SIGNALS
         if is_stopping or (event == 0 and number == signal.SIGSTOP):
+            self.let_go[tid] = _waits(read_proc(f"{tid}/status")), time.monotonic()
             ptrace.detach(tid, 0 if event else number)
-            self.let_go.add(tid)
             return
         if event == ptrace.EVENT_EXIT:
             self._exiting(tid)
@@ -71,9 +71,12 @@ class Tracer:
 
     def take_back(self, even_stopped: bool = False) -> None:
         """Traces again the threads that were let go, once they have been continued."""
-        for tid in list(self.let_go):
-            if even_stopped or status_field(read_proc(f"{tid}/status"), b"State") != b"T":
-                self.let_go.remove(tid)
+        for tid, (waits, since) in list(self.let_go.items()):
+            status = read_proc(f"{tid}/status")
+            # It runs for a moment before it stops.
+            has_stopped = _waits(status) != waits or time.monotonic() - since > FREEZE_SECONDS
+            if even_stopped or (has_stopped and status_field(status, b"State") != b"T"):
+                del self.let_go[tid]
                 ptrace.seize(tid)
 
     def await_write(self, pid: int, tid: int, address: int) -> bool:
@@ -208,6 +211,10 @@ class Tracer:
             if state in (b"Z", b"X", b"0") or time.monotonic() - began > patience:
                 return
             time.sleep(0.0001)
+
+
+def _waits(status: bytes) -> bytes:
+    return status_field(status, b"voluntary_ctxt_switches")
 
 
 def _is_ignored(tid: int, number: int) -> bool:

@@ -9,7 +9,7 @@ from recrash.stats import shift
 from recrash.stats.shift import Sample
 
 _RUNS_TO_TELL = 4  # for which a listed symptom may still turn out to be a bug of its own
-_TOO_COMMON = 0.01  # the chance that a symptom which was there all along shows up this way
+_TOO_COMMON = 0.002  # the chance that a symptom which was there all along shows up this way
 _REPLACES = 0.05  # likewise, where no known symptom is left
 
 

@@ -71,7 +71,7 @@ class Search:
         except KeyboardInterrupt:
             cut_short = CutShort.INTERRUPTED
         found = self._conclude(cut_short)
-        if not found.range and cut_short is not CutShort.INTERRUPTED:
+        if not found.culprit and cut_short is not CutShort.INTERRUPTED:
             self._check_that_candidates_ran()
         return found
 
@@ -159,7 +159,11 @@ class Search:
     def _follow_another(self, assessment: Assessment) -> bool:
         """The first failure seen may be an old flake, beside the one that is new."""
         others = [other for other in self._worth_following() if other != self._signature]
-        for other in others if assessment.posterior.same > 0.5 else ():
+        at_good = self._trials.record(self._main.line.candidates[0]).failures
+        for other in others:
+            is_newer = self._signature in at_good and other not in at_good
+            if assessment.posterior.same <= 0.5 and not is_newer:
+                continue
             theirs = self._assess(self._main, other)
             if theirs and theirs.posterior.same < assessment.posterior.same:
                 self._signature = other
