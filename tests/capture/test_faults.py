@@ -244,6 +244,14 @@ TENSORFLOW_DEATHS = {
 
 @pytest.mark.tensorflow
 @pytest.mark.skipif(not find_spec("tensorflow"), reason="needs TensorFlow")
+def test_tensorflow_and_not_its_caller_or_its_plumbing_is_blamed(attempt):
+    boxes = "tf.ones([1,2,1,4]), tf.ones([1,2,1]), 2**31-1, 2**31-1"
+    code = f"import tensorflow as tf\ntf.image.combined_non_max_suppression({boxes})"
+    assert culprit(attempt(code, warm=True, timeout=600)) == "combined_non_max_suppression"
+
+
+@pytest.mark.tensorflow
+@pytest.mark.skipif(not find_spec("tensorflow"), reason="needs TensorFlow")
 def test_five_deaths_of_tensorflow_are_five_bugs(attempt):
     made = [
         attempt(Step(code=f"import tensorflow as tf\n{call}"), warm=True, timeout=600)

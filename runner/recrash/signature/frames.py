@@ -17,6 +17,7 @@ _INSTALLED = re.compile(r"/(?:site|dist)-packages/")
 _NO_FILE = re.compile(r"<|(?:Cell|Input) In|\d++\.py$|.*\.ipynb$|ipython-input")
 _DOCTEST = re.compile(r"<doctest ([^\[]++)\[")
 _CYTHON = re.compile(r"__pyx_(?:pw|pf|f|gb)_(\d.*)")
+_OPERATIONS = re.compile(r"/gen_\w+_ops\.py$")  # TensorFlow's wrappers, one for each operation
 _RUNAWAY = 30  # calls of one function on one stack
 
 
@@ -64,6 +65,13 @@ def sort_python_stack(
     return SortedStack(
         _from_cycle(suspects, 2 if recursing else _RUNAWAY), (*plumbing,), (*skipped,)
     )
+
+
+def operation_called(stack: Sequence[PythonFrame]) -> tuple[Suspect, ...]:
+    """The native operation that a stack was in, where its Python wrapper names it."""
+    wrapper = next((f for f in stack[:3] if _OPERATIONS.search(f.file or "")), None)
+    name = ((wrapper and wrapper.function) or "").removesuffix("_eager_fallback")
+    return (Suspect(name, comparable(name)),) if name else ()
 
 
 def _python_name(function: str) -> str:

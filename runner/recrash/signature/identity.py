@@ -11,6 +11,7 @@ from recrash.signature.frames import (
     SortedStack,
     Suspect,
     comparable,
+    operation_called,
     sort_native_stack,
     sort_python_stack,
     source_name,
@@ -140,7 +141,8 @@ def _choose_the_culprit(identity: Identity) -> str:
     if is_stopped or crash.kind is Kind.EXCEPTION:
         choices = (python.suspects, native.suspects, python.plumbing, native.plumbing)
     else:
-        choices = (native.suspects, python.suspects, python.plumbing, native.plumbing)
+        called = operation_called(crash.python_stack) if crash.native_stack else ()
+        choices = (native.suspects or called, python.suspects, python.plumbing, native.plumbing)
     identity.suspects = next(filter(None, choices), ())
     if crash.source_function:
         identity.culprit = bare_name(crash.source_function)
