@@ -147,6 +147,8 @@ class _Measurement:
             elif arm.broken:
                 self._give_up(arm.series, arm.tally.last_error or "its attempts could not be made")
             self._remark(arm)
+            if any(step.runs_pytest for step in arm.repro.steps) and not arm.repro.test:
+                self.recorder.add_up_tests(arm.series)
         every = [self.reader.series(series) for series in self.series]
         self.recorder.compared({s.id: self._past(s).compare(s, len(every)) for s in every})
 

@@ -244,8 +244,9 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         if settings["script"]:
             journal.loaded(settings["script"])
-        if settings["runs_pytest"]:
-            load("pytest_results").watch(journal, _tools())
+    if settings["runs_pytest"] and (journal or settings["tests"]["order"]):
+        journal = journal or Journal(os.devnull)
+        load("pytest_results").watch(journal, _tools(), settings["tests"])
 
 
 def _tools() -> Any:

@@ -86,6 +86,17 @@ def _exit_phrase(setting: str) -> str:
 
 FACTORS = (
     Factor(
+        "test_order",
+        accepts="a list of pytest's node ids, such as [tests/test_a.py::test_one]",
+        read=values.test_entry,
+        surroundings=lambda order: Surroundings(test_order=order, fresh_view=True),
+        phrase=lambda order: f"an order of {counted(len(order), 'test')}",
+        meaning="the test's outcome follows the tests that ran before it",
+        advice="Undo the change in a fixture's teardown, or have each test set up what it needs.",
+        takes_sites=True,
+        allows_repeats=True,
+    ),
+    Factor(
         "hash_seed",
         accepts=f"a whole number from 0 to {values.LARGEST_SEED}",
         read=values.one_of(numbers=_SEEDS),
@@ -321,4 +332,5 @@ FACTORS = (
 BY_NAME = {factor.name: factor for factor in FACTORS}
 
 
+TEST_ORDER = BY_NAME["test_order"]
 (OVERLAP,) = (factor for factor in FACTORS if factor.is_overlap)

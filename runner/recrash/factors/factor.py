@@ -45,6 +45,7 @@ class Factor:
     # Whether one bug that it brings on may fail in several ways, as a race does.
     varies_symptoms: bool = False
     takes_sites: bool = False  # a setting is a list, and `read` reads one item of it
+    allows_repeats: bool = False  # in that list
 
     @property
     def costly(self) -> bool:

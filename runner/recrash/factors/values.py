@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from random import Random
 
-from recrash.model.repro import FactorSetting
+from recrash.model.repro import IMPORT_ENTRY, FactorSetting
 
 Reader = Callable[[str], FactorSetting | None]
 
@@ -32,6 +32,10 @@ def name(text: str) -> str | None:
 def line(text: str) -> str | None:
     """A file's name, with as many of its folders as tell it from others, and a line's number."""
     return text.removeprefix("./") if re.fullmatch(r"[^\0\n]+\.py:[1-9][0-9]{0,6}", text) else None
+
+
+def test_entry(text: str) -> str | None:
+    return text if "::" in text or text.startswith(IMPORT_ENTRY) else None
 
 
 def pause(text: str) -> str | None:

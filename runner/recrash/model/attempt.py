@@ -63,8 +63,30 @@ class TestResult:
 
     id: str  # pytest's node id
     outcome: TestOutcome
-    crash: Crash | None = None  # None for a failure in another process, such as an xdist worker
+    crash: Crash | None = None
     signature: Signature | None = None
+    phase: str = "call"  # in which it failed: collection, setup, call or teardown
+    worker: int = 0  # tests with the same number ran in one process
+    stuck_for: float | None = None  # seconds, if it never ended
+
+
+@dataclass(frozen=True, slots=True)
+class Suite:
+    """What pytest collected, and how it was called."""
+
+    tests: tuple[str, ...]
+    files: tuple[str, ...]  # in the order that they were imported
+    arguments: tuple[str, ...]  # the words of its command that name tests
+    root: str  # where node ids start, from the folder that it ran in
+    options: tuple[str, ...]  # that it knows, which show its plugins
+
+
+@dataclass(frozen=True, slots=True)
+class StateChange:
+    """Something that the earlier tests of an order left changed."""
+
+    name: str
+    stack: tuple[PythonFrame, ...] = ()  # that last wrote it, where that was asked for
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,3 +116,5 @@ class Attempt:
     files_read: tuple[str, ...] | None = None  # in its project, where that was asked for
 
     tests: tuple[TestResult, ...] = ()  # in the order that they began
+    suite: Suite | None = None  # where that was asked for
+    state_changes: tuple[StateChange, ...] = ()  # likewise

@@ -30,6 +30,15 @@ class Prepared:
 
 
 @dataclass(frozen=True, slots=True)
+class StateProbe:
+    """Asks what the earlier tests of an order change. Names are as in `StateChange`."""
+
+    files: tuple[str, ...] = ()  # to watch as well
+    restored: tuple[str, ...] = ()  # put back before the last test
+    traced: tuple[str, ...] = ()  # whose writers are wanted
+
+
+@dataclass(frozen=True, slots=True)
 class Surroundings:
     """What the factors ask of one attempt. The defaults change nothing."""
 
@@ -45,6 +54,11 @@ class Surroundings:
     rehearsals: int = 0  # uncounted executions first, in the same folders
     fresh_view: bool = False  # without what earlier attempts wrote
     watch_reads: bool = False  # list the files that it reads
+    test_order: tuple[
+        str, ...
+    ] = ()  # node ids, and `import FILE` for a file that is only collected
+    lists_suite: bool = False
+    state_probe: StateProbe | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -106,10 +106,14 @@ class Redactor:
             notes=tuple(map(hide, attempt.notes)),
             reason=attempt.reason and hide(attempt.reason),
             tests=tuple(map(self._hide_in_test, attempt.tests)),
+            suite=attempt.suite and self.hide_values(attempt.suite),
+            state_changes=self.hide_values(attempt.state_changes),
         )
 
     def _hide_in_test(self, test: TestResult) -> TestResult:
         crash, signature = test.crash, test.signature
+        if not crash and "[" not in test.id:
+            return test
         return replace(
             test,
             id=self.hide_values(test.id),  # a parameter may be a secret

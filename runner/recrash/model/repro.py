@@ -9,6 +9,8 @@ from itertools import pairwise
 from recrash.model.crash import Crash, Evidence
 
 FactorSetting = str | int | float | bool | tuple[str, ...]  # a tuple lists sites
+IMPORT_ENTRY = "import "  # starts an entry of `test_order` that names a file, and no test
+_WRAPPERS = frozenset(("env", "nice", "taskset", "timeout", "uv", "xvfb-run"))
 RECIPE_SUFFIX = "-recipe"  # a recipe is named after the repro that it came from
 
 
@@ -59,7 +61,9 @@ class Step:
 
     @property
     def runs_pytest(self) -> bool:
-        return "pytest" in (*self.modules_run, *map(os.path.basename, self.command[:1]))
+        programs = [os.path.basename(word) for word in self.command]
+        named = programs if _WRAPPERS.intersection(programs[:1]) else programs[:1]
+        return "pytest" in self.modules_run or not {"pytest", "py.test"}.isdisjoint(named)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +120,7 @@ class Repro:
     preload: tuple[str, ...] = ()
     factors: Mapping[str, FactorSetting] = field(default_factory=dict)
     expect: Expect = Expect()
+    test: str | None = None  # the node id of the one test whose last result is the attempt's
 
     @property
     def label(self) -> str:

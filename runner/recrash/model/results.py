@@ -30,6 +30,20 @@ class SignatureResult:
     expected: bool
     seen_fresh: bool | None  # of a warm result: whether a fresh interpreter has shown it too
     acknowledgement: Acknowledgement | None
+    phase: str | None = None  # of a test's: collection, setup, call or teardown
+
+
+@dataclass(frozen=True, slots=True)
+class TestRate:
+    """One test of a suite, over the attempts in which it passed or failed."""
+
+    id: str
+    verdict: Verdict
+    attempts: int
+    failures: int
+    rate: Rate
+    signatures: tuple[SignatureResult, ...]
+    change: Change | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +81,7 @@ class ReproResult:
     environment: Environment | None
     overlap: Overlap | None = None
     good_commit: str | None = None  # the last one that is known to be from before `change`
+    tests: tuple[TestRate, ...] = ()  # those that failed, the flaky ones first
 
     @property
     def label(self) -> str:

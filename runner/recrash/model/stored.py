@@ -1,6 +1,6 @@
 """What the store keeps about a run, beside its attempts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -91,6 +91,34 @@ class SiteCount:
 
 
 @dataclass(frozen=True, slots=True)
+class TestFailures:
+    """The attempts of a series in which one test failed alike."""
+
+    phase: str
+    signature: str
+    count: int
+    crash: int  # where the store keeps the first
+    attempt: int | None  # the first, unless it has been pruned
+
+
+@dataclass(frozen=True, slots=True)
+class TestTotals:
+    attempts: Mapping[str, int]  # by node id: how often it passed or failed
+    failures: Mapping[str, Sequence[TestFailures]]  # the commonest first
+
+    def counts(self, test: str) -> tuple[int, int]:
+        """Its failures and its attempts."""
+        return sum(each.count for each in self.failures.get(test, ())), self.attempts.get(test, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class TestChange:
+    test: str
+    change: Change
+    summary: str
+
+
+@dataclass(frozen=True, slots=True)
 class Comparison:
     """A series against its history."""
 
@@ -105,6 +133,7 @@ class Comparison:
     good_commit: str | None = None  # of the last run before a change for the worse
     announces: bool = True  # False: made by hand, so that its news is still due to be announced
     rules_version: int = 1  # under which its attempts were recorded
+    tests: tuple[TestChange, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

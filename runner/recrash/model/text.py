@@ -1,8 +1,10 @@
 """Text from repros and logs, and quantities, in the form that people read."""
 
+import json
 import re
 
 # Control characters other than tab and newline, lone surrogates, and the marks that reorder text.
+_PLAIN_IN_A_LIST = re.compile(r"[\w./][\w./:-]*\w")
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
 )
@@ -20,7 +22,10 @@ def one_line(text: str, width: int = 100) -> str:
 
 def setting_text(setting: object) -> str:
     """A factor's setting, as it is written in YAML."""
-    return f"[{', '.join(setting)}]" if isinstance(setting, tuple) else str(setting)
+    if not isinstance(setting, tuple):
+        return str(setting)
+    items = (item if _PLAIN_IN_A_LIST.fullmatch(item) else json.dumps(item) for item in setting)
+    return f"[{', '.join(items)}]"
 
 
 def counted(number: int, noun: str) -> str:

@@ -80,7 +80,8 @@ def _tests(attempt: Attempt) -> Iterator[str]:
         )
     for test in [test for test in attempt.tests if test.outcome is TestOutcome.FAILED][:_TAIL]:
         how = f": {test.signature.id} {test.signature.title}" if test.signature else ""
-        yield f"  {one_line(test.id, 200)}{how}"
+        phase = "" if test.phase == "call" else f" (in {test.phase})"
+        yield f"  {one_line(test.id, 200)}{phase}{how}"
 
 
 def _heading(details: AttemptDetails) -> Iterator[str]:

@@ -1,10 +1,11 @@
-"""A run as JUnit XML: one test case for each repro or variant.
+"""A run as JUnit XML: one test case for each repro or variant, and each test that failed.
 
 It keeps to what Surefire's schema, Jenkins's and GitLab's parser all accept: no properties on a
 case, at most one `failure`, a `type` on each result, and children in Surefire's order.
 """
 
 from collections.abc import Iterator
+from dataclasses import fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,7 +13,7 @@ from junitparser import Error, Failure, Skipped, SystemOut
 from junitparser.xunit2 import FlakyFailure, JUnitXml, RerunFailure, TestCase, TestSuite
 
 from recrash.model.repro import Verdict
-from recrash.model.results import ReproResult, RunResult, SignatureResult
+from recrash.model.results import ReproResult, RunResult, SignatureResult, TestRate
 from recrash.model.stored import RunStatus
 from recrash.model.text import one_line, printable
 from recrash.report.crash import crash_text
@@ -30,6 +31,7 @@ def render_junit(run: RunResult) -> str:
     for name, value in facts.items():
         suite.add_property(f"recrash.{name}", _text(str(value)))
     suite.add_testcases([_case(repro) for repro in run.repros])
+    suite.add_testcases([_test_case(test, repro) for repro in run.repros for test in repro.tests])
     if run.status != RunStatus.FINISHED:
         suite.add_testcases([_unfinished(run)])
     document: Any = JUnitXml(_SUITE)
@@ -45,6 +47,21 @@ def _case(repro: ReproResult) -> Any:
         case.append(child)
     crashes = [_described(signature, repro) for signature in repro.signatures]
     case.append(SystemOut(_text("\n\n".join([_summary(repro), *crashes]))))
+    return case
+
+
+def _test_case(test: TestRate, repro: ReproResult) -> Any:
+    """A test that failed is a case of its own, with its repro as its class."""
+    alone = replace(
+        repro,
+        **{field.name: getattr(test, field.name) for field in fields(test) if field.name != "id"},
+        change_summary=None,
+        differences=(),
+        notes=(),
+        seconds=0,
+    )
+    case = _case(alone)
+    case.name, case.classname = one_line(test.id, 1000), one_line(repro.label, 1000)
     return case
 
 

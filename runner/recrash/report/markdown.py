@@ -7,7 +7,7 @@ from recrash.model.results import ReproResult, RunResult, SignatureResult
 from recrash.model.text import counted, one_line
 from recrash.report.crash import crash_text
 from recrash.report.markup import code_block, escape, table
-from recrash.report.table import grid_rows, table_rows
+from recrash.report.table import grid_rows, table_rows, test_rows
 from recrash.report.words import headline, news, news_text, other_remarks, size_of_run, zoned_time
 
 _ROOM = 60_000  # GitHub takes 65,536 characters in an issue
@@ -23,6 +23,8 @@ def render_markdown(run: RunResult) -> str:
         *_section("What changed", _within(_ROOM // 4, "\n".join(map(_news_item, news(run))), run)),
         *_section("Repros", _within(_ROOM // 3, table(*table_rows(run)), run)),
     ]
+    tests = "\n\n".join(table(*test_rows(repro)) for repro in run.repros if repro.tests)
+    parts += _section("Tests", _within(_ROOM // 4, tests, run))
     grids = (f"{table(*grid_rows(g, run))}\n\n{escape(g.summary or '')}".strip() for g in run.grids)
     parts.append(_within(_ROOM // 6, "\n\n".join(grids), run))
     parts += _section("Notes", _within(_ROOM // 6, "\n".join(_notes(run)), run))

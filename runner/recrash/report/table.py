@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from recrash.model.repro import Verdict
 from recrash.model.results import Grid, Reproduction, ReproResult, RunResult, SignatureResult
-from recrash.model.text import one_line, printable
+from recrash.model.text import counted, one_line, printable
 
 HEADERS = ("repro", "verdict", "failed", "rate (95%)", "expected", "change", "signature")
 _MOST_DIFFERENCES = 12
+_MOST_TESTS = 40  # of each verdict
 
 
 def render_table(run: RunResult) -> str:
     headers, rows = table_rows(run)
     parts = [plain_table(headers, rows)]
+    parts += [plain_table(*test_rows(repro), width=300) for repro in run.repros if repro.tests]
     for grid in run.grids:
         parts.append("\n".join(filter(None, (plain_table(*grid_rows(grid, run)), grid.summary))))
     parts.append("\n".join(line for repro in run.repros for line in _remark_lines(repro)))
@@ -20,10 +22,10 @@ def render_table(run: RunResult) -> str:
     return printable("\n\n".join(filter(None, parts)))
 
 
-def plain_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+def plain_table(headers: Sequence[str], rows: Sequence[Sequence[object]], width: int = 120) -> str:
     from tabulate import tabulate
 
-    cells = [[one_line(str(cell), 120) for cell in row] for row in (headers, *rows)]
+    cells = [[one_line(str(cell), width) for cell in row] for row in (headers, *rows)]
     return tabulate(cells, tablefmt="plain", disable_numparse=True)
 
 
@@ -32,6 +34,30 @@ def table_rows(run: RunResult) -> tuple[list[str], list[list[str]]]:
     rows = [row for repro in run.repros for row in _rows(repro)]
     used = [index for index in range(len(HEADERS)) if index < 4 or any(r[index] for r in rows)]
     return [HEADERS[index] for index in used], [[row[index] for index in used] for row in rows]
+
+
+def test_rows(repro: ReproResult) -> tuple[list[str], list[list[str]]]:
+    """The flaky tests, and then those that always failed."""
+    rows = []
+    for verdict in (Verdict.FLAKY, Verdict.FAILING):
+        tests = [test for test in repro.tests if test.verdict == verdict]
+        for test in tests[:_MOST_TESTS]:
+            first, *others = (
+                _with_phase(each, len(test.signatures) > 1) for each in test.signatures
+            )
+            failed = f"{test.failures}/{test.attempts}"
+            rows.append([test.id, verdict, failed, str(test.rate), test.change or "", first])
+            rows += [["", "", "", "", "", other] for other in others]
+        if more := len(tests[_MOST_TESTS:]):
+            rows.append([f"and {more} more, which `--format json` lists", verdict, *[""] * 4])
+    headers = [f"test of {repro.label}", "verdict", "failed", "rate (95%)", "change", "signature"]
+    used = [index for index in range(len(headers)) if any(row[index] for row in rows)]
+    return [headers[index] for index in used], [[row[index] for index in used] for row in rows]
+
+
+def _with_phase(signature: SignatureResult, with_count: bool) -> str:
+    phase = "" if signature.phase == "call" else f", during {signature.phase}"
+    return _named(signature) + phase + (f" ({signature.count})" if with_count else "")
 
 
 def grid_rows(grid: Grid, run: RunResult) -> tuple[list[str], list[list[str]]]:
@@ -77,8 +103,12 @@ def _remark_lines(repro: ReproResult) -> Iterator[str]:
 
 
 def _rows(repro: ReproResult) -> Iterator[list[str]]:
-    several = len(repro.signatures) > 1
-    only = _named(repro.signatures[0]) if repro.signatures else ""
+    shown = repro.signatures
+    if repro.tests:  # an attempt is named after its first failure, which its test's row shows
+        of_tests = {signature.title for test in repro.tests for signature in test.signatures}
+        shown = tuple(signature for signature in shown if signature.title not in of_tests)
+    several = len(shown) > (not repro.tests)
+    only = _named(shown[0]) if shown else ""
     yield [
         repro.label,
         repro.verdict + (" (warm)" if repro.warm else ""),
@@ -86,9 +116,9 @@ def _rows(repro: ReproResult) -> Iterator[list[str]]:
         str(repro.rate) if repro.attempts else "",
         expected_text(repro),
         repro.change or "",
-        f"{len(repro.signatures)} signatures:" if several else only,
+        f"{counted(len(shown), 'signature')}:" if several else only,
     ]
-    for signature in repro.signatures if several else ():
+    for signature in shown if several else ():
         failed = f"{signature.count}/{repro.attempts}"
         yield ["", "", failed, str(signature.rate), "", "", _named(signature)]
 

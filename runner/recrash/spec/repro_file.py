@@ -84,6 +84,7 @@ class _Resolver:
             fail_if_output=written.fail_if_output,
             fail_on_thread_exception=written.fail_on_thread_exception,
             fail_on_worker_crash=written.fail_on_worker_crash,
+            test=written.test,
             capture=written.capture or config.capture,
             preload=written.preload,
             factors=written.factors,

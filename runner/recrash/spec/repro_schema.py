@@ -86,7 +86,8 @@ def _factor_settings(written: dict[str, str | tuple[str, ...]]) -> dict[str, Fac
         factor = BY_NAME[key]
         if factor.takes_sites and value:
             texts = [value] if isinstance(value, str) else value
-            settings[key] = tuple(dict.fromkeys(str(_one_setting(factor, t)) for t in texts))
+            sites = [str(_one_setting(factor, text)) for text in texts]
+            settings[key] = tuple(sites if factor.allows_repeats else dict.fromkeys(sites))
         elif isinstance(value, str):
             settings[key] = _one_setting(factor, value)
         else:
@@ -260,6 +261,7 @@ class ReproDocument(StepSection):
     fail_if_output: Texts = about("Plain text that makes an attempt a failure.", ())
     fail_on_thread_exception: bool = True
     fail_on_worker_crash: bool = True
+    test: str | None = about("A node id. Only this test of a pytest run decides the outcome.", None)
     capture: Capture | None = about("How to get stacks out of a dying process.")
     preload: Texts = about("Modules that a warm parent imports.", ())
     factors: Factors = about("Surroundings to pin or stress.", {})

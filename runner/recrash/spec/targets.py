@@ -29,10 +29,21 @@ def load_repros(targets: Targets, config: Config) -> list[Repro]:
         raise BadInput("nothing to run", "Name a YAML file, a folder, a script, or -- COMMAND.")
     found = [repro for typed in targets.paths for repro in _from_path(typed, config)]
     if targets.command:
-        found.append(_direct(shlex.join(targets.command), Step(command=targets.command), config))
+        found.append(_from_command(targets.command, config))
     # The same file may be reached through two targets.
     distinct = {(repro.path, repro.name, repro.variant): repro for repro in found}
     return _chosen(_told_apart(list(distinct.values())), targets)
+
+
+def _from_command(words: tuple[str, ...], config: Config) -> Repro:
+    """A suite is named after what it tests. Its history still follows the whole command."""
+    repro = _direct(shlex.join(words), step := Step(command=words), config)
+    if not step.runs_pytest:
+        return repro
+    named = [word for word in words[1:] if os.path.exists(word.partition("::")[0] or "\0")]
+    named = [word for word in named if os.path.basename(word) != "pytest"]
+    name = " ".join(["pytest", *named[:1], *(["…"] if named[1:] else [])])
+    return replace(repro, name=name, plain_name=repro.name)
 
 
 def _direct(name: str, step: Step, config: Config) -> Repro:

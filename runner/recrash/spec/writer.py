@@ -74,6 +74,7 @@ class _Writer:
             "fail_on_worker_crash": None if repro.fail_on_worker_crash else False,
             "capture": repro.capture if repro.capture != defaults.capture else None,
             "preload": repro.preload,
+            "test": repro.test,
             "factors": to_plain(repro.factors),
             "expect": self._expect(repro.expect),
         }

@@ -32,6 +32,7 @@ from recrash.model.stored import (
 from recrash.store import liveness
 from recrash.store.database import Database, loads
 from recrash.store.recorder import COLUMNS
+from recrash.store.suites import Suites
 
 T = TypeVar("T")
 
@@ -42,6 +43,7 @@ _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 class Reader:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self.suites = Suites(database, self.current_id)
 
     def run(self, run: int | None = None) -> StoredRun:
         """With no id, the latest that `recrash run` made."""
@@ -189,10 +191,20 @@ class Reader:
             *(signature, series),
         )
         if not rows:
-            return None
+            return self._example_in_a_test(signature, series)
         crash, attempt = rows[0]
         crash = self._db.value("SELECT crash FROM attempts WHERE id = ?", attempt) or crash
         return Example(self.signature(signature), self._db.get(Crash, crash), attempt)
+
+    def _example_in_a_test(self, signature: str, series: int | None) -> Example | None:
+        rows = self._db.rows(
+            "SELECT crash, (SELECT id FROM attempts WHERE id = attempt) FROM test_failures"
+            " WHERE signature = ? AND series = coalesce(?, series) ORDER BY series DESC LIMIT 1",
+            *(signature, series),
+        )
+        return next(
+            (Example(self.signature(signature), self._db.get(Crash, c), a) for c, a in rows), None
+        )
 
     def sites(self, series: int) -> tuple[SiteCount, ...]:
         """Where its attempts failed, the commonest first."""
@@ -216,7 +228,7 @@ class Reader:
         found = self.findings(record, command, series.history_name)
         return next((finding for id, finding in found if id == signature), None)
 
-    def findings(self, record: type[T], command: str, name: str) -> Iterator[tuple[str, T]]:
+    def findings(self, record: type[T], command: str, name: str | None) -> Iterator[tuple[str, T]]:
         """What a command concluded about a repro or its recipe, by signature, the latest first.
 
         Another repro's does not count: a signature such as a bare exit code fits many bugs.
@@ -226,7 +238,7 @@ class Reader:
             " WHERE command = ? AND signature IS NOT NULL ORDER BY run DESC",
             command,
         ):
-            if _origin(theirs) == _origin(name):
+            if name is None or _origin(theirs) == _origin(name):
                 yield self.current_id(signed), loads(record, finding)
 
     def _series(self, where: str, *values: Any) -> list[Series]:

@@ -18,6 +18,7 @@ from recrash.model.version import __version__
 from recrash.store import liveness
 from recrash.store.database import Database, dumps
 from recrash.store.reclassify import keep_old_id
+from recrash.store.suites import add_up_tests
 
 # The fields of an attempt that differ every time. The others are blobs, which are mostly shared.
 COLUMNS = ("started", "seconds", "cpu_seconds", "peak_memory", "seed", "hash_seed")
@@ -168,6 +169,9 @@ class Recorder:
             db.rows(f"DELETE FROM counts {ours}", series, old)
             db.rows(f"UPDATE attempts SET signature = ?3 {ours}", *values[:3])
             keep_old_id(db, old, new, self._rules_version)
+
+    def add_up_tests(self, series: int) -> None:
+        add_up_tests(self._db, series, self._rules_version)
 
     def remark(self, series: int, text: str) -> None:
         """A note on the series as a whole, which has no count."""

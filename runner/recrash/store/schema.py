@@ -98,4 +98,21 @@ MIGRATIONS = (
         finding TEXT NOT NULL
     )
     """,
+    """
+    -- Totals for the tests of a series that ran pytest. They stay when attempts are pruned.
+    CREATE TABLE suites (
+        series INTEGER PRIMARY KEY REFERENCES series,
+        attempts INTEGER NOT NULL REFERENCES blobs  -- how often each test passed or failed
+    );
+    CREATE TABLE test_failures (
+        series INTEGER NOT NULL REFERENCES series,
+        test TEXT NOT NULL,
+        phase TEXT NOT NULL,
+        signature TEXT NOT NULL,
+        count INTEGER NOT NULL,
+        crash INTEGER NOT NULL REFERENCES blobs,
+        attempt INTEGER NOT NULL,  -- the first, which may have been pruned
+        PRIMARY KEY (series, test, phase, signature)
+    ) WITHOUT ROWID
+    """,
 )

@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 
-from recrash.model.attempt import Attempt, Outcome
+from recrash.model.attempt import Attempt, Outcome, TestResult
 from recrash.model.crash import Kind
 from recrash.model.job import Job
-from recrash.model.text import duration_text, size_text
+from recrash.model.text import duration_text, one_line, size_text
 from recrash.supervise import launch, spawn
 from recrash.supervise.containment import Containment
 from recrash.supervise.exits import skip_reason
@@ -21,6 +21,7 @@ from recrash.supervise.launch import Place, Plan
 from recrash.supervise.memory import MemoryGauge
 from recrash.supervise.observers import choose_observer
 from recrash.supervise.steps import Steps
+from recrash.supervise.test_results import decided_by, results_of_tests
 from recrash.supervise.workers import fatal_deaths
 from recrash.workspace.paths import is_installed
 from recrash.workspace.view.restriction import Restriction
@@ -85,7 +86,7 @@ class Execution:
                 undo.callback(steps.close)
             self._observer = choose_observer(self._copies, self._memory, self._method.untraceable)
             try:
-                steps, finding, notes = self._watch()
+                steps, finding, notes, tests = self._watch()
             finally:
                 running = [copy.pid for copy in self._copies if copy.pid and copy.running]
                 self._containment.kill(running, self._observer.release)
@@ -102,7 +103,7 @@ class Execution:
                 hash_seed=launch.hash_seed(self._job, self._state.inherited),
             )
         skipped = None if finding else skip_reason(steps)
-        return Attempt(
+        attempt = Attempt(
             Outcome.FAILED if finding else Outcome.SKIPPED if skipped else Outcome.PASSED,
             reason=skipped,
             seconds=self._seconds,
@@ -115,8 +116,14 @@ class Execution:
             peak_memory=self._memory.peak or self._memory.at_most or None,
             hash_seed=launch.hash_seed(self._job, self._state.inherited),
             modules=self._own_modules(steps),
-            tests=steps.tests(finding.crash if finding else None),
+            tests=tests,
+            suite=steps.journal().suite,
+            state_changes=steps.journal().state_changes,
         )
+        if not (test := self._repro.test):
+            return attempt
+        times = self._job.surroundings.test_order.count(test)
+        return decided_by(test, attempt, steps.journal().missing_tests, times)
 
     def _own_modules(self, steps: Steps) -> tuple[str, ...]:
         loaded = map(os.path.normpath, filterfalse(is_installed, steps.loaded()))
@@ -133,7 +140,7 @@ class Execution:
         self._containment.add(pid)
         return pid
 
-    def _watch(self) -> tuple[Steps, Finding | None, list[str]]:
+    def _watch(self) -> tuple[Steps, Finding | None, list[str], tuple[TestResult, ...]]:
         for steps in self._copies:
             steps.start_next()
         steps, stop = self._run_steps()
@@ -151,7 +158,12 @@ class Execution:
         finding = judge(steps, stop)
         if finding and self._observer.shortfall:
             finding = finding.explained(self._observer.shortfall, self._observer.fallback)
-        return steps, finding, notes
+        missing = (test for test in steps.journal().missing_tests if test != self._repro.test)
+        notes += [
+            f"`test_order` names {one_line(test)}, which was not found"
+            for test in list(missing)[:3]
+        ]
+        return steps, finding, notes, results_of_tests(steps, stop)
 
     def _run_steps(self) -> tuple[Steps, Stop | None]:
         """Until every copy has passed, or the first that fails: that copy is the attempt's."""

@@ -9,6 +9,7 @@ from recrash import parse
 from recrash.model.attempt import TestOutcome
 from recrash.model.crash import Crash, Kind, PythonFrame
 from recrash.model.errors import CannotRun
+from recrash.model.text import one_line
 from recrash.supervise.steps import Steps
 from recrash.workspace.paths import is_installed
 
@@ -32,6 +33,11 @@ def check_that_it_ran(steps: Steps) -> None:
         raise CannotRun(found[0])
     if steps.status is None or steps.output.size == steps.output_start:
         return
+    if missing := steps.journal().missing_tests if not steps.tests() else ():
+        raise CannotRun(
+            f"there is no test {one_line(missing[-1], 200)}",
+            "Give its node id as `pytest --collect-only -q` prints it.",
+        )
     if code and (refusal := parse.refusal_to_test(steps.text(), code)):
         raise CannotRun(f"the tests did not start: {refusal}", "Check the names and options given.")
     summary = parse.summary_of_tests(steps.text()) if _may_have_run_nothing(steps) else None
@@ -45,7 +51,7 @@ def skip_reason(steps: Steps) -> str | None:
     """Why a step that did not fail did not pass either."""
     if not _may_have_run_nothing(steps):
         return None
-    if tests := steps.tests(None):
+    if tests := steps.tests():
         skipped = all(test.outcome is TestOutcome.SKIPPED for test in tests)
     else:
         summary = parse.summary_of_tests(steps.text())

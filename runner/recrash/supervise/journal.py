@@ -7,14 +7,15 @@ the helper appends the others.
 import io
 import marshal
 import os
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from recrash.model.attempt import TestOutcome, TestResult
+from recrash.model.attempt import StateChange, Suite, TestOutcome, TestResult
 from recrash.model.crash import Crash, Kind, PythonFrame
 
-MAX_BYTES = 16 * 1024 * 1024
+MAX_BYTES = 256 * 1024 * 1024
 MAX_SIDE_EXCEPTIONS = 5
 
 
@@ -25,7 +26,10 @@ class Journal:
     unraisable: tuple[Crash, ...] = ()
     loaded: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # path -> mtime, size
     tests: tuple[TestResult, ...] = ()
-    unfinished_test: str | None = None  # the one that was running when the process ended
+    running: Mapping[int, TestResult] = field(default_factory=dict)  # by pid, as failures
+    missing_tests: tuple[str, ...] = ()  # of a `test_order`
+    suite: Suite | None = None
+    state_changes: tuple[StateChange, ...] = ()
     exit: Crash | None = None  # the latest call of `sys.exit`, if it asked for a failing code
 
     def changed_since_loaded(self) -> list[str]:
@@ -54,19 +58,11 @@ def read_journal(path: str, pid: int) -> Journal:
     in_threads: list[tuple[str | None, Crash]] = []
     unraisable: list[Crash] = []
     loaded = {}
-    tests: list[TestResult] = []
-    running = None
+    tests = _Tests()
     for what, subject, first, second in _entries(path):
         if what == "loaded":
             loaded[subject] = (first, second)
-        elif what == "test began":
-            running = _encodable(subject)
-        elif what == "test ended":
-            tests.append(
-                TestResult(_encodable(subject), TestOutcome(first), second and _crash(second))
-            )
-            running = None
-        elif first is None:
+        elif tests.takes(what, subject, first, second) or first is None:
             continue
         elif what == "uncaught" and subject == pid:
             uncaught = _crash(first)
@@ -77,8 +73,74 @@ def read_journal(path: str, pid: int) -> Journal:
         elif what == "unraisable" and len(unraisable) < MAX_SIDE_EXCEPTIONS:
             unraisable.append(_crash(first))
     return Journal(
-        uncaught, tuple(in_threads), tuple(unraisable), loaded, tuple(tests), running, asked
+        uncaught,
+        tuple(in_threads),
+        tuple(unraisable),
+        loaded,
+        tuple(tests.ended),
+        tests.running(),
+        tests.missing,
+        tests.suite,
+        tests.state_changes,
+        asked,
     )
+
+
+class _Tests:
+    """Gathers the entries of the pytest plugins."""
+
+    def __init__(self) -> None:
+        self.ended: list[TestResult] = []
+        self.missing: tuple[str, ...] = ()
+        self.suite: Suite | None = None
+        self.state_changes: tuple[StateChange, ...] = ()
+        self._running: dict[int, tuple[str, str, float]] = {}
+        self._workers: dict[int, int] = {}
+
+    def takes(self, what: str, subject: Any, first: Any, second: Any) -> bool:
+        if what == "test began":
+            self._running[subject] = (_encodable(first), second[0], second[1])
+            self._workers.setdefault(subject, len(self._workers))
+        elif what == "test phase":
+            if begun := self._running.get(subject):
+                self._running[subject] = (begun[0], first, begun[2])
+        elif what == "test ended":
+            self._running.pop(subject, None)
+            self.ended.append(self._result(subject, _encodable(first), *second))
+        elif what == "tests missing":
+            self.missing = tuple(subject)
+        elif what == "suite":
+            tests, files = (tuple(dict.fromkeys(map(_encodable, ids))) for ids in (subject, first))
+            self.suite = Suite(tests, files, tuple(second[0]), second[1], tuple(second[2]))
+        elif what == "state":
+            self.state_changes = tuple(
+                StateChange(_encodable(name), _frames(first.get(name, ()))) for name in subject
+            )
+        else:
+            return False
+        return True
+
+    def _result(self, pid: int, test: str, outcome: str, phase: str, error: Any) -> TestResult:
+        crash = _crash(error) if error else None
+        if outcome != TestOutcome.FAILED:
+            crash = None  # it was run again by a plugin, and passed
+        elif not crash:
+            crash = Crash(Kind.EXCEPTION, "Failed", "pytest failed the test without an exception")
+        return TestResult(test, TestOutcome(outcome), crash, None, phase, self._workers.get(pid, 0))
+
+    def running(self) -> dict[int, TestResult]:
+        now = time.monotonic()
+        return {
+            pid: TestResult(
+                test, TestOutcome.FAILED, None, None, phase, self._workers[pid], now - began
+            )
+            for pid, (test, phase, began) in self._running.items()
+            if test
+        }
+
+
+def _frames(frames: Any) -> tuple[PythonFrame, ...]:
+    return tuple(PythonFrame(name, _encodable(file), line) for name, file, line in frames)
 
 
 def _entries(path: str) -> Iterator[Any]:
@@ -99,9 +161,7 @@ def _crash(described: Any) -> Crash:
         type=name,
         message=_encodable(message).strip() or None,
         notes=tuple(map(_encodable, notes)),
-        python_stack=tuple(
-            PythonFrame(name, _encodable(file), line) for name, file, line in frames
-        ),
+        python_stack=_frames(frames),
         cause=cause and _crash(cause),
         context=context and _crash(context),
         members=tuple(_crash(member) for member in members if member),

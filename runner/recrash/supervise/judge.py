@@ -5,6 +5,7 @@ import signal
 import tempfile
 from dataclasses import dataclass, replace
 
+from recrash import parse
 from recrash.capture.evidence import Death, Stacks
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER
 from recrash.model.attempt import Thread
@@ -13,7 +14,7 @@ from recrash.model.text import one_line
 from recrash.supervise.exits import check_that_it_ran, exit_code, reason_for_exit, skip_reason
 from recrash.supervise.launch import Place
 from recrash.supervise.sites import site_of
-from recrash.supervise.steps import Steps
+from recrash.supervise.steps import SeenDeath, Steps
 from recrash.supervise.workers import death_note, fatal_deaths, harmless_death_notes, raised_aside
 from recrash.system import signal_name
 
@@ -88,15 +89,18 @@ def _signal(steps: Steps) -> int | None:
 
 
 def _fault(steps: Steps) -> Finding | None:
-    for death, printed, _ in fatal_deaths(steps)[:1]:
-        name = signal_name(death.signal or 0)
-        crash = _signalled(name, steps.printed_crashes(printed))
-        if crash.kind is Kind.SIGNAL and death.reported:
-            reported = _signalled(name, (death.reported,))
-            crash = replace(reported, python_stack=crash.python_stack)
-        notes = () if death.pid == steps.pid else (death_note(death),)
-        return _with_stacks(replace(crash, notes=crash.notes + notes), death)
-    return None
+    return next((of_death(steps, seen) for seen in fatal_deaths(steps)), None)
+
+
+def of_death(steps: Steps, seen: SeenDeath) -> Finding:
+    death = seen.death
+    name = signal_name(death.signal or 0)
+    crash = _signalled(name, steps.printed_crashes(seen.printed))
+    if crash.kind is Kind.SIGNAL and death.reported:
+        reported = _signalled(name, (death.reported,))
+        crash = replace(reported, python_stack=crash.python_stack)
+    notes = () if death.pid == steps.pid else (death_note(death),)
+    return _with_stacks(replace(crash, notes=crash.notes + notes), death)
 
 
 def _signalled(name: str, printed: tuple[Crash, ...]) -> Crash:
@@ -182,6 +186,27 @@ def _stopped(stop: Stop) -> Finding:
     return _with_stacks(crash, Death(0, None, None, None, stop.stacks))
 
 
+def of_ending(steps: Steps, stop: Stop | None) -> Finding:
+    """Why a step's own process is no longer running, whatever failed before that."""
+    own = (of_death(steps, seen) for seen in fatal_deaths(steps) if seen.death.pid == steps.pid)
+    finding = next(own, None) or (_stopped(stop) if stop else _killed(steps))
+    if not finding:
+        last_words = (
+            crash
+            for crash in steps.printed_crashes()[:1]
+            if not parse.summary_of_tests(steps.text())
+        )
+        finding = Finding(
+            next(last_words, Crash(Kind.EXIT, message="pytest ended during the test")), "output"
+        )
+    return _complete(finding, steps, stop)
+
+
+def placed(crash: Crash, steps: Steps) -> Crash:
+    """With its site, and without the folders and frames that are recrash's own."""
+    return _shortened(replace(crash, site=site_of(crash, steps.place.cwd)), steps.place)
+
+
 def _complete(finding: Finding, steps: Steps, stop: Stop | None) -> Finding:
     crash, threads = finding.crash, finding.threads
     notes = [*crash.notes, *_changed_sources(steps, crash)]
@@ -196,8 +221,7 @@ def _complete(finding: Finding, steps: Steps, stop: Stop | None) -> Finding:
     if len(steps.repro.steps) > 1:
         notes.append(f"in step {steps.number + 1} of {len(steps.repro.steps)}")
     code = 0 if steps.status == 0 else exit_code(steps)
-    crash = replace(crash, site=site_of(crash, steps.place.cwd))
-    crash = replace(_shortened(crash, steps.place), exit_code=code, notes=tuple(notes))
+    crash = replace(placed(crash, steps), exit_code=code, notes=tuple(notes))
     return Finding(crash, finding.captured_by, tuple(_shortened_thread(t, steps) for t in threads))
 
 

@@ -3,10 +3,10 @@
 import hashlib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 
 from recrash.model.crash import PythonFrame
-from recrash.model.job import Job
+from recrash.model.job import Job, Surroundings
 from recrash.model.repro import FactorSetting, Step
 from recrash.supervise.commands import as_python_step, starts_python
 from recrash.supervise.helper import check_hooks, compile_helper, copy_helper
@@ -74,10 +74,12 @@ class Plan:
     script: str | None = None
     import_from: str | None = None
     runs_pytest: bool = False
+    surroundings: Surroundings = field(default_factory=Surroundings)
     heap_seed: int | None = None  # None leaves the heap as start-up left it
 
     def begin(self, gate: tuple[int, int] | None = None, watched: bool = True) -> Launch:
         """Starts the step's journal with these settings. It comes before the process starts."""
+        asked, probe = self.surroundings, self.surroundings.state_probe
         settings = {
             "hooks": dict(self.hooks),
             "watched": watched,
@@ -85,6 +87,11 @@ class Plan:
             "script": self.script,
             "import_from": self.import_from,
             "runs_pytest": self.runs_pytest,
+            "tests": {
+                "order": asked.test_order,
+                "survey": asked.lists_suite,
+                "probe": probe and astuple(probe),
+            },
             "heap_seed": self.heap_seed,
             "restore": dict(self.restore),
         }
@@ -142,7 +149,7 @@ def with_python_steps(job: Job, inherited: Mapping[str, str]) -> Job:
 
 
 def _is_python(step: Step, job: Job, inherited: Mapping[str, str]) -> bool:
-    if not step.command:
+    if not step.command or step.runs_pytest:  # which may be a shim, or of another environment
         return True
     prepared, path = job.prepared, _variable("PATH", job, inherited)
     folder = prepared.repro.cwd or prepared.stage or os.devnull
@@ -187,6 +194,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
         script=script and os.path.join(place.cwd, script),
         import_from=place.cwd if step.code is not None else None,
         runs_pytest=step.runs_pytest,
+        surroundings=job.surroundings,
         heap_seed=None if job.surroundings.fixed_addresses else job.seed,
     )
 

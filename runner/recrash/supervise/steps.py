@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from recrash import parse
 from recrash.capture.evidence import Death
-from recrash.model.attempt import TestOutcome, TestResult
+from recrash.model.attempt import TestResult
 from recrash.model.crash import Crash
 from recrash.model.job import Job
 from recrash.supervise.edits import Editor, draw_delays
@@ -80,7 +80,7 @@ class Steps:
 
     def start_next(self) -> None:
         if self.pid:
-            self._loaded_earlier, self._earlier_tests = self.loaded(), self.tests(None)
+            self._loaded_earlier, self._earlier_tests = self.loaded(), self.tests()
         self.number += 1
         edits = self.repro.steps[self.number].edits
         self.editor = Editor(edits, self._delays[self.number], self.place.scratch)
@@ -95,7 +95,9 @@ class Steps:
         if death.signal == signal.SIGKILL and not death.leaves_a_pool_waiting:
             self.kills = [*self.kills[-MAX_DEATHS:], death] if is_worker else self.kills
             return
-        test = self.journal().unfinished_test if is_worker else None
+        running = self.journal().running if is_worker else {}
+        during = running.get(death.pid) or next(iter(running.values()), None)
+        test = during.id if during else None
         self.deaths = [
             *self.deaths[: MAX_DEATHS // 2],
             *self.deaths[MAX_DEATHS // 2 :][-MAX_DEATHS:],
@@ -156,13 +158,9 @@ class Steps:
         """The source files that its steps have loaded so far."""
         return self._loaded_earlier.union(self.journal().loaded)
 
-    def tests(self, crash: Crash | None) -> tuple[TestResult, ...]:
-        """The results of its steps' tests. One that never ended has failed of `crash`."""
-        journal = self.journal()
-        results = self._earlier_tests + journal.tests
-        if crash and journal.unfinished_test:
-            results += (TestResult(journal.unfinished_test, TestOutcome.FAILED, crash),)
-        return results
+    def tests(self) -> tuple[TestResult, ...]:
+        """The results of its steps' tests that have ended."""
+        return self._earlier_tests + self.journal().tests
 
     def printed_crashes(self, end: int | None = None) -> tuple[Crash, ...]:
         """Those in the current step's output."""

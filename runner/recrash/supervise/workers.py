@@ -25,7 +25,8 @@ def _is_fatal(steps: Steps, seen: SeenDeath) -> bool:
     if seen.death.pid == steps.pid or passed_on:
         return True
     failed = {test.id for test in steps.journal().tests if test.outcome is TestOutcome.FAILED}
-    in_passing_test = seen.test not in (None, steps.journal().unfinished_test, *failed)
+    failed.update(test.id for test in steps.journal().running.values())
+    in_passing_test = seen.test not in (None, *failed)
     return steps.repro.fail_on_worker_crash and not (in_passing_test or _tests_passed(steps))
 
 

@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from recrash.model.errors import BadInput
 from recrash.model.history import History, Point, SignatureHistory, Specimen, Trend
+from recrash.model.repro import Verdict
 from recrash.model.results import RunResult
-from recrash.model.stored import Comparison, Series
+from recrash.model.stored import Comparison, Series, TestTotals
 from recrash.store import Database, Reader
 from recrash.store.timeline import Entry, Seen, Timeline
 from recrash.triage.past import is_namesake
+from recrash.triage.tests import change_of, rate_in
 from recrash.triage.verdict import rate_of, verdict_of
 
 _NO_COMPARISON = Comparison()
@@ -37,10 +40,36 @@ class HistoryComparer:
         lines = self._lines(self._timeline.entries(names=names))
         if lines := [line for line in lines if any(subject in _names(entry) for entry in line)]:
             return History(subject, self._trends(lines), self._signatures(lines), ())
+        if failed_in := self._reader.suites.series_where_failed(subject):
+            return self._of_test(subject, set(failed_in))
         if signature := self._reader.find_signature(subject):
             return self._of_signature(signature.id)
         cure = "`recrash history` lists the repros and signatures that are stored."
-        raise BadInput(f"no repro or signature is called {subject!r}", cure)
+        raise BadInput(f"no repro, failed test or signature is called {subject!r}", cure)
+
+    def _of_test(self, test: str, failed_in: set[int]) -> History:
+        lines = self._lines(self._timeline.entries())
+        trends = []
+        for line in (line for line in lines if any(entry.series in failed_in for entry in line)):
+            runs = self._reader.series_among([entry.series for entry in line[-self._last :]])
+            points = tuple(self._point_of_test(series, test) for series in runs)
+            trends.append(replace(self._trend(line, None), points=points, earlier_changes=()))
+        return History(test, tuple(trends), (), ())
+
+    def _point_of_test(self, series: Series, test: str) -> Point:
+        totals = self._reader.suites.totals(series.id) or TestTotals({}, {})
+        (failures, attempts), news = totals.counts(test), change_of(series, test)
+        verdict = Verdict.FLAKY if failures < attempts else Verdict.FAILING
+        return replace(
+            _point(series, None),
+            verdict=verdict if failures else Verdict.PASSED if attempts else Verdict.SKIPPED,
+            attempts=attempts,
+            failures=failures,
+            rate=rate_in(series, failures, attempts),
+            signatures={each.signature: each.count for each in totals.failures.get(test, ())},
+            change=news.change if news else None,
+            change_summary=news.summary if news else None,
+        )
 
     def _of_signature(self, signature: str) -> History:
         names = self._timeline.names_with(signature)

@@ -30,6 +30,10 @@ def next_step(
     if good := result.good_commit:
         bisect = _command("bisect", "--good", good[:12], "--bad", "HEAD", *store, *target)
         return f"{result.label} has changed for the worse since {good[:12]}. Next: {bisect}"
+    if result.tests:
+        test = result.tests[0]
+        how = "is flaky" if test.verdict == Verdict.FLAKY else "failed every time"
+        return f"{test.id} {how}. Next: {_command('explain', '--test', test.id, *store, *target)}"
     if result.verdict == Verdict.FLAKY:
         return f"{result.label} is flaky. Next: {_command('explain', *store, *target)}"
     if result.signatures:

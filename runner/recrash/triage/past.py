@@ -14,6 +14,7 @@ from recrash.stats.shift import Sample, Shift
 from recrash.store import Reader
 from recrash.triage.differences import differences
 from recrash.triage.symptoms import Symptom, new_bugs, sites_in, unseen
+from recrash.triage.tests import changes_of_tests
 from recrash.triage.verdict import is_as_expected
 
 
@@ -79,6 +80,13 @@ class Past:
         runs = [*self._baseline(series), series]
         moved = shift.find_shift(_samples(runs), alpha)
         comparison = self._of_signatures(series, alpha) or (moved and _of_rate(moved))
+        tests = changes_of_tests(self._reader, self._reported, series, alpha)
+        if tests:
+            more = f"; and {counted(len(tests) - 3, 'more test')}" if tests[3:] else ""
+            summary = "; ".join(each.summary for each in tests[:3]) + more
+            comparison = Comparison(tests[0].change, summary, tests=tests)
+        elif tests is not None and comparison and self._are_of_tests(comparison.signatures, series):
+            comparison = None  # a known test, which this time was the first to fail
         if not comparison:
             return _unsettled(_samples(runs), alpha)
         reference = runs[-moved.runs - 1] if moved else self._reported[-1]
@@ -94,6 +102,11 @@ class Past:
             good_commit=then.provenance.commit if is_worse and has_moved_on and was_good else None,
             new_baseline=bool(moved) or (comparison.change == Change.REGRESSED),
         )
+
+    def _are_of_tests(self, signatures: Sequence[str], series: Series) -> bool:
+        examples = (self._reader.example(signature, series.id) for signature in signatures)
+        attempts = (self._reader.attempt(e.attempt).attempt for e in examples if e and e.attempt)
+        return bool(signatures) and all(any(t.crash for t in each.tests) for each in attempts)
 
     def _baseline(self, series: Series) -> list[Series]:
         """The runs since the rate last moved. Warm and fresh rates are never mixed."""

@@ -13,6 +13,7 @@ from recrash.triage.next_step import next_step
 from recrash.triage.notes import forgotten_files, needs_overlap, one_host_only, unconfirmed
 from recrash.triage.past import Past
 from recrash.triage.symptoms import Symptom, is_covered, sites_in, symptoms_in
+from recrash.triage.tests import rates_of_tests
 from recrash.triage.verdict import (
     expectation_text,
     is_as_expected,
@@ -93,6 +94,7 @@ def _repro_result(
         environment=context.environment,
         overlap=overlap,
         good_commit=comparison.good_commit,
+        tests=rates_of_tests(reader, series),
     )
 
 
