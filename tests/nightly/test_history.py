@@ -69,7 +69,7 @@ def test_a_variant_is_chosen_by_its_label(recrash, write):
     assert len(recrash.json("history", "m")["repros"]) == 2
     assert [t["variant"] for t in recrash.json("history", f"m[{variant}]")["repros"]] == [variant]
     unknown = recrash("history", "'; DROP TABLE runs")
-    assert (unknown.returncode, "no repro or signature is called" in unknown.stderr) == (2, True)
+    assert (unknown.returncode, "or signature is called" in unknown.stderr) == (2, True)
 
 
 def test_an_acknowledgement_is_shown_until_it_is_removed(recrash, write):

@@ -6,11 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from recrash.api.session import Session
+from recrash.api.suite import has_open_order, with_explained_order, with_failing_order
 from recrash.campaign import Progress
 from recrash.investigate.bisect import Commits, History, Releases, Search
 from recrash.model.bisection import Bisection, CutShort
 from recrash.model.config import Options, Targets
 from recrash.model.errors import BadInput
+from recrash.model.repro import Repro
 from recrash.model.stored import Request
 from recrash.workspace.stages import Stages
 
@@ -31,12 +33,17 @@ def bisect_repro(
     with Session(options, progress) as session, closing(Stages()) as checkouts:
         repro = session.load_one(targets)
         session.require_protection(repro, "bisect runs other versions of your program")
-        history: History
-        if package:
-            history = Releases(repro, package, good, bad)
-        else:
-            history = Commits(repro, good, bad, build, Path(checkouts.add({})).resolve())
+
+        def history_of(repro: Repro) -> History:
+            if package:
+                return Releases(repro, package, good, bad)
+            return Commits(repro, good, bad, build, Path(checkouts.add({})).resolve())
+
+        history = history_of(repro)
         campaign = session.begin("bisect", Request(targets, options, folder=os.getcwd()))
+        if repro.test and has_open_order(repro):
+            repro = with_explained_order(session, repro) or with_failing_order(session, repro)
+            history = history_of(repro)
         found = campaign.undisturbed(
             lambda: Search(campaign, history, repro, options.attempts).run()
         )

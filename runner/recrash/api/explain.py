@@ -1,5 +1,7 @@
 """`recrash explain`: finds what a failure depends on, and writes the recipe."""
 
+import contextlib
+import math
 import os
 import time
 from dataclasses import replace
@@ -8,9 +10,13 @@ from random import Random
 
 from recrash.api.session import Session
 from recrash.api.stored_attempts import stored_attempts
+from recrash.api.suite import SuiteInvestigation, has_open_order
 from recrash.campaign import Progress
+from recrash.campaign.arm import Arm
 from recrash.factors import FACTORS
 from recrash.investigate.explain import Mixer, Observations, RealSampler, Search, conclude
+from recrash.investigate.explain.observations import Stored
+from recrash.investigate.order import of_all_tests
 from recrash.model.config import Options, Targets
 from recrash.model.crash import Kind, Signed
 from recrash.model.errors import BadInput, OutOfTime, RecrashError
@@ -21,6 +27,8 @@ from recrash.model.stored import Request
 from recrash.model.text import duration_text, setting_text
 from recrash.spec.targets import CONFIG_NAME
 from recrash.workspace.output import Outputs
+
+_MOST_TESTS_ALONE = 3  # each takes a budget of its own
 
 
 def explain(
@@ -42,31 +50,80 @@ def explain(
             outputs.check(output)
         session.require_protection(repro, "explain changes the clock, the locale and more")
         campaign = session.begin("explain", Request(targets, options, folder=os.getcwd()))
-        sampler = RealSampler(campaign, repro, session.config.budget)
-        search = _investigate(session, sampler, log)
+        base = campaign.arm(repro, warm=False)
+        each = _of_suite(session, base, log) if has_open_order(repro) else None
         found = replace(
-            conclude(search, repro),
+            each or _of_factors(session, base, repro, log),
+            attempts=campaign.attempts,
             seconds=round(time.monotonic() - began, 1),
             like=log.signature if log else None,
             interrupted=session.interrupted,
         )
-        found = _with_hang_limit(found, search.observed, sampler, repro)
-        try:
-            if output and found.recipe:
-                _write(_recipe(found, search.observed, sampler), output, outputs, session.redactor)
-                found = replace(found, recipe=replace(found.recipe, path=output))
-        finally:
-            campaign.recorder.found(repro, found.signature.id if found.signature else None, found)
+        if output and found.recipe:
+            _write(_recipe(found, repro), output, outputs, session.redactor)
+            found = replace(found, recipe=replace(found.recipe, path=output))
     return found
 
 
-def _investigate(session: Session, sampler: RealSampler, log: Signed | None) -> Search:
+def _of_suite(session: Session, base: Arm, log: Signed | None) -> Explanation | None:
+    """Order first, then the other factors for each test that order does not explain."""
+    suite = SuiteInvestigation(session, base, log)
+    found, search = suite.run(), suite.search
+    if not (search.suite or session.interrupted):
+        return None
+    is_one_test = search.suite and len(search.suite.tests) == 1
+    flaky = [suite.test] if suite.test else [] if is_one_test else search.flaky()
+    explained = {each.test for each in found}
+    for test in [test for test in flaky if test not in explained][:_MOST_TESTS_ALONE]:
+        if not session.interrupted and session.campaign.time_left:
+            with contextlib.suppress(OutOfTime):
+                found.append(_of_test_alone(session, base, suite, test, log))
+    if not (found or session.interrupted) and session.campaign.time_left:
+        with contextlib.suppress(OutOfTime):
+            found.append(_of_factors(session, base, base.repro, log))
+    return of_all_tests(search, found, suite.test)
+
+
+def _of_test_alone(
+    session: Session, base: Arm, suite: SuiteInvestigation, test: str, log: Signed | None
+) -> Explanation:
+    seen = suite.search.seen
+    in_suite = {a.signature.id: [a] for a in seen.examples[test] if a.signature}
+    found = _of_factors(session, base, suite.alone(test), log, Stored(in_suite))
+    failures, attempts = seen.usual_rate(test)
+    note = (
+        f"In the suite it failed {failures}/{attempts}. No order of tests was found to decide that,"
+        " so the other attempts ran it alone."
+    )
+    return replace(found, notes=(*found.notes, note))
+
+
+def _of_factors(
+    session: Session, base: Arm, repro: Repro, log: Signed | None, known: Stored | None = None
+) -> Explanation:
+    """It is stored too."""
+    campaign = session.campaign
+    sampler = RealSampler(campaign, base, repro, session.config.budget)
+    search = _investigate(session, sampler, log, known)
+    found = replace(conclude(search, repro), like=log.signature if log else None)
+    found = _with_hang_limit(found, search.observed, sampler, repro)
+    campaign.recorder.found(repro, found.signature.id if found.signature else None, found)
+    if not session.config.budget:
+        campaign.set_budget(math.inf)
+    return found
+
+
+def _investigate(
+    session: Session, sampler: RealSampler, log: Signed | None, known: Stored | None
+) -> Search:
     observed = Observations(sampler, session.signer, log.crash if log else None)
     mixer = Mixer(FACTORS, Random())
     search = Search(observed, mixer, session.options.attempts, session.options.warm)
     try:
         sampler.start(observed.add)
-        if not session.input.content:  # which earlier runs did not record
+        if known:
+            observed.recall(known)
+        elif not session.input.content:  # which earlier runs did not record
             observed.recall(stored_attempts(session.campaign.reader, sampler.unchanged_series()))
         for item in sampler.not_tried():
             mixer.cannot_try(item)
@@ -96,17 +153,16 @@ def _with_hang_limit(
     return replace(found, recipe=recipe, notes=(*found.notes, note))
 
 
-def _recipe(found: Explanation, observed: Observations, sampler: RealSampler) -> Repro:
+def _recipe(found: Explanation, repro: Repro) -> Repro:
     assert found.recipe and found.signature
-    repro = sampler.repro_with(found.recipe.factors)
     seen = f"{found.recipe.failures} of {found.recipe.attempts} attempts"
+    ids = sorted(each.id for each in (found.signature, *found.other_symptoms))
     return replace(
-        repro,
+        found.recipe.applied_to(repro),
         name=f"{repro.plain_name or repro.name}{RECIPE_SUFFIX}",
         description=f"{found.signature.title}, in {seen}. Found by recrash explain.",
-        timeout=found.recipe.timeout or repro.timeout,
         attempts=None,
-        expect=Expect(verdict=None, signatures=tuple(sorted(observed.followed))),
+        expect=Expect(verdict=None, signatures=tuple(ids)),
     )
 
 

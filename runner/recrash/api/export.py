@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import shlex
 import socket
 from dataclasses import replace
 from pathlib import Path
@@ -20,8 +21,10 @@ from recrash.export import (
     Portable,
     attempts_to_see,
     choose_failure,
+    choose_test_failure,
     make_portable,
 )
+from recrash.factors import TEST_ORDER
 from recrash.model.bisection import Bisection
 from recrash.model.config import Options
 from recrash.model.crash import Crash
@@ -30,7 +33,7 @@ from recrash.model.explanation import Explanation
 from recrash.model.export import ARCHIVE_SUFFIXES, BugReport, BundledFile, Exported
 from recrash.model.minimization import SmallCase
 from recrash.model.redactor import Redactor
-from recrash.model.repro import RECIPE_SUFFIX, Expect
+from recrash.model.repro import RECIPE_SUFFIX, Expect, Repro
 from recrash.model.text import one_line
 from recrash.report.bug_report import render_bug_report
 from recrash.report.shell_script import render_shell_script
@@ -51,11 +54,16 @@ def export_failure(
     config = settings(options)
     with open_store(config) as database:
         reader = Reader(database)
-        failure = choose_failure(reader, subject)
+        test = options.test
+        failure = (
+            choose_test_failure(reader, test, subject) if test else choose_failure(reader, subject)
+        )
         about = failure.series, failure.signature.id
         bugs = KnownBugs(reader, Signer(config.signatures))
         explanation = bugs.explanation(failure.context.repro, failure.signature.id)
         explanation = explanation or reader.finding(Explanation, "explain", *about)
+        if explanation and failure.context.repro.test not in (None, explanation.test):
+            explanation = None
         bisection = reader.finding(Bisection, "bisect", *about)
         small_case = reader.finding(SmallCase, "minimize", *about)
         ids = bugs.symptoms(failure.context.repro, failure.series.by_signature)
@@ -175,10 +183,8 @@ def _own_files(
     texts = {"report.md": report, "repro.yaml": repro_yaml(repro, ROOT)}
     if explanation and explanation.signature and (recipe := explanation.recipe):
         likeliest = replace(
-            repro,
+            recipe.applied_to(repro),
             name=f"{repro.name}{RECIPE_SUFFIX}",
-            factors=recipe.factors,
-            timeout=recipe.timeout or repro.timeout,
             attempts=attempts_to_see(max(1, recipe.failures), max(1, recipe.attempts)),
             expect=Expect(None, signatures=repro.expect.signatures),
         )
@@ -186,10 +192,24 @@ def _own_files(
     if portable.requirements:
         texts["requirements.txt"] = "".join(f"{line}\n" for line in portable.requirements)
     # The shell may be unable to apply the recipe, so it makes as many attempts as the repro would.
-    for_shell = replace(likeliest, attempts=repro.attempts)
+    for_shell = _without_plugin(replace(likeliest, attempts=repro.attempts), explanation)
     scrubbed = [portable.scrubber.record(crash) for crash in failures]
     texts["run.sh"] = render_shell_script(for_shell, bool(portable.requirements), scrubbed)
     return {
         name: BundledFile(text.encode(errors="backslashreplace"), executable=name == "run.sh")
         for name, text in texts.items()
     }
+
+
+def _without_plugin(repro: Repro, explanation: Explanation | None) -> Repro:
+    """With its order of tests in the words of its command, where explain has found such words."""
+    order, step = repro.factors.get(TEST_ORDER.name), repro.steps[-1]
+    causes = explanation.causes if explanation else ()
+    plain = next((c.command for c in causes if c.provoking.setting == order), None)
+    words = shlex.split(plain or "")
+    starts = [n for n, word in enumerate(words) if os.path.basename(word) in ("pytest", "py.test")]
+    if not starts:
+        return repro
+    step = replace(step, command=(), module="pytest", args=tuple(words[starts[0] + 1 :]))
+    factors = {name: setting for name, setting in repro.factors.items() if name != TEST_ORDER.name}
+    return replace(repro, steps=(*repro.steps[:-1], step), factors=factors)

@@ -46,7 +46,7 @@ class Trials:
     ) -> None:
         self._failure, self._recipe, self._progress = failure, recipe, progress
         seconds = options.budget or max(_SECONDS, 3 * failure.attempt.seconds)
-        self._options = replace(options, budget=seconds)
+        self._options = replace(options, budget=seconds, test=None)
         series = failure.series
         seen = series.by_signature[failure.signature.id], series.attempts
         self._most = attempts_to_see(*((recipe.failures or 1, recipe.attempts) if recipe else seen))
@@ -108,7 +108,4 @@ class Trials:
         return Trial(counted_ones, wanted in arm.tally.by_signature, obstacle)
 
     def _with_recipe(self, repro: Repro) -> Repro:
-        recipe = self._recipe
-        if not recipe:
-            return repro
-        return replace(repro, factors=recipe.factors, timeout=recipe.timeout or repro.timeout)
+        return self._recipe.applied_to(repro) if self._recipe else repro

@@ -1,5 +1,6 @@
 """`recrash minimize`: shrinks a script and its settings, and writes the result."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import closing
@@ -7,12 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from recrash.api.session import Session
-from recrash.campaign import Progress
+from recrash.api.suite import has_open_order, with_failing_order
+from recrash.campaign import Campaign, Progress
+from recrash.campaign.rules import unless_refused
+from recrash.export.gather import Usage, gather
 from recrash.investigate.minimize import Draft, DraftTester, Reducer, Subject
 from recrash.investigate.minimize.subject import encoded
+from recrash.model.attempt import Attempt
 from recrash.model.bisection import CutShort
 from recrash.model.config import Options, Targets
+from recrash.model.crash import Crash, Kind
 from recrash.model.errors import BadInput
+from recrash.model.job import Surroundings
 from recrash.model.minimization import Minimization, SmallCase
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Expect, Repro
@@ -37,6 +44,9 @@ def minimize_repro(
         _check_module_name(subject, output)
         session.require_protection(repro, "minimize runs your script with parts cut out")
         campaign = session.begin("minimize", Request(targets, options, folder=os.getcwd()))
+        if repro.test and has_open_order(repro):
+            repro = with_failing_order(session, repro)
+            subject = Subject(repro, output)
         tester = DraftTester(campaign, subject, Path(drafts.add({})), options.attempts)
         reducer = Reducer(subject.original, tester)
         try:
@@ -48,8 +58,11 @@ def minimize_repro(
         contents = {output: encoded(best.source)}
         if yaml:
             script = Path(output).absolute()
+            smaller = subject.repro_of(best, script, as_file=True)
+            if repro.test and repro.cwd and seen:
+                smaller = _beside_its_suite(campaign, subject, script)
             contents[str(yaml)] = _yaml_text(
-                subject, best, tester, script, session.redactor
+                smaller, best, tester, script, session.redactor
             ).encode()
         outputs.write(contents if seen else {})
         cut_short = None
@@ -93,10 +106,28 @@ def _check_module_name(subject: Subject, output: str) -> None:
         raise BadInput("is a module that the script imports", "Give -o another name.", output)
 
 
+def _beside_its_suite(campaign: Campaign, subject: Subject, script: Path) -> Repro:
+    """A repro that copies what the tests read, with the script in the place of the test's file."""
+    arm, read = campaign.arm(subject.repro, warm=False, again=True), set[str]()
+    arm.asks = Surroundings(watch_reads=True)
+    campaign.set_budget(math.inf)
+    made: list[Attempt] = []
+    campaign.sample({arm: unless_refused(1)}, on_attempt=lambda _, attempt: made.append(attempt))
+    read.update(*((*attempt.modules, *(attempt.files_read or ())) for attempt in made))
+    usage = Usage(read, is_whole=all(attempt.files_read for attempt in made))
+    staged = gather(subject.repro, arm.prepared.environment.python, Crash(Kind.EXIT), usage).repro
+    original = os.path.realpath(subject.path or "")
+    files = {
+        name: str(script) if os.path.realpath(source) == original else source
+        for name, source in staged.files.items()
+    }
+    return replace(staged, files=files)
+
+
 def _yaml_text(
-    subject: Subject, best: Draft, tester: DraftTester, script: Path, redactor: Redactor
+    repro: Repro, best: Draft, tester: DraftTester, script: Path, redactor: Redactor
 ) -> str:
-    repro = tester.pinned(subject.repro_of(best, script, as_file=True))
+    repro = tester.pinned(repro)
     after = tester.after(best)
     signature = after and after.signature
     expect = Expect(None, signatures=tester.confirmed_symptoms) if signature else repro.expect
@@ -118,7 +149,9 @@ def _removed(original: Draft, best: Draft, redactor: Redactor) -> Iterator[str]:
 
 
 def _notes(subject: Subject, best: Draft, output: Path) -> Iterator[str]:
-    if subject.path and subject.repro.cwd:
+    if subject.repro.test:
+        yield f"The YAML file runs it as {subject.name}, beside the files that it needs."
+    elif subject.path and subject.repro.cwd:
         home = Path(subject.path).resolve().parent
         local = sorted(name for name in _imports(best) if is_local(name, str(home)))
         if local and output.resolve().parent != home:

@@ -66,7 +66,10 @@ class KnownBugs:
         if name not in self._explained:
             stored = self._reader.findings(Explanation, "explain", name)
             self._explained[name] = [(self._ids(each), each) for _, each in stored if each.causes]
-        return [(ids, found) for ids, found in self._explained[name] if id in ids]
+        about = ((ids, found) for ids, found in self._explained[name] if id in ids)
+        return [
+            (ids, found) for ids, found in about if repro.test in (None, found.test or repro.test)
+        ]
 
     def _ids(self, found: Explanation) -> frozenset[str]:
         signatures = filter(None, (found.signature, *found.other_symptoms))

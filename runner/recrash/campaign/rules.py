@@ -38,3 +38,8 @@ def adaptive(sampling: Sampling, jobs: int, expect_flaky: bool = False) -> Rule:
 
     extra = within(sampling.time_per_repro * jobs, beyond_the_minimum)
     return lambda tally: max(sampling.min_attempts, extra(tally))
+
+
+def unless_refused(attempts: int) -> Rule:
+    """A fixed number, but none after one that could not be made."""
+    return lambda tally: 0 if tally.errors_in_a_row else attempts

@@ -20,7 +20,7 @@ helper = type(sys)("recrash_helper")
 helper.__file__ = {helper!r}
 with open(helper.__file__, "rb") as file:
     exec(compile(file.read(), helper.__file__, "exec"), helper.__dict__)
-helper.load("pytest_results").watch(helper.Journal({journal!r}), helper._tools(), {{}})
+helper.load("pytest_results").watch(helper.Journal({journal!r}), helper._tools(), {asked!r})
 """
 
 
@@ -64,7 +64,8 @@ class _Results:
     def pytest_xdist_newgateway(self, gateway: Any) -> None:
         if gateway.spec.popen:
             helper = os.path.join(os.path.dirname(__file__), "sitecustomize.py")
-            source = _IN_A_WORKER.format(helper=helper, journal=self._journal.path)
+            asked = {"survey": self._surveys}
+            source = _IN_A_WORKER.format(helper=helper, journal=self._journal.path, asked=asked)
             gateway.remote_exec(source).waitclose()
             self._has_workers = True
 

@@ -18,7 +18,7 @@ from recrash.model.errors import ExitCode
 @click.option("--package", metavar="NAME", help="Search its releases; `python` for interpreters.")
 @click.option("--build", metavar="COMMAND", help="A shell line to run once in each checkout.")
 @format_option("table", "json", "markdown")
-@with_options(*SAMPLING_FLAGS, attempts="At most this many in all.")
+@with_options("test", *SAMPLING_FLAGS, attempts="At most this many in all.")
 @with_targets
 def command(
     targets: Targets,

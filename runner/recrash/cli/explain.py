@@ -20,7 +20,10 @@ from recrash.model.errors import ExitCode
 @click.option("-o", "--output", type=PATH, metavar="RECIPE.yaml", help="Write the recipe here.")
 @format_option("table", "json", "markdown")
 @with_options(
-    *SAMPLING_FLAGS, "force", attempts="For the baseline and the recipe. The search makes more."
+    "test",
+    *SAMPLING_FLAGS,
+    "force",
+    attempts="For the baseline and the recipe. The search makes more.",
 )
 @with_targets
 def command(
@@ -35,7 +38,8 @@ def command(
     Examples:
       recrash explain train.py -o recipe.yaml
       recrash explain train.py --like crash.log
-      recrash explain -- pytest tests/test_io.py
+      recrash explain -- pytest tests
+      recrash explain --test tests/test_io.py::test_read -- pytest tests
     """
     from recrash.api.explain import explain
     from recrash.cli.progress import terminal_progress

@@ -14,7 +14,7 @@ from recrash.model.config import Options
     help="Write NAME.md and NAME.tar.gz. NAME.zip makes a zip.",
 )
 @format_option("table", "json", "markdown")
-@with_options("force", "budget", "jobs", *STORE_FLAGS)
+@with_options("test", "force", "budget", "jobs", *STORE_FLAGS)
 def command(subject: str | None, output: str | None, options: Options, format: str) -> None:
     """Write a bug report, and a bundle that reproduces the failure on another machine.
 

@@ -18,7 +18,7 @@ from recrash.model.errors import ExitCode
     "-o", "--output", type=PATH, required=True, metavar="SMALL.py", help="Where the result goes."
 )
 @format_option("table", "json", "markdown")
-@with_options(*SAMPLING_FLAGS, "force", attempts="At most this many in all.")
+@with_options("test", *SAMPLING_FLAGS, "force", attempts="At most this many in all.")
 @with_targets
 def command(targets: Targets, options: Options, output: str, format: str) -> None:
     """Shrink a script, and its env, args and packages, keeping its bug and its failure rate.

@@ -1,12 +1,14 @@
 """Which stored failure to export."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recrash.model.attempt import Attempt, Outcome
+from recrash.model.config import Config
 from recrash.model.crash import Crash, Signature
 from recrash.model.errors import BadInput
-from recrash.model.stored import Context, Role, Series
+from recrash.model.explanation import Explanation
+from recrash.model.stored import Context, Count, Role, Series
 from recrash.store import Reader
 from recrash.store.reader import nothing_called
 
@@ -44,6 +46,39 @@ def choose_failure(reader: Reader, subject: str | None) -> Failure:
     # An investigation's first series is the one that it changed least.
     best = max(everywhere, key=lambda s: (s.role == Role.MEASUREMENT, s.run, -s.id))
     return _of_signature(reader, best, signature.id)
+
+
+def choose_test_failure(reader: Reader, test: str, name: str | None) -> Failure:
+    """As `explain` last brought it on. Failing that, as it last came in a suite."""
+    for signature, found in reader.findings(Explanation, "explain", name):
+        if found.test == test and found.recipe:
+            for series in reversed(reader.series_with(signature)):
+                repro = reader.context(series.id).repro
+                if (repro.test, repro.factors) == (test, found.recipe.factors):
+                    failure = _of_signature(reader, series, signature)
+                    # Its limit was explain's own, and fits only this machine.
+                    repro = replace(repro, timeout=found.recipe.timeout or Config().timeout)
+                    return replace(failure, context=replace(failure.context, repro=repro))
+    for series in reader.series_among(reader.suites.series_where_failed(test))[::-1]:
+        if name in (None, series.name, series.history_name):
+            return _in_a_suite(reader, series, test)
+    raise BadInput("has no stored failure", "`recrash show` lists the tests that failed.", test)
+
+
+def _in_a_suite(reader: Reader, series: Series, test: str) -> Failure:
+    totals, context = reader.suites.totals(series.id), reader.context(series.id)
+    assert totals
+    failures, attempts = totals.counts(test)
+    ways = totals.failures[test]
+    counts = [Count(Outcome.FAILED, way.signature, "", way.count, 0, 0, 0) for way in ways]
+    counts.append(Count(Outcome.PASSED, None, "", attempts - failures, 0, 0, 0))
+    return Failure(
+        replace(series, counts=tuple(counts)),
+        replace(context, repro=replace(context.repro, test=test)),
+        reader.signature(ways[0].signature),
+        reader.suites.crash(ways[0]),
+        reader.attempt(ways[0].attempt).attempt if ways[0].attempt else Attempt(Outcome.FAILED),
+    )
 
 
 def _commonest(reader: Reader, among: list[Series], named: str) -> Failure:

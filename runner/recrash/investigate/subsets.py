@@ -39,6 +39,7 @@ class Rates:
 
     whole: float  # with every item
     usual: float  # with none
+    too_low: float = 0.45  # the share of `whole` at which a subset no longer counts
 
 
 class _FalseLead(Exception):
@@ -67,7 +68,7 @@ class _Search(Generic[T]):
     def __init__(self, sampler: SubsetSampler[T], rates: Rates, most_needed: int) -> None:
         self._sampler = sampler
         self._rates = rates
-        self._lower = min(max(rates.usual, rates.whole * 0.45), rates.whole * 0.85)
+        self._lower = min(max(rates.usual, rates.whole * rates.too_low), rates.whole * 0.85)
         self._most_needed = most_needed
 
     def run(self, kept: frozenset[T], groups: Sequence[Sequence[T]]) -> frozenset[T]:

@@ -57,6 +57,7 @@ class Options:
     real_files: bool = False
     share: tuple[str, ...] = ()
     force: bool = False
+    test: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

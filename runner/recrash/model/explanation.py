@@ -1,11 +1,11 @@
 """What `explain` concluded. The fields' names are those of its JSON document."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recrash.model.crash import Signature
 from recrash.model.rate import Rate
-from recrash.model.repro import FactorSetting
+from recrash.model.repro import FactorSetting, Repro
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,13 @@ class Side:
 
 
 @dataclass(frozen=True, slots=True)
+class Place:
+    file: str
+    line: int
+    function: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Cause:
     factor: str
     provoking: Side
@@ -27,6 +34,13 @@ class Cause:
     evidence: str
     meaning: str
     advice: str
+    places: tuple[Place, ...] = ()  # strongest first; only confirmed ones
+    test: str | None = None  # the one of a suite whose failure it explains
+    # Of `test_order`:
+    kind: str | None = None  # victim, brittle or twice
+    tests: tuple[str, ...] = ()  # that decide the outcome; a file, if its import does
+    leaked: tuple[str, ...] = ()  # state that takes the effect away when it is put back
+    command: str | None = None  # plain pytest, for the order that fails
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +51,11 @@ class Recipe:
     attempts: int
     factors: Mapping[str, FactorSetting]  # with those that the repro had already
     timeout: float | None = None  # a shorter one than the repro's, if the failure is a hang
+    test: str | None = None
+
+    def applied_to(self, repro: Repro) -> Repro:
+        timeout, test = self.timeout or repro.timeout, self.test or repro.test
+        return replace(repro, factors=self.factors, timeout=timeout, test=test)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,3 +117,6 @@ class Explanation:
     excluded: str | None = None  # what was shown of each factor in `ruled_out`
     lead: Lead | None = None  # where there is no cause
     stored_attempts: int = 0  # those of the baseline that earlier runs made
+    test: str | None = None  # of a suite: the one that all above but `causes` is about
+    always_failing: tuple[str, ...] = ()  # tests that failed every time, and are not explained
+    unexplained: tuple[str, ...] = ()  # other tests that both passed and failed

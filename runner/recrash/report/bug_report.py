@@ -124,6 +124,7 @@ def _causes(report: BugReport) -> Iterator[str]:
         return
     if causes := report.explanation.causes:
         yield "\n".join(f"- `{c.factor}`: {escape(f'{c.evidence}: {c.meaning}')}" for c in causes)
+        yield from (code_block(cause.command, "sh") for cause in causes if cause.command)
     if recipe := report.explanation.recipe:
         yield (
             f"With this recipe, the bundle's `recipe.yaml`, it failed in {recipe.failures:,} of"
@@ -133,7 +134,7 @@ def _causes(report: BugReport) -> Iterator[str]:
 
 
 def _factors(factors: Mapping[str, FactorSetting]) -> str:
-    settings = "".join(f"\n  {name}: {value}" for name, value in factors.items())
+    settings = "".join(f"\n  {name}: {setting_text(value)}" for name, value in factors.items())
     return code_block(f"factors:{settings}", "yaml")
 
 

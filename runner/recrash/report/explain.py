@@ -20,7 +20,8 @@ def render_explanation(found: Explanation, format: str) -> str:
     if format == "json":
         return render_json(found)
     opening, recipe, rest = (list(part(found)) for part in (_opening, _recipe, _rest))
-    causes = [list(_cause(cause)) for cause in found.causes]
+    several = any(cause.test != found.test for cause in found.causes)
+    causes = [list(_cause(cause, several)) for cause in found.causes]
     if format == "markdown":
         items = [f"{n}. {escape(' '.join(lines))}" for n, lines in enumerate(causes, 1)]
         parts = [f"## recrash explain: {escape(one_line(found.name))}", *map(escape, opening)]
@@ -32,11 +33,16 @@ def render_explanation(found: Explanation, format: str) -> str:
 
 
 def _wrapped(line: str) -> str:
-    return textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return textwrap.fill(
+        line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+    )
 
 
 def _opening(found: Explanation) -> Iterator[str]:
-    name, tally = one_line(found.name), f"{found.baseline_failures}/{found.baseline_attempts}"
+    name, tally = (
+        one_line(found.test or found.name, 300),
+        f"{found.baseline_failures}/{found.baseline_attempts}",
+    )
     if found.signature:
         yield f"{name}: {found.signature.id} {one_line(found.signature.title)}"
         for other in found.other_symptoms:
@@ -74,11 +80,21 @@ def _next_step(found: Explanation) -> str:
     return f"try again with --budget {max(5, math.ceil(found.seconds * 5 / 60))}m."
 
 
-def _cause(cause: Cause) -> Iterator[str]:
+def _cause(cause: Cause, names_test: bool) -> Iterator[str]:
+    if names_test and cause.test:
+        yield one_line(cause.test, 300)
     beside = f" (both with {_settings(cause.beside)})" if cause.beside else ""
     yield f"{cause.factor}: {cause.evidence}{beside}."
     hides = " No setting of it was found to make the failure likelier." if cause.hides_only else ""
     yield f"{cause.meaning[0].upper()}{cause.meaning[1:]}.{hides}"
+    if cause.leaked:
+        yield f"Through: {', '.join(cause.leaked)}. With that put back, the effect was gone."
+    elif cause.kind:
+        yield "The state that carries it was not found."
+    for place in cause.places:
+        yield f"Written at {place.file}:{place.line} in {place.function}"
+    if cause.command:
+        yield f"Without recrash: {cause.command}"
     yield cause.advice
 
 
@@ -87,6 +103,7 @@ def _recipe(found: Explanation) -> Iterator[str]:
     if recipe is None:
         return
     what = f"factors: {_settings(recipe.factors)}" if recipe.factors else "the repro as it is"
+    what = f"test: {recipe.test}, {what}" if recipe.test and recipe.factors else what
     yield f"Recipe: {what} fails {recipe.failures}/{recipe.attempts}: {recipe.rate}."
     if recipe.path:
         yield f"Next: recrash run {shlex.quote(recipe.path)}"
@@ -105,11 +122,19 @@ def _rest(found: Explanation) -> Iterator[str]:
         if untried := [factor.factor for factor in found.not_reached if not factor.attempts]:
             yield f"There was no time for: {', '.join(untried)}."
         yield from _not_tried(found.not_tried)
+    yield from _tests("Failed every time, in every order tried", found.always_failing)
+    yield from _tests("Also passed and failed, and not explained (give --test)", found.unexplained)
     yield from found.notes
     ending = ", until it was interrupted" if found.interrupted else ""
     yield f"{counted(found.attempts, 'attempt')} in {duration_text(found.seconds)}{ending}."
     if not (found.causes or found.interrupted):
         yield f"Next: {_next_step(found)}"
+
+
+def _tests(title: str, tests: Sequence[str]) -> Iterator[str]:
+    more = f" and {len(tests) - _MOST_OTHERS} more" * (len(tests) > _MOST_OTHERS)
+    if tests:
+        yield f"{title}: {', '.join(tests[:_MOST_OTHERS])}{more}."
 
 
 def _not_tried(items: Sequence[NotTried]) -> Iterator[str]:

@@ -235,7 +235,8 @@ class Reader:
         """
         for theirs, signed, finding in self._db.rows(
             "SELECT history_name, signature, finding FROM findings JOIN runs ON runs.id = run"
-            " WHERE command = ? AND signature IS NOT NULL ORDER BY run DESC",
+            " WHERE coalesce(on_behalf_of, command) = ? AND signature IS NOT NULL"
+            " ORDER BY run DESC, findings.rowid DESC",
             command,
         ):
             if name is None or _origin(theirs) == _origin(name):

@@ -100,7 +100,9 @@ class Recorder:
             for series, comparison in comparisons.items():
                 self._update(series, comparison=dumps(comparison))
 
-    def found(self, repro: Repro, signature: str | None, finding: Any) -> None:
+    def found(
+        self, repro: Repro, signature: str | None, finding: Any, on_behalf_of: str | None = None
+    ) -> None:
         """Keeps an investigation's conclusion (any record) for `Reader.finding`."""
         with self._db.transaction():
             name = repro.plain_name or repro.name
@@ -110,6 +112,7 @@ class Recorder:
                 history_name=name,
                 signature=signature,
                 finding=dumps(finding),
+                on_behalf_of=on_behalf_of,
             )
 
     def add_attempt(

@@ -99,6 +99,8 @@ MIGRATIONS = (
     )
     """,
     """
+    -- The command whose kind of finding it is, where that is not the run's own.
+    ALTER TABLE findings ADD COLUMN on_behalf_of TEXT;
     -- Totals for the tests of a series that ran pytest. They stay when attempts are pruned.
     CREATE TABLE suites (
         series INTEGER PRIMARY KEY REFERENCES series,

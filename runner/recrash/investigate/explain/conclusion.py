@@ -24,12 +24,13 @@ def conclude(search: Search, repro: Repro) -> Explanation:
     cleared = [f for f in unnamed if _is_ruled_out(f, search)]
     return Explanation(
         name=repro.label,
+        test=repro.test,
         signature=signature,
         baseline=anytime_interval(*baseline),
         baseline_failures=baseline.failures,
         baseline_attempts=baseline.attempts,
         stored_attempts=stored.attempts,
-        causes=tuple(_cause(f, findings.hides_only(f)) for f in findings.ranked()),
+        causes=tuple(_cause(f, findings.hides_only(f), repro.test) for f in findings.ranked()),
         recipe=_recipe(search, repro),
         attempts=sum(entry.error is None for entry in observed.entries),
         ruled_out=tuple(_tried(f, observed) for f in cleared),
@@ -57,7 +58,7 @@ def _followed(search: Search) -> Signature | None:
     return observed.examples[seen.most_common(1)[0][0] or ""][0]
 
 
-def _cause(finding: Finding, hides_only: bool) -> Cause:
+def _cause(finding: Finding, hides_only: bool, test: str | None) -> Cause:
     factor = finding.factor
 
     def evidence(side: Side) -> str:
@@ -75,6 +76,7 @@ def _cause(finding: Finding, hides_only: bool) -> Cause:
         evidence=f"fails {evidence(first)}, {evidence(second)}",
         meaning=factor.meaning,
         advice=factor.advice,
+        test=test,
     )
 
 
@@ -84,7 +86,7 @@ def _recipe(search: Search, repro: Repro) -> Recipe | None:
         return None
     sample = search.findings.sample(settings)
     interval = exact_interval if key(settings) in search.findings.measured else anytime_interval
-    return Recipe(None, interval(*sample), *sample, {**repro.factors, **settings})
+    return Recipe(None, interval(*sample), *sample, {**repro.factors, **settings}, test=repro.test)
 
 
 def _by_setting(factor: Factor, observed: Observations) -> dict[FactorSetting, list[Entry]]:

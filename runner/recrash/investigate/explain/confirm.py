@@ -50,11 +50,50 @@ def sample_of(side: Side) -> Sample:
     return Sample(side.failures, side.attempts)
 
 
+class Comparer:
+    """The test of a cause. Each use takes a smaller share of the chance of a false one."""
+
+    def __init__(self) -> None:
+        self._tests = 0
+
+    def compare(
+        self,
+        observed: Observations,
+        factor: Factor,
+        provoking: FactorSetting | None,
+        calming: FactorSetting | None,
+        beside: Settings,
+    ) -> Finding | None:
+        self._tests += 1
+        needed = 1 / share_of_error(FALSE_CAUSES, self._tests)
+        high, low = _with(beside, factor, provoking), _with(beside, factor, calming)
+        # Several copies have several chances to fail, so as many lone attempts count as one.
+        group = max(1, surroundings_for(high).copies // surroundings_for(low).copies)
+        contrast, highs, lows = Contrast(), [], []
+        for size in _COSTLY_BLOCKS if factor.costly else _BLOCKS:
+            size = size if factor.costly else max(size, min(observed.width(high) // 2, 20))
+            made = observed.attempt([high] * size + [low] * size * group, fresh=True)
+            ours, theirs = ([e for e in made if e.settings == side] for side in (high, low))
+            highs.append(count(ours, observed.failed))
+            lows.append(count(theirs, observed.failed))
+            grouped = count(_first_failures(theirs, group), observed.failed)
+            contrast = contrast.after(highs[-1], grouped)
+            if contrast.evidence >= needed:
+                sides = Side(provoking, *total(highs)), Side(calming, *total(lows))
+                return Finding(factor, *sides, beside)
+            overdue = total(highs).attempts >= (size if factor.costly else _PATIENCE)
+            if not highs[-1].attempts * grouped.attempts:
+                break  # another failure hides this one
+            if contrast.evidence < (3 if overdue else _HOPELESS):
+                break
+        return None
+
+
 class CauseTester:
     def __init__(self, observed: Observations, mixer: Mixer) -> None:
         self._observed = observed
         self._mixer = mixer
-        self._tests = 0
+        self._comparer = Comparer()
 
     def examine(
         self, factor: Factor, setting: FactorSetting, provokes: bool, beside: Settings
@@ -71,8 +110,8 @@ class CauseTester:
             if opposite is None or share(other) < (0.8 if factor.costly else 0.5):
                 return None
         if provokes:
-            return self._compare(factor, setting, opposite, beside)
-        return self._compare(factor, opposite, setting, beside)
+            return self._comparer.compare(observed, factor, setting, opposite, beside)
+        return self._comparer.compare(observed, factor, opposite, setting, beside)
 
     def _opposite(
         self,
@@ -130,37 +169,6 @@ class CauseTester:
             observed.attempt([_with(beside, factor, option) for option in chosen[:width]])
         seen = [option for option in options if tally(option).failures]
         return max(seen, key=lambda option: estimate(tally(option)), default=None)
-
-    def _compare(
-        self,
-        factor: Factor,
-        provoking: FactorSetting | None,
-        calming: FactorSetting | None,
-        beside: Settings,
-    ) -> Finding | None:
-        self._tests += 1
-        needed = 1 / share_of_error(FALSE_CAUSES, self._tests)
-        high, low = _with(beside, factor, provoking), _with(beside, factor, calming)
-        # Several copies have several chances to fail, so as many lone attempts count as one.
-        group = max(1, surroundings_for(high).copies // surroundings_for(low).copies)
-        contrast, highs, lows = Contrast(), [], []
-        for size in _COSTLY_BLOCKS if factor.costly else _BLOCKS:
-            size = size if factor.costly else max(size, min(self._observed.width(high) // 2, 20))
-            made = self._observed.attempt([high] * size + [low] * size * group, fresh=True)
-            ours, theirs = ([e for e in made if e.settings == side] for side in (high, low))
-            highs.append(count(ours, self._observed.failed))
-            lows.append(count(theirs, self._observed.failed))
-            grouped = count(_first_failures(theirs, group), self._observed.failed)
-            contrast = contrast.after(highs[-1], grouped)
-            if contrast.evidence >= needed:
-                sides = Side(provoking, *total(highs)), Side(calming, *total(lows))
-                return Finding(factor, *sides, beside)
-            overdue = total(highs).attempts >= (size if factor.costly else _PATIENCE)
-            if not highs[-1].attempts * grouped.attempts:
-                break  # another failure hides this one
-            if contrast.evidence < (3 if overdue else _HOPELESS):
-                break
-        return None
 
 
 def _with(beside: Settings, factor: Factor, setting: FactorSetting | None) -> Settings:

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from recrash.campaign import Arm, Campaign, Order, Rule
+from recrash.campaign import Arm, Campaign, Order
+from recrash.campaign.rules import unless_refused
 from recrash.factors import BY_NAME, FACTORS, Factor, allows_warm
 from recrash.investigate.explain.observations import Key, Settings, key
 from recrash.model.attempt import Attempt
@@ -29,11 +30,11 @@ _BENEFIT_OF_THE_DOUBT = 3  # times the limit, before an attempt that overran cou
 
 
 class RealSampler:
-    def __init__(self, campaign: Campaign, repro: Repro, budget: float | None) -> None:
+    def __init__(self, campaign: Campaign, base: Arm, repro: Repro, budget: float | None) -> None:
         self.say = campaign.progress.say
         self._campaign = campaign
         self._repro = repro
-        self._base = campaign.arm(repro, warm=False)
+        self._base = base
         self._arms: dict[tuple[Key, float, bool], Arm] = {}
         self._began = time.monotonic()
         self._given_budget = budget is not None
@@ -142,9 +143,6 @@ class RealSampler:
         limit = self._own_limit(settings) * (_BENEFIT_OF_THE_DOUBT if in_doubt else 1)
         return min(limit, self._repro.timeout or limit)
 
-    def repro_with(self, settings: Settings) -> Repro:
-        return replace(self._repro, factors={**self._repro.factors, **settings})
-
     def _arm(self, settings: Settings, fresh: bool) -> Arm:
         warm = (
             self._campaign.warm and not fresh and allows_warm({**self._repro.factors, **settings})
@@ -175,13 +173,9 @@ class RealSampler:
         return made
 
     def _sample(self, counts: dict[Arm, int], on_attempt: Callable[[Arm, Attempt], None]) -> None:
-        rules = {arm: _unless_refused(arm.tally.attempts + more) for arm, more in counts.items()}
+        rules = {arm: unless_refused(arm.tally.attempts + more) for arm, more in counts.items()}
         if not self._campaign.sample(rules, order=Order.SHUFFLED, on_attempt=on_attempt):
             raise OutOfTime
-
-
-def _unless_refused(attempts: int) -> Rule:
-    return lambda tally: 0 if tally.errors_in_a_row else attempts
 
 
 def _hung(attempt: Attempt) -> bool:

@@ -32,7 +32,7 @@ class Subject:
         # Its copy in a scratch folder keeps its name wherever something else may refer to that.
         is_alone = repro.steps == (replace(step, edits=()),) and step.script and not repro.setup
         keeps_name = self.path and not repro.cwd and (not is_alone or self.name != self._word)
-        self.new_name = self.name if keeps_name else os.path.basename(output)
+        self.new_name = self.name if keeps_name or repro.test else os.path.basename(output)
         source = _read(self.path) if self.path else step.code or ""
         self.original = Draft(source, tuple(repro.env.items()), step.args, repro.packages)
         try:
@@ -82,9 +82,18 @@ class Subject:
         if step.code is not None:
             return INLINE_CODE
         words = [step.script] if step.script else [*step.command, *step.args]
+        if self.repro.test and step.runs_pytest:
+            return self._file_of_test(self.repro.test, words)
         named = {word.partition("::")[0] for word in words}
         scripts = [w for w in named if (step.script or w.endswith(".py")) and self._source_of(w)]
         return scripts[0] if len(scripts) == 1 else None
+
+    def _file_of_test(self, test: str, words: list[str]) -> str | None:
+        """A node id starts from pytest's root, which is in or above one of the paths given."""
+        above = (folder for word in words for folder in (Path(word), *Path(word).parents))
+        roots = (Path(), *above, Path(".."), Path("../.."))
+        files = (os.path.normpath(root / test.partition("::")[0]) for root in roots)
+        return next(filter(self._source_of, files), None)
 
     def _source_of(self, word: str) -> str | None:
         if self.repro.cwd or os.path.isabs(word):

@@ -1,0 +1,233 @@
+"""For one test, the fewest earlier tests that change its outcome."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from recrash.factors import TEST_ORDER
+from recrash.investigate.explain.confirm import Comparer, Finding
+from recrash.investigate.explain.observations import Observations, share
+from recrash.investigate.order.hunts import file_of
+from recrash.investigate.order.runs import Order, TestRuns, is_timeout
+from recrash.investigate.subsets import Rates, needed_subset
+from recrash.model.attempt import Attempt, Outcome, TestOutcome
+from recrash.model.repro import IMPORT_ENTRY
+from recrash.signature import Signer
+from recrash.stats.shift import Sample
+
+_PARTS = 32  # of an order, after each of which the test is run
+_PARTS_IF_SLOW = 6
+_SLOW = 5.0  # seconds
+_MOST_REPEATS = 6  # enough for a polluter that pollutes half the time
+_ALONE_IF_IN_DOUBT = 12
+_MOST_NEEDED = 6
+_AS_GOOD_AS_NEVER = 0.05  # of the rate with all the earlier tests
+
+
+class DependenceKind(StrEnum):
+    VICTIM = "victim"
+    BRITTLE = "brittle"
+    TWICE = "twice"
+
+
+@dataclass(slots=True)
+class Dependence:
+    """A confirmed one."""
+
+    kind: DependenceKind
+    earlier: Order  # what decides the outcome
+    order: Order  # in which it does so
+    finding: Finding
+    example: Attempt  # that failed
+
+    @property
+    def outcome(self) -> Outcome:
+        """The test's, in `order`."""
+        return Outcome.PASSED if self.kind is DependenceKind.BRITTLE else Outcome.FAILED
+
+
+class DependenceSearch:
+    def __init__(
+        self, runs: TestRuns, files: Sequence[str], comparer: Comparer, signer: Signer
+    ) -> None:
+        self.runs, self.test = runs, runs.test
+        self.found: list[Dependence] = []
+        self.tried: set[Order] = set()
+        self._imports = tuple(IMPORT_ENTRY + file for file in files)
+        self._comparer, self._signer = comparer, signer
+        self._alone: list[bool] = []  # whether it failed, as the first test of a process
+        self._alone_seconds = 0.0
+        self._changes_itself = False
+
+    @property
+    def other_outcome(self) -> Outcome:
+        """The one that it does not usually have alone."""
+        return Outcome.PASSED if 2 * sum(self._alone) > len(self._alone) else Outcome.FAILED
+
+    @property
+    def alone(self) -> Sample:
+        """How often it had the other outcome alone."""
+        failed = self.other_outcome is Outcome.FAILED
+        return Sample(self._alone.count(failed), len(self._alone))
+
+    @property
+    def failed_alone(self) -> bool:
+        return any(self._alone)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether other tests might yet be found to decide it."""
+        is_solved = any(each.kind is not DependenceKind.TWICE for each in self.found)
+        return bool(self._alone) and not is_solved and share(self.alone) < 0.35
+
+    def run_alone(self, may_hang: bool) -> None:
+        """Twice in each process, which answers two questions at once."""
+        twice = (self.test, self.test)
+        made = self.runs.repeat(twice, max(2, min(4, self.runs.jobs)))
+        if len({self._outcomes(attempt)[:1] for attempt in made}) > 1:
+            made += self.runs.repeat(twice, _ALONE_IF_IN_DOUBT - len(made))
+        outcomes = [each for each in map(self._outcomes, made) if each]
+        self._alone = [each[0] is Outcome.FAILED for each in outcomes]
+        self._changes_itself = any(len(set(each)) > 1 for each in outcomes)
+        ended = [a.seconds - sum(t.stuck_for or 0 for t in a.tests) for a in made]
+        self._alone_seconds = max(ended, default=0)
+        if may_hang or any(map(is_timeout, made)):
+            limit = math.ceil(2 + 4 * self._alone_seconds)
+            self.runs.hang_limit = min(limit, self.runs.runs.repro.timeout or limit)
+        if outcomes.count((Outcome.PASSED, Outcome.FAILED)) > sum(self._alone):
+            self.try_twice(())
+
+    def try_twice(self, setup: Order) -> None:
+        once = (*setup, self.test)
+        if not any(each.kind is DependenceKind.TWICE for each in self.found):
+            self._confirm(DependenceKind.TWICE, (self.test,), (*once, self.test), once)
+
+    def try_after(self, earlier: Order) -> None:
+        """For tests that were seen to change its outcome, or that changed another test's."""
+        if self.is_open and self._is_reproduced((*earlier, self.test), 2):
+            self._conclude(self._fewest(earlier, ()))
+
+    def try_each(self, others: Order) -> None:
+        """Finds a test that does it alone, even if the next would undo that."""
+        if self.is_open and (single := self._located(others, len(others), 2)):
+            self.try_after(single)
+
+    def follow(self, earlier: Order) -> None:
+        """From an order in which it had the other outcome, after all files had been imported."""
+        if not self.is_open or earlier in self.tried:
+            return
+        self.tried.add(earlier)
+        parts = _PARTS if self._alone_seconds < _SLOW else _PARTS_IF_SLOW
+        suspects = self._located(earlier, parts, 3)
+        if len(suspects) == 1:
+            self.try_after(suspects)
+        if self.is_open and len(self._alone) < _ALONE_IF_IN_DOUBT:
+            made = self.runs.repeat((self.test,), _ALONE_IF_IN_DOUBT - len(self._alone))
+            self._alone += [a.outcome is Outcome.FAILED for a in made if not a.reason]
+        whole = (*self._imports, *earlier)
+        if self.is_open and self._is_reproduced((*whole, self.test), _MOST_REPEATS):
+            self._conclude(self._fewest(whole, suspects))
+
+    def _outcomes(self, attempt: Attempt) -> tuple[Outcome, ...]:
+        ran = (t for t in attempt.tests if t.id == self.test and t.outcome != TestOutcome.SKIPPED)
+        return tuple(Outcome(result.outcome) for result in ran)
+
+    def _located(self, tests: Order, parts: int, tries: int) -> Order:
+        """The part after which it first changes, when it runs after every part. Only a guess."""
+        if self._changes_itself and len(tests) > 1:
+            return ()
+        located: Order = ()
+        while len(tests) > 1:
+            size = math.ceil(len(tests) / parts)
+            split = [tests[start : start + size] for start in range(0, len(tests), size)]
+            order = tuple(test for part in split for test in (*part, self.test))
+            places: list[int] = []
+            for _ in range(tries):
+                seen = map(self._outcomes, self.runs.repeat(order, 1))
+                if places := [s.index(self.other_outcome) for s in seen if self.other_outcome in s]:
+                    break
+            if not places or places[0] >= len(split):
+                return located
+            tests = located = split[places[0]]
+        return tests
+
+    def _is_reproduced(self, order: Order, tries: int) -> bool:
+        """More often than alone. It makes enough attempts to tell steady from not."""
+        runs, width = self.runs, min(2, self.runs.jobs)
+
+        def seen() -> Sample:
+            return runs.tally(order, self.other_outcome)
+
+        while seen().attempts < 2 or (seen().failures < 2 and seen().attempts < 3 * tries):
+            if not runs.repeat(order, width) or (not seen().failures and seen().attempts >= tries):
+                return False
+        return seen().failures >= 2 and share(seen()) > 2 * share(self.alone)
+
+    def _fewest(self, entries: Order, suspects: Order) -> Order:
+        """Searched again until nothing more goes, since a miss by chance keeps an entry in."""
+        before = len(entries) + 1
+        while 1 < len(entries) < before:
+            before, seen = len(entries), self.runs.tally((*entries, self.test), self.other_outcome)
+            rate = 0.9 if seen.failures == seen.attempts else 0.7 * share(seen)
+            rates = Rates(rate, share(self.alone), _AS_GOOD_AS_NEVER)
+            places = range(len(entries) - 1, -1, -1)  # the latest is the likeliest
+            imports = [n for n in places if entries[n].startswith(IMPORT_ENTRY)]
+            tests = sorted(
+                set(places).difference(imports), key=lambda n: (entries[n] not in suspects, -n)
+            )
+            sampler = _EarlierEntries(self.runs, entries, self.other_outcome)
+            kept = needed_subset(frozenset(places), [imports, tests], sampler, rates, _MOST_NEEDED)
+            entries = tuple(entries[n] for n in sorted(kept)) if kept else entries
+            if len(entries) > 1 and not self._is_reproduced((*entries, self.test), _MOST_REPEATS):
+                return ()
+        return self._as_imports(entries) if len(entries) <= _MOST_NEEDED else ()
+
+    def _as_imports(self, entries: Order) -> Order:
+        """A test may matter only because its file is imported for it."""
+        for entry in entries:
+            if entry.startswith(IMPORT_ENTRY) or file_of(entry) == file_of(self.test):
+                continue
+            rest = (other for other in entries if other != entry)
+            fewer = tuple(dict.fromkeys((IMPORT_ENTRY + file_of(entry), *rest)))
+            if self._is_reproduced((*fewer, self.test), 2):
+                entries = fewer
+        return entries
+
+    def _conclude(self, earlier: Order) -> None:
+        is_brittle = self.other_outcome is Outcome.PASSED
+        kind = DependenceKind.BRITTLE if is_brittle else DependenceKind.VICTIM
+        is_confirmed = earlier and self._confirm(kind, earlier, (*earlier, self.test), (self.test,))
+        twice = (*earlier, self.test, self.test)
+        if is_confirmed and is_brittle and any(a.crash for a in self.runs.repeat(twice, 1)):
+            self.try_twice(earlier)
+
+    def _confirm(self, kind: DependenceKind, earlier: Order, order: Order, usual: Order) -> bool:
+        high, low = (usual, order) if kind is DependenceKind.BRITTLE else (order, usual)
+        self.runs.say(f"confirming the order for {self.test}")
+        failed = [a for a in self.runs.made_with(high) or self.runs.repeat(high, 2) if a.signature]
+        observed = Observations(self.runs, self._signer)
+        observed.followed = {attempt.signature.id for attempt in failed if attempt.signature}
+        finding = self._comparer.compare(observed, TEST_ORDER, high, low, {}) if failed else None
+        if finding:
+            self.found.append(Dependence(kind, earlier, order, finding, failed[0]))
+        return bool(finding)
+
+
+class _EarlierEntries:
+    """Attempts subsets of an order's entries, which are given by their places."""
+
+    def __init__(self, runs: TestRuns, entries: Order, outcome: Outcome) -> None:
+        self._runs, self._entries, self._outcome = runs, entries, outcome
+
+    def _order(self, subset: frozenset[int]) -> Order:
+        return (*(self._entries[place] for place in sorted(subset)), self._runs.test)
+
+    def tally(self, subset: frozenset[int]) -> Sample:
+        return self._runs.tally(self._order(subset), self._outcome)
+
+    def width(self, subset: frozenset[int]) -> int:
+        return self._runs.jobs
+
+    def attempt(self, subsets: Sequence[frozenset[int]]) -> None:
+        self._runs.run([(self._order(subset), None) for subset in subsets])

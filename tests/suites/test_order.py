@@ -1,0 +1,211 @@
+"""`explain` on suites whose tests depend on each other."""
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+PYTEST = ("--", sys.executable, "-m", "pytest", "-q", "tests")
+POLLUTER = """
+    import state
+    def test_polluter():
+        state.set_mode("odd")
+"""
+VICTIM = """
+    import state
+    def test_victim(given):
+        assert state.settings["mode"] == "plain"
+"""
+A, Z = "tests/test_a.py::test_polluter", "tests/test_z.py::test_victim"
+
+
+def explain(recrash, *flags, extra=()):
+    return recrash.json("explain", *flags, *PYTEST, *extra, code=0)
+
+
+def places(cause):
+    return [(place["file"], place["line"]) for place in cause["places"]]
+
+
+def plainly(cause, folder):
+    words = shlex.split(cause["command"])
+    return subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False).stdout
+
+
+def test_a_victim_gets_its_polluter_the_leak_a_recipe_and_a_command(recrash, suite, tmp_path):
+    suite(a=POLLUTER, z=VICTIM, broken="def test_broken(): assert False")
+    found = explain(recrash, "-o", "recipe.yaml", "-n", 4)
+    (cause,) = found["causes"]
+    assert (found["test"], cause["factor"], cause["kind"]) == (Z, "test_order", "victim")
+    assert (cause["tests"], cause["leaked"]) == ([A], ["state.settings['mode']"])
+    assert places(cause) == [("state.py", 5), ("tests/test_a.py", 3)]
+    assert found["always_failing"] == ["tests/test_broken.py::test_broken"]
+    assert "1 failed, 1 passed" in plainly(cause, tmp_path)
+    (result,) = recrash.json("run", "recipe.yaml", "-n", 2, code=0)["repros"]
+    assert (result["failures"], result["as_expected"]) == (2, True)
+
+
+def test_a_suite_that_passes_is_hunted_for_every_kind(recrash, suite):
+    more = """
+        import os
+        calls = []
+        def test_setter():
+            os.environ["READY"] = "1"
+        def test_brittle():
+            assert os.environ["READY"]
+        def test_twice():
+            calls.append(1)
+            assert len(calls) == 1
+    """
+    suite(a=VICTIM, b=more, z=POLLUTER)
+    causes = explain(recrash, "-n", 2)["causes"]
+    found = {
+        cause["test"].partition("::")[2]: (cause["kind"], *cause["tests"], *cause["leaked"])
+        for cause in causes
+    }
+    assert found == {
+        "test_victim": ("victim", "tests/test_z.py::test_polluter", "state.settings['mode']"),
+        "test_brittle": ("brittle", "tests/test_b.py::test_setter", "$READY"),
+        "test_twice": ("twice", "tests/test_b.py::test_twice", "test_b.calls"),
+    }
+
+
+def test_a_test_that_is_a_victim_and_fails_twice_is_said_to_be_both(recrash, suite, tmp_path):
+    suite(a=POLLUTER, z=VICTIM + "        state.set_mode('used')")
+    victim, twice = explain(recrash, "--test", Z)["causes"]
+    assert (victim["kind"], victim["tests"], twice["kind"]) == ("victim", [A], "twice")
+    assert "1 failed, 1 passed" in plainly(twice, tmp_path)
+
+
+def test_two_polluters_that_are_needed_together(recrash, suite):
+    sets = "import state\ndef test_sets(): state.Registry.{} = True"
+    victim = "from state import Registry as R\ndef test_victim(): assert not (R.first and R.second)"
+    suite(a=sets.format("first"), n=sets.format("second"), z=victim)
+    (cause,) = explain(recrash, "--test", Z)["causes"]
+    assert cause["tests"] == ["tests/test_a.py::test_sets", "tests/test_n.py::test_sets"]
+    assert cause["leaked"] in (["state.Registry.first"], ["state.Registry.second"])
+
+
+def test_a_polluter_that_pollutes_every_other_time(recrash, suite, tmp_path):
+    (tmp_path / "count").write_text("")
+    polluter = f"""
+        import state
+        def test_polluter():
+            with open({str(tmp_path / "count")!r}, "ab", buffering=0) as file:
+                file.write(b".")
+                if file.tell() % 2:
+                    state.set_mode("odd")
+    """
+    suite(a=polluter, z=VICTIM)
+    (cause,) = explain(recrash, "--test", Z, "--share", "count")["causes"]
+    assert cause["tests"] == [A]
+    assert cause["provoking"]["failures"] < cause["provoking"]["attempts"]
+
+
+def test_a_module_that_pollutes_when_it_is_imported(recrash, suite, tmp_path):
+    suite(a=VICTIM, z="import state\nstate.set_mode('odd')\ndef test_innocent(): pass")
+    (cause,) = explain(recrash, "--test", "./tests/test_a.py::test_victim")["causes"]
+    assert cause["tests"] == ["tests/test_z.py"]
+    assert "after the import of tests/test_z.py" in cause["evidence"]
+    assert ("tests/test_z.py", 2) in places(cause)
+    assert "1 failed, 1 deselected" in plainly(cause, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("pollutes", "checks", "leaked"),
+    [
+        ("os.chdir('/')", "os.path.exists('state.py')", "the working folder"),
+        ("open('flag', 'w').close()", "not os.path.exists('flag')", "the file flag"),
+        ("mock.patch('os.getlogin', 1).start()", "callable(os.getlogin)", "os.getlogin"),
+    ],
+)
+def test_each_kind_of_leak_is_named(recrash, suite, tmp_path, pollutes, checks, leaked):
+    top = "import os\nfrom unittest import mock\n"
+    suite(a=f"{top}def test_polluter():\n {pollutes}", z=f"{top}def test_victim(): assert {checks}")
+    (cause,) = explain(recrash, "--test", Z)["causes"]
+    assert (cause["leaked"], places(cause)) == ([leaked], [("tests/test_a.py", 4)])
+    assert not (tmp_path / "flag").exists()
+
+
+@pytest.mark.parametrize(
+    ("does", "title"), [("ctypes.string_at(0)", "SIGSEGV"), ("time.sleep(999)", "test_victim")]
+)
+def test_a_victim_that_crashes_or_hangs(recrash, suite, does, title):
+    victim = f"""
+        import ctypes, state, time
+        def test_victim():
+            if state.settings["mode"] != "plain":
+                {does}
+    """
+    suite(a=POLLUTER, z=victim)
+    found = explain(recrash, "--test", Z, "--timeout", 6)
+    assert (found["causes"][0]["tests"], title in found["signature"]["title"]) == ([A], True)
+
+
+def test_a_polluter_is_found_although_the_next_test_cleans_up(recrash, suite):
+    cleans = "    def test_cleans():\n        state.set_mode('plain')"
+    suite(a=POLLUTER + cleans, z=VICTIM)
+    assert explain(recrash, "--test", Z)["causes"][0]["tests"] == [A]
+
+
+def test_an_order_in_an_xdist_worker_is_followed(recrash, suite, tmp_path):
+    suite(a=POLLUTER + VICTIM)
+    extra = ("-n", 2, "--dist", "loadfile")
+    (cause,) = explain(recrash, "-n", 2, "--test", A.replace("polluter", "victim"), extra=extra)[
+        "causes"
+    ]
+    assert cause["tests"] == [A]
+    assert "1 failed, 1 passed" in plainly(cause, tmp_path)
+
+
+def test_where_order_is_no_cause_the_other_factors_get_that_test_alone(recrash, suite):
+    suite(z="def test_victim(): assert hash('a') % 2")
+    found = explain(recrash, "--test", Z, "--budget", "5m")
+    assert found["causes"][0]["factor"] == "hash_seed"
+    assert (found["recipe"]["test"], found["recipe"]["factors"]["test_order"]) == (Z, [Z])
+
+
+def test_an_unknown_test_is_refused_with_the_nearest_id(recrash, suite):
+    suite(z=VICTIM)
+    done = recrash("explain", "--test", "tests/test_z.py::test_victm", *PYTEST)
+    assert (done.returncode, f"Did you mean {Z}" in done.stderr) == (2, True)
+
+
+def test_minimize_keeps_the_polluter_and_conftest(recrash, suite, tmp_path):
+    suite(a=POLLUTER, z=VICTIM + "    def test_other():\n        print('idle')")
+    result = recrash.json("minimize", "--test", Z, "-o", "small.py", *PYTEST, code=0)
+    small = (tmp_path / "small.py").read_text()
+    assert (result["confirmed"], "test_victim" in small, "idle" in small) == (True, True, False)
+    assert "test_m.py" not in (tmp_path / "small.yaml").read_text()
+    (tmp_path / "tests/test_z.py").unlink()
+    (again,) = recrash.json("run", "small.yaml", "-n", 2, code=0)["repros"]
+    assert (again["failures"], again["as_expected"]) == (2, True)
+
+
+def test_bisect_finds_the_commit_that_made_a_test_pollute(recrash, suite, write, tmp_path):
+    def git(*words):
+        identity = ("-c", "user.name=t", "-c", "user.email=t@example.com")
+        return subprocess.check_output(["git", *identity, *words], cwd=tmp_path, text=True).strip()
+
+    suite(a=VICTIM, z=POLLUTER.replace("odd", "plain"), broken="def test_broken(): assert False")
+    git("init", "-q")
+    commits = []
+    for number in range(5):
+        write("tests/test_z.py", POLLUTER if number >= 3 else POLLUTER.replace("odd", "plain"))
+        git("add", "-A")
+        git("commit", "-q", "--allow-empty", "-m", f"step {number}")
+        commits.append(git("rev-parse", "HEAD"))
+    flags = ("--test", "tests/test_a.py::test_victim", "--good", commits[0], "--bad", "HEAD")
+    assert recrash.json("bisect", *flags, *PYTEST, code=0)["culprit"] == commits[3]
+
+
+@pytest.mark.parametrize("first", ["run", "explain"])
+def test_export_bundles_the_polluter_and_conftest(recrash, suite, tmp_path, first):
+    suite(a=POLLUTER, z=VICTIM, broken="def test_broken(): assert False")
+    recrash(first, "-n", 2, *PYTEST)
+    exported = recrash.json("export", "--test", Z, "-o", "bug", code=0)
+    assert {"files/conftest.py", "files/tests/test_a.py"} <= set(exported["files"])
+    assert exported["reproduces"]
+    assert "test_victim" in exported["signature"]["title"]
+    assert ("files/tests/test_broken.py" in exported["files"]) == (first == "run")
