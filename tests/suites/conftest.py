@@ -10,8 +10,9 @@ STATE = """
 
 
 @pytest.fixture
-def suite(write):
+def suite(write, monkeypatch):
     """Writes a project whose tests are given by file name. It has some harmless tests too."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # they double each attempt's time
 
     def make(**files):
         write("state.py", STATE)

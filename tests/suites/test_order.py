@@ -151,7 +151,7 @@ def test_a_polluter_is_found_although_the_next_test_cleans_up(recrash, suite):
 
 def test_an_order_in_an_xdist_worker_is_followed(recrash, suite, tmp_path):
     suite(a=POLLUTER + VICTIM)
-    extra = ("-n", 2, "--dist", "loadfile")
+    extra = ("-p", "xdist.plugin", "-n", 2, "--dist", "loadfile")
     (cause,) = explain(recrash, "-n", 2, "--test", A.replace("polluter", "victim"), extra=extra)[
         "causes"
     ]

@@ -65,6 +65,8 @@ class Trials:
 
         trial = self._make(repro, Surroundings(watch_reads=True))
         read = [attempt.files_read for attempt in trial.attempts]
+        if trial.reproduced and context.repro.test:  # the store knows those of the whole suite
+            loaded = set(trial.attempts[-1].modules)
         paths = loaded.union(*filter(None, read))
         return Usage(paths, is_whole=trial.reproduced and None not in read)
 

@@ -1,5 +1,6 @@
 """Names a cause: two settings of one factor, on fresh attempts in random order."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -63,14 +64,18 @@ class Comparer:
         provoking: FactorSetting | None,
         calming: FactorSetting | None,
         beside: Settings,
+        seems_certain: bool = False,
     ) -> Finding | None:
+        """With `seems_certain`, the first block is just large enough to settle it."""
         self._tests += 1
         needed = 1 / share_of_error(FALSE_CAUSES, self._tests)
         high, low = _with(beside, factor, provoking), _with(beside, factor, calming)
         # Several copies have several chances to fail, so as many lone attempts count as one.
         group = max(1, surroundings_for(high).copies // surroundings_for(low).copies)
         contrast, highs, lows = Contrast(), [], []
-        for size in _COSTLY_BLOCKS if factor.costly else _BLOCKS:
+        enough = (n for n in itertools.count(4) if _if_certain(n) >= needed)
+        blocks = (next(enough), *_BLOCKS[2:]) if seems_certain else _BLOCKS
+        for size in _COSTLY_BLOCKS if factor.costly else blocks:
             size = size if factor.costly else max(size, min(observed.width(high) // 2, 20))
             made = observed.attempt([high] * size + [low] * size * group, fresh=True)
             ours, theirs = ([e for e in made if e.settings == side] for side in (high, low))
@@ -169,6 +174,10 @@ class CauseTester:
             observed.attempt([_with(beside, factor, option) for option in chosen[:width]])
         seen = [option for option in options if tally(option).failures]
         return max(seen, key=lambda option: estimate(tally(option)), default=None)
+
+
+def _if_certain(size: int) -> float:
+    return Contrast().after(Sample(size, size), Sample(0, size)).evidence
 
 
 def _with(beside: Settings, factor: Factor, setting: FactorSetting | None) -> Settings:

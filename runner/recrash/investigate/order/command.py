@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
+from recrash.investigate.order.hunts import file_of
 from recrash.investigate.order.runs import Order, Request, TestRuns
 from recrash.model.attempt import Suite
 from recrash.model.repro import IMPORT_ENTRY, Step
@@ -43,7 +44,25 @@ def _commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple[str, ...
     named: list[str] = []
     for entry in order:
         node = entry.removeprefix(IMPORT_ENTRY)
-        path = node if suite.root == os.curdir else os.path.join(suite.root, node)
-        named += [path] if node == entry else [path, "--deselect", node]
-    yield *start, *named
-    yield *start, "--maxfail=0", "--keep-duplicates", *named
+        named += [_path(node, suite)] if node == entry else [_path(node, suite), "--deselect", node]
+    if order[-2:] == order[-1:] * 2:
+        yield *start, "--keep-duplicates", *named
+        yield *start, "--keep-duplicates", *named[:-2], *_file_twice(order, suite)
+    else:
+        yield *start, *named
+        yield *start, "--maxfail=0", "--keep-duplicates", *named
+
+
+def _file_twice(order: Order, suite: Suite) -> Iterator[str]:
+    """The last test's file, twice, less its other tests."""
+    file = file_of(order[-1])
+    names = [test.partition("[")[0].rpartition("::")[2] for test in dict.fromkeys(order)]
+    yield from (_path(file, suite), _path(file, suite), "-k", " or ".join(names))
+    for test in suite.tests:
+        is_selected = any(name.lower() in test.lower() for name in names)
+        if is_selected and file_of(test) == file and test not in order:
+            yield from ("--deselect", test)
+
+
+def _path(node: str, suite: Suite) -> str:
+    return node if suite.root == os.curdir else os.path.join(suite.root, node)

@@ -56,9 +56,14 @@ class DependenceSearch:
         self.tried: set[Order] = set()
         self._imports = tuple(IMPORT_ENTRY + file for file in files)
         self._comparer, self._signer = comparer, signer
-        self._alone: list[bool] = []  # whether it failed, as the first test of a process
         self._alone_seconds = 0.0
         self._changes_itself = False
+
+    @property
+    def _alone(self) -> list[bool]:
+        """Whether it failed, each time that it was the first test of its process."""
+        made = (*self.runs.made_with((self.test,)), *self.runs.made_with((self.test, self.test)))
+        return [seen[0] is Outcome.FAILED for seen in map(self._outcomes, made) if seen]
 
     @property
     def other_outcome(self) -> Outcome:
@@ -85,17 +90,16 @@ class DependenceSearch:
         """Twice in each process, which answers two questions at once."""
         twice = (self.test, self.test)
         made = self.runs.repeat(twice, max(2, min(4, self.runs.jobs)))
-        if len({self._outcomes(attempt)[:1] for attempt in made}) > 1:
+        if len(set(map(self._outcomes, made))) > 1:
             made += self.runs.repeat(twice, _ALONE_IF_IN_DOUBT - len(made))
         outcomes = [each for each in map(self._outcomes, made) if each]
-        self._alone = [each[0] is Outcome.FAILED for each in outcomes]
         self._changes_itself = any(len(set(each)) > 1 for each in outcomes)
         ended = [a.seconds - sum(t.stuck_for or 0 for t in a.tests) for a in made]
         self._alone_seconds = max(ended, default=0)
         if may_hang or any(map(is_timeout, made)):
             limit = math.ceil(2 + 4 * self._alone_seconds)
             self.runs.hang_limit = min(limit, self.runs.runs.repro.timeout or limit)
-        if outcomes.count((Outcome.PASSED, Outcome.FAILED)) > sum(self._alone):
+        if outcomes.count((Outcome.PASSED, Outcome.FAILED)) > 2 * sum(self._alone):
             self.try_twice(())
 
     def try_twice(self, setup: Order) -> None:
@@ -122,12 +126,16 @@ class DependenceSearch:
         suspects = self._located(earlier, parts, 3)
         if len(suspects) == 1:
             self.try_after(suspects)
-        if self.is_open and len(self._alone) < _ALONE_IF_IN_DOUBT:
-            made = self.runs.repeat((self.test,), _ALONE_IF_IN_DOUBT - len(self._alone))
-            self._alone += [a.outcome is Outcome.FAILED for a in made if not a.reason]
+        self._look_again_alone()
         whole = (*self._imports, *earlier)
         if self.is_open and self._is_reproduced((*whole, self.test), _MOST_REPEATS):
             self._conclude(self._fewest(whole, suspects))
+
+    def _look_again_alone(self) -> None:
+        """It may be flaky by itself."""
+        while self.is_open and len(self._alone) < _ALONE_IF_IN_DOUBT:
+            if any(attempt.reason for attempt in self.runs.repeat((self.test,), 4)):
+                return
 
     def _outcomes(self, attempt: Attempt) -> tuple[Outcome, ...]:
         ran = (t for t in attempt.tests if t.id == self.test and t.outcome != TestOutcome.SKIPPED)
@@ -195,6 +203,10 @@ class DependenceSearch:
         return entries
 
     def _conclude(self, earlier: Order) -> None:
+        if share(self.runs.tally((*earlier, self.test), self.other_outcome)) < 1:
+            self._look_again_alone()
+        if not self.is_open:
+            return
         is_brittle = self.other_outcome is Outcome.PASSED
         kind = DependenceKind.BRITTLE if is_brittle else DependenceKind.VICTIM
         is_confirmed = earlier and self._confirm(kind, earlier, (*earlier, self.test), (self.test,))
@@ -208,7 +220,9 @@ class DependenceSearch:
         failed = [a for a in self.runs.made_with(high) or self.runs.repeat(high, 2) if a.signature]
         observed = Observations(self.runs, self._signer)
         observed.followed = {attempt.signature.id for attempt in failed if attempt.signature}
-        finding = self._comparer.compare(observed, TEST_ORDER, high, low, {}) if failed else None
+        finding = (
+            self._comparer.compare(observed, TEST_ORDER, high, low, {}, True) if failed else None
+        )
         if finding:
             self.found.append(Dependence(kind, earlier, order, finding, failed[0]))
         return bool(finding)

@@ -1,5 +1,6 @@
 """The state through which one test changes another's outcome, and the lines that write it."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,11 +42,14 @@ class LeakSearch:
         self._runs.say(f"finding what leaks into {self._runs.test}")
         listing = self._with_effect(StateProbe(self._files))
         changed = [change.name for change in listing.state_changes] if listing else []
-        needed = self._needed(changed) if changed else None
-        if not (needed and self._is_confirmed(needed)):
+        needed = self._needed(changed) if len(changed) > 1 else frozenset(changed)
+        if not needed:
             return Leak()
         names = tuple(name for name in changed if name in needed)
-        traced = self._with_effect(StateProbe(self._files, traced=names))
+        tracing = StateProbe(self._files, traced=names)
+        if not self._is_confirmed(needed, tracing):
+            return Leak()
+        traced = self._with_effect(tracing)
         return Leak(names, self._places(traced, names) if traced else ())
 
     def tally(self, subset: frozenset[str]) -> Sample:
@@ -61,7 +65,8 @@ class LeakSearch:
         return StateProbe(self._files, restored=tuple(sorted(names)))
 
     def _with_effect(self, probe: StateProbe) -> Attempt | None:
-        tries = (a for _ in range(_MOST_TRIES) for a in self._runs.repeat(self._order, 1, probe))
+        more = (a for _ in range(_MOST_TRIES) for a in self._runs.repeat(self._order, 1, probe))
+        tries = itertools.chain(self._runs.made_with(self._order, probe)[:], more)
         return next((attempt for attempt in tries if attempt.outcome is self._outcome), None)
 
     def _needed(self, changed: Sequence[str]) -> frozenset[str] | None:
@@ -76,13 +81,15 @@ class LeakSearch:
                 return needed_subset(names, groups, self, rates, _MOST_NEEDED)
         return None
 
-    def _is_confirmed(self, names: frozenset[str]) -> bool:
-        """On attempts that had no part in choosing the names."""
-        left = self._runs.tally(self._order, self._undone)
+    def _is_confirmed(self, names: frozenset[str], tracing: StateProbe) -> bool:
+        """On attempts that had no part in choosing the names. A traced one goes with the first."""
+        left, restoring = self._runs.tally(self._order, self._undone), self._restoring(names)
+        chosen_by = len(self._runs.made_with(self._order, restoring))
         made: list[Attempt] = []
         while len(made) < _MOST_TO_CONFIRM:
-            batch = self._runs.repeat(self._order, 2 if made else 4, self._restoring(names))
-            made += batch
+            probes = [restoring] * 2 if made else [restoring] * 3 + [tracing]
+            batch = self._runs.run([(self._order, probe) for probe in probes])
+            made = self._runs.made_with(self._order, restoring)[chosen_by:]
             restored = Sample(sum(each.outcome is self._undone for each in made), len(made))
             if not batch or share(restored) < 0.8:
                 return False
