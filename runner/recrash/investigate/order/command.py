@@ -33,7 +33,7 @@ def plain_command(runs: TestRuns, suite: Suite, order: Order) -> tuple[str, ...]
 
 
 def _commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple[str, ...]]:
-    """Releases of pytest differ in what they do with a test that is named twice."""
+    """pytest runs a test that is named twice only once, but not a file."""
     words = [*step.command, *step.args][::-1]
     for argument in (argument for argument in suite.arguments if argument in words):
         words.remove(argument)
@@ -46,7 +46,6 @@ def _commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple[str, ...
         node = entry.removeprefix(IMPORT_ENTRY)
         named += [_path(node, suite)] if node == entry else [_path(node, suite), "--deselect", node]
     if order[-2:] == order[-1:] * 2:
-        yield *start, "--keep-duplicates", *named
         yield *start, "--keep-duplicates", *named[:-2], *_file_twice(order, suite)
     else:
         yield *start, *named
