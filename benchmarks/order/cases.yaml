@@ -15,7 +15,7 @@
 - package: yamicache==0.6.0
   suite: tests
   tests:
-    tests/test_class.py::test_cached: victim twice
+    tests/test_class.py::test_cached: victim
     tests/test_collide.py::test_avoid_collision: twice
 - package: lithoxyl==20.0.0
   suite: lithoxyl/tests

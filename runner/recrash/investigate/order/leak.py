@@ -105,7 +105,7 @@ class LeakSearch:
             own = [frame for frame in stack if not is_installed(frame.file or "")]
             for frame in (*own[:1], *own[-1:], *stack[:1]):
                 places.append(Place(self._shown(frame.file or ""), frame.line or 0, frame.function))
-        return tuple(dict.fromkeys(places))
+        return tuple({(place.file, place.line): place for place in places}.values())
 
     def _shown(self, path: str) -> str:
         folder = self._folder
