@@ -17,6 +17,7 @@ from recrash.factors import FACTORS
 from recrash.investigate.explain import Mixer, Observations, RealSampler, Search, conclude
 from recrash.investigate.explain.observations import Stored
 from recrash.investigate.order import of_all_tests
+from recrash.investigate.places import PlaceSearch
 from recrash.model.config import Options, Targets
 from recrash.model.crash import Kind, Signed
 from recrash.model.errors import BadInput, OutOfTime, RecrashError
@@ -104,8 +105,8 @@ def _of_factors(
     """It is stored too."""
     campaign = session.campaign
     sampler = RealSampler(campaign, base, repro, session.config.budget)
-    search = _investigate(session, sampler, log, known)
-    found = replace(conclude(search, repro), like=log.signature if log else None)
+    search, places = _investigate(session, sampler, log, known)
+    found = replace(places.added_to(conclude(search, repro)), like=log.signature if log else None)
     found = _with_hang_limit(found, search.observed, sampler, repro)
     campaign.recorder.found(repro, found.signature.id if found.signature else None, found)
     if not session.config.budget:
@@ -115,10 +116,11 @@ def _of_factors(
 
 def _investigate(
     session: Session, sampler: RealSampler, log: Signed | None, known: Stored | None
-) -> Search:
+) -> tuple[Search, PlaceSearch]:
     observed = Observations(sampler, session.signer, log.crash if log else None)
     mixer = Mixer(FACTORS, Random())
-    search = Search(observed, mixer, session.options.attempts, session.options.warm)
+    search = Search(observed, mixer, session.options.attempts)
+    places = PlaceSearch(search, sampler)
     try:
         sampler.start(observed.add)
         if known:
@@ -129,7 +131,8 @@ def _investigate(
             mixer.cannot_try(item)
         if log:
             mixer.take_hints(log.crash)
-        search.run()
+        search.run(sampler.forks, sampler.is_slow, places.try_lines)
+        places.locate_causes()
     except OutOfTime:
         if not observed.entries:
             raise OutOfTime("the budget ended before an attempt had finished") from None
@@ -137,7 +140,7 @@ def _investigate(
         session.interrupted = True
     if not search.findings.by_factor:
         observed.choose_failure()
-    return search
+    return search, places
 
 
 def _with_hang_limit(

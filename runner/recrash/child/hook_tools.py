@@ -9,11 +9,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-load: Any = None  # the helper sets it
+load: Any = None  # the helper sets these
+itself: Any = None
+journal: Any = None
 _tracer: list[Any] = []
 _NOT_OWN = ("<", os.path.dirname(os.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
-# Before 3.11, a trace function writes stale values back into closures that threads share.
-TRACING_SUITS_THREADS = sys.version_info >= (3, 11)
+_loaded: dict[str, Any] = {}
+split: Any = None  # set where a factor is to act only at some sites
+pause_listeners: list[Callable[[list[Any], float], Callable[[], None]]] = []
 
 
 def is_own(path: str) -> bool:
@@ -92,3 +95,15 @@ def tracer() -> Any:
     if not _tracer:
         _tracer.append(load("tracer").Tracer(when_imported))
     return _tracer[0]
+
+
+def shared(name: str) -> Any:
+    """One of the helper's files, loaded once for all hooks."""
+    if name not in _loaded:
+        _loaded[name] = load(name)
+        _loaded[name].tools = itself
+    return _loaded[name]
+
+
+def split_of(factor: str) -> Any:
+    return split if split and split.factor == factor else None

@@ -253,7 +253,7 @@ def _tools() -> Any:
     """One for all hooks, so that they share its import hook and its tracer."""
     if not _shared:
         _shared.append(load("hook_tools"))
-        _shared[0].load = load
+        _shared[0].load, _shared[0].itself = load, _shared[0]
     return _shared[0]
 
 
@@ -262,6 +262,7 @@ def install_hooks(hooks: "dict[str, Any]") -> None:
         try:
             hook = load("hooks/" + name)
             hook.tools = _tools()
+            hook.tools.journal = Journal(os.environ.get("RECRASH_HOOKS", ""))
             hook.install(setting)
         except Exception as error:
             # `site` would go on, and the attempt would count as made under this hook.

@@ -6,6 +6,7 @@ through the profile function instead, and each line event is passed on to covera
 
 from __future__ import annotations
 
+import _functools  # type: ignore[import-not-found]
 import _thread
 import sys
 
@@ -22,6 +23,27 @@ if TYPE_CHECKING:
 
         def before_line(self, frame: Any) -> None: ...
 
+        # It may also have `on_return(frame, value)`.
+
+
+_WRITES_BACK = sys.version_info < (3, 13)
+
+
+class _Refresh(_functools.partial):  # type: ignore[misc]
+    """Reads a frame's locals again as the trace function returns, with no Python code in between.
+
+    Before 3.13, Python writes the locals that it read earlier back into the frame. That would undo
+    what another thread has meanwhile written to a variable of a closure.
+    """
+
+    __del__ = _functools.partial.__call__
+
+
+def _guard(frame: Any) -> Any:
+    """To be held in a local of the trace function."""
+    has_cells = frame.f_code.co_freevars or frame.f_code.co_cellvars
+    return _Refresh(getattr, frame, "f_locals") if has_cells and _WRITES_BACK else None
+
 
 class Tracer:
     def __init__(self, when_imported: Callable[[str, Callable[[Any], None]], None]) -> None:
@@ -36,6 +58,13 @@ class Tracer:
         self._main.listeners.append(listener)
         self._main.start(self._beside_coverage)
 
+    def trace_from_here(self, make: Callable[[], LineListener]) -> None:
+        """This thread, the frames that are running in it too, and each one that starts later."""
+        self.trace_other_threads(make)
+        if _thread.get_ident() == self._main_id:
+            self.trace_main_thread(make())
+            self._main.attach(sys._getframe(1), self._beside_coverage)
+
     def trace_other_threads(self, make: Callable[[], LineListener]) -> None:
         """Each thread that `threading` starts gets a listener of its own."""
         if not self._makers:
@@ -46,6 +75,7 @@ class Tracer:
         (threading.setprofile if self._beside_coverage else threading.settrace)(self._start_thread)
 
     def _start_thread(self, frame: Any, event: str, argument: Any) -> Any:
+        _held = _guard(frame)
         tracer = _ThreadTracer([make() for make in self._makers])
         return tracer.start(self._beside_coverage)(frame, event, argument)
 
@@ -69,12 +99,22 @@ class _ThreadTracer:
         (sys.setprofile if beside_coverage else sys.settrace)(on_event)
         return on_event
 
+    def attach(self, frame: Any, beside_coverage: bool) -> None:
+        while frame:
+            if beside_coverage:
+                self._on_profile(frame, "call", None)
+            else:
+                frame.f_trace = self._line_tracer(frame, None)
+            frame = frame.f_back
+
     def _on_call(self, frame: Any, event: str, argument: Any) -> Any:
+        _held = _guard(frame)
         if not self._is_needed():
             sys.settrace(None)
         return self._line_tracer(frame, None)
 
     def _on_profile(self, frame: Any, event: str, argument: Any) -> None:
+        _held = _guard(frame)
         if event != "call":
             return
         if not self._is_needed():
@@ -106,11 +146,15 @@ class _FrameTracer:
         self.theirs = theirs
 
     def __call__(self, frame: Any, event: str, argument: Any) -> Any:
+        _held = _guard(frame)
         if self.theirs:
             self.theirs = self.theirs(frame, event, argument) or self.theirs
         active = [listener for listener in self.listeners if not listener.is_done]
         for listener in active if event == "line" else ():
             listener.before_line(frame)
+        for listener in active if event == "return" else ():
+            if hasattr(listener, "on_return"):
+                listener.on_return(frame, argument)
         if active:
             return self
         frame.f_trace = self.theirs

@@ -1,13 +1,15 @@
 """The things about an attempt's surroundings that can be pinned or stressed."""
 
-from recrash.factors.catalogue import BY_NAME, FACTORS, OVERLAP, TEST_ORDER
+from recrash.factors.catalogue import BY_NAME, CLOCK, FACTORS, OVERLAP, PAUSE, TEST_ORDER
 from recrash.factors.factor import Factor
 from recrash.factors.surroundings import allows_warm, surroundings_for
 
 __all__ = [
     "BY_NAME",
+    "CLOCK",
     "FACTORS",
     "OVERLAP",
+    "PAUSE",
     "TEST_ORDER",
     "Factor",
     "allows_warm",

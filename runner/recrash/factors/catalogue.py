@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from recrash.factors import values
+from recrash.factors import pauses, values
 from recrash.factors.factor import Factor
 from recrash.model.job import Surroundings
 from recrash.model.repro import FactorSetting
@@ -107,6 +107,7 @@ FACTORS = (
         draw=values.any_seed,
         hints=r"\bset\b|\bhash",
         recorded=lambda attempt: attempt.hash_seed,
+        site="set",
     ),
     Factor(
         "random_seed",
@@ -118,6 +119,7 @@ FACTORS = (
         advice="Debug with the failing seed, and handle that draw. A fixed seed only hides it.",
         draw=values.any_seed,
         hints=r"random|sample|shuffle|\bnan\b|tolerance|not (almost )?(close|equal)",
+        site="draw",
     ),
     Factor(
         "leftover_state",
@@ -134,6 +136,19 @@ FACTORS = (
         slowdown=5,
         isolating="fresh",
         own_control=True,
+    ),
+    Factor(
+        "pause",
+        accepts="a list of lines, such as [cache.py:12, app/pool.py:40]",
+        read=pauses.read,
+        surroundings=_hook("pause"),
+        phrase=pauses.phrase,
+        meaning="a race: the outcome follows what else runs just before this line",
+        advice="Put this line and the step before it under one lock, or wait for what it needs.",
+        slowdown=2,
+        varies_symptoms=True,
+        delay=pauses.delay,
+        takes_sites=True,
     ),
     Factor(
         "exit_timing",
@@ -174,18 +189,8 @@ FACTORS = (
         hints=r"thread|changed size during|mutated during|already executing|\brace\b",
         slowdown=2,
         rivals=("cpu_load", "exit_timing"),
+        suggests_a_race=True,
         varies_symptoms=True,
-    ),
-    Factor(
-        "pause",
-        accepts="a list of lines, such as [cache.py:12, app/pool.py:40]",
-        read=values.line,
-        surroundings=_hook("pause"),
-        phrase=lambda lines: f"a pause before {', '.join(lines)}",
-        meaning="threads race: the outcome follows which of them is late at this line",
-        advice="Guard what the line uses with a lock.",
-        varies_symptoms=True,
-        takes_sites=True,
     ),
     Factor(
         "concurrency",
@@ -218,6 +223,7 @@ FACTORS = (
         hints=r"\bomp\b|openmp|blas|\bmkl|eigen|thread ?pool|workers|cpu_count",
         slowdown=3,
         rivals=("thread_switching", "cpu_load"),
+        suggests_a_race=True,
         varies_symptoms=True,
     ),
     Factor(
@@ -273,6 +279,7 @@ FACTORS = (
         draw=values.any_moment,
         hints=r"date|strptime|\b(day|month|year|hour|minute|second)s?\b|expired|timestamp",
         own_control=True,  # the times of files do not move with it
+        site="clock reading",
     ),
     Factor(
         "locale",
@@ -285,6 +292,7 @@ FACTORS = (
         tries=("C", "de_DE.UTF-8", "en_US.ISO-8859-1", "C.UTF-8"),
         hints=r"Unicode|codec|locale|encoding",
         never_installed="xx_RECRASH",
+        site="file",
         needs_python=False,
     ),
     Factor(
@@ -298,6 +306,7 @@ FACTORS = (
         tries=("reversed", "sorted"),
         draw=values.any_seed,
         hints=r"listdir|glob|scandir|iterdir|\border\b",
+        site="listing",
     ),
     Factor(
         "source_edit",
@@ -332,5 +341,5 @@ FACTORS = (
 BY_NAME = {factor.name: factor for factor in FACTORS}
 
 
-TEST_ORDER = BY_NAME["test_order"]
+TEST_ORDER, PAUSE, CLOCK = (BY_NAME[name] for name in ("test_order", "pause", "clock"))
 (OVERLAP,) = (factor for factor in FACTORS if factor.is_overlap)

@@ -44,6 +44,9 @@ class Factor:
     never_installed: str | None = None
     # Whether one bug that it brings on may fail in several ways, as a race does.
     varies_symptoms: bool = False
+    suggests_a_race: bool = False  # if it is a cause, a pause may find the line
+    delay: Callable[[Any], float] | None = None  # the seconds that a setting may add to an attempt
+    site: str | None = None  # what it acts on, in words, if it can act at only some lines
     takes_sites: bool = False  # a setting is a list, and `read` reads one item of it
     allows_repeats: bool = False  # in that list
 

@@ -29,11 +29,6 @@ def name(text: str) -> str | None:
     return text if re.fullmatch(r"[A-Za-z<][\w.@/+:,<>-]*", text, re.ASCII) else None
 
 
-def line(text: str) -> str | None:
-    """A file's name, with as many of its folders as tell it from others, and a line's number."""
-    return text.removeprefix("./") if re.fullmatch(r"[^\0\n]+\.py:[1-9][0-9]{0,6}", text) else None
-
-
 def test_entry(text: str) -> str | None:
     return text if "::" in text or text.startswith(IMPORT_ENTRY) else None
 

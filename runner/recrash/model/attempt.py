@@ -90,6 +90,30 @@ class StateChange:
 
 
 @dataclass(frozen=True, slots=True)
+class Place:
+    file: str
+    line: int
+    function: str | None
+    source: str | None = None  # the line's text
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """Something that a hook was asked to report about a line. The hook defines the kinds."""
+
+    kind: str
+    place: Place
+    site: str  # the line's name in a setting
+    time: float = 0.0  # on the monotonic clock
+    seconds: float = 0.0
+    who: str = ""  # the thread or process
+    depth: int = 0  # in a stack
+    rank: int = 0
+    value: str = ""
+    other: Place | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Attempt:
     outcome: Outcome
     started: float = 0.0  # since the epoch
@@ -118,3 +142,4 @@ class Attempt:
     tests: tuple[TestResult, ...] = ()  # in the order that they began
     suite: Suite | None = None  # where that was asked for
     state_changes: tuple[StateChange, ...] = ()  # likewise
+    sightings: tuple[Sighting, ...] = ()  # likewise

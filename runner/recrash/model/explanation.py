@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from recrash.model.attempt import Place
 from recrash.model.crash import Signature
 from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting, Repro
@@ -18,13 +19,6 @@ class Side:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
-    file: str
-    line: int
-    function: str | None
-
-
-@dataclass(frozen=True, slots=True)
 class Cause:
     factor: str
     provoking: Side
@@ -35,6 +29,10 @@ class Cause:
     meaning: str
     advice: str
     places: tuple[Place, ...] = ()  # strongest first; only confirmed ones
+    values: tuple[str, ...] = ()  # at the first place, in a failing and in a passing attempt
+    meanwhile: Place | None = None  # of `pause`: a line that something else ran during it
+    shared: str | None = None  # the state that both use
+    condition: str | None = None  # of `clock`: when it fails
     test: str | None = None  # the one of a suite whose failure it explains
     # Of `test_order`:
     kind: str | None = None  # victim, brittle or twice

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from recrash.model.repro import FactorSetting, Repro
+from recrash.model.repro import Repro
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Surroundings:
 
     env: Mapping[str, str] = field(default_factory=dict)
     # Name of a file in child/hooks -> the setting for its `install`, called before the repro runs.
-    hooks: Mapping[str, FactorSetting] = field(default_factory=dict)
+    hooks: Mapping[str, object] = field(default_factory=dict)
     fixed_addresses: bool = False
     cpus: int | None = None  # confine the attempt to this many
     busy_neighbours: int = 0  # spinning processes, on the attempt's own CPUs

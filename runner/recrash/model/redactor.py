@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from recrash.model.attempt import Attempt, TestResult
+from recrash.model.attempt import Attempt, Place, Sighting, TestResult
 from recrash.model.codec import map_text
 from recrash.model.crash import Crash
 from recrash.model.errors import BadInput
@@ -108,6 +108,16 @@ class Redactor:
             tests=tuple(map(self._hide_in_test, attempt.tests)),
             suite=attempt.suite and self.hide_values(attempt.suite),
             state_changes=self.hide_values(attempt.state_changes),
+            sightings=tuple(map(self._hide_in_sighting, attempt.sightings)),
+        )
+
+    def _hide_in_sighting(self, seen: Sighting) -> Sighting:
+        def hidden(place: Place) -> Place:
+            return replace(place, source=self.hide_code(place.source or ""))
+
+        other = seen.other and hidden(seen.other)
+        return replace(
+            seen, place=hidden(seen.place), other=other, value=self.hide_printed(seen.value)
         )
 
     def _hide_in_test(self, test: TestResult) -> TestResult:

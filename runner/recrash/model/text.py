@@ -4,7 +4,7 @@ import json
 import re
 
 # Control characters other than tab and newline, lone surrogates, and the marks that reorder text.
-_PLAIN_IN_A_LIST = re.compile(r"[\w./][\w./:-]*\w")
+_PLAIN_IN_A_LIST = re.compile(r"[\w./][\w./:@-]*\w")
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
 )

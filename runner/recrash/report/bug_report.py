@@ -124,6 +124,8 @@ def _causes(report: BugReport) -> Iterator[str]:
         return
     if causes := report.explanation.causes:
         yield "\n".join(f"- `{c.factor}`: {escape(f'{c.evidence}: {c.meaning}')}" for c in causes)
+        for place in (place for cause in causes for place in cause.places):
+            yield escape(f"At {place.file}:{place.line}, in {place.function}.")
         yield from (code_block(cause.command, "sh") for cause in causes if cause.command)
     if recipe := report.explanation.recipe:
         yield (

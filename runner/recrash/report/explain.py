@@ -6,6 +6,8 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from recrash.factors import BY_NAME
+from recrash.model.attempt import Place
 from recrash.model.explanation import Cause, Explanation, Lead, NotTried, OtherFailure, Tried
 from recrash.model.repro import FactorSetting
 from recrash.model.text import counted, duration_text, one_line, printable, setting_text
@@ -91,11 +93,26 @@ def _cause(cause: Cause, names_test: bool) -> Iterator[str]:
         yield f"Through: {', '.join(cause.leaked)}. With that put back, the effect was gone."
     elif cause.kind:
         yield "The state that carries it was not found."
-    for place in cause.places:
-        yield f"Written at {place.file}:{place.line} in {place.function}"
+    if cause.condition:
+        yield f"It fails {cause.condition}."
+    site = BY_NAME[cause.factor].site
+    start = "Written at" if cause.kind else f"The {site} that decides it is at" if site else "At"
+    for number, place in enumerate(cause.places):
+        yield from _place("and at" if number else start, place)
+    if cause.values:
+        yield f"In a failure it gave {cause.values[0]}, and in a pass {cause.values[1]}."
+    if cause.meanwhile:
+        using = f", which uses {cause.shared} too," if cause.shared else ""
+        yield from _place(f"During the pause, other code{using} ran at", cause.meanwhile)
     if cause.command:
         yield f"Without recrash: {cause.command}"
     yield cause.advice
+
+
+def _place(start: str, place: Place) -> Iterator[str]:
+    yield f"{start} {place.file}:{place.line} in {place.function}{':' * bool(place.source)}"
+    if place.source:
+        yield f"    {one_line(place.source, 200)}"
 
 
 def _recipe(found: Explanation) -> Iterator[str]:

@@ -20,6 +20,7 @@ from recrash.supervise.judge import Finding, Stop, judge, side_notes
 from recrash.supervise.launch import Place, Plan
 from recrash.supervise.memory import MemoryGauge
 from recrash.supervise.observers import choose_observer
+from recrash.supervise.pauses import with_missed_pauses
 from recrash.supervise.steps import Steps
 from recrash.supervise.test_results import decided_by, results_of_tests
 from recrash.supervise.workers import fatal_deaths
@@ -119,7 +120,9 @@ class Execution:
             tests=tests,
             suite=steps.journal().suite,
             state_changes=steps.journal().state_changes,
+            sightings=steps.sightings(),
         )
+        attempt = with_missed_pauses(attempt, self._job.surroundings, steps.pauses())
         if not (test := self._repro.test):
             return attempt
         times = self._job.surroundings.test_order.count(test)

@@ -44,6 +44,7 @@ def compile_helper(
     """
     names = ["sitecustomize", "threads37", *(f"hooks/{name}" for name in hooks)]
     names += ["hook_tools", "tracer", "pytest_results", "pytest_order"]
+    names += ["sites", "concurrency"] if hooks else []
     paths = [f"{helper}/{name}.py" for name in names]
     kind = (python, *map(env.get, _CHOOSE_THE_BYTECODE))
     if missing := [path for path in paths if (*kind, path) not in _compiled]:

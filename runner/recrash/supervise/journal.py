@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from recrash.model.attempt import StateChange, Suite, TestOutcome, TestResult
+from recrash.model.attempt import Place, Sighting, StateChange, Suite, TestOutcome, TestResult
 from recrash.model.crash import Crash, Kind, PythonFrame
 
 MAX_BYTES = 256 * 1024 * 1024
@@ -31,6 +31,8 @@ class Journal:
     suite: Suite | None = None
     state_changes: tuple[StateChange, ...] = ()
     exit: Crash | None = None  # the latest call of `sys.exit`, if it asked for a failing code
+    sightings: tuple[Sighting, ...] = ()
+    pauses: frozenset[tuple[str, str]] = frozenset()  # each entry with found, gone or reached
 
     def changed_since_loaded(self) -> list[str]:
         return [path for path, then in self.loaded.items() if _version(path) not in (then, None)]
@@ -59,9 +61,18 @@ def read_journal(path: str, pid: int) -> Journal:
     unraisable: list[Crash] = []
     loaded = {}
     tests = _Tests()
+    sightings, pauses = [], set()
     for what, subject, first, second in _entries(path):
         if what == "loaded":
             loaded[subject] = (first, second)
+        elif what == "sighting":
+            other = second.pop("other", None)
+            details = {**second, "value": _encodable(second.get("value", ""))}
+            sightings.append(
+                Sighting(subject, _place(first), other=other and _place(other), **details)
+            )
+        elif what == "pause":
+            pauses.add((subject, first))
         elif tests.takes(what, subject, first, second) or first is None:
             continue
         elif what == "uncaught" and subject == pid:
@@ -83,6 +94,8 @@ def read_journal(path: str, pid: int) -> Journal:
         tests.suite,
         tests.state_changes,
         asked,
+        tuple(sightings),
+        frozenset(pauses),
     )
 
 
@@ -137,6 +150,10 @@ class _Tests:
             for pid, (test, phase, began) in self._running.items()
             if test
         }
+
+
+def _place(described: Any) -> Place:
+    return Place(_encodable(described[0]), *described[1:])
 
 
 def _frames(frames: Any) -> tuple[PythonFrame, ...]:

@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, field, replace
 
 from recrash.model.crash import PythonFrame
 from recrash.model.job import Job, Surroundings
-from recrash.model.repro import FactorSetting, Step
+from recrash.model.repro import Step
 from recrash.supervise.commands import as_python_step, starts_python
 from recrash.supervise.helper import check_hooks, compile_helper, copy_helper
 from recrash.supervise.journal import start_journal
@@ -68,7 +68,7 @@ class Plan:
 
     launch: Launch
     journal: str
-    hooks: Mapping[str, FactorSetting]
+    hooks: Mapping[str, object]
     restore: tuple[tuple[str, str | None], ...]  # variables, as the repro should see them
     is_command: bool = False  # so its first process need not be Python
     script: str | None = None

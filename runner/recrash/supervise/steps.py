@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from recrash import parse
 from recrash.capture.evidence import Death
-from recrash.model.attempt import TestResult
+from recrash.model.attempt import Sighting, TestResult
 from recrash.model.crash import Crash
 from recrash.model.job import Job
 from recrash.supervise.edits import Editor, draw_delays
@@ -55,8 +55,7 @@ class Steps:
         self._recovered: set[tuple[int, int]] = set()
         self._delays = draw_delays(job)
         self._starter = starter
-        self._loaded_earlier: set[str] = set()
-        self._earlier_tests: tuple[TestResult, ...] = ()
+        self._earlier: list[Journal] = []
         # Of the current step:
         self.number = -1
         self.pid = 0
@@ -80,7 +79,7 @@ class Steps:
 
     def start_next(self) -> None:
         if self.pid:
-            self._loaded_earlier, self._earlier_tests = self.loaded(), self.tests()
+            self._earlier.append(self.journal())
         self.number += 1
         edits = self.repro.steps[self.number].edits
         self.editor = Editor(edits, self._delays[self.number], self.place.scratch)
@@ -156,11 +155,19 @@ class Steps:
 
     def loaded(self) -> set[str]:
         """The source files that its steps have loaded so far."""
-        return self._loaded_earlier.union(self.journal().loaded)
+        return {path for journal in (*self._earlier, self.journal()) for path in journal.loaded}
+
+    def sightings(self) -> tuple[Sighting, ...]:
+        return tuple(
+            each for journal in (*self._earlier, self.journal()) for each in journal.sightings
+        )
+
+    def pauses(self) -> frozenset[tuple[str, str]]:
+        return self.journal().pauses.union(*(journal.pauses for journal in self._earlier))
 
     def tests(self) -> tuple[TestResult, ...]:
         """The results of its steps' tests that have ended."""
-        return self._earlier_tests + self.journal().tests
+        return tuple(test for journal in (*self._earlier, self.journal()) for test in journal.tests)
 
     def printed_crashes(self, end: int | None = None) -> tuple[Crash, ...]:
         """Those in the current step's output."""

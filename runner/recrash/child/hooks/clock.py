@@ -15,7 +15,7 @@ tools: Any = None  # the helper sets it
 
 _OFFSET = "RECRASH_CLOCK_OFFSET"  # so that subprocesses agree
 _NANO = 10**9
-_real_ns = time.time_ns
+_real_ns, _strftime, _localtime = time.time_ns, time.strftime, time.localtime
 
 
 class _Clock:
@@ -26,6 +26,16 @@ class _Clock:
         os.environ[_OFFSET] = str(self.offset)
 
     def now_ns(self, asker: Any) -> int:
+        now, split = self._now_ns(asker), tools.split_of("clock")
+        if not split:
+            return now
+        frame = split.caller()
+        if not split.is_chosen(frame):
+            now += _nanoseconds(split.other) - self.start_ns
+        split.report(frame, lambda: _strftime("%Y-%m-%d %H:%M:%S", _localtime(now // _NANO)))
+        return now
+
+    def _now_ns(self, asker: Any) -> int:
         # Imports take an uneven time, and a moment just before midnight would be gone by then.
         if self.started or not (asker and tools.is_own(asker.f_code.co_filename)):
             return _real_ns() + self.offset
@@ -39,11 +49,15 @@ class _Clock:
         return self.now_ns(sys._getframe(1).f_back) / _NANO
 
 
-def install(moment: str) -> None:
+def _nanoseconds(moment: str) -> int:
     """`moment` is local time, as YYYY-MM-DDTHH:MM:SS with perhaps a fraction."""
     whole, _, fraction = moment.partition(".")
     fields: Any = (*map(int, whole.replace("T", "-").replace(":", "-").split("-")), 0, 0, -1)
-    clock = _Clock(int(time.mktime(fields)) * _NANO + int(fraction.ljust(9, "0")))
+    return int(time.mktime(fields)) * _NANO + int(fraction.ljust(9, "0"))
+
+
+def install(moment: str) -> None:
+    clock = _Clock(_nanoseconds(moment))
     _set_time(clock)
     tools.when_imported("datetime", lambda datetime: _set_datetime(datetime, clock))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
 import atexit
 import gc
 import sys
@@ -40,8 +39,6 @@ class _Collector:
 
     @property
     def is_done(self) -> bool:
-        if _thread._count() and not tools.TRACING_SUITS_THREADS:
-            self.lines = _TRACED_LINES
         return self.lines >= _TRACED_LINES
 
     def wants(self, path: str) -> bool:

@@ -37,22 +37,34 @@ class _Entries:
 def install(order: str | int) -> None:
     real_listdir, real_scandir = os.listdir, os.scandir
 
-    def key(entry: Any) -> Any:
-        name = os.fsencode(getattr(entry, "name", entry))
-        return name if isinstance(order, str) else _scrambled(name, order)
-
     def listdir(path: Any = None) -> list[Any]:
-        return sorted(real_listdir(path), key=key, reverse=order == "reversed")
+        return _ordered(real_listdir(path), order)
 
     def scandir(path: Any = None) -> _Entries:
         with real_scandir(path) as entries:
-            return _Entries(sorted(entries, key=key, reverse=order == "reversed"))
+            return _Entries(_ordered(list(entries), order))
 
     # Without this, shutil would decide that the system cannot list by descriptor.
     os.supports_fd.add(tools.replace(os, "listdir", listdir))
     os.supports_fd.add(tools.replace(os, "scandir", scandir))
     _replace_in_loaded_modules(real_listdir, os.listdir)
     _replace_in_loaded_modules(real_scandir, os.scandir)
+
+
+def _ordered(entries: list[Any], order: str | int | None) -> list[Any]:
+    split = tools.split_of("listing_order") if len(entries) > 1 else None
+    frame = split and split.caller()
+    order = split.other if split and not split.is_chosen(frame) else order
+
+    def key(entry: Any) -> Any:
+        name = os.fsencode(getattr(entry, "name", entry))
+        return _scrambled(name, order) if isinstance(order, int) else name
+
+    if order is not None:
+        entries.sort(key=key, reverse=order == "reversed")
+    if split:
+        split.report(frame, lambda: [getattr(entry, "name", entry) for entry in entries[:12]])
+    return entries
 
 
 def _replace_in_loaded_modules(real: Any, stand_in: Any) -> None:

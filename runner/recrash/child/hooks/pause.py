@@ -1,57 +1,147 @@
-"""Makes every thread wait before the given lines, on its first few visits to each."""
+"""Makes threads and asyncio tasks wait at the given lines.
+
+An entry is a site's name, perhaps with a way of waiting after it, or a length such as `60ms`.
+"""
 
 from __future__ import annotations
 
+import _thread
 import os
 import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Callable
 
 tools: Any = None  # the helper sets it
 
-_PAUSES_PER_LINE = 5
-_SHORTEST, _SPREAD = 0.004, 0.010  # seconds
-_sleep, _urandom = time.sleep, os.urandom
+_FIRST_VISITS = 5  # and then at each power of two
+_LONGEST = 0.014  # seconds
+_MOST_IN_ALL = 1.2  # or a long list of lines would look like a hang
+_LONGEST_TURN = 0.5  # a line that takes longer may be waiting for the thread that waits for it
+_TOGETHER, _IN_TURN = " together", " in turn"
+_sleep, _urandom, _now = time.sleep, os.urandom, time.monotonic
 
 
-def install(sites: tuple[str, ...]) -> None:
-    if not tools.TRACING_SUITS_THREADS:
-        raise LookupError("a pause needs Python 3.11 or later")
-    lines = _Lines(sites)
-    tools.tracer().trace_main_thread(_Pauser(lines))
-    tools.tracer().trace_other_threads(lambda: _Pauser(lines))
+def install(entries: tuple[str, ...]) -> None:
+    concurrency, plan = tools.shared("concurrency"), _Plan(entries)
+    concurrency.when_concurrent(lambda: tools.tracer().trace_from_here(lambda: _Pauser(plan)))
+    concurrency.before_resuming(_Pauser(plan).before_resuming)
+    os.register_at_fork(after_in_child=plan.start_anew)
 
 
-class _Lines:
-    def __init__(self, sites: tuple[str, ...]) -> None:
-        self._by_ending: dict[str, set[int]] = {}
-        self._by_path: dict[str, set[int]] = {}
-        for site in sites:
-            file, _, line = site.rpartition(":")
-            self._by_ending.setdefault("/" + file.lstrip("/"), set()).add(int(line))
+class _Plan:
+    """What all threads share."""
 
-    def of(self, path: str) -> set[int]:
+    def __init__(self, entries: tuple[str, ...]) -> None:
+        self.longest = next((int(e[:-2]) / 1000 for e in entries if ":" not in e), _LONGEST)
+        self._by_ending: dict[str, list[tuple[int, str, str]]] = {}
+        self._by_path: dict[str, dict[int, str]] = {}
+        self._reached: set[str] = set()
+        for entry in (entry for entry in entries if ":" in entry):
+            file, _, rest = entry.rpartition(":")
+            line, _, digest = rest.partition(" ")[0].partition("@")
+            self._by_ending.setdefault("/" + file.lstrip("/"), []).append(
+                (int(line), digest, entry)
+            )
+        self.start_anew()
+
+    def start_anew(self) -> None:
+        self.turn: Any = _thread.RLock()
+        self.too_slow: set[str] = set()
+        self._waiter: list[Any] = []
+        self._paused, self._until = 0.0, 0.0
+
+    def entries_in(self, path: str) -> dict[int, str]:
         if path not in self._by_path:
-            named = (lines for end, lines in self._by_ending.items() if f"/{path}".endswith(end))
-            self._by_path[path] = set().union(*named)
+            found, whole = {}, os.path.abspath(path)
+            for ending in (ending for ending in self._by_ending if whole.endswith(ending)):
+                for line, digest, entry in self._by_ending[ending]:
+                    now = tools.shared("sites").line_now(path, line, digest) if digest else line
+                    tools.journal.write("pause", entry, "found" if now else "gone", None)
+                    found[now] = entry
+            self._by_path[path] = found
         return self._by_path[path]
+
+    def reached(self, entry: str) -> None:
+        if entry not in self._reached:
+            self._reached.add(entry)
+            tools.journal.write("pause", entry, "reached", None)
+
+    def length(self) -> float:
+        """Uneven, to part the threads. Pauses that overlap count once toward the limit."""
+        if self._paused > max(_MOST_IN_ALL, 8 * self.longest):
+            return 0.0
+        seconds, now = self.longest * (0.3 + 0.7 * _urandom(1)[0] / 255), _now()
+        self._paused += max(0.0, now + seconds - max(now, self._until))
+        self._until = max(self._until, now + seconds)
+        return seconds
+
+    def meet(self) -> None:
+        """Waits a while for another thread, or lets one go that is waiting."""
+        own = _thread.allocate_lock()
+        try:
+            self._waiter.pop().release()
+        except IndexError:
+            own.acquire()
+            self._waiter.append(own)
+            if not own.acquire(timeout=3 * self.length()):
+                self._waiter[:] = [lock for lock in self._waiter if lock is not own]
 
 
 class _Pauser:
     is_done = False
 
-    def __init__(self, lines: _Lines) -> None:
-        self._lines = lines
-        self._visits: dict[tuple[str, int], int] = {}
+    def __init__(self, plan: _Plan) -> None:
+        self._plan = plan
+        self._visits: dict[str, int] = {}
+        self._has_turn: list[Any] = []  # the frames whose lines hold it
+        self._is_concurrent = tools.shared("concurrency").is_concurrent
 
     def wants(self, path: str) -> bool:
-        return bool(self._lines.of(path))
+        return bool(self._plan.entries_in(path))
+
+    def on_return(self, frame: Any, value: Any) -> None:
+        if self._has_turn and self._has_turn[-1][0] is frame:
+            self._has_turn.pop()[1].release()
 
     def before_line(self, frame: Any) -> None:
-        place = (frame.f_code.co_filename, frame.f_lineno)
-        if place[1] in self._lines.of(place[0]):
-            self._visits[place] = self._visits.get(place, 0) + 1
-            if self._visits[place] <= _PAUSES_PER_LINE:
-                _sleep(_SHORTEST + _SPREAD * _urandom(1)[0] / 255)  # unevenly, to part the threads
+        self.on_return(frame, None)
+        plan = self._plan
+        entry = plan.entries_in(frame.f_code.co_filename).get(frame.f_lineno)
+        if not (entry and self._is_concurrent()) or entry in plan.too_slow:
+            return
+        plan.reached(entry)
+        if entry.endswith(_IN_TURN):
+            if plan.turn.acquire(timeout=_LONGEST_TURN):
+                self._has_turn.append((frame, plan.turn))
+            else:
+                plan.too_slow.add(entry)
+        elif self._is_due(entry):
+            plan.meet() if entry.endswith(_TOGETHER) else self._pause(frame)
+
+    def _is_due(self, entry: str) -> bool:
+        visit = self._visits[entry] = self._visits.get(entry, 0) + 1
+        return visit <= _FIRST_VISITS or not visit & (visit - 1)
+
+    def _pause(self, frame: Any) -> None:
+        frames = [frame]
+        while tools.pause_listeners and frames[-1].f_back:
+            frames.append(frames[-1].f_back)
+        seconds, end = self._announce(frames)
+        _sleep(seconds)
+        end()
+
+    def _announce(self, frames: list[Any]) -> tuple[float, Callable[[], None]]:
+        seconds = self._plan.length()
+        ends = [listener(frames, seconds) for listener in tools.pause_listeners]
+        return seconds, ends[0] if ends else lambda: None
+
+    def before_resuming(self, frames: list[Any]) -> tuple[float, Callable[[], None]] | None:
+        """The await at the line takes longer, while the loop runs other tasks."""
+        for number, frame in enumerate(frames):
+            entry = self._plan.entries_in(frame.f_code.co_filename).get(frame.f_lineno)
+            if entry and not entry.endswith((_TOGETHER, _IN_TURN)):
+                self._plan.reached(entry)
+                return self._announce(frames[number:]) if self._is_due(entry) else None
+        return None

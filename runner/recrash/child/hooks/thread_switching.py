@@ -20,7 +20,7 @@ _sleep, _urandom = time.sleep, os.urandom
 
 def install(setting: str) -> None:
     sys.setswitchinterval(_INTERVALS[setting])
-    if setting == "constant" and tools.TRACING_SUITS_THREADS:
+    if setting == "constant":
         tools.tracer().trace_other_threads(_Pauser)
 
 

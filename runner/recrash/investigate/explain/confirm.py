@@ -95,10 +95,10 @@ class Comparer:
 
 
 class CauseTester:
-    def __init__(self, observed: Observations, mixer: Mixer) -> None:
+    def __init__(self, observed: Observations, mixer: Mixer, comparer: Comparer) -> None:
         self._observed = observed
         self._mixer = mixer
-        self._comparer = Comparer()
+        self._comparer = comparer
 
     def examine(
         self, factor: Factor, setting: FactorSetting, provokes: bool, beside: Settings

@@ -41,6 +41,7 @@ class Entry:
     error: str | None = None  # why it could not be made
     drawn: Settings = field(default_factory=dict)  # the values that it took by itself
     warm: bool = False
+    seconds: float = 0.0
 
     @property
     def passed(self) -> bool:
@@ -92,6 +93,7 @@ class Observations:
         self.entries: list[Entry] = []
         self.followed: set[str] = set()  # the ids of the bug's symptoms
         self.examples: dict[str, tuple[Signature, Crash]] = {}
+        self.outputs: dict[str, str] = {}  # of each example
         self.stored = Stored()
         self.follows_a_log = report is not None
         self._reported = report and Bug(report=report, takes_lookalikes=True)
@@ -130,6 +132,7 @@ class Observations:
         signature, crash = attempt.signature, attempt.crash
         if signature and crash:
             self.examples.setdefault(signature.id, (signature, crash))
+            self.outputs.setdefault(signature.id, attempt.output)
             if self._reported and is_same_bug(self._reported, crash, signature.id, self.signer):
                 self.followed.add(signature.id)
 
@@ -189,4 +192,4 @@ def _entry(settings: Settings, attempt: Attempt) -> Entry:
     id = attempt.signature.id if attempt.signature else None
     values = {f.name: f.recorded(attempt) for f in FACTORS if f.recorded}
     drawn = {name: value for name, value in values.items() if value is not None}
-    return Entry(settings, id, error, drawn, attempt.warm)
+    return Entry(settings, id, error, drawn, attempt.warm, attempt.seconds)

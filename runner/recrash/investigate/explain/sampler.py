@@ -4,7 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from recrash.campaign import Arm, Campaign, Order
 from recrash.campaign.rules import unless_refused
@@ -14,12 +14,15 @@ from recrash.model.attempt import Attempt
 from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.explanation import NotTried
+from recrash.model.job import Surroundings
 from recrash.model.repro import Repro, Step
-from recrash.model.text import setting_text
+from recrash.model.stored import Role
+from recrash.model.text import one_line, setting_text
 
 Report = Callable[[Settings, Attempt], None]
 
 _QUICK_BUDGET = 40.0  # with start-up and the report, under 45 s
+_SLOW = 2.0  # seconds for an attempt, from which forks are tried and fewer attempts are made
 _QUICK = 0.6  # seconds for an attempt
 _ATTEMPTS_IF_SLOW = 100  # one after another
 _FEWEST_ATTEMPTS = 30
@@ -29,9 +32,19 @@ _FIRST_LIMITS = (2.0, 2.0, 20.0, 90.0)
 _BENEFIT_OF_THE_DOUBT = 3  # times the limit, before an attempt that overran counts as hung
 
 
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """Settings, and hooks that report what they see."""
+
+    settings: Key
+    hooks: tuple[tuple[str, object], ...]
+    slowdown: float = 2
+
+
 class RealSampler:
     def __init__(self, campaign: Campaign, base: Arm, repro: Repro, budget: float | None) -> None:
         self.say = campaign.progress.say
+        self.forks = campaign.warm  # for attempts that need not be fresh
         self._campaign = campaign
         self._repro = repro
         self._base = base
@@ -70,6 +83,22 @@ class RealSampler:
         self._usual = max(attempt.seconds for attempt in timed)
         if not self._given_budget:
             self._scale_budget(min(attempt.seconds for attempt in timed))
+        if self.is_slow and not self.forks and allows_warm(self._repro.factors):
+            self.forks = self._are_forks_quicker()
+
+    @property
+    def is_slow(self) -> bool:
+        return self._usual > _SLOW
+
+    def _are_forks_quicker(self) -> bool:
+        step = self._repro.steps[-1]
+        if step.runs_pytest or not (
+            step.script or step.module or step.code or "python" in step.command[0]
+        ):
+            return False
+        self.say("trying forks")
+        made = self._aside(self._variant({}, self.time_limit({}), True, Role.CONTROL), self.jobs)
+        return any(attempt.warm and attempt.seconds < 0.7 * self._usual for attempt in made)
 
     def _scale_budget(self, seconds: float) -> None:
         if seconds < _QUICK:
@@ -79,6 +108,9 @@ class RealSampler:
             wanted = min(_ATTEMPTS_IF_SLOW * seconds, _LONGEST_BUDGET)
             self._budget = max(wanted, _FEWEST_ATTEMPTS * seconds)
             self._campaign.set_budget(self._budget)
+
+    def sets(self, factor: Factor) -> bool:
+        return factor.name in self._repro.factors
 
     def unchanged_series(self) -> int:
         """A new one of the repro as it is. After `start`, it knows the modules that are loaded."""
@@ -135,7 +167,10 @@ class RealSampler:
 
     def _own_limit(self, settings: Settings) -> float:
         slowdown = max((BY_NAME[name].slowdown for name in settings), default=1)
-        return math.ceil(2 * (1.2 + self._usual * (3 + 2 * slowdown))) / 2
+        delays = (
+            delay(value) for name, value in settings.items() if (delay := BY_NAME[name].delay)
+        )
+        return math.ceil(2 * (1.2 + sum(delays) + self._usual * (3 + 2 * slowdown))) / 2
 
     def time_limit(self, settings: Settings) -> float:
         """Shorter than the repro's, or one hang could take the whole budget."""
@@ -143,20 +178,39 @@ class RealSampler:
         limit = self._own_limit(settings) * (_BENEFIT_OF_THE_DOUBT if in_doubt else 1)
         return min(limit, self._repro.timeout or limit)
 
+    def _can_fork(self, settings: Settings) -> bool:
+        return self.forks and allows_warm({**self._repro.factors, **settings})
+
+    def probe(self, probes: Sequence[Probe], fresh: bool = False) -> list[tuple[Probe, Attempt]]:
+        """One attempt for each. No repro can ask for their hooks, so they are set apart."""
+        arms = {}
+        for probe, times in Counter(probes).items():
+            settings = dict(probe.settings)
+            limit = min(probe.slowdown * self.time_limit(settings), self._repro.timeout or math.inf)
+            arm = self._variant(
+                settings, limit, not fresh and self._can_fork(settings), Role.CONTROL
+            )
+            arm.asks = Surroundings(hooks=dict(probe.hooks))
+            arms[arm] = probe, times
+        made: list[tuple[Probe, Attempt]] = []
+        counts = {arm: times for arm, (_, times) in arms.items()}
+        self._sample(counts, lambda arm, attempt: made.append((arms[arm][0], attempt)))
+        return made
+
     def _arm(self, settings: Settings, fresh: bool) -> Arm:
-        warm = (
-            self._campaign.warm and not fresh and allows_warm({**self._repro.factors, **settings})
-        )
+        warm = not fresh and self._can_fork(settings)
         identity = (key(settings), self.time_limit(settings), warm)
         if identity not in self._arms or self._arms[identity].tally.errors_in_a_row:
             self._arms[identity] = self._variant(settings, *identity[1:])
         return self._arms[identity]
 
-    def _variant(self, settings: Settings, limit: float, warm: bool = False) -> Arm:
+    def _variant(
+        self, settings: Settings, limit: float, warm: bool = False, role: Role = Role.EXPERIMENT
+    ) -> Arm:
         repro = self._repro
         words = [
             repro.variant,
-            *(f"{name}={setting_text(setting)}" for name, setting in settings.items()),
+            *(f"{name}={one_line(setting_text(value), 200)}" for name, value in settings.items()),
         ]
         varied = replace(
             repro,
@@ -164,7 +218,7 @@ class RealSampler:
             factors={**repro.factors, **settings},
             timeout=limit if limit < math.inf else None,
         )
-        return self._campaign.vary(self._base, varied, warm=warm)
+        return self._campaign.vary(self._base, varied, warm=warm, role=role)
 
     def _aside(self, arm: Arm, count: int) -> list[Attempt]:
         """Attempts that the observed is not told of."""

@@ -3,11 +3,11 @@
 import contextlib
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from recrash.factors import BY_NAME, OVERLAP, Factor, allows_warm, surroundings_for
 from recrash.investigate.explain import leads
-from recrash.investigate.explain.confirm import ALONE, CauseTester, Finding
+from recrash.investigate.explain.confirm import ALONE, CauseTester, Comparer, Finding
 from recrash.investigate.explain.findings import Findings
 from recrash.investigate.explain.mixer import Mixer
 from recrash.investigate.explain.observations import (
@@ -46,36 +46,44 @@ class Search:
     `attempts` fixes the number for the baseline and for the recipe's rate.
     """
 
-    def __init__(
-        self, observed: Observations, mixer: Mixer, attempts: int | None = None, warm: bool = False
-    ) -> None:
+    def __init__(self, observed: Observations, mixer: Mixer, attempts: int | None = None) -> None:
         self.observed = observed
         self.mixer = mixer
         self.findings = Findings(observed)
         self.unusable = UnusableSettings(observed, mixer)
         self.doubtful: Counter[str] = Counter()  # factors that looked like causes, and how often
         self._sampler = observed.sampler
-        self._tester = CauseTester(observed, mixer)
+        self.comparer = Comparer()
+        self._tester = CauseTester(observed, mixer, self.comparer)
         self._attempts = attempts
-        self._warm = warm
+        self._warm = self._is_slow = False
         self._screened: dict[Key, list[Entry]] = defaultdict(list)  # by what all the mixes held
         self._values_tried: dict[str, set[FactorSetting | None]] = defaultdict(set)
         self._rounds = 0
 
-    def run(self) -> None:
+    def run(
+        self,
+        warm: bool = False,
+        is_slow: bool = False,
+        try_lines: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`try_lines` may add causes that depend on which lines the program runs."""
+        self._warm, self._is_slow = warm, is_slow
         with contextlib.suppress(OutOfTime):
             self._measure_baseline()
             self._try_the_obvious()
-            while not self._is_solved() and self._has_hope():
+            try_lines()
+            while not self.is_solved() and self._has_hope():
                 recipe = self.findings.recipe()
                 on_top = self._rounds % 2 and not self._is_fragile()
                 self._screen(recipe if recipe and on_top else {})
-            for _ in range(_ROUNDS_FOR_OTHER_CAUSES):
-                if self._is_solved() and self._sampler.spent < 0.4 and not self._is_fragile():
+            try_lines()
+            for _ in range(0 if is_slow else _ROUNDS_FOR_OTHER_CAUSES):
+                if self.is_solved() and self._sampler.spent < 0.4 and not self._is_fragile():
                     self._screen(self.findings.calm(), keep=True)
-            self._measure_recipe()
+            self.measure_recipe()
 
-    def _is_solved(self) -> bool:
+    def is_solved(self) -> bool:
         return bool(self.findings.by_factor) and self.findings.fails_on_demand(
             self.findings.recipe()
         )
@@ -93,9 +101,14 @@ class Search:
         observed = self.observed
         self._sampler.say("measuring the baseline")
         # A log's hints are worth more than a long wait for a failure that has not come by itself.
-        wanted = self._attempts or (_BASELINE // 2 if self.mixer.hinted else _BASELINE)
+        wanted = self._attempts or (
+            _BASELINE // 2 if self.mixer.hinted or self._is_slow else _BASELINE
+        )
         observed.attempt([{}] * (wanted - len(observed.baseline)), fresh=True)
-        while not (self._attempts or self.mixer.hinted) and self._sampler.spent < 0.06:
+        while (
+            not (self._attempts or self.mixer.hinted or self._is_slow)
+            and self._sampler.spent < 0.06
+        ):
             failed = observed.stored.counted or not all(e.passed for e in observed.baseline)
             if len(observed.baseline) >= _QUIET_BASELINE or failed:
                 break
@@ -113,7 +126,7 @@ class Search:
         self._sampler.say("trying the likeliest factors")
         self._try_isolating()
         self._try_recorded_values()
-        if not self._is_solved():
+        if not self.is_solved():
             self._try_singly(self.mixer.hinted, {}, most=1)
 
     def _try_isolating(self) -> None:
@@ -124,7 +137,7 @@ class Search:
                     self._try_isolation(factor, factor.isolating)
 
     def _try_isolation(self, factor: Factor, apart: FactorSetting) -> None:
-        if factor not in self._open_factors() or self._is_solved():
+        if factor not in self._open_factors() or self.is_solved():
             return
 
         def always(failed: bool, setting: FactorSetting, times: int) -> bool:
@@ -147,13 +160,13 @@ class Search:
         failures = self.observed.natural_failures()
         for factor in self._open_factors():
             tried = self._values_tried[factor.name]
-            if not factor.recorded or self._is_solved() or len(tried) > 1:
+            if not factor.recorded or self.is_solved() or len(tried) > 1:
                 continue
             for value in list({entry.drawn.get(factor.name) for entry in failures} - tried)[:1]:
                 tried.add(value)
                 if value is None:  # a command draws its own
                     options = self.mixer.options(factor, max(6, self._sampler.jobs))
-                    self._try_each([{factor.name: drawn} for drawn in options], {})
+                    self.try_each([{factor.name: drawn} for drawn in options], {})
                 else:
                     self._pursue([{factor.name: value}], {}, provokes=True)
 
@@ -166,9 +179,9 @@ class Search:
             if factor in self._open_factors()
             for setting in self.mixer.listed(factor)[:most]
         ]
-        self._try_each(mixes * times, base)
+        self.try_each(mixes * times, base)
 
-    def _try_each(self, mixes: Sequence[Settings], base: Settings) -> None:
+    def try_each(self, mixes: Sequence[Settings], base: Settings) -> None:
         made = self.observed.attempt(mixes)
         self._screened[key(base)] += made
         self._follow(made, base, keep=True, both_ways=True)
@@ -189,7 +202,7 @@ class Search:
                 for f in self._open_factors()
                 if f.costly
             ]
-            self._try_each(singles * 2, {})
+            self.try_each(singles * 2, {})
             return
         controls = [base] * (2 if base or not self._attempts else 0)
         size = self.observed.filled(_ROUND) if self._sampler.jobs > 2 else _ROUND
@@ -279,20 +292,20 @@ class Search:
             new = [self._again_without(finding, name) for finding in new]
         for finding in new:
             self._try_rivals(finding)
-        self._measure_recipe()
+        self.measure_recipe()
         self._improve_recipe(new)
         return bool(new)
 
     def _improve_recipe(self, new: Sequence[Finding]) -> None:
         findings = self.findings
-        if new and not self._is_solved() and len(joint := findings.joint()) > 1:
+        if new and not self.is_solved() and len(joint := findings.joint()) > 1:
             self.observed.attempt([joint] * 4)
             findings.offers.append(joint)
-            self._measure_recipe()
+            self.measure_recipe()
         for finding in new:
-            if not self._is_solved() and (finding.factor.fragile or not finding.factor.draw):
+            if not self.is_solved() and (finding.factor.fragile or not finding.factor.draw):
                 findings.offers.append(self._tester.harsher(finding))
-                self._measure_recipe()
+                self.measure_recipe()
 
     def _again_without(self, finding: Finding, name: str) -> Finding:
         """So that the recipe need not carry a setting that was not confirmed."""
@@ -310,11 +323,12 @@ class Search:
         for rival in rivals:
             self._try_singly([rival], base, most=3, times=2)
 
-    def _measure_recipe(self) -> None:
+    def measure_recipe(self) -> None:
         observed, findings = self.observed, self.findings
         while (recipe := findings.recipe()) is not None and key(recipe) not in findings.measured:
             self._sampler.say("measuring the recipe")
-            made = observed.attempt([recipe] * (self._attempts or _RECIPE_ATTEMPTS), fresh=True)
+            times = self._attempts or _RECIPE_ATTEMPTS // (1 + self._is_slow)
+            made = observed.attempt([recipe] * times, fresh=True)
             causes = findings.by_factor.values()
             if any(learn_symptoms(observed, finding, recipe) for finding in causes):
                 findings.measured.clear()  # they were counted by fewer symptoms

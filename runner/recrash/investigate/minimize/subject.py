@@ -7,6 +7,8 @@ import tokenize
 from dataclasses import replace
 from pathlib import Path
 
+from recrash.factors import PAUSE
+from recrash.factors.pauses import with_file_renamed
 from recrash.investigate.minimize.draft import Draft
 from recrash.investigate.minimize.syntax import parse
 from recrash.model.errors import BadInput
@@ -71,7 +73,10 @@ class Subject:
             files = {name: str(script) if was == self.path else was for name, was in files.items()}
             if repro.cwd or os.path.isabs(self._word):
                 steps = [*with_words(repro, lambda was: word if was == self._word else was).steps]
-        return replace(repro, steps=tuple(steps), files=files)
+        factors, lines = dict(repro.factors), repro.factors.get(PAUSE.name)
+        if as_file and isinstance(lines, tuple):
+            factors[PAUSE.name] = with_file_renamed(lines, self.name, self.new_name)
+        return replace(repro, steps=tuple(steps), files=files, factors=factors)
 
     def _with_settings(self, draft: Draft) -> Repro:
         steps = list(self.repro.steps)

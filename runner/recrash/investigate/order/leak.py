@@ -9,8 +9,7 @@ from recrash.investigate.explain.observations import share
 from recrash.investigate.order.dependence import Dependence
 from recrash.investigate.order.runs import TestRuns
 from recrash.investigate.subsets import Rates, needed_subset
-from recrash.model.attempt import Attempt, Outcome
-from recrash.model.explanation import Place
+from recrash.model.attempt import Attempt, Outcome, Place
 from recrash.model.job import StateProbe
 from recrash.stats.shift import Sample, p_higher
 from recrash.workspace.paths import is_installed, is_within

@@ -1,0 +1,87 @@
+"""The shared state that a line reads and writes, from its bytecode and its frame."""
+
+from __future__ import annotations
+
+import collections
+import dis
+import types
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_CONTAINERS = (dict, list, set, bytearray, collections.deque)
+_CHANGES = ("append", "add", "pop", "remove", "discard", "clear", "update", "extend", "insert")
+_MORE_CHANGES = ("setdefault", "move_to_end", "sort", "rotate")
+_ABSENT = object()
+_by_code: dict[Any, dict[int, list[tuple[str, Any]]]] = {}
+READ, LOCK, WRITE = 0, 1, 2
+
+
+def lines_of(code: Any) -> dict[int, list[tuple[str, Any]]]:
+    """The instructions of each line."""
+    if code not in _by_code:
+        starts, line = dict(dis.findlinestarts(code)), code.co_firstlineno
+        lines: dict[int, list[tuple[str, Any]]] = {}
+        for each in dis.get_instructions(code):
+            line = starts.get(each.offset) or line
+            is_pair = "FAST" in each.opname and isinstance(each.argval, tuple)
+            pairs = [("LOAD_FAST", name) for name in each.argval] if is_pair else []
+            lines.setdefault(line, []).extend(pairs or [(each.opname, each.argval)])
+        _by_code[code] = lines
+    return _by_code[code]
+
+
+def accesses(frame: Any, line: int) -> dict[tuple[int, str], tuple[str, int]]:
+    """By an object's id and an attribute: how the line spells it, and how it uses it."""
+    found: dict[tuple[int, str], tuple[str, int]] = {}
+    instructions = lines_of(frame.f_code).get(line, [])
+    sets_item = any(op in ("STORE_SUBSCR", "DELETE_SUBSCR") for op, _ in instructions)
+    value, spelled = _ABSENT, ""
+
+    def note(owner: int, name: str, shown: str, use: int) -> None:
+        if use >= found.get((owner, name), ("", READ))[1]:
+            found[owner, name] = shown, use
+
+    for op, name in instructions:
+        verb, _, scope = op.partition("_")
+        use = READ if verb == "LOAD" else WRITE
+        if verb not in ("LOAD", "STORE", "DELETE") or not isinstance(name, str):
+            value = value if op in ("DUP_TOP", "COPY") else _ABSENT
+        elif scope in ("ATTR", "METHOD") and value is not _ABSENT:
+            if issubclass(type(value), _CONTAINERS) and name.startswith(_CHANGES + _MORE_CHANGES):
+                note(id(value), "", spelled, WRITE)
+            spelled = spelled + "." + (name[name.index("__") :] if "__" in name[1:-2] else name)
+            note(id(value), name, spelled, use)
+            value = _attribute(value, name)
+        elif scope in ("GLOBAL", "NAME", "DEREF") or scope.startswith("FAST"):
+            names = frame.f_globals if scope == "GLOBAL" else frame.f_locals
+            value, spelled = names.get(name, _ABSENT), name
+            if not scope.startswith("FAST"):
+                note(0 if scope == "DEREF" else id(frame.f_globals), name, name, use)
+        else:
+            value = _ABSENT
+        if verb == "LOAD" and issubclass(type(value), _CONTAINERS):
+            note(id(value), "", spelled, WRITE if sets_item else READ)
+        elif verb == "LOAD" and "lock" in type(value).__name__.lower():
+            note(id(value), "", spelled, LOCK)
+    return found
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    """Without running any of the object's own code."""
+    is_class = issubclass(type(owner), type)
+    try:
+        own = {} if is_class else object.__getattribute__(owner, "__dict__")
+    except Exception:
+        own = {}
+    for names in (own, *map(vars, (owner if is_class else type(owner)).__mro__)):
+        if name in names:
+            value = names[name]
+            if type(value) is not types.MemberDescriptorType or is_class:
+                return value
+            try:
+                return value.__get__(owner)
+            except AttributeError:
+                break
+    return _ABSENT

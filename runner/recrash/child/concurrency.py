@@ -1,0 +1,112 @@
+"""Knows whether other threads, processes or asyncio tasks may be running beside this one."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+tools: Any = None  # the helper sets it
+
+_FIRST = "RECRASH_FIRST_PROCESS"
+_waiting: list[Callable[[], None]] = []
+_resume_listeners: list[Callable[[list[Any]], tuple[float, Callable[[], None]] | None]] = []
+_has_children: list[bool] = []
+
+
+def has_other_processes() -> bool:
+    return bool(_has_children) or os.environ.get(_FIRST) != str(os.getpid())
+
+
+def is_concurrent() -> bool:
+    return bool(_thread._count()) or has_other_processes()
+
+
+def when_concurrent(action: Callable[[], None]) -> None:
+    """Acts just before the first thread or process starts. Until then nothing need be traced."""
+    _waiting.append(action)
+    if len(_waiting) == 1:
+        os.environ.setdefault(_FIRST, str(os.getpid()))
+        os.register_at_fork(before=_before_a_process)
+        tools.when_imported("threading", lambda m: _before(m.Thread, "start", begin))
+        tools.when_imported("subprocess", lambda m: _before(m.Popen, "__init__", _before_a_process))
+        tools.when_imported(
+            "multiprocessing.process", lambda m: _before(m.BaseProcess, "start", _before_a_process)
+        )
+    if is_concurrent():
+        begin()
+
+
+def begin() -> None:
+    for number, action in enumerate(_waiting):
+        _waiting[number] = _nothing
+        action()
+
+
+def _nothing() -> None:
+    pass
+
+
+def _before_a_process() -> None:
+    _has_children[:] = [True]
+    begin()
+
+
+def _before(owner: Any, name: str, action: Callable[[], None]) -> None:
+    original = getattr(owner, name)
+
+    def method(*arguments: Any, **keywords: Any) -> Any:
+        action()
+        return original(*arguments, **keywords)
+
+    setattr(
+        owner,
+        name,
+        sys.modules["functools"].wraps(original)(method) if "functools" in sys.modules else method,
+    )
+
+
+def before_resuming(
+    listener: Callable[[list[Any]], tuple[float, Callable[[], None]] | None],
+) -> None:
+    """Shows it where a task is awaiting, innermost first, each time that the task is to go on.
+
+    It may return seconds for which other tasks are to run first, and what to call after them.
+    """
+    _resume_listeners.append(listener)
+    if len(_resume_listeners) == 1:
+        tools.when_imported("asyncio", _watch_tasks)
+
+
+def _watch_tasks(asyncio: Any) -> None:
+    run = asyncio.Handle._run
+
+    def _run(handle: Any) -> None:
+        task = getattr(handle._callback, "__self__", None)
+        frames = _awaiting(task._coro) if isinstance(task, asyncio.Task) else []
+        answers = [listener(frames) for listener in _resume_listeners] if frames else []
+        delay = next(filter(None, answers), None)
+        if not delay:
+            run(handle)
+            return
+
+        def resume() -> None:
+            delay[1]()
+            run(handle)
+
+        handle._loop.call_later(delay[0], resume)
+
+    asyncio.Handle._run = _run
+
+
+def _awaiting(coroutine: Any) -> list[Any]:
+    """None for a task that has not begun: tasks do start in the order that they were made."""
+    frames = []
+    while getattr(coroutine, "cr_await", None) is not None:
+        frames.append(coroutine.cr_frame)
+        coroutine = coroutine.cr_await
+    return frames[::-1]

@@ -1,0 +1,187 @@
+"""Gives each line that draws random numbers a stream of its own, so that one can be varied alone.
+
+A first attempt, with no `argument`, changes nothing and reports the lines that draw. Later ones get
+a seed for the chosen lines, and the list of all. A generator that the program seeds is left alone.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import weakref
+import zlib
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+tools: Any = None  # the helper sets it
+
+_MOST_VISITS = 3  # of a line, to see whether it draws
+_MOST_EVENTS = 400_000
+
+
+class _Generator:
+    """One that the program has not seeded itself."""
+
+    def __init__(self, state: Callable[[], object], seed: Callable[[int], object]) -> None:
+        self.state, self.seed = state, seed
+
+
+_generators: dict[object, _Generator] = {}
+
+
+def install(split: Any) -> None:
+    tools.when_imported("random", _watch_random)
+    tools.when_imported("numpy.random", _watch_numpy)
+    tools.tracer().trace_main_thread(_Reseeder(split) if split.argument else _Finder(split))
+
+
+def _watch_random(random: Any) -> None:
+    real_seed = random.Random.seed
+
+    def add(instance: Any) -> None:
+        key, held = id(instance), weakref.ref(instance, lambda _: _generators.pop(key, None))
+        _generators[key] = _Generator(lambda: held().getstate(), lambda n: real_seed(held(), n))  # type: ignore[union-attr]
+
+    def seed(self: Any, a: Any = None, version: int = 2) -> None:
+        _generators.pop(id(self), None)
+        is_for_names = (
+            sys._getframe(2).f_globals.get("__name__") == "tempfile"
+            if sys._getframe(1).f_back
+            else False
+        )
+        if a is None and not is_for_names:
+            add(self)
+        real_seed(self, os.urandom(16) if is_for_names and a is None else a, version)
+
+    random.Random.seed = seed
+    random.seed = random._inst.seed
+    add(random._inst)
+
+
+def _watch_numpy(random: Any) -> None:
+    real_seed, get_state = random.seed, random.get_state
+
+    def state() -> object:
+        _, keys, *rest = get_state()
+        return keys[:4].tobytes(), rest
+
+    def seed(seed: Any = None) -> None:
+        if seed is not None:
+            _generators.pop("numpy", None)
+        real_seed(seed)
+
+    def default_rng(seed: Any = None) -> Any:
+        made = real_default_rng(seed)
+        if seed is None:
+            bits = made.bit_generator
+            _generators[id(bits)] = _Generator(
+                lambda: bits.state, lambda n: setattr(bits, "state", type(bits)(n).state)
+            )
+        return made
+
+    _generators["numpy"] = _Generator(state, real_seed)
+    random.seed = seed
+    real_default_rng: Any = getattr(random, "default_rng", None)
+    if real_default_rng:
+        random.default_rng = default_rng
+
+
+class _Listener:
+    """After a call returns, the rest of the caller's line is that line's again."""
+
+    is_done = False
+
+    def __init__(self, split: Any) -> None:
+        self._split, self._sites = split, tools.shared("sites")
+        self._wanted: dict[str, bool] = {}
+
+    def wants(self, path: str) -> bool:
+        if path not in self._wanted:
+            is_site = self._sites.can_hold_a_site(path) and not self._sites.is_standard(path)
+            self._wanted[path] = is_site and self._matters(path)
+        return self._wanted[path]
+
+    def _matters(self, path: str) -> bool:
+        return True
+
+    def before_line(self, frame: Any) -> None:
+        self._enter(frame, None)
+
+    def on_return(self, frame: Any, value: Any) -> None:
+        self._enter(self._sites.caller(frame.f_back), [value])
+
+    def _enter(self, frame: Any, returned: list[Any] | None) -> None:
+        raise NotImplementedError
+
+
+class _Finder(_Listener):
+    def __init__(self, split: Any) -> None:
+        super().__init__(split)
+        self._visits: dict[tuple[Any, int], int] = {}
+        self._open: Any = None
+        self._events = 0
+
+    def _enter(self, frame: Any, returned: list[Any] | None) -> None:
+        if self._open:
+            (earlier, line, states), self._open = self._open, None
+            if any(k in _generators and _generators[k].state() != was for k, was in states.items()):
+                self._split.report(earlier, str, line)
+        if (
+            not frame
+            or not frame.f_lineno
+            or (frame.f_code.co_name == "<module>" and not tools.is_own(frame.f_code.co_filename))
+        ):
+            return
+        self._events += 1
+        self.is_done = self._events > _MOST_EVENTS
+        place = frame.f_code, frame.f_lineno
+        self._visits[place] = self._visits.get(place, 0) + (returned is None)
+        if self._visits[place] <= _MOST_VISITS:
+            self._open = frame, place[1], {k: each.state() for k, each in list(_generators.items())}
+
+
+class _Reseeder(_Listener):
+    def __init__(self, split: Any) -> None:
+        super().__init__(split)
+        self._seed, names = split.argument
+        self._lines = {
+            (n.rpartition(":")[0], int(n.rpartition(":")[2].partition("@")[0])) for n in names
+        }
+        self._files: dict[str, str] = {}
+        self._visits: dict[tuple[str, int], int] = {}
+        self._latest: Any = None
+        self._open: Any = None
+
+    def _matters(self, path: str) -> bool:
+        self._files[path] = self._sites.name_of(path, 1).rpartition(":")[0]
+        return any(file == self._files[path] for file, _ in self._lines)
+
+    def _enter(self, frame: Any, returned: list[Any] | None) -> None:
+        if self._open and (returned or frame is self._open[0]):
+            (earlier, line), self._open = self._open, None
+            self._split.report(earlier, lambda: _result(earlier, line, returned), line)
+        if not (frame and self.wants(frame.f_code.co_filename)):
+            return
+        place = self._files[frame.f_code.co_filename], frame.f_lineno
+        if place not in self._lines:
+            return
+        self._open = frame, frame.f_lineno
+        if self._latest == (place, len(_generators)):
+            return  # its stream goes on
+        self._latest = place, len(_generators)
+        self._visits[place] = self._visits.get(place, 0) + 1
+        seed = self._seed if self._split.is_chosen(frame) else self._split.other
+        for number, each in enumerate(list(_generators.values())):
+            each.seed(zlib.crc32(repr((seed, place, self._visits[place], number)).encode()))
+
+
+def _result(frame: Any, line: int, returned: list[Any] | None) -> str:
+    """What the line assigned, or else returned."""
+    instructions = tools.shared("accesses").lines_of(frame.f_code).get(line, ())
+    stores = ("STORE_FAST", "STORE_NAME", "STORE_DEREF")
+    names = [name for op, name in instructions if op in stores and name in frame.f_locals]
+    if names:
+        return f"{names[-1]} = {frame.f_locals[names[-1]]!r}"
+    return repr(returned[0]) if returned and returned[0] is not None else ""

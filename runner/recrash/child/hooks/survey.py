@@ -1,0 +1,100 @@
+"""Lists the lines that run beside other threads, tasks or processes, and forks among threads."""
+
+from __future__ import annotations
+
+import _thread
+import itertools
+import os
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+tools: Any = None  # the helper sets it
+
+_MOST_LINES = 10_000
+_MOST_EVENTS = 300_000  # of each thread, which then runs at full speed
+_MOST_NAPS, _NAP = 300, 0.0003
+_sleep = time.sleep
+
+
+def install(naps: bool) -> None:
+    """With `naps`, threads are slowed a little, so that a pool starts all of its workers."""
+    concurrency, survey = tools.shared("concurrency"), _Survey(naps)
+    concurrency.when_concurrent(lambda: tools.tracer().trace_from_here(lambda: _Lister(survey)))
+    concurrency.before_resuming(survey.add_awaits)
+    os.register_at_fork(before=_note_fork)
+
+
+class _Survey:
+    def __init__(self, naps: bool) -> None:
+        self.sites = tools.shared("sites")
+        self.naps = _MOST_NAPS * naps
+        self.threads = itertools.count()
+        self._seen: dict[tuple[Any, int], int] = {}
+
+    def add(self, kind: str, frame: Any, who: str) -> None:
+        """Two of those that reach a line are enough to show that it is shared."""
+        place = frame.f_code, frame.f_lineno
+        times = self._seen.get(place, 0)
+        if times < 2 and len(self._seen) < _MOST_LINES and frame.f_lineno:
+            self._seen[place] = times + 1
+            depth, outer = 0, frame.f_back
+            while outer:
+                depth, outer = depth + 1, outer.f_back
+            path = frame.f_code.co_filename
+            rank = 2 if self.sites.is_standard(path) else 0 if tools.is_own(path) else 1
+            self.sites.report(kind, *place, who=who, depth=depth, rank=rank)
+
+    def add_awaits(self, frames: list[Any]) -> None:
+        new = [f for f in frames if (f.f_code, f.f_lineno) not in self._seen]
+        new = [frame for frame in new if self.sites.can_hold_a_site(frame.f_code.co_filename)]
+        if new and len(sys.modules["asyncio"].all_tasks()) > 1:
+            for frame in new:
+                self.add("await", frame, "")
+
+
+class _Lister:
+    def __init__(self, survey: _Survey) -> None:
+        self.is_done = False
+        self._survey, self._number = survey, next(survey.threads)
+        self._seen: set[tuple[Any, int]] = set()
+        self._events = 0
+        self._wanted: dict[str, bool] = {}
+        self._is_concurrent = tools.shared("concurrency").is_concurrent
+
+    def wants(self, path: str) -> bool:
+        if path not in self._wanted:
+            self._wanted[path] = self._survey.sites.can_hold_a_site(path)
+        return self._wanted[path]
+
+    def before_line(self, frame: Any) -> None:
+        self._events += 1
+        self.is_done = self._events > _MOST_EVENTS
+        place, survey = (frame.f_code, frame.f_lineno), self._survey
+        if place in self._seen or not self._is_concurrent() or _is_imported(frame):
+            return
+        self._seen.add(place)
+        survey.add("line", frame, f"{os.getpid()}/{self._number}")
+        if survey.naps > 0 and not survey.sites.is_standard(frame.f_code.co_filename):
+            survey.naps -= 1
+            _sleep(_NAP)
+
+
+def _is_imported(frame: Any) -> bool:
+    """A library's import runs under a lock, and has thousands of lines."""
+    if tools.is_own(frame.f_code.co_filename):
+        return False
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    return frame is not None
+
+
+def _note_fork() -> None:
+    sites = tools.shared("sites")
+    frame = sites.caller(sys._getframe())
+    is_for_a_program = "subprocess" in sys._getframe(1).f_code.co_filename
+    if frame and _thread._count() and not is_for_a_program:
+        sites.report("fork", frame.f_code, frame.f_lineno)

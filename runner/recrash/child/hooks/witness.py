@@ -1,0 +1,122 @@
+"""Reports what other threads, tasks and processes do while one is paused, and what they share."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+tools: Any = None  # the helper sets it
+
+_MOST_FRAMES = 12
+_MOST_PAUSES = 24
+_MOST_LINES = 3000  # of others, in one pause
+_VISITS_IF_APART = 5  # another process cannot know of the pause, so it reports its first visits
+
+
+def install(_: object) -> None:
+    concurrency, witness = tools.shared("concurrency"), _Witness()
+    concurrency.when_concurrent(lambda: tools.tracer().trace_from_here(lambda: _Watcher(witness)))
+    concurrency.before_resuming(lambda _: concurrency.begin())
+    tools.pause_listeners.append(witness.begin_pause)
+
+
+class _Pause:
+    """The lines of the paused functions, by the state that they use."""
+
+    def __init__(self, frames: list[Any], accesses: Any) -> None:
+        is_task = frames[0].f_back is None and frames[0].f_code.co_flags & 0x80
+        self.thread = None if is_task else _thread.get_ident()
+        self.seen: set[tuple[Any, int]] = set()
+        self.users: dict[tuple[int, str], list[tuple[int, Any, int, str, int]]] = {}
+        for depth, frame in enumerate(frames):
+            for line in accesses.lines_of(frame.f_code):
+                for key, (name, use) in accesses.accesses(frame, line).items():
+                    self.users.setdefault(key, []).append((depth, frame.f_code, line, name, use))
+
+
+class _Witness:
+    def __init__(self) -> None:
+        self.sites, self._accesses = tools.shared("sites"), tools.shared("accesses")
+        self.pauses: list[_Pause] = []
+        self._count = 0
+        self._told: set[Any] = set()
+
+    def begin_pause(self, frames: list[Any], seconds: float) -> Callable[[], None]:
+        self._count += 1
+        kept = [f for f in frames if self.sites.can_hold_a_site(f.f_code.co_filename)]
+        if self._count > _MOST_PAUSES or not kept:
+            return lambda: None
+        pause = _Pause(kept[:_MOST_FRAMES], self._accesses)
+        for depth, frame in enumerate(kept[:_MOST_FRAMES]):
+            details = {"depth": depth, "who": str(os.getpid()), "seconds": seconds}
+            rank = int(not tools.is_own(frame.f_code.co_filename))
+            self.sites.report("paused", frame.f_code, frame.f_lineno, rank=rank, **details)
+        self.pauses.append(pause)
+        return lambda: self.pauses.remove(pause)
+
+    def on_line(self, frame: Any) -> None:
+        place, here = (frame.f_code, frame.f_lineno), _thread.get_ident()
+        for pause in list(self.pauses):
+            if pause.thread == here or place in pause.seen or len(pause.seen) > _MOST_LINES:
+                continue
+            pause.seen.add(place)
+            if len(pause.seen) <= 20 and not self.sites.is_standard(place[0].co_filename):
+                self.sites.report("meanwhile", *place)
+            for key, (_, use) in self._accesses.accesses(frame, frame.f_lineno).items():
+                self._report_users(pause.users.get(key, []), use, place)
+
+    def _report_users(self, users: list[Any], their_use: int, theirs: tuple[Any, int]) -> None:
+        """Rank 3: one of the two lines writes. 2: a line near ours does. 1: it is a lock."""
+        write = self._accesses.WRITE
+        written_in = {code for _, code, _, _, use in users if use == write}
+        for depth, code, line, name, use in users:
+            rank = 3 if write in (use, their_use) else 2 if code in written_in else use
+            if rank and (code, line, rank, theirs) not in self._told:
+                self._told.add((code, line, rank, theirs))
+                details = {"depth": depth, "rank": rank, "value": name}
+                self.sites.report(
+                    "shared", code, line, other=self.sites.described(*theirs), **details
+                )
+
+
+class _Watcher:
+    is_done = False
+
+    def __init__(self, witness: _Witness) -> None:
+        self._witness, self._sites = witness, witness.sites
+        self._visits: dict[tuple[Any, int], int] = {}
+        self._has_other_processes = tools.shared("concurrency").has_other_processes
+        self._threading = getattr(sys.modules.get("threading"), "__file__", None)
+
+    def wants(self, path: str) -> bool:
+        return path == self._threading or bool(self._sites.can_hold_a_site(path))
+
+    def before_line(self, frame: Any) -> None:
+        path, place = frame.f_code.co_filename, (frame.f_code, frame.f_lineno)
+        if self._witness.pauses and path != self._threading:
+            self._witness.on_line(frame)
+        if tools.is_own(path) and self._has_other_processes():
+            self._visits[place] = self._visits.get(place, 0) + 1
+            if self._visits[place] <= _VISITS_IF_APART:
+                self._sites.report("elsewhere", *place, who=str(os.getpid()))
+
+    def on_return(self, frame: Any, value: Any) -> None:
+        """Reports a wait whose time ran out."""
+        code = frame.f_code
+        if code.co_filename != self._threading or code.co_name not in ("wait", "join"):
+            return
+        names = frame.f_locals
+        if not names.get("timeout") or (
+            frame.f_back.f_code.co_name == "wait"
+            and frame.f_back.f_code.co_filename == self._threading
+        ):
+            return
+        has_expired = value is False if code.co_name == "wait" else names["self"].is_alive()
+        caller = self._sites.caller(frame)
+        if has_expired and caller:
+            self._sites.report("expired", caller.f_code, caller.f_lineno)

@@ -1,0 +1,117 @@
+"""Names for lines of source, and the journal's entries about them.
+
+A name is `FILE:LINE@DIGEST`. The digest is of the line's words and of its function's name, so the
+line is found again after an edit elsewhere in the file.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+tools: Any = None  # the helper sets it
+
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+_HELPER = os.path.dirname(__file__) + os.sep
+_START = os.getcwd() + os.sep
+# They only carry the repro's calls, or are known to be safe for threads.
+_PLUMBING = (
+    "threading.py",
+    "queue.py",
+    "concurrent/",
+    "asyncio/",
+    "multiprocessing/",
+    "importlib/",
+)
+_MORE_PLUMBING = ("selectors.py", "_weakrefset.py", "runpy.py", "traceback.py", "doctest.py")
+_RUNNERS = ("/_pytest/", "/pluggy/", "/coverage/", "/execnet/", "/xdist/")
+_FileIO, _now = sys.modules["_io"].FileIO, time.monotonic
+_sources: dict[str, list[bytes]] = {}
+
+
+def is_standard(path: str) -> bool:
+    return path.startswith(_STANDARD) and "-packages" not in path
+
+
+def can_hold_a_site(path: str) -> bool:
+    if not path.endswith(".py") or path.startswith(_HELPER) or any(r in path for r in _RUNNERS):
+        return False
+    inner = path[len(_STANDARD) :]
+    return not (is_standard(path) and inner.startswith(_PLUMBING + _MORE_PLUMBING))
+
+
+def caller(frame: Any) -> Any:
+    """The innermost frame outside the standard library. None if that is a test runner's."""
+    while frame:
+        path = frame.f_code.co_filename
+        if not (is_standard(path) or path.startswith((_HELPER, "<"))):
+            return frame if can_hold_a_site(path) else None
+        frame = frame.f_back
+    return None
+
+
+def name_of(path: str, line: int) -> str:
+    whole = os.path.normpath(os.path.join(_START, path))
+    if "-packages/" in whole:
+        short = whole.rpartition("-packages/")[2]
+    elif whole.startswith((_STANDARD, _START)):
+        short = whole[len(_STANDARD if whole.startswith(_STANDARD) else _START) :]
+    else:
+        short = os.path.basename(whole)
+    return f"{short}:{line}@{_digest(_lines(path), line)}"
+
+
+def line_now(path: str, line: int, digest: str) -> int | None:
+    """The nearest line with that digest."""
+    lines = _lines(path)
+    nearest = sorted(range(1, len(lines) + 1), key=lambda number: abs(number - line))
+    return next((number for number in nearest if _digest(lines, number) == digest), None)
+
+
+def described(code: Any, line: int) -> tuple[str, int, str, str]:
+    path = os.path.normpath(os.path.join(_START, code.co_filename))
+    text = b"".join(_lines(path)[line - 1 : line]).strip()[:200].decode("utf-8", "replace")
+    return (
+        path[len(_START) :] if path.startswith(_START) and tools.is_own(path) else path,
+        line,
+        code.co_name,
+        text,
+    )
+
+
+def report(kind: str, code: Any, line: int, **details: Any) -> None:
+    """The details are fields of a `Sighting`."""
+    details.update(site=name_of(code.co_filename, line), time=_now())
+    tools.journal.write("sighting", kind, described(code, line), details)
+
+
+def _lines(path: str) -> list[bytes]:
+    if path not in _sources:
+        try:
+            with _FileIO(os.path.join(_START, path)) as file:
+                _sources[path] = file.readall().splitlines()
+        except OSError:
+            _sources[path] = []
+    return _sources[path]
+
+
+def _digest(lines: list[bytes], line: int) -> str:
+    """Without spaces, quotes and comments, which a formatter may change."""
+    text, function = b"".join(lines[line - 1 : line]), b""
+    depth = len(text) - len(text.lstrip())
+    for above in reversed(lines[: line - 1]) if depth else ():
+        words = above.lstrip()
+        if words[:1] not in b"#)" and len(above) - len(words) < depth:
+            depth = len(above) - len(words)
+            if words.startswith((b"def ", b"async def ")) or not depth:
+                function = words.partition(b"(")[0] if b"def " in words else b""
+                break
+    value = 0
+    for byte in function + text.partition(b"  #")[0].translate(None, b" \t\"'"):
+        value = (value * 1000003 + byte) % 16777213
+    return f"{value:06x}"

@@ -1,0 +1,36 @@
+"""The entries of the factor `pause`."""
+
+import re
+from collections.abc import Sequence
+
+TOGETHER, IN_TURN = " together", " in turn"
+_USUAL_LENGTH = 0.014  # as in the hook
+_LINE = re.compile(r"([^\0\n]+\.py:[1-9][0-9]{0,6})(@[0-9a-f]{6})?( together| in turn)?")
+_WORDS = {
+    None: "a pause before {}",
+    TOGETHER: "threads starting {} together",
+    IN_TURN: "threads taking {} in turn",
+}
+
+
+def read(text: str) -> str | None:
+    """A line, with as many of its file's folders as tell that from others. Or a length."""
+    is_entry = _LINE.fullmatch(text) or re.fullmatch(r"[0-9]{1,4}ms", text)
+    return text.removeprefix("./") if is_entry else None
+
+
+def phrase(entries: Sequence[str]) -> str:
+    lines = filter(None, map(_LINE.fullmatch, entries))
+    return " and ".join(_WORDS[line[3]].format(line[1]) for line in lines) or "no pause"
+
+
+def delay(entries: Sequence[str]) -> float:
+    longest = next((int(e[:-2]) / 1000 for e in entries if ":" not in e), _USUAL_LENGTH)
+    turns = sum(entry.endswith(IN_TURN) for entry in entries)
+    return min(max(1.2, 9 * longest), 20 * longest * len(entries)) + min(turns, 4) / 2
+
+
+def with_file_renamed(entries: Sequence[str], old: str, new: str) -> tuple[str, ...]:
+    return tuple(
+        re.sub(rf"^(.*/)?{re.escape(old)}:", lambda _: f"{new}:", entry) for entry in entries
+    )

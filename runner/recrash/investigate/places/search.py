@@ -1,0 +1,127 @@
+"""What is tried at single lines, and what that adds to an explanation."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from recrash.factors import CLOCK, PAUSE
+from recrash.investigate.explain import RealSampler, Search
+from recrash.investigate.explain.observations import key
+from recrash.investigate.explain.sampler import Probe
+from recrash.investigate.places.calendar import EDGES, condition_of
+from recrash.investigate.places.race import Race, RaceSearch
+from recrash.investigate.places.splits import Located, SplitSearch
+from recrash.model.attempt import Place, Sighting
+from recrash.model.explanation import Cause, Explanation
+from recrash.model.text import counted
+
+_NUMERIC_WARNING = re.compile(
+    r"^\s*(.+\.py):(\d+): RuntimeWarning: "
+    r"((?:invalid value|divide by zero|overflow) encountered.*|Mean of empty slice.*)",
+    re.MULTILINE,
+)
+_NOT_A_NUMBER = re.compile(r"\b(nans?|infs?|infinity|(non-?)?finite)\b|^AssertionError None$", re.I)
+_EDGES_AT_ONCE = 12
+_LAST_EDGE_AT = 0.7  # of the budget
+
+
+class PlaceSearch:
+    def __init__(self, search: Search, sampler: RealSampler) -> None:
+        self._search, self._sampler = search, sampler
+        self._race: Race | None = None
+        self._race_searches = 0
+        self._survey: list[Sighting] = []
+        self._timeouts: list[Place] = []
+        self._has_tried_edges = False
+        self._located: dict[str, Located | None] = {}
+        self._condition: str | None = None
+
+    def _surveyed(self) -> list[Sighting]:
+        if CLOCK not in self._search.mixer.usable and not self._sampler.sets(CLOCK):
+            return []  # no hook is loaded
+        self._sampler.say("listing the lines that run beside each other")
+        probes = [Probe(key({}), (("survey", naps),), 3) for naps in (True, False)]
+        return [each for _, attempt in self._sampler.probe(probes) for each in attempt.sightings]
+
+    def try_lines(self) -> None:
+        search = self._search
+        causes = search.findings.by_factor.values()
+        is_suggested = any(finding.factor.suggests_a_race for finding in causes)
+        is_new = self._race_searches < 1 + is_suggested
+        if is_new and not self._race and (is_suggested or not search.is_solved()):
+            self._try_races()
+        is_quiet = all(entry.passed for entry in search.observed.baseline)
+        if is_quiet and not (self._has_tried_edges or causes):
+            self._has_tried_edges = True
+            self._try_edges()
+
+    def _try_races(self) -> None:
+        self._race_searches += 1
+        self._survey = self._survey or self._surveyed()
+        lines = [] if self._sampler.sets(PAUSE) else [s for s in self._survey if s.kind != "fork"]
+        if lines:
+            races = RaceSearch(self._search, self._sampler, lines)
+            self._timeouts = races.timeouts
+            self._race = races.run()
+            self._search.measure_recipe()
+
+    def _try_edges(self) -> None:
+        search, edges = self._search, [e for e in EDGES if self._search.mixer.allows_all(e)]
+        split = ("split", (CLOCK.name, None, None, None))
+        made = self._sampler.probe([Probe(key(edges[0]), (split,))]) if edges else []
+        if any(attempt.sightings for _, attempt in made):
+            self._sampler.say("trying the edges of the calendar")
+            for start in range(0, len(edges), _EDGES_AT_ONCE):
+                if not search.findings.by_factor and self._sampler.spent < _LAST_EDGE_AT:
+                    search.try_each(edges[start : start + _EDGES_AT_ONCE], {})
+
+    def locate_causes(self) -> None:
+        """Raises OutOfTime."""
+        for finding in self._search.findings.ranked():
+            if finding.provoking.setting is None:
+                continue
+            if finding.factor is CLOCK:
+                self._sampler.say("finding out on which dates it fails")
+                self._condition = condition_of(self._search.observed, finding)
+            if finding.factor.site:
+                search = SplitSearch(self._search, self._sampler, finding)
+                self._located[finding.factor.name] = search.run()
+
+    def added_to(self, found: Explanation) -> Explanation:
+        causes = tuple(map(self._added_to_cause, found.causes))
+        return replace(found, causes=causes, notes=(*found.notes, *self._notes(found)))
+
+    def _added_to_cause(self, cause: Cause) -> Cause:
+        if cause.factor == PAUSE.name and (race := self._race):
+            cause = replace(cause, places=race.places, meanwhile=race.meanwhile, shared=race.shared)
+            if race.is_overlap:
+                meaning = "a race: it fails when the calls that threads make at this line overlap"
+                advice = "Make the call under a lock, or give each thread an object of its own."
+                cause = replace(cause, meaning=meaning, advice=advice)
+        if located := self._located.get(cause.factor):
+            cause = replace(cause, places=located.places, values=located.values)
+        return replace(cause, condition=self._condition) if cause.factor == CLOCK.name else cause
+
+    def _notes(self, found: Explanation) -> Iterator[str]:
+        observed = self._search.observed
+        for place in self._timeouts[:1]:
+            at = f"{place.file}:{place.line}"
+            yield f"A pause before {at} makes it fail, but only by tripping a timeout."
+        lines = {each.site for each in self._survey if each.kind != "fork"}
+        if lines and not (found.causes or self._timeouts or self._sampler.sets(PAUSE)):
+            yield f"Pauses were tried among {counted(len(lines), 'line')}, and none was confirmed."
+        if not found.signature:
+            return
+        crash, output = (
+            observed.examples[found.signature.id][1],
+            observed.outputs[found.signature.id],
+        )
+        if _NOT_A_NUMBER.search(f"{crash.type} {crash.message}") and (
+            first := _NUMERIC_WARNING.search(output)
+        ):
+            yield f"Before it failed, NumPy warned at {first[1]}:{first[2]}: {first[3]}"
+        for place in [each.place for each in self._survey if each.kind == "fork"][:1]:
+            yield (
+                f"It forks at {place.file}:{place.line} while other threads run. A lock that one of"
+                " them holds stays locked in the child. It was not shown to be the cause."
+            )

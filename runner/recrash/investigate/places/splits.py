@@ -1,0 +1,173 @@
+"""The line at which a factor matters: it acts as in a failure there, and as in a pass elsewhere."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from recrash.factors import PAUSE
+from recrash.investigate.explain import RealSampler, Search
+from recrash.investigate.explain.confirm import Finding
+from recrash.investigate.explain.observations import Observations, Settings, key
+from recrash.investigate.explain.sampler import Probe
+from recrash.investigate.subsets import Rates, needed_subset
+from recrash.model.attempt import Attempt, Outcome, Place, Sighting
+from recrash.stats.shift import Sample
+
+Sites = tuple[str, ...]
+
+_SITES = replace(PAUSE, name="sites")  # what a comparison here varies
+_MOST_PLACES = 3
+_MOST_SEEDS = 200
+_ORDERS = 12  # of a set, in which to look for one that passes
+_MOST_FILES = 80
+_LAST_SEED_AT = 0.8  # of the budget
+
+
+@dataclass(frozen=True, slots=True)
+class Located:
+    places: tuple[Place, ...]
+    values: tuple[str, ...]
+
+
+class SplitSearch:
+    """It is also the sampler of its own subset search and confirmation."""
+
+    def __init__(self, search: Search, sampler: RealSampler, finding: Finding) -> None:
+        self.say, self.jobs = sampler.say, sampler.jobs
+        self._search, self._sampler, self._finding = search, sampler, finding
+        self._settings = finding.settings(finding.provoking)
+        self._other: object = finding.calming.setting
+        self._argument: object = None
+        self._made: dict[Probe, list[Attempt]] = defaultdict(list)
+
+    @property
+    def spent(self) -> float:
+        return self._sampler.spent
+
+    def run(self) -> Located | None:
+        self.say(f"looking for the {self._finding.factor.site} that matters")
+        prepare = {"hash_seed": self._prepare_sets, "random_seed": self._prepare_draws}
+        if not prepare.get(self._finding.factor.name, lambda: True)():
+            return None
+        seen = _sites_of(self._attempts(None, 1))
+        if not (seen and self._fails(None)) or self._fails(()):
+            return None
+        needed = self._needed(tuple(seen))
+        if not needed or not self._is_confirmed(needed):
+            return None
+        return Located(tuple(seen[site].place for site in needed), self._values(needed))
+
+    def _prepare_sets(self) -> bool:
+        files = _sites_of(self._attempts(None, 1)).values()
+        self._argument = tuple(each.place.file for each in files)[:_MOST_FILES]
+        if not _sites_of(self._attempts(None, 1)):
+            return False
+        for self._other in range(_ORDERS):
+            if self._attempts((), 1)[0].outcome is Outcome.PASSED:
+                return True
+        return False
+
+    def _prepare_draws(self) -> bool:
+        """With a stream for each line, other seeds fail and pass than before."""
+        sites = tuple(_sites_of(self._attempts(None, 1)))
+        found: dict[bool | None, int] = {}
+        for first in range(0, _MOST_SEEDS if sites else 0, self.jobs):
+            seeds = {
+                self._probe(None, (seed, sites)): seed for seed in range(first, first + self.jobs)
+            }
+            for probe, attempt in self._sampler.probe(list(seeds)):
+                found.setdefault(self._failed(attempt), seeds[probe])
+            if {True, False} <= found.keys():
+                self._argument, self._other = (found[True], sites), found[False]
+                return True
+            if self.spent > _LAST_SEED_AT:
+                break
+        return False
+
+    def _needed(self, sites: Sites) -> Sites:
+        """Two clock readings may fail merely by disagreeing. So the rest must pass without them."""
+        needed: list[str] = []
+        while sites and len(needed) <= _MOST_PLACES and (not needed or self._fails(sites)):
+            parts = _PartsOfSites(self, sites)
+            kept = needed_subset(
+                frozenset(sites), [sites], parts, Rates(0.97, 0, 0.05), _MOST_PLACES
+            )
+            if not kept:
+                return ()
+            needed += [site for site in sites if site in kept]
+            sites = tuple(site for site in sites if site not in kept)
+        return tuple(needed) if len(needed) <= _MOST_PLACES else ()
+
+    def _is_confirmed(self, sites: Sites) -> bool:
+        observed = Observations(self, self._search.observed.signer)
+        observed.followed = self._search.observed.followed
+        return bool(self._search.comparer.compare(observed, _SITES, sites, (), {}, True))
+
+    def _values(self, sites: Sites) -> tuple[str, ...]:
+        """Only of a line that ran once, where they differ."""
+        sides = (self._made[self._probe(chosen)][-1].sightings for chosen in (sites, ()))
+        values = [[each.value for each in seen if each.site == sites[0]] for seen in sides]
+        is_telling = all(len(side) == 1 and side[0] for side in values) and values[0] != values[1]
+        return (values[0][0], values[1][0]) if is_telling else ()
+
+    def _probe(self, chosen: Sites | None, argument: object = None) -> Probe:
+        split = self._finding.factor.name, chosen, self._other, argument or self._argument
+        return Probe(key(self._settings), (("split", split),), 3)
+
+    def make(
+        self, choices: Sequence[Sites | None], fresh: bool = False
+    ) -> list[tuple[Sites | None, Attempt]]:
+        probes = {self._probe(chosen): chosen for chosen in choices}
+        made = self._sampler.probe(list(map(self._probe, choices)), fresh)
+        for probe, attempt in made:
+            self._made[probe].append(attempt)
+        return [(probes[probe], attempt) for probe, attempt in made]
+
+    def attempt(
+        self, orders: Sequence[Settings], fresh: bool, report: Callable[[Settings, Attempt], None]
+    ) -> None:
+        choices = [settings[_SITES.name] for settings in orders]
+        for chosen, attempt in self.make(
+            [each for each in choices if isinstance(each, tuple)], fresh
+        ):
+            report({_SITES.name: chosen or ()}, attempt)
+
+    def _attempts(self, chosen: Sites | None, least: int) -> list[Attempt]:
+        self.make([chosen] * (least - len(self._made[self._probe(chosen)])))
+        return self._made[self._probe(chosen)]
+
+    def _failed(self, attempt: Attempt) -> bool | None:
+        if attempt.signature and attempt.signature.id in self._search.observed.followed:
+            return True
+        return False if attempt.outcome is Outcome.PASSED else None
+
+    def _fails(self, chosen: Sites | None) -> bool:
+        return any(map(self._failed, self._attempts(chosen, 1)))
+
+    def tally(self, chosen: Sites) -> Sample:
+        made = self._made[self._probe(chosen)]
+        return Sample(sum(bool(self._failed(attempt)) for attempt in made), len(made))
+
+
+def _sites_of(attempts: Iterable[Attempt]) -> dict[str, Sighting]:
+    """The user's own first."""
+    seen = (each for attempt in attempts for each in attempt.sightings if each.kind == "site")
+    return {each.site: each for each in sorted(seen, key=lambda each: each.rank)}
+
+
+@dataclass(frozen=True, slots=True)
+class _PartsOfSites:
+    search: SplitSearch
+    sites: Sites
+
+    def _in_order(self, subset: frozenset[str]) -> Sites:
+        return tuple(site for site in self.sites if site in subset)
+
+    def tally(self, subset: frozenset[str]) -> Sample:
+        return self.search.tally(self._in_order(subset))
+
+    def width(self, subset: frozenset[str]) -> int:
+        return self.search.jobs
+
+    def attempt(self, subsets: Sequence[frozenset[str]]) -> None:
+        self.search.make(list(map(self._in_order, subsets)))
