@@ -19,7 +19,7 @@ LATE = """
 """
 COUNTED = """
     import sys, threading, time, weakref
-    sleeps = []
+    sleeps = []; threading.Thread(target=time.sleep, args=(9,), daemon=True).start()
     class Node:
         pass
     def cycle():

@@ -1,7 +1,8 @@
 """Changes the order in which a set is gone through, at every line but the chosen ones.
 
-A first attempt, with no `argument`, reports the files whose code runs. In later ones those are
-compiled with a call around each thing that is iterated, popped or listed.
+A first attempt, with no `argument`, reports the files whose code runs. Later ones get those files,
+and perhaps an order for the chosen lines. The files are compiled with a call around each thing that
+is iterated, popped or listed.
 """
 
 from __future__ import annotations
@@ -55,7 +56,7 @@ def install(split: Any) -> None:
     if not split.argument:
         sys.setprofile(_FileLister().on_event)
         return
-    files = frozenset(map(os.path.abspath, split.argument))
+    files = frozenset(map(os.path.abspath, split.argument[0]))
     vars(builtins).update({_ORDERED: _ordered, _POPPED: _popped})
     _rewrite_imports(files)
     _rewrite_script(files)
@@ -82,8 +83,9 @@ class _FileLister:
 def _in_order(items: Any, frame: Any) -> list[Any]:
     split = tools.split
     ordered = list(items)
-    if not split.is_chosen(frame):
-        ordered.sort(key=lambda item: _key(item, split.other), reverse=split.other == 1)
+    order = split.argument[1] if split.is_chosen(frame) else split.other
+    if order is not None:
+        ordered.sort(key=lambda item: _key(item, order), reverse=order == 1)
     split.report(frame, lambda: ordered[:12])
     return ordered
 
@@ -111,7 +113,7 @@ def _popped(value: Any) -> Any:
         return value.pop()
     frame = sys._getframe(1)
     first = _in_order(value, frame)[0]
-    if tools.split.is_chosen(frame):
+    if tools.split.is_chosen(frame) and tools.split.argument[1] is None:
         return value.pop()
     value.remove(first)
     return first

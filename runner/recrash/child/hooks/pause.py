@@ -77,15 +77,15 @@ class _Plan:
         self._until = max(self._until, now + seconds)
         return seconds
 
-    def meet(self) -> None:
-        """Waits a while for another thread, or lets one go that is waiting."""
+    def meet(self, seconds: float) -> None:
+        """Waits for another thread, or lets one go that is waiting."""
         own = _thread.allocate_lock()
         try:
             self._waiter.pop().release()
         except IndexError:
             own.acquire()
             self._waiter.append(own)
-            if not own.acquire(timeout=3 * self.length()):
+            if not own.acquire(timeout=seconds):
                 self._waiter[:] = [lock for lock in self._waiter if lock is not own]
 
 
@@ -118,18 +118,18 @@ class _Pauser:
             else:
                 plan.too_slow.add(entry)
         elif self._is_due(entry):
-            plan.meet() if entry.endswith(_TOGETHER) else self._pause(frame)
+            self._pause(frame, plan.meet if entry.endswith(_TOGETHER) else _sleep)
 
     def _is_due(self, entry: str) -> bool:
         visit = self._visits[entry] = self._visits.get(entry, 0) + 1
         return visit <= _FIRST_VISITS or not visit & (visit - 1)
 
-    def _pause(self, frame: Any) -> None:
+    def _pause(self, frame: Any, wait: Callable[[float], None]) -> None:
         frames = [frame]
         while tools.pause_listeners and frames[-1].f_back:
             frames.append(frames[-1].f_back)
         seconds, end = self._announce(frames)
-        _sleep(seconds)
+        wait(seconds)
         end()
 
     def _announce(self, frames: list[Any]) -> tuple[float, Callable[[], None]]:

@@ -11,7 +11,7 @@ from recrash.factors import CLOCK
 from recrash.investigate.explain.confirm import Finding
 from recrash.investigate.explain.observations import Observations, Settings
 
-T = TypeVar("T", date, time)
+T = TypeVar("T", bound=date | time)
 
 _NOON, _LAST_INSTANT = "12:20:30.4", "23:59:59.998"
 _DAYS = (
@@ -89,7 +89,7 @@ def _fitted(
         [value for value in values if value != failing], len(values) - (failing in values)
     )
 
-    def attempt(tried: list[T]) -> None:
+    def attempt(tried: Sequence[T]) -> None:
         for value, failed in zip(tried, fails(tried), strict=True):
             untried.remove(value)
             for words in [words for words, members in left.items() if (value in members) != failed]:
@@ -101,9 +101,10 @@ def _fitted(
 
     while untried and balance(best := max(untried, key=balance)):
         attempt([best])
-    if members := next(iter(left.values()), None):
-        inside = [value for value in untried if value in members]
-        outside = [value for value in untried if value not in members]
+    if left:
+        members = next(iter(left.values()))
+        inside: list[T] = [value for value in untried if value in members]
+        outside: list[T] = [value for value in untried if value not in members]
         attempt([*inside[:_CHECKS], *outside[:_CHECKS]])
     return next(iter(left), None)
 

@@ -1,5 +1,6 @@
 """Finds a race by pausing at the lines that run beside other threads, tasks or processes."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from recrash.investigate.places.witness import Witness
 from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Place, Sighting
 from recrash.model.crash import Kind
-from recrash.stats.shift import Sample
+from recrash.stats.shift import Sample, p_higher
 
 Entries = tuple[str, ...]  # a setting of `pause`
 
@@ -35,22 +36,23 @@ class Race:
     meanwhile: Place | None = None
     shared: str | None = None
     is_overlap: bool = False  # no pause opens it: it is inside a call
+    is_vague: bool = False  # the pause may only stagger threads, which then meet elsewhere
 
 
 class RaceSearch:
     """`survey` has the lines, each once for each of up to two threads that ran it."""
 
     def __init__(self, search: Search, sampler: RealSampler, survey: Sequence[Sighting]) -> None:
+        self.longer: list[Settings] = []  # to try if its recipe is not steady
         self.timeouts: list[Place] = []  # at which a pause only trips one
         self._search, self._observed, self._sampler = search, search.observed, sampler
         self._lines = {each.site: each for each in survey}
-        threads = Counter(site for site, _ in {(each.site, each.who) for each in survey})
-        self._shared = [
-            each for each in self._lines.values() if threads[each.site] > 1 and each.rank < 2
-        ]
+        ran = {(each.site, *each.who.split("/")) for each in survey if each.who}
+        threads = Counter((site, process) for site, process, _ in ran)
+        shared = (self._lines[site] for (site, _), count in threads.items() if count > 1)
+        self._shared = [each for each in dict.fromkeys(shared) if each.rank < 2]
         self._random = Random()
         self._ignored: set[str] = set()  # signatures
-        self._natural = {entry.signature for entry in self._observed.baseline if entry.signature}
         observed = self._observed
         self._is_known = bool(
             observed.natural_failures() or observed.follows_a_log or search.findings.by_factor
@@ -64,12 +66,17 @@ class RaceSearch:
         leads_left = (
             _MOST_LEADS if self._usual < 0.85 and not (calming and self._sampler.is_slow) else 0
         )
-        for lead in self._leads(passes) if leads_left else ():
-            if race := self._from_lead(lead, calming):
-                return race
-            if not (leads_left := leads_left - 1):
-                break
-        return self._from_overlap(calming) if calming else None
+        vague: list[tuple[Entries, Race]] = []
+        for lead in itertools.islice(self._leads(passes), leads_left):
+            best, race = self._examined(lead)
+            if race and not race.is_vague:
+                if self._confirmed(best, calming):
+                    return race
+            elif race:
+                vague.append((best, race))
+        if calming:
+            return self._from_overlap(calming)
+        return next((race for best, race in vague[::-1] if self._confirmed(best, None)), None)
 
     def _fails(self, entry: Entry) -> bool | None:
         """A race has many symptoms, so any failure may count that could be the known one's."""
@@ -86,30 +93,33 @@ class RaceSearch:
         return None if entry.error else entry.passed
 
     def _rate(self, entries: Entries, attempts: int = 0) -> float:
-        """After at least this many attempts."""
+        """Of all that it brings on, after this many attempts or more. 0 if none is the bug."""
         made = self._observed.made_with(_settings(entries))
         self._observed.attempt([_settings(entries)] * (attempts - len(made)))
-        return sum(
-            bool(self._fails(e)) for e in self._observed.made_with(_settings(entries))
-        ) / max(1, len(made), attempts)
+        made = self._observed.made_with(_settings(entries))
+        return self._symptoms(entries).total() / len(made) if any(map(self._fails, made)) else 0
 
     def _leads(self, passes: int) -> Iterator[Entries]:
         observed, pending = self._observed, list(self._screens(passes))
+        used: set[str] = set()
         while pending and self._sampler.spent < _LAST_LEAD_AT:
             batch, pending = pending[: self._sampler.jobs], pending[self._sampler.jobs :]
-            made = observed.attempt(list(map(_settings, batch)))
+            batch = [tuple(entry for entry in each if entry not in used) for each in batch]
+            made = observed.attempt([_settings(each) for each in batch if self._places(each)])
             hits = [entry.settings for entry in made if self._fails(entry)]
             mix = leads.standing_out(
                 observed, hits, self._fails, self._usual, self._usual < _COMMON
             )
             if mix and (needed := self._narrowed(mix, self._fails, self._usual)):
+                used.update(entry for entry in needed if ":" in entry)
+                pending = batch + pending
                 yield needed
 
     def _screens(self, passes: int) -> Iterator[Entries]:
         """Each pass has every line once, in new company. The standard library's come last."""
         near = [site for site, each in self._lines.items() if each.rank < 2]
         far = [site for site, each in self._lines.items() if each.rank == 2]
-        together = tuple(each.site + TOGETHER for each in self._shared if each.kind == "line")
+        together = tuple(each.site + TOGETHER for each in self._shared)
         plan = [(near, 3, ()), (far, 2, ()), (near, 6, ()), (near, 5, (_LONG,)), (far, 5, ())]
         for number, (sites, parts, length) in enumerate(plan[: passes + 1]):
             order = sorted(
@@ -143,7 +153,7 @@ class RaceSearch:
 
     def _calming(self) -> Entries | None:
         """The innermost lines that threads need only take in turn."""
-        lines = sorted((s for s in self._shared if s.kind == "line"), key=lambda each: -each.depth)
+        lines = sorted(self._shared, key=lambda each: -each.depth)
         depths = list(dict.fromkeys(each.depth for each in lines))
         usual = estimate(self._observed.tally({}, self._passes))
         for depth in dict.fromkeys([*depths[:: math.ceil(len(depths) / 6) or 1], *depths[-1:]]):
@@ -156,26 +166,32 @@ class RaceSearch:
                 return self._narrowed(mix, self._passes, usual)
         return None
 
-    def _from_lead(self, lead: Entries, calming: Entries | None) -> Race | None:
-        if any(entry.endswith(TOGETHER) for entry in lead):
-            return self._confirmed(lead, calming, Race(self._places(lead), is_overlap=True))
+    def _examined(self, lead: Entries) -> tuple[Entries, Race | None]:
+        """The most telling setting that does as well, and what was seen under it."""
         witness = self._witness(lead)
         usual_seconds = max(entry.seconds for entry in self._observed.baseline)
-        if witness.shows_only_a_timeout(usual_seconds):
+        is_overlap = any(entry.endswith(TOGETHER) for entry in lead)
+        if witness.shows_only_a_timeout(usual_seconds, is_overlap):
             self.timeouts += self._places(lead)
             self._ignored |= self._symptoms(lead).keys()
-            return None
+            return lead, None
+        if is_overlap:
+            return lead, Race(self._places(lead), is_overlap=True)
         lifted = self._lifted(lead, witness) if len(self._places(lead)) == 1 else lead
         best = self._strongest(lifted)
         meanwhile, shared = (witness if lifted == lead else self._witness(best)).meanwhile()
-        if calming and not shared:
-            return None
-        return self._confirmed(best, calming, Race(self._places(best), meanwhile, shared))
+        return best, Race(
+            self._places(best),
+            meanwhile,
+            shared,
+            is_vague=not (shared or witness.saw_other_processes),
+        )
 
     def _from_overlap(self, calming: Entries) -> Race | None:
         together = tuple(entry.removesuffix(IN_TURN) + TOGETHER for entry in calming)
         provoking = together if self._rate(together, 4) >= min(0.75, self._usual) else None
-        return self._confirmed(provoking, calming, Race(self._places(calming), is_overlap=True))
+        is_confirmed = self._confirmed(provoking, calming)
+        return Race(self._places(calming), is_overlap=True) if is_confirmed else None
 
     def _witness(self, entries: Entries) -> Witness:
         hangs = any(
@@ -200,8 +216,7 @@ class RaceSearch:
         return lead
 
     def _strongest(self, entries: Entries) -> Entries:
-        lines = tuple(entry for entry in entries if ":" in entry)
-        options = list(dict.fromkeys([entries, (*lines, _LONG), (*lines, _LONGEST)]))
+        options = [entries, *_longer(entries)]
         hangs = any(
             self._observed.examples[id][1].kind is Kind.TIMEOUT for id in self._symptoms(entries)
         )
@@ -209,33 +224,61 @@ class RaceSearch:
         return next(steady, None) or max(options, key=self._rate)
 
     def _symptoms(self, entries: Entries) -> Counter[str]:
-        made = self._observed.made_with(_settings(entries))
-        return Counter(entry.signature for entry in made if entry.signature and self._fails(entry))
+        """The failures that it brings on. One that comes anyway must come far more often."""
+        made, plain = self._observed.made_with(_settings(entries)), self._observed.made_with({})
+        seen = Counter(entry.signature for entry in made if entry.signature)
+        usual = Counter(entry.signature for entry in plain)
 
-    def _confirmed(
-        self, provoking: Entries | None, calming: Entries | None, race: Race
-    ) -> Race | None:
+        def is_brought_on(id: str) -> bool:
+            rates = Sample(seen[id], len(made)), Sample(usual[id], len(plain))
+            return not usual[id] or id in self._observed.followed or p_higher(*rates) < 0.05
+
+        return Counter({id: seen[id] for id in seen.keys() - self._ignored if is_brought_on(id)})
+
+    def _confirmed(self, provoking: Entries | None, calming: Entries | None) -> bool:
         """All that one pause brings on is one bug. A known failure must be a part of it."""
         observed, before = self._observed, set(self._observed.followed)
         if provoking and self._is_known and before.isdisjoint(self._symptoms(provoking)):
             self._rate(provoking, 16)
         symptoms = set(self._symptoms(provoking) if provoking else before)
         if not symptoms or (self._is_known and before.isdisjoint(symptoms)):
-            return None
+            return False
         observed.followed = symptoms | (before if self._is_known else set())
         self._sampler.say("confirming the line")
         finding = self._search.comparer.compare(observed, PAUSE, provoking, calming, {}, True)
         if not finding:
             observed.followed = before
-            return None
+            return False
         if provoking:
-            observed.followed |= self._symptoms(provoking).keys()
+            observed.followed |= self._symptoms(provoking).keys() | self._of_other_pauses(provoking)
         self._search.findings.by_factor[PAUSE.name] = finding
-        return race
+        self.longer = [_settings(each) for each in _longer(provoking)] if provoking else []
+        return True
+
+    def _of_other_pauses(self, entries: Entries) -> set[str]:
+        """The failures that only pauses brought on, in the same file of a library."""
+        files = [
+            site.rpartition(":")[0]
+            for site in entries
+            if site in self._lines and self._lines[site].rank
+        ]
+        unpaused = {e.signature for e in self._observed.entries if PAUSE.name not in e.settings}
+        return {
+            id
+            for id, (_, crash) in self._observed.examples.items()
+            if id not in unpaused | self._ignored
+            and any((frame.file or "").endswith(tuple(files)) for frame in crash.python_stack[:2])
+        }
 
     def _places(self, entries: Entries) -> tuple[Place, ...]:
         sites = (entry.removesuffix(TOGETHER).removesuffix(IN_TURN) for entry in entries)
         return tuple(self._lines[site].place for site in sites if site in self._lines)
+
+
+def _longer(entries: Entries) -> list[Entries]:
+    lines = tuple(entry for entry in entries if ":" in entry)
+    lengths = [] if _LONGEST in entries else [_LONGEST] if _LONG in entries else [_LONG, _LONGEST]
+    return [(*lines, length) for length in lengths]
 
 
 def _settings(entries: Entries) -> Settings:

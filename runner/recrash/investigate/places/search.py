@@ -64,6 +64,11 @@ class PlaceSearch:
             self._timeouts = races.timeouts
             self._race = races.run()
             self._search.measure_recipe()
+            for settings in races.longer:
+                if not self._search.is_solved():
+                    self._search.observed.attempt([settings] * 6)
+                    self._search.findings.offers.append(settings)
+                    self._search.measure_recipe()
 
     def _try_edges(self) -> None:
         search, edges = self._search, [e for e in EDGES if self._search.mixer.allows_all(e)]

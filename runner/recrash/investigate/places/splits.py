@@ -59,8 +59,13 @@ class SplitSearch:
 
     def _prepare_sets(self) -> bool:
         files = _sites_of(self._attempts(None, 1)).values()
-        self._argument = tuple(each.place.file for each in files)[:_MOST_FILES]
-        if not _sites_of(self._attempts(None, 1)):
+        paths = tuple(each.place.file for each in files)[:_MOST_FILES]
+        # Compiled anew, a set of constants can have another order under the same seed.
+        for order in (None, *range(_ORDERS)):
+            self._argument = paths, order
+            if not _sites_of(self._attempts(None, 1)) or self._fails(None):
+                break
+        if not (_sites_of(self._attempts(None, 1)) and self._fails(None)):
             return False
         for self._other in range(_ORDERS):
             if self._attempts((), 1)[0].outcome is Outcome.PASSED:

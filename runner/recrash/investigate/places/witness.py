@@ -38,6 +38,10 @@ class Witness:
             )
         ]
 
+    @property
+    def saw_other_processes(self) -> bool:
+        return bool(self._during_a_pause("elsewhere"))
+
     def better_lines(self) -> list[Sighting]:
         """Where else a pause might do it, the most telling first. The paused line may be one.
 
@@ -82,8 +86,11 @@ class Witness:
         alike = [each for each in others if each.place.function in paused]
         return (alike or others)[-1].place if others else None, None
 
-    def shows_only_a_timeout(self, usual_seconds: float) -> bool:
-        """Whether it is the pause's length that does the harm, and not what runs meanwhile."""
+    def shows_only_a_timeout(self, usual_seconds: float, ends_early: bool) -> bool:
+        """Whether it is the pause's length that does the harm, and not what runs meanwhile.
+
+        A pause that `ends_early`, when another thread comes, may see no line run.
+        """
         crashes = [attempt.crash for attempt in self._attempts if attempt.crash]
         paused = sum(each.seconds for each in self._seen("paused") if not each.depth)
         # A wait that outlasts the pauses by far is for something that never comes.
@@ -95,7 +102,7 @@ class Witness:
         return (
             all(_OF_A_TIMEOUT.search(f"{crash.type} {crash.message}") for crash in crashes)
             or any(each.site not in polls for each in self._during_a_pause("expired"))
-            or (bool(paused) and not (self.meanwhile()[0] or self._seen("elsewhere")))
+            or (bool(paused) and not (ends_early or self.meanwhile()[0] or self._seen("elsewhere")))
         )
 
 
