@@ -82,10 +82,11 @@ IMPATIENT = """
     import threading
     done = threading.Event()
     def work():
-        total = sum(range(10))
+        for number in range(20):
+            total = number
         done.set()
     threading.Thread(target=work).start()
-    assert done.wait(0.03)
+    assert done.wait(0.15)
 """
 
 
