@@ -21,7 +21,7 @@
         list(pool.map(lambda start: [double(n) for n in range(start, start + 12)], [0, 50, 99]))
 - name: pandas-index-table
   python: "3.7"
-  packages: [pandas==0.24.2, numpy==1.16.3]
+  packages: [pandas==0.25.3, numpy==1.16.3]
   line: is_unique
   code: |
     import threading

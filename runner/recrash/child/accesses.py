@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dis
+import sys
 import types
 
 TYPE_CHECKING = False
@@ -13,8 +14,10 @@ if TYPE_CHECKING:
 _CONTAINERS = (dict, list, set, bytearray, collections.deque)
 _CHANGES = ("append", "add", "pop", "remove", "discard", "clear", "update", "extend", "insert")
 _MORE_CHANGES = ("setdefault", "move_to_end", "sort", "rotate")
+_FILE = sys.modules["_io"]._IOBase
 _ABSENT = object()
 _by_code: dict[Any, dict[int, list[tuple[str, Any]]]] = {}
+_kept: dict[int, Any] = {}  # or another object could take an id
 READ, LOCK, WRITE = 0, 1, 2
 
 
@@ -39,9 +42,10 @@ def accesses(frame: Any, line: int) -> dict[tuple[int, str], tuple[str, int]]:
     sets_item = any(op in ("STORE_SUBSCR", "DELETE_SUBSCR") for op, _ in instructions)
     value, spelled = _ABSENT, ""
 
-    def note(owner: int, name: str, shown: str, use: int) -> None:
-        if use >= found.get((owner, name), ("", READ))[1]:
-            found[owner, name] = shown, use
+    def note(owner: Any, name: str, shown: str, use: int) -> None:
+        _kept[id(owner)] = owner
+        if use >= found.get((id(owner), name), ("", READ))[1]:
+            found[id(owner), name] = shown, use
 
     for op, name in instructions:
         verb, _, scope = op.partition("_")
@@ -49,22 +53,27 @@ def accesses(frame: Any, line: int) -> dict[tuple[int, str], tuple[str, int]]:
         if verb not in ("LOAD", "STORE", "DELETE") or not isinstance(name, str):
             value = value if op in ("DUP_TOP", "COPY") else _ABSENT
         elif scope in ("ATTR", "METHOD") and value is not _ABSENT:
+            is_a_file = issubclass(type(value), _FILE) and name.startswith(
+                ("seek", "read", "write")
+            )
+            if is_a_file:
+                note(value, "", spelled, WRITE)
             if issubclass(type(value), _CONTAINERS) and name.startswith(_CHANGES + _MORE_CHANGES):
-                note(id(value), "", spelled, WRITE)
+                note(value, "", spelled, WRITE)
             spelled = spelled + "." + (name[name.index("__") :] if "__" in name[1:-2] else name)
-            note(id(value), name, spelled, use)
+            note(value, name, spelled, use)
             value = _attribute(value, name)
         elif scope in ("GLOBAL", "NAME", "DEREF") or scope.startswith("FAST"):
             names = frame.f_globals if scope == "GLOBAL" else frame.f_locals
             value, spelled = names.get(name, _ABSENT), name
             if not scope.startswith("FAST"):
-                note(0 if scope == "DEREF" else id(frame.f_globals), name, name, use)
+                note(None if scope == "DEREF" else frame.f_globals, name, name, use)
         else:
             value = _ABSENT
-        if verb == "LOAD" and issubclass(type(value), _CONTAINERS):
-            note(id(value), "", spelled, WRITE if sets_item else READ)
+        if verb == "LOAD" and issubclass(type(value), (_FILE, *_CONTAINERS)):
+            note(value, "", spelled, WRITE if sets_item else READ)
         elif verb == "LOAD" and "lock" in type(value).__name__.lower():
-            note(id(value), "", spelled, LOCK)
+            note(value, "", spelled, LOCK)
     return found
 
 

@@ -110,7 +110,8 @@ class _Listener:
         self._enter(frame, None)
 
     def on_return(self, frame: Any, value: Any) -> None:
-        self._enter(self._sites.caller(frame.f_back), [value])
+        caller = self._sites.caller(frame.f_back)
+        self._enter(caller if type(caller) is type(frame) else None, [value])
 
     def _enter(self, frame: Any, returned: list[Any] | None) -> None:
         raise NotImplementedError

@@ -49,10 +49,22 @@ def caller(frame: Any) -> Any:
     """The innermost frame outside the standard library. None if that is a test runner's."""
     while frame:
         path = frame.f_code.co_filename
+        if path.startswith("<doctest "):
+            return _in_docstring(frame)
         if not (is_standard(path) or path.startswith((_HELPER, "<"))):
             return frame if can_hold_a_site(path) else None
         frame = frame.f_back
     return None
+
+
+def _in_docstring(frame: Any) -> Any:
+    """As much of a frame as names the line that a doctest's example is on."""
+    names = frame.f_back.f_locals
+    test, example, record = names.get("test"), names.get("example"), type(sys.implementation)
+    if not (test and example and test.filename and test.lineno is not None):
+        return None
+    code = record(co_filename=test.filename, co_name=test.name)
+    return record(f_code=code, f_lineno=test.lineno + example.lineno + frame.f_lineno)
 
 
 def name_of(path: str, line: int) -> str:

@@ -189,7 +189,7 @@ FACTORS = (
         hints=r"thread|changed size during|mutated during|already executing|\brace\b",
         slowdown=2,
         rivals=("cpu_load", "exit_timing"),
-        suggests_a_race=True,
+        vaguer_than="pause",
         varies_symptoms=True,
     ),
     Factor(
@@ -223,7 +223,7 @@ FACTORS = (
         hints=r"\bomp\b|openmp|blas|\bmkl|eigen|thread ?pool|workers|cpu_count",
         slowdown=3,
         rivals=("thread_switching", "cpu_load"),
-        suggests_a_race=True,
+        vaguer_than="pause",
         varies_symptoms=True,
     ),
     Factor(

@@ -44,7 +44,8 @@ class Factor:
     never_installed: str | None = None
     # Whether one bug that it brings on may fail in several ways, as a race does.
     varies_symptoms: bool = False
-    suggests_a_race: bool = False  # if it is a cause, a pause may find the line
+    # The factor that would say the same as this one, and name the line too.
+    vaguer_than: str | None = None
     delay: Callable[[Any], float] | None = None  # the seconds that a setting may add to an attempt
     site: str | None = None  # what it acts on, in words, if it can act at only some lines
     takes_sites: bool = False  # a setting is a list, and `read` reads one item of it

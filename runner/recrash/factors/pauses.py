@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-TOGETHER, IN_TURN = " together", " in turn"
+TOGETHER, IN_TURN, SINGLY = " together", " in turn", "singly"
 _USUAL_LENGTH = 0.014  # as in the hook
 _LINE = re.compile(r"([^\0\n]+\.py:[1-9][0-9]{0,6})(@[0-9a-f]{6})?( together| in turn)?")
 _WORDS = {
@@ -14,8 +14,8 @@ _WORDS = {
 
 
 def read(text: str) -> str | None:
-    """A line, with as many of its file's folders as tell that from others. Or a length."""
-    is_entry = _LINE.fullmatch(text) or re.fullmatch(r"[0-9]{1,4}ms", text)
+    """A line, with as many of its file's folders as tell that from others. Or how to pause."""
+    is_entry = _LINE.fullmatch(text) or re.fullmatch(f"[0-9]{{1,4}}ms|{SINGLY}", text)
     return text.removeprefix("./") if is_entry else None
 
 
@@ -25,7 +25,7 @@ def phrase(entries: Sequence[str]) -> str:
 
 
 def delay(entries: Sequence[str]) -> float:
-    longest = next((int(e[:-2]) / 1000 for e in entries if ":" not in e), _USUAL_LENGTH)
+    longest = next((int(e[:-2]) / 1000 for e in entries if e.endswith("ms")), _USUAL_LENGTH)
     turns = sum(entry.endswith(IN_TURN) for entry in entries)
     return min(max(1.2, 9 * longest), 20 * longest * len(entries)) + min(turns, 4) / 2
 

@@ -1,6 +1,7 @@
 """Makes threads and asyncio tasks wait at the given lines.
 
-An entry is a site's name, perhaps with a way of waiting after it, or a length such as `60ms`.
+An entry is a site's name, perhaps with a way of waiting after it. Or it is a length such as `60ms`,
+or `singly`, with which nothing pauses while something else is paused.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ _FIRST_VISITS = 5  # and then at each power of two
 _LONGEST = 0.014  # seconds
 _MOST_IN_ALL = 1.2  # or a long list of lines would look like a hang
 _LONGEST_TURN = 0.5  # a line that takes longer may be waiting for the thread that waits for it
-_TOGETHER, _IN_TURN = " together", " in turn"
+_TOGETHER, _IN_TURN, _SINGLY = " together", " in turn", "singly"
 _sleep, _urandom, _now = time.sleep, os.urandom, time.monotonic
 
 
@@ -34,7 +35,8 @@ class _Plan:
     """What all threads share."""
 
     def __init__(self, entries: tuple[str, ...]) -> None:
-        self.longest = next((int(e[:-2]) / 1000 for e in entries if ":" not in e), _LONGEST)
+        self.longest = next((int(e[:-2]) / 1000 for e in entries if e.endswith("ms")), _LONGEST)
+        self._singly = _SINGLY in entries
         self._by_ending: dict[str, list[tuple[int, str, str]]] = {}
         self._by_path: dict[str, dict[int, str]] = {}
         self._reached: set[str] = set()
@@ -67,6 +69,10 @@ class _Plan:
         if entry not in self._reached:
             self._reached.add(entry)
             tools.journal.write("pause", entry, "reached", None)
+
+    @property
+    def is_taken(self) -> bool:
+        return self._singly and _now() < self._until
 
     def length(self) -> float:
         """Uneven, to part the threads. Pauses that overlap count once toward the limit."""
@@ -121,6 +127,8 @@ class _Pauser:
             self._pause(frame, plan.meet if entry.endswith(_TOGETHER) else _sleep)
 
     def _is_due(self, entry: str) -> bool:
+        if self._plan.is_taken:
+            return False
         visit = self._visits[entry] = self._visits.get(entry, 0) + 1
         return visit <= _FIRST_VISITS or not visit & (visit - 1)
 

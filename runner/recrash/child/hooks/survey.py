@@ -1,4 +1,7 @@
-"""Lists the lines that run beside other threads, tasks or processes, and forks among threads."""
+"""Lists the lines that run beside other threads, tasks or processes, and forks among threads.
+
+A line is a suspect if it uses state that one thread writes and another uses.
+"""
 
 from __future__ import annotations
 
@@ -28,12 +31,32 @@ def install(naps: bool) -> None:
     os.register_at_fork(before=_note_fork)
 
 
+class _State:
+    def __init__(self) -> None:
+        self.threads: set[int] = set()
+        self.use = 0  # the strongest
+        self.lines: dict[tuple[Any, int], bool] = {}  # with whether each has been reported
+
+
 class _Survey:
     def __init__(self, naps: bool) -> None:
         self.sites = tools.shared("sites")
         self.naps = _MOST_NAPS * naps
         self.threads = itertools.count()
         self._seen: dict[tuple[Any, int], int] = {}
+        self._accesses = tools.shared("accesses")
+        self._state: dict[tuple[int, str], _State] = {}
+
+    def add_accesses(self, frame: Any, thread: int) -> None:
+        for key, (name, use) in self._accesses.accesses(frame, frame.f_lineno).items():
+            state = self._state.setdefault(key, _State())
+            state.threads.add(thread)
+            state.use = max(state.use, use)
+            state.lines.setdefault((frame.f_code, frame.f_lineno), False)
+            if len(state.threads) > 1 and state.use:
+                for place in [place for place, is_told in list(state.lines.items()) if not is_told]:
+                    state.lines[place] = True
+                    self.sites.report("suspect", *place, value=name, rank=state.use)
 
     def add(self, kind: str, frame: Any, who: str) -> None:
         """Two of those that reach a line are enough to show that it is shared."""
@@ -78,7 +101,9 @@ class _Lister:
             return
         self._seen.add(place)
         survey.add("line", frame, f"{os.getpid()}/{self._number}")
-        if survey.naps > 0 and not survey.sites.is_standard(frame.f_code.co_filename):
+        if len(self._seen) < _MOST_LINES:
+            survey.add_accesses(frame, self._number)
+        if survey.naps > 0:
             survey.naps -= 1
             _sleep(_NAP)
 

@@ -35,7 +35,7 @@ class Findings:
             strongest = max(finding.strength for finding in left)
             ranked.append(next(f for f in left if f.strength >= strongest - _AS_STRONG))
             left.remove(ranked[-1])
-        return ranked
+        return sorted(ranked, key=lambda finding: finding.factor.vaguer_than in self.by_factor)
 
     def hides_only(self, finding: Finding) -> bool:
         provoking = finding.settings(finding.provoking)

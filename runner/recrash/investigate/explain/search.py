@@ -73,6 +73,7 @@ class Search:
             self._measure_baseline()
             self._try_the_obvious()
             try_lines()
+            self._try_hinted(vague=True)
             while not self.is_solved() and self._has_hope():
                 recipe = self.findings.recipe()
                 on_top = self._rounds % 2 and not self._is_fragile()
@@ -126,8 +127,12 @@ class Search:
         self._sampler.say("trying the likeliest factors")
         self._try_isolating()
         self._try_recorded_values()
+        self._try_hinted(vague=False)
+
+    def _try_hinted(self, vague: bool) -> None:
         if not self.is_solved():
-            self._try_singly(self.mixer.hinted, {}, most=1)
+            hinted = [factor for factor in self.mixer.hinted if bool(factor.vaguer_than) is vague]
+            self._try_singly(hinted, {}, most=1)
 
     def _try_isolating(self) -> None:
         """What attempts do to each other comes first, because it would confuse everything else."""
@@ -187,7 +192,9 @@ class Search:
         self._follow(made, base, keep=True, both_ways=True)
 
     def _open_factors(self) -> list[Factor]:
-        return [f for f in self.mixer.factors if f.name not in self.findings.by_factor]
+        named = self.findings.by_factor
+        unnamed = (factor for factor in self.mixer.factors if factor.name not in named)
+        return [f for f in unnamed if not (f.vaguer_than in named and self.is_solved())]
 
     def _screen(self, base: Settings, keep: bool = False) -> None:
         """One round of mixes on top of `base`, which with `keep` is not narrowed away."""

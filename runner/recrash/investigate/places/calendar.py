@@ -65,10 +65,15 @@ def condition_of(observed: Observations, finding: Finding) -> str | None:
     if on is None:
         return None
     edges = ("00:00:00", "10:20:30", "10:20:30.998", "10:20:59.998", "10:59:59.998", _LAST_INSTANT)
+    # An instant before an edge may be over it by the time that it is read.
+    is_on_an_edge = not 0 < failing.microsecond < 900_000
     at = _fitted(
         dict(_conditions_on_times()),
         failing.time(),
-        [*(time(hour, 20, 30, 400_000) for hour in range(24)), *map(time.fromisoformat, edges)],
+        [
+            *(time(hour, 20, 30, 400_000) for hour in range(24)),
+            *map(time.fromisoformat, edges * is_on_an_edge),
+        ],
         lambda tried: fails([datetime.combine(failing.date(), each) for each in tried]),
     )
     words = ", ".join(filter(None, (on, f"at {failing.time():%H:%M:%S}" if at is None else at)))
@@ -175,6 +180,7 @@ def _conditions_on_times() -> Iterator[tuple[str, Callable[[time], bool]]]:
         return lambda t: (t.hour - first) % 24 < hours
 
     yield _ANY, lambda _: True
+    yield "unless midnight passes", lambda t: t < time(23, 59, 59, 900_000)
     yield "as midnight passes", lambda t: t >= time(23, 59, 59, 900_000)
     yield "as an hour ends", lambda t: (t.minute, t.second) == (59, 59) and t.microsecond > 900_000
     yield "as a minute ends", lambda t: t.second == 59 and t.microsecond > 900_000

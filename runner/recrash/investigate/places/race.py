@@ -4,11 +4,11 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from recrash.factors import PAUSE
-from recrash.factors.pauses import IN_TURN, TOGETHER
+from recrash.factors.pauses import IN_TURN, SINGLY, TOGETHER
 from recrash.investigate.explain import RealSampler, Search, leads
 from recrash.investigate.explain.observations import Entry, Question, Settings, estimate, key, share
 from recrash.investigate.explain.sampler import Probe
@@ -17,17 +17,19 @@ from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Place, Sighting
 from recrash.model.crash import Kind
 from recrash.stats.shift import Sample, p_higher
+from recrash.workspace.paths import is_installed
 
 Entries = tuple[str, ...]  # a setting of `pause`
 
-_MOST_AT_ONCE = 24  # lines: more pauses hide each other, and take too long
+_PARTS_OF_SUSPECTS = 10
+_MOST_AT_ONCE = 16  # lines: more pauses hide each other, and take too long
 _MOST_IN_A_PASS = 40  # attempts
 _LONG, _LONGEST = "60ms", "250ms"
 _COMMON = 0.3  # a rate from which it is easier to make the failure go than come
 _STEADY = 0.9
 _MOST_NEEDED = 3
-_MOST_LEADS = 4
-_LAST_LEAD_AT = 0.55  # of the budget
+_MOST_LEADS = 3
+_LAST_LEAD_AT = 0.6  # of the budget
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +48,12 @@ class RaceSearch:
         self.longer: list[Settings] = []  # to try if its recipe is not steady
         self.timeouts: list[Place] = []  # at which a pause only trips one
         self._search, self._observed, self._sampler = search, search.observed, sampler
-        self._lines = {each.site: each for each in survey}
+        self._lines = {each.site: each for each in survey if each.kind != "suspect"}
+        suspects = (each.site for each in survey if each.kind == "suspect")
+        self._suspects = [site for site in dict.fromkeys(suspects) if site in self._lines]
+        self._used: set[str] = set()  # entries that have been a lead
+        self._vague: list[tuple[Entries, Race]] = []
+        self._related: set[str] = set()  # signatures from a pause around a known symptom's
         ran = {(each.site, *each.who.split("/")) for each in survey if each.who}
         threads = Counter((site, process) for site, process, _ in ran)
         shared = (self._lines[site] for (site, _), count in threads.items() if count > 1)
@@ -61,30 +68,33 @@ class RaceSearch:
 
     def run(self) -> Race | None:
         self._sampler.say("looking for a race")
-        calming = self._calming() if self._usual >= _COMMON else None
-        passes = 1 if self._usual >= _COMMON else 4
-        leads_left = (
-            _MOST_LEADS if self._usual < 0.85 and not (calming and self._sampler.is_slow) else 0
-        )
-        vague: list[tuple[Entries, Race]] = []
-        for lead in itertools.islice(self._leads(passes), leads_left):
-            best, race = self._examined(lead)
-            if race and not race.is_vague:
-                if self._confirmed(best, calming):
-                    return race
-            elif race:
-                vague.append((best, race))
+        is_common, can_rise = self._usual >= _COMMON, self._usual < _STEADY - 0.05
+        calming = self._calming() if is_common and self._sampler.is_slow else None
+        if not calming and can_rise and (race := self._first_race(self._at_suspects())):
+            return race
+        calming = calming or (self._calming() if is_common and not self._sampler.is_slow else None)
         if calming:
             return self._from_overlap(calming)
-        return next((race for best, race in vague[::-1] if self._confirmed(best, None)), None)
+        screens = self._at_all_lines(1 if is_common else 4) if can_rise else iter(())
+        vague = (race for best, race in self._vague if self._confirmed(best, None))
+        return self._first_race(screens) or next(vague, None)
+
+    def _first_race(self, screens: Iterator[Entries]) -> Race | None:
+        for lead in itertools.islice(self._leads(list(screens)), _MOST_LEADS):
+            best, race = self._examined(lead)
+            if race and race.is_vague:
+                self._vague.append((best, race))
+            elif race and self._confirmed(best, None):
+                return race
+        return None
 
     def _fails(self, entry: Entry) -> bool | None:
         """A race has many symptoms, so any failure may count that could be the known one's."""
         observed, id = self._observed, entry.signature
         if not id or id in observed.followed - self._ignored:
             return observed.failed(entry)
-        if id in self._ignored:
-            return None
+        if id in self._ignored | self._related:
+            return id in self._related or None
         known = (observed.examples[each][1] for each in observed.followed)
         is_near = any(observed.signer.strike_nearby(observed.examples[id][1], c) for c in known)
         return True if is_near or not self._is_known else None
@@ -99,9 +109,8 @@ class RaceSearch:
         made = self._observed.made_with(_settings(entries))
         return self._symptoms(entries).total() / len(made) if any(map(self._fails, made)) else 0
 
-    def _leads(self, passes: int) -> Iterator[Entries]:
-        observed, pending = self._observed, list(self._screens(passes))
-        used: set[str] = set()
+    def _leads(self, pending: list[Entries]) -> Iterator[Entries]:
+        observed, used = self._observed, self._used
         while pending and self._sampler.spent < _LAST_LEAD_AT:
             batch, pending = pending[: self._sampler.jobs], pending[self._sampler.jobs :]
             batch = [tuple(entry for entry in each if entry not in used) for each in batch]
@@ -115,28 +124,35 @@ class RaceSearch:
                 pending = batch + pending
                 yield needed
 
-    def _screens(self, passes: int) -> Iterator[Entries]:
+    def _at_suspects(self) -> Iterator[Entries]:
+        """Few at a time, since one pause can close the window that another opens."""
+        for how in ((SINGLY,), (), (SINGLY, _LONG)):
+            yield from self._in_parts(self._suspects, _PARTS_OF_SUSPECTS, how)
+
+    def _at_all_lines(self, passes: int) -> Iterator[Entries]:
         """Each pass has every line once, in new company. The standard library's come last."""
         near = [site for site, each in self._lines.items() if each.rank < 2]
         far = [site for site, each in self._lines.items() if each.rank == 2]
-        together = tuple(each.site + TOGETHER for each in self._shared)
-        plan = [(near, 3, ()), (far, 2, ()), (near, 6, ()), (near, 5, (_LONG,)), (far, 5, ())]
-        for number, (sites, parts, length) in enumerate(plan[: passes + 1]):
-            order = sorted(
-                self._random.sample(sites, len(sites)), key=lambda s: self._lines[s].rank
-            )
-            size = max(
-                1, min(_MOST_AT_ONCE // (1 + 2 * bool(length)), math.ceil(len(sites) / parts))
-            )
-            for start in range(0, len(order), size)[:_MOST_IN_A_PASS]:
-                yield (*order[start : start + size], *length)
-            if number == 2 and together:
-                yield from (
-                    tuple(
-                        self._random.sample(together, math.ceil(len(together) / n))[:_MOST_AT_ONCE]
-                    )
-                    for n in (1, 1, 2, 2)
-                )
+        together = [each.site + TOGETHER for each in self._shared]
+        plan = [
+            (near, 4, (SINGLY,)),
+            (together, 8, ()),
+            (far, 3, (SINGLY,)),
+            (near, 6, ()),
+            (together, 8, ()),
+            (near, 5, (_LONG,)),
+            (self._suspects, _PARTS_OF_SUSPECTS, (SINGLY, _LONGEST)),
+            (far, 5, ()),
+        ]
+        for sites, parts, how in plan[: 2 * passes]:
+            yield from self._in_parts(sites, parts, how)
+
+    def _in_parts(self, entries: Sequence[str], parts: int, how: Entries) -> Iterator[Entries]:
+        order = self._random.sample(entries, len(entries))
+        order.sort(key=lambda entry: self._lines[entry.removesuffix(TOGETHER)].rank)
+        size = max(1, min(_MOST_AT_ONCE, math.ceil(len(order) / parts)))
+        for start in range(0, len(order), size)[:_MOST_IN_A_PASS]:
+            yield *order[start : start + size], *how
 
     def _narrowed(self, mix: Settings, question: Question, usual: float) -> Entries | None:
         entries = mix[PAUSE.name]
@@ -207,20 +223,31 @@ class RaceSearch:
     def _lifted(self, lead: Entries, witness: Witness) -> Entries:
         length, rate = tuple(e for e in lead if ":" not in e), self._rate(lead, 4)
         for line in witness.better_lines():
-            self._lines.setdefault(line.site, line)
+            self._lines[line.site] = replace(self._lines.get(line.site, line), place=line.place)
             entries = (line.site, *length)
             if entries == lead:
                 break
-            if self._rate(entries, 2) and self._rate(entries, 4) >= min(rate, _STEADY) - 0.2:
+            self._rate(entries, 2)
+            if line.site in witness.callers and not self._observed.follows_a_log:
+                self._related |= self._symptoms(entries).keys()
+            if self._rate(entries) and self._rate(entries, 4) >= min(rate, _STEADY) - 0.2:
                 return entries
         return lead
 
     def _strongest(self, entries: Entries) -> Entries:
-        options = [entries, *_longer(entries)]
+        rest = tuple(entry for entry in entries if entry != SINGLY)
+        other = rest if SINGLY in entries else (*rest, SINGLY)
+        options = [
+            entries,
+            other,
+            *_longer(entries)[:1],
+            *_longer(other)[:1],
+            *_longer(entries)[1:],
+        ]
         hangs = any(
             self._observed.examples[id][1].kind is Kind.TIMEOUT for id in self._symptoms(entries)
         )
-        steady = (o for o in options if self._rate(o, 4) == 1 == self._rate(o, 4 if hangs else 10))
+        steady = (o for o in options if self._rate(o, 4) == 1 == self._rate(o, 4 if hangs else 8))
         return next(steady, None) or max(options, key=self._rate)
 
     def _symptoms(self, entries: Entries) -> Counter[str]:
@@ -238,10 +265,11 @@ class RaceSearch:
     def _confirmed(self, provoking: Entries | None, calming: Entries | None) -> bool:
         """All that one pause brings on is one bug. A known failure must be a part of it."""
         observed, before = self._observed, set(self._observed.followed)
-        if provoking and self._is_known and before.isdisjoint(self._symptoms(provoking)):
+        known = before | self._related
+        if provoking and self._is_known and known.isdisjoint(self._symptoms(provoking)):
             self._rate(provoking, 16)
         symptoms = set(self._symptoms(provoking) if provoking else before)
-        if not symptoms or (self._is_known and before.isdisjoint(symptoms)):
+        if not symptoms or (self._is_known and known.isdisjoint(symptoms)):
             return False
         observed.followed = symptoms | (before if self._is_known else set())
         self._sampler.say("confirming the line")
@@ -258,9 +286,9 @@ class RaceSearch:
     def _of_other_pauses(self, entries: Entries) -> set[str]:
         """The failures that only pauses brought on, in the same file of a library."""
         files = [
-            site.rpartition(":")[0]
-            for site in entries
-            if site in self._lines and self._lines[site].rank
+            p.file.rpartition("-packages/")[2]
+            for p in self._places(entries)
+            if is_installed(p.file)
         ]
         unpaused = {e.signature for e in self._observed.entries if PAUSE.name not in e.settings}
         return {
@@ -276,7 +304,7 @@ class RaceSearch:
 
 
 def _longer(entries: Entries) -> list[Entries]:
-    lines = tuple(entry for entry in entries if ":" in entry)
+    lines = tuple(entry for entry in entries if not entry.endswith("ms"))
     lengths = [] if _LONGEST in entries else [_LONGEST] if _LONG in entries else [_LONG, _LONGEST]
     return [(*lines, length) for length in lengths]
 

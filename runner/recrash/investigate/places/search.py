@@ -46,7 +46,7 @@ class PlaceSearch:
     def try_lines(self) -> None:
         search = self._search
         causes = search.findings.by_factor.values()
-        is_suggested = any(finding.factor.suggests_a_race for finding in causes)
+        is_suggested = any(finding.factor.vaguer_than for finding in causes)
         is_new = self._race_searches < 1 + is_suggested
         if is_new and not self._race and (is_suggested or not search.is_solved()):
             self._try_races()
@@ -112,7 +112,7 @@ class PlaceSearch:
         for place in self._timeouts[:1]:
             at = f"{place.file}:{place.line}"
             yield f"A pause before {at} makes it fail, but only by tripping a timeout."
-        lines = {each.site for each in self._survey if each.kind != "fork"}
+        lines = {each.site for each in self._survey if each.kind in ("line", "await")}
         if lines and not (found.causes or self._timeouts or self._sampler.sets(PAUSE)):
             yield f"Pauses were tried among {counted(len(lines), 'line')}, and none was confirmed."
         if not found.signature:

@@ -39,6 +39,10 @@ class Witness:
         ]
 
     @property
+    def callers(self) -> set[str]:
+        return {each.site for each in self._seen("paused") if each.depth}
+
+    @property
     def saw_other_processes(self) -> bool:
         return bool(self._during_a_pause("elsewhere"))
 
