@@ -124,14 +124,17 @@
         for name in "abc":
             archive.writestr(name, name * 500)
     archive = zipfile.ZipFile(data)
+    def read_twice(name):
+        with archive.open(name) as file:
+            assert (file.read(), file.seek(0), file.read())[2] == name.encode() * 500
     with ThreadPoolExecutor(3) as pool:
-        assert [len(each) for each in pool.map(archive.read, "abc")] == [500] * 3
+        list(pool.map(read_twice, "abc"))
 - name: langdetect-draws
   packages: [langdetect==1.0.9]
   line: self\.random\.
   code: |
     import langdetect
-    assert langdetect.detect("THIS IS A SHORT NOTE. ALL OF IT IS IN CAPITALS!") == "en"
+    assert langdetect.detect("Open a ticket") == "en"
 - name: faker-birthday
   python: "3.8"
   packages: [Faker==4.0.1]

@@ -97,7 +97,8 @@ class _Listener:
         self._split, self._sites = split, tools.shared("sites")
         self._wanted: dict[str, bool] = {}
 
-    def wants(self, path: str) -> bool:
+    def wants(self, code: Any) -> bool:
+        path = code.co_filename
         if path not in self._wanted:
             is_site = self._sites.can_hold_a_site(path) and not self._sites.is_standard(path)
             self._wanted[path] = is_site and self._matters(path)
@@ -163,7 +164,7 @@ class _Reseeder(_Listener):
         if self._open and (returned or frame is self._open[0]):
             (earlier, line), self._open = self._open, None
             self._split.report(earlier, lambda: _result(earlier, line, returned), line)
-        if not (frame and self.wants(frame.f_code.co_filename)):
+        if not (frame and self.wants(frame.f_code)):
             return
         place = self._files[frame.f_code.co_filename], frame.f_lineno
         if place not in self._lines:

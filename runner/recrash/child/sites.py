@@ -60,7 +60,8 @@ def caller(frame: Any) -> Any:
 def _in_docstring(frame: Any) -> Any:
     """As much of a frame as names the line that a doctest's example is on."""
     names = frame.f_back.f_locals
-    test, example, record = names.get("test"), names.get("example"), type(sys.implementation)
+    test, example = names.get("test"), names.get("example")
+    record: Any = type(sys.implementation)  # SimpleNamespace, without an import
     if not (test and example and test.filename and test.lineno is not None):
         return None
     code = record(co_filename=test.filename, co_name=test.name)

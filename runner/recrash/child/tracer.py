@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
         is_done: bool  # it wants no more lines of this thread
 
-        def wants(self, path: str) -> bool: ...
+        def wants(self, code: Any) -> bool:
+            """Once it has said no, it may not be asked again."""
 
         def before_line(self, frame: Any) -> None: ...
 
@@ -56,6 +57,7 @@ class Tracer:
 
     def trace_main_thread(self, listener: LineListener) -> None:
         self._main.listeners.append(listener)
+        self._main.unwanted.clear()
         self._main.start(self._beside_coverage)
 
     def trace_from_here(self, make: Callable[[], LineListener]) -> None:
@@ -92,6 +94,7 @@ class Tracer:
 class _ThreadTracer:
     def __init__(self, listeners: list[LineListener]) -> None:
         self.listeners = listeners
+        self.unwanted: dict[int, Any] = {}  # code objects by id, as they are slow to hash
         self._has_met_coverage = False
 
     def start(self, beside_coverage: bool) -> Callable[[Any, str, Any], Any]:
@@ -108,7 +111,10 @@ class _ThreadTracer:
             frame = frame.f_back
 
     def _on_call(self, frame: Any, event: str, argument: Any) -> Any:
-        _held = _guard(frame)
+        code = frame.f_code
+        _held = _guard(frame) if code.co_freevars or code.co_cellvars else None
+        if id(code) in self.unwanted:
+            return None
         if not self._is_needed():
             sys.settrace(None)
         return self._line_tracer(frame, None)
@@ -135,8 +141,10 @@ class _ThreadTracer:
         return False
 
     def _line_tracer(self, frame: Any, theirs: Any) -> Any:
-        path = frame.f_code.co_filename
-        interested = [each for each in self.listeners if not each.is_done and each.wants(path)]
+        code = frame.f_code
+        interested = [each for each in self.listeners if not each.is_done and each.wants(code)]
+        if not interested:
+            self.unwanted[id(code)] = code
         return _FrameTracer(interested, theirs) if interested else None
 
 
@@ -155,7 +163,7 @@ class _FrameTracer:
         for listener in active if event == "return" else ():
             if hasattr(listener, "on_return"):
                 listener.on_return(frame, argument)
-        if active:
+        if any(listener.wants(frame.f_code) for listener in active):
             return self
         frame.f_trace = self.theirs
         return self.theirs

@@ -41,8 +41,8 @@ class _Collector:
     def is_done(self) -> bool:
         return self.lines >= _TRACED_LINES
 
-    def wants(self, path: str) -> bool:
-        return bool(tools.is_own(path))
+    def wants(self, code: Any) -> bool:
+        return bool(tools.is_own(code.co_filename))
 
     def before_line(self, frame: Any) -> None:
         self.lines += 1

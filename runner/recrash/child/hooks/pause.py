@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 tools: Any = None  # the helper sets it
 
-_FIRST_VISITS = 5  # and then at each power of two
+_FIRST_VISITS, _LAST_VISIT = 5, 128  # between them, a pause comes at each power of two
 _LONGEST = 0.014  # seconds
 _MOST_IN_ALL = 1.2  # or a long list of lines would look like a hang
 _LONGEST_TURN = 0.5  # a line that takes longer may be waiting for the thread that waits for it
@@ -79,6 +79,7 @@ class _Plan:
         if self._paused > max(_MOST_IN_ALL, 8 * self.longest):
             return 0.0
         seconds, now = self.longest * (0.3 + 0.7 * _urandom(1)[0] / 255), _now()
+        seconds *= 3 if tools.pause_listeners else 1  # which slow the other threads down
         self._paused += max(0.0, now + seconds - max(now, self._until))
         self._until = max(self._until, now + seconds)
         return seconds
@@ -101,11 +102,17 @@ class _Pauser:
     def __init__(self, plan: _Plan) -> None:
         self._plan = plan
         self._visits: dict[str, int] = {}
+        self._entries: dict[int, tuple[Any, list[str]]] = {}  # by the id of their code
         self._has_turn: list[Any] = []  # the frames whose lines hold it
         self._is_concurrent = tools.shared("concurrency").is_concurrent
 
-    def wants(self, path: str) -> bool:
-        return bool(self._plan.entries_in(path))
+    def wants(self, code: Any) -> bool:
+        """Not once its lines have had all their pauses, so that a hot loop gets its speed back."""
+        if id(code) not in self._entries:
+            entries = self._plan.entries_in(code.co_filename)
+            span = range(code.co_firstlineno, _last_line(code) + 1) if entries else ()
+            self._entries[id(code)] = code, [e for line, e in entries.items() if line in span]
+        return any(self._visits.get(e, 0) < _LAST_VISIT for e in self._entries[id(code)][1])
 
     def on_return(self, frame: Any, value: Any) -> None:
         if self._has_turn and self._has_turn[-1][0] is frame:
@@ -130,7 +137,7 @@ class _Pauser:
         if self._plan.is_taken:
             return False
         visit = self._visits[entry] = self._visits.get(entry, 0) + 1
-        return visit <= _FIRST_VISITS or not visit & (visit - 1)
+        return visit <= _FIRST_VISITS or (visit <= _LAST_VISIT and not visit & (visit - 1))
 
     def _pause(self, frame: Any, wait: Callable[[float], None]) -> None:
         frames = [frame]
@@ -153,3 +160,13 @@ class _Pauser:
                 self._plan.reached(entry)
                 return self._announce(frames[number:]) if self._is_due(entry) else None
         return None
+
+
+def _last_line(code: Any) -> int:
+    line = last = int(code.co_firstlineno)
+    if hasattr(code, "co_lines"):
+        return max([last, *(line or 0 for _, _, line in code.co_lines())])
+    for step in code.co_lnotab[1::2]:
+        line += step - 256 * (step > 127)
+        last = max(last, line)
+    return last

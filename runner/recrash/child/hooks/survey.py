@@ -88,7 +88,8 @@ class _Lister:
         self._wanted: dict[str, bool] = {}
         self._is_concurrent = tools.shared("concurrency").is_concurrent
 
-    def wants(self, path: str) -> bool:
+    def wants(self, code: Any) -> bool:
+        path = code.co_filename
         if path not in self._wanted:
             self._wanted[path] = self._survey.sites.can_hold_a_site(path)
         return self._wanted[path]

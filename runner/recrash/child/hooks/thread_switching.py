@@ -30,8 +30,8 @@ class _Pauser:
         self.coins = list(_urandom(_TRACED_LINES))
         self.visits: dict[tuple[str, int], int] = {}
 
-    def wants(self, path: str) -> bool:
-        return bool(tools.is_own(path))
+    def wants(self, code: Any) -> bool:
+        return bool(tools.is_own(code.co_filename))
 
     def before_line(self, frame: Any) -> None:
         place = (frame.f_code.co_filename, frame.f_lineno)

@@ -43,6 +43,7 @@ class _Witness:
     def __init__(self) -> None:
         self.sites, self._accesses = tools.shared("sites"), tools.shared("accesses")
         self.pauses: list[_Pause] = []
+        self.preparing = _thread.allocate_lock()  # or others would be past before it began
         self._count = 0
         self._told: set[Any] = set()
 
@@ -51,13 +52,18 @@ class _Witness:
         kept = [f for f in frames if self.sites.can_hold_a_site(f.f_code.co_filename)]
         if self._count > _MOST_PAUSES or not kept:
             return lambda: None
-        pause = _Pause(kept[:_MOST_FRAMES], self._accesses)
-        for depth, frame in enumerate(kept[:_MOST_FRAMES]):
+        with self.preparing:
+            pause = self._prepared(kept[:_MOST_FRAMES], seconds)
+            self.pauses.append(pause)
+        return lambda: self.pauses.remove(pause)
+
+    def _prepared(self, frames: list[Any], seconds: float) -> _Pause:
+        pause = _Pause(frames, self._accesses)
+        for depth, frame in enumerate(frames):
             details = {"depth": depth, "who": str(os.getpid()), "seconds": seconds}
             rank = int(not tools.is_own(frame.f_code.co_filename))
             self.sites.report("paused", frame.f_code, frame.f_lineno, rank=rank, **details)
-        self.pauses.append(pause)
-        return lambda: self.pauses.remove(pause)
+        return pause
 
     def on_line(self, frame: Any) -> None:
         place, here = (frame.f_code, frame.f_lineno), _thread.get_ident()
@@ -93,11 +99,14 @@ class _Watcher:
         self._has_other_processes = tools.shared("concurrency").has_other_processes
         self._threading = getattr(sys.modules.get("threading"), "__file__", None)
 
-    def wants(self, path: str) -> bool:
+    def wants(self, code: Any) -> bool:
+        path = code.co_filename
         return path == self._threading or bool(self._sites.can_hold_a_site(path))
 
     def before_line(self, frame: Any) -> None:
         path, place = frame.f_code.co_filename, (frame.f_code, frame.f_lineno)
+        if self._witness.preparing.locked() and self._witness.preparing.acquire(timeout=1):
+            self._witness.preparing.release()
         if self._witness.pauses and path != self._threading:
             self._witness.on_line(frame)
         if tools.is_own(path) and self._has_other_processes():

@@ -84,7 +84,7 @@ class RaceSearch:
             best, race = self._examined(lead)
             if race and race.is_vague:
                 self._vague.append((best, race))
-            elif race and self._confirmed(best, None):
+            elif race and self._confirmed(best, _in_turn(best) if race.is_overlap else None):
                 return race
         return None
 
@@ -126,8 +126,9 @@ class RaceSearch:
 
     def _at_suspects(self) -> Iterator[Entries]:
         """Few at a time, since one pause can close the window that another opens."""
-        for how in ((SINGLY,), (), (SINGLY, _LONG)):
-            yield from self._in_parts(self._suspects, _PARTS_OF_SUSPECTS, how)
+        few = _PARTS_OF_SUSPECTS
+        for parts, how in ((few, (SINGLY,)), (1, ()), (2, ()), (few, (SINGLY, _LONG)), (few, ())):
+            yield from self._in_parts(self._suspects, parts, how)
 
     def _at_all_lines(self, passes: int) -> Iterator[Entries]:
         """Each pass has every line once, in new company. The standard library's come last."""
@@ -216,7 +217,8 @@ class RaceSearch:
         probe = Probe(key(_settings(entries)), (("witness", True),), 1 if hangs else 3)
         for _ in range(3):
             made = self._sampler.probe([probe] * min(2, self._sampler.jobs))
-            if failed := [attempt for _, attempt in made if attempt.crash]:
+            known = self._symptoms(entries).keys() | self._observed.followed
+            if failed := [a for _, a in made if a.signature and a.signature.id in known]:
                 return Witness(failed)
         return Witness([])
 
@@ -307,6 +309,10 @@ def _longer(entries: Entries) -> list[Entries]:
     lines = tuple(entry for entry in entries if not entry.endswith("ms"))
     lengths = [] if _LONGEST in entries else [_LONGEST] if _LONG in entries else [_LONG, _LONGEST]
     return [(*lines, length) for length in lengths]
+
+
+def _in_turn(together: Entries) -> Entries:
+    return tuple(entry.removesuffix(TOGETHER) + IN_TURN for entry in together)
 
 
 def _settings(entries: Entries) -> Settings:
