@@ -23,6 +23,7 @@ Report = Callable[[Settings, Attempt], None]
 
 _QUICK_BUDGET = 40.0  # with start-up and the report, under 45 s
 _SLOW = 2.0  # seconds for an attempt, from which forks are tried and fewer attempts are made
+_FOR_PLACES = 0.4  # of the budget, on top of it
 _QUICK = 0.6  # seconds for an attempt
 _ATTEMPTS_IF_SLOW = 100  # one after another
 _FEWEST_ATTEMPTS = 30
@@ -108,6 +109,13 @@ class RealSampler:
             wanted = min(_ATTEMPTS_IF_SLOW * seconds, _LONGEST_BUDGET)
             self._budget = max(wanted, _FEWEST_ATTEMPTS * seconds)
             self._campaign.set_budget(self._budget)
+
+    def extend_budget(self) -> None:
+        """A default one, once there is a cause whose line is worth looking for."""
+        if not self._given_budget:
+            more = _FOR_PLACES * self._budget
+            self._budget += more
+            self._campaign.set_budget(self._campaign.time_left + more)
 
     def sets(self, factor: Factor) -> bool:
         return factor.name in self._repro.factors

@@ -52,7 +52,7 @@ class RaceSearch:
         suspects = (each.site for each in survey if each.kind == "suspect")
         self._suspects = [site for site in dict.fromkeys(suspects) if site in self._lines]
         self._used: set[str] = set()  # entries that have been a lead
-        self._vague: list[tuple[Entries, Race]] = []
+        self._second_best: list[tuple[Entries, Race]] = []
         self._related: set[str] = set()  # signatures from a pause around a known symptom's
         ran = {(each.site, *each.who.split("/")) for each in survey if each.who}
         threads = Counter((site, process) for site, process, _ in ran)
@@ -76,15 +76,19 @@ class RaceSearch:
         if calming:
             return self._from_overlap(calming)
         screens = self._at_all_lines(1 if is_common else 4) if can_rise else iter(())
-        vague = (race for best, race in self._vague if self._confirmed(best, None))
-        return self._first_race(screens) or next(vague, None)
+        if race := self._first_race(screens):
+            return race
+        ranked = sorted(
+            self._second_best, key=lambda each: (each[1].is_vague, -self._rate(each[0]))
+        )
+        return next((race for best, race in ranked if self._confirmed(best, _in_turn(best))), None)
 
     def _first_race(self, screens: Iterator[Entries]) -> Race | None:
         for lead in itertools.islice(self._leads(list(screens)), _MOST_LEADS):
             best, race = self._examined(lead)
-            if race and race.is_vague:
-                self._vague.append((best, race))
-            elif race and self._confirmed(best, _in_turn(best) if race.is_overlap else None):
+            if race and (race.is_vague or self._rate(best) < _STEADY):
+                self._second_best.append((best, race))
+            elif race and self._confirmed(best, _in_turn(best)):
                 return race
         return None
 
@@ -311,8 +315,10 @@ def _longer(entries: Entries) -> list[Entries]:
     return [(*lines, length) for length in lengths]
 
 
-def _in_turn(together: Entries) -> Entries:
-    return tuple(entry.removesuffix(TOGETHER) + IN_TURN for entry in together)
+def _in_turn(entries: Entries) -> Entries | None:
+    """The opposite of starting lines together. A plain pause has none."""
+    lines = (entry.removesuffix(TOGETHER) for entry in entries if entry.endswith(TOGETHER))
+    return tuple(line + IN_TURN for line in lines) or None
 
 
 def _settings(entries: Entries) -> Settings:

@@ -82,7 +82,10 @@ class PlaceSearch:
 
     def locate_causes(self) -> None:
         """Raises OutOfTime."""
-        for finding in self._search.findings.ranked():
+        findings = self._search.findings.ranked()
+        if any(finding.factor.site for finding in findings):
+            self._sampler.extend_budget()
+        for finding in findings:
             if finding.provoking.setting is None:
                 continue
             if finding.factor is CLOCK:
