@@ -75,7 +75,7 @@
 - package: parse_it==3.5.0
   suite: test
   tests:
-    test/test_prase_it.py::BaseTests::test_envvar_defined_false: victim twice
+    test/test_prase_it.py::BaseTests::test_envvar_defined_false: victim
     test/test_prase_it.py::BaseTests::test_parser_read_all_configuration_variables_raise_allowed_types_error: brittle
 - package: joblib==0.17.0
   suite: joblib/test/test_memory.py

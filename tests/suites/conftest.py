@@ -6,6 +6,7 @@ STATE = """
         first = second = False
     def set_mode(mode):
         settings["mode"] = mode
+    local = __import__("threading").local()
 """
 
 

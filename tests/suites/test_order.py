@@ -116,12 +116,13 @@ def test_a_module_that_pollutes_when_it_is_imported(recrash, suite, tmp_path):
     ("pollutes", "checks", "leaked"),
     [
         ("os.chdir('/')", "os.path.exists('state.py')", "the working folder"),
+        ("state.local.user = 1", "not vars(state.local)", "state.local.user"),
         ("open('flag', 'w').close()", "not os.path.exists('flag')", "the file flag"),
         ("mock.patch('os.getlogin', 1).start()", "callable(os.getlogin)", "os.getlogin"),
     ],
 )
 def test_each_kind_of_leak_is_named(recrash, suite, tmp_path, pollutes, checks, leaked):
-    top = "import os\nfrom unittest import mock\n"
+    top = "import os, state\nfrom unittest import mock\n"
     suite(a=f"{top}def test_polluter():\n {pollutes}", z=f"{top}def test_victim(): assert {checks}")
     (cause,) = explain(recrash, "--test", Z)["causes"]
     assert (cause["leaked"], places(cause)) == ([leaked], [("tests/test_a.py", 4)])

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import _thread
 import collections
+import itertools
 import os
 import shutil
 import sys
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 _ABSENT: Any = object()
 _DEEPEST = 7
 _MOST_OBJECTS = 200_000
+_MOST_FILES_IN_A_FOLDER = 100
 _MOST_FILE_BYTES = 2**24
 _RUNNERS = ("_pytest", "pytest", "pluggy", "py", "xdist", "execnet", "coverage", "recrash_helper")
 _CACHES = ("importlib", "linecache", "_frozen_importlib", "_frozen_importlib_external", "__main__")
@@ -62,7 +65,7 @@ class Snapshot:
             ("", os.environ, os.environ, dict(os.environ))
         ]
         self._slots = [Slot("the working folder", _working_folder, os.chdir)]
-        self._slots += [_file_slot(path) for path in files]
+        self._slots += [_file_slot(path) for given in files for path in _with_contents(given)]
         for name, get, put in (
             ("random", "getstate", "setstate"),
             ("numpy.random", "get_state", "set_state"),
@@ -172,7 +175,7 @@ _NO_ATTRIBUTES: dict[str, Any] = {}
 
 def _attributes(value: Any) -> Any:
     try:
-        base: Any = type if issubclass(type(value), type) else object
+        base: Any = next(b for b in (type, _thread._local, object) if issubclass(type(value), b))
         found = base.__getattribute__(value, "__dict__")
     except Exception:
         return _NO_ATTRIBUTES
@@ -271,6 +274,11 @@ def _working_folder() -> str | None:
         return os.getcwd()
     except OSError:
         return None
+
+
+def _with_contents(path: str) -> list[str]:
+    inside = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return [path, *itertools.islice(inside, _MOST_FILES_IN_A_FOLDER)]
 
 
 def _file_slot(shown: str) -> Slot:

@@ -64,12 +64,13 @@ class _Survey:
         times = self._seen.get(place, 0)
         if times < 2 and len(self._seen) < _MOST_LINES and frame.f_lineno:
             self._seen[place] = times + 1
-            depth, outer = 0, frame.f_back
-            while outer:
-                depth, outer = depth + 1, outer.f_back
-            path = frame.f_code.co_filename
+            path, depth, outer, own = frame.f_code.co_filename, 0, frame.f_back, None
             rank = 2 if self.sites.is_standard(path) else 0 if tools.is_own(path) else 1
-            self.sites.report(kind, *place, who=who, depth=depth, rank=rank)
+            while outer:
+                if rank and not own and tools.is_own(outer.f_code.co_filename):
+                    own = self.sites.described(outer.f_code, outer.f_lineno)
+                depth, outer = depth + 1, outer.f_back
+            self.sites.report(kind, *place, who=who, depth=depth, rank=rank, other=own)
 
     def add_awaits(self, frames: list[Any]) -> None:
         new = [f for f in frames if (f.f_code, f.f_lineno) not in self._seen]

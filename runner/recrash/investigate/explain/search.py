@@ -94,6 +94,8 @@ class Search:
         return any(finding.factor.fragile for finding in self.findings.by_factor.values())
 
     def _has_hope(self) -> bool:
+        if self._is_slow and self.findings.by_factor:
+            return False  # a better recipe is not worth the minutes
         all_fail = not any(entry.passed for entry in self.observed.baseline)
         most = _ROUNDS_IF_ALL_FAIL if all_fail else _MOST_ROUNDS
         return self._rounds < most and self._sampler.spent < _LAST_ROUND_AT
@@ -130,7 +132,7 @@ class Search:
         self._try_hinted(vague=False)
 
     def _try_hinted(self, vague: bool) -> None:
-        if not self.is_solved():
+        if not (self.is_solved() or (self._is_slow and self.findings.by_factor)):
             hinted = [factor for factor in self.mixer.hinted if bool(factor.vaguer_than) is vague]
             self._try_singly(hinted, {}, most=1)
 

@@ -34,7 +34,9 @@ class LeakSearch:
         self._runs, self._order, self._outcome = runs, dependence.order, dependence.outcome
         self._folder = runs.runs.repro.cwd
         self._undone = Outcome.PASSED if self._outcome is Outcome.FAILED else Outcome.FAILED
-        written = (write.path for made in runs.made_with(self._order)[:4] for write in made.writes)
+        # A file that an import makes and a test removes shows only where that test did not run.
+        made = [*runs.made_with(self._order)[:4], *runs.made_with((runs.test,))[:1]]
+        written = (write.path for attempt in made for write in attempt.writes)
         self._files = tuple(dict.fromkeys(self._shown(path.rstrip("/")) for path in written))
 
     def run(self) -> Leak:

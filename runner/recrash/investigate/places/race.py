@@ -184,7 +184,8 @@ class RaceSearch:
             if all(entry.passed for entry in made) and (
                 mix := leads.standing_out(self._observed, [_settings(entries)], self._passes, usual)
             ):
-                return self._narrowed(mix, self._passes, usual)
+                # A lower rate spares the attempts that would check the whole list again.
+                return self._narrowed(mix, self._passes, min(usual, 0.15))
         return None
 
     def _examined(self, lead: Entries) -> tuple[Entries, Race | None]:
@@ -197,7 +198,7 @@ class RaceSearch:
             self._ignored |= self._symptoms(lead).keys()
             return lead, None
         if is_overlap:
-            return lead, Race(self._places(lead), is_overlap=True)
+            return lead, self._overlap_at(lead)
         lifted = self._lifted(lead, witness) if len(self._places(lead)) == 1 else lead
         best = self._strongest(lifted)
         meanwhile, shared = (witness if lifted == lead else self._witness(best)).meanwhile()
@@ -212,7 +213,7 @@ class RaceSearch:
         together = tuple(entry.removesuffix(IN_TURN) + TOGETHER for entry in calming)
         provoking = together if self._rate(together, 4) >= min(0.75, self._usual) else None
         is_confirmed = self._confirmed(provoking, calming)
-        return Race(self._places(calming), is_overlap=True) if is_confirmed else None
+        return self._overlap_at(calming) if is_confirmed else None
 
     def _witness(self, entries: Entries) -> Witness:
         hangs = any(
@@ -286,7 +287,7 @@ class RaceSearch:
         if provoking:
             observed.followed |= self._symptoms(provoking).keys() | self._of_other_pauses(provoking)
         self._search.findings.by_factor[PAUSE.name] = finding
-        self.longer = [_settings(each) for each in _longer(provoking)] if provoking else []
+        self.longer = list(map(_settings, _longer(provoking))) if provoking and not calming else []
         return True
 
     def _of_other_pauses(self, entries: Entries) -> set[str]:
@@ -304,9 +305,18 @@ class RaceSearch:
             and any((frame.file or "").endswith(tuple(files)) for frame in crash.python_stack[:2])
         }
 
-    def _places(self, entries: Entries) -> tuple[Place, ...]:
+    def _overlap_at(self, entries: Entries) -> Race:
+        """The user's own line, whose call holds the first, comes last."""
+        lines = self._lines_of(entries)
+        places = [*(each.place for each in lines), *filter(None, [lines[0].other])]
+        return Race(tuple(places), is_overlap=True)
+
+    def _lines_of(self, entries: Entries) -> list[Sighting]:
         sites = (entry.removesuffix(TOGETHER).removesuffix(IN_TURN) for entry in entries)
-        return tuple(self._lines[site].place for site in sites if site in self._lines)
+        return [self._lines[site] for site in sites if site in self._lines]
+
+    def _places(self, entries: Entries) -> tuple[Place, ...]:
+        return tuple(each.place for each in self._lines_of(entries))
 
 
 def _longer(entries: Entries) -> list[Entries]:
