@@ -100,7 +100,9 @@ def test_a_budget_ends_the_wait_for_a_workers_setup(recrash, cluster, repro):
 def test_an_idle_worker_cannot_refuse_a_repro_for_a_busy_one(
     recrash, cluster, repro, ledger, wait_for, tmp_path
 ):
-    go, needs = tmp_path / "go", "requires: [only-on-big]"
+    signals = recrash.share(tmp_path / "signals")  # a view need not show a file that comes later
+    signals.mkdir()
+    go, needs = signals / "go", "requires: [only-on-big]"
     hold = f"note()\nwhile not os.path.exists({str(go)!r}): __import__('time').sleep(0.05)"
     there = ("--scheduler", cluster.address)
     try:

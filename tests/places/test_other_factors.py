@@ -4,12 +4,11 @@ import pytest
 
 DRAWS = """
     import random
-    import numpy as np
-    rng = np.random.default_rng()
-    noise = np.random.rand(3), random.random()
+    {}
+    noise = rng.random(), random.random()
     size = {}  # here
     for _ in range(50):
-        noise = random.gauss(0, 1), rng.normal()
+        noise = random.gauss(0, 1), rng.random()
     print(1 / int(size))
 """
 SETS = """
@@ -48,8 +47,12 @@ DATES = """
 @pytest.mark.parametrize(
     ("source", "factor", "value"),
     [
-        (DRAWS.format("random.randrange(3)"), "random_seed", "size = 0"),
-        (DRAWS.format("rng.integers(3)"), "random_seed", "0"),
+        (DRAWS.format("rng = random.Random()", "random.randrange(3)"), "random_seed", "size = 0"),
+        (
+            DRAWS.format("import numpy; rng = numpy.random.default_rng()", "rng.integers(3)"),
+            "random_seed",
+            "0",
+        ),
         (SETS % "next(iter(names))", "hash_seed", "['dog', "),
         (SETS % "set(names).pop()", "hash_seed", "['dog', "),
         (LISTINGS, "listing_order", "'c', "),
@@ -79,25 +82,16 @@ def test_a_date_is_answered_with_its_condition(explained, check, condition):
     assert ["# here" in place["source"] for place in cause["places"]] == [True]
 
 
-def test_a_warning_before_a_nan_is_pointed_at(explained):
-    source = """
-        import random
-        import numpy as np
-        loss = np.log(np.array(random.choice([-1.0, 1.0])))
-        assert loss == loss, f"the loss is {loss}"
-    """
-    (note,) = explained(source, "random_seed")["notes"]
-    assert "bug.py:3: invalid value encountered in log" in note
-
-
-def test_a_fork_among_threads_is_pointed_at(recrash, write):
+def test_a_warning_before_a_nan_and_a_fork_among_threads_are_pointed_at(recrash, write):
     source = """
         import os, threading, time
         threading.Thread(target=time.sleep, args=(9,), daemon=True).start()
         if not os.fork():
             os._exit(0)
-        raise KeyError
+        import numpy
+        raise ValueError(f"the loss is {numpy.log(-1.0)}")
     """
-    write("forks.py", source)
-    notes = recrash.json("explain", "forks.py", "--budget", 8, code=0)["notes"]
-    assert "It forks at forks.py:3 while other threads run" in " ".join(notes)
+    write("job.py", source)
+    notes = " ".join(recrash.json("explain", "job.py", "-n", 2, "--budget", 10, code=0)["notes"])
+    assert "It forks at job.py:3 while other threads run" in notes
+    assert "job.py:6: invalid value encountered in log" in notes

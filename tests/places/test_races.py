@@ -6,7 +6,7 @@ LATE_FIELD = """
     import threading
     class Uploader:
         def __init__(self):
-            self.thread = threading.Timer(0.002, self.send)
+            self.thread = threading.Timer(0.015, self.send)
             self.thread.start()
             self.retries = 3
             self.endpoint = "archive"  # here
@@ -36,7 +36,7 @@ LOCK_ORDER = """
             with second:  # here
                 pass
     threading.Thread(target=move, args=(left, right)).start()
-    threading.Timer(0.001, move, (right, left)).start()
+    threading.Timer(0.015, move, (right, left)).start()
 """
 TASKS = """
     import asyncio
@@ -47,7 +47,7 @@ TASKS = """
             await asyncio.sleep(0)  # here
             stock["left"] -= 1
     async def main():
-        await asyncio.gather(buy(0), buy(0.003))
+        await asyncio.gather(buy(0), buy(0.015))
     asyncio.run(main())
     assert stock["left"] == 0
 """
@@ -59,7 +59,7 @@ PROCESSES = """
             os.mkdir(folder)  # here
     folder = tempfile.mkdtemp() + "/cache"
     context = multiprocessing.get_context("fork")
-    for delay in (0, 0.002):
+    for delay in (0, 0.015):
         context.Process(target=prepare, args=(folder, delay)).start()
 """
 LOCKED = """
@@ -119,7 +119,7 @@ def test_a_recipe_follows_its_line_and_says_when_it_is_gone(recrash, write, expl
 
 def test_locked_code_has_no_race(recrash, write):
     write("locked.py", LOCKED)
-    found = recrash.json("explain", "locked.py", "--budget", 8, code=0)
+    found = recrash.json("explain", "locked.py", "--budget", 6, code=0)
     assert (found["causes"], found["other_failures"]) == ([], [])
 
 

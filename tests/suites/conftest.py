@@ -11,9 +11,9 @@ STATE = """
 
 
 @pytest.fixture
-def suite(write, monkeypatch):
+def suite(write, recrash):
     """Writes a project whose tests are given by file name. It has some harmless tests too."""
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # they double each attempt's time
+    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # they double each attempt's time
 
     def make(**files):
         write("state.py", STATE)

@@ -1,10 +1,13 @@
 """`explain` on suites whose tests depend on each other."""
 
+import os
 import shlex
 import subprocess
 import sys
 
 import pytest
+
+from recrash.model.job import StateProbe
 
 PYTEST = ("--", sys.executable, "-m", "pytest", "-q", "tests")
 POLLUTER = """
@@ -30,7 +33,8 @@ def places(cause):
 
 def plainly(cause, folder):
     words = shlex.split(cause["command"])
-    return subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False).stdout
+    env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    return subprocess.run(words, cwd=folder, env=env, capture_output=True, text=True).stdout
 
 
 def test_a_victim_gets_its_polluter_the_leak_a_recipe_and_a_command(recrash, suite, tmp_path):
@@ -58,7 +62,7 @@ def test_a_suite_that_passes_is_hunted_for_every_kind(recrash, suite):
             calls.append(1)
             assert len(calls) == 1
     """
-    suite(a=VICTIM, b=more, z=POLLUTER)
+    suite(a=VICTIM, b=more, m="", z=POLLUTER)
     causes = explain(recrash, "-n", 2)["causes"]
     found = {
         cause["test"].partition("::")[2]: (cause["kind"], *cause["tests"], *cause["leaked"])
@@ -117,15 +121,26 @@ def test_a_module_that_pollutes_when_it_is_imported(recrash, suite, tmp_path):
     [
         ("os.chdir('/')", "os.path.exists('state.py')", "the working folder"),
         ("state.local.user = 1", "not vars(state.local)", "state.local.user"),
-        ("open('flag', 'w').close()", "not os.path.exists('flag')", "the file flag"),
         ("mock.patch('os.getlogin', 1).start()", "callable(os.getlogin)", "os.getlogin"),
     ],
 )
-def test_each_kind_of_leak_is_named(recrash, suite, tmp_path, pollutes, checks, leaked):
+def test_each_kind_of_state_is_traced_and_put_back(
+    attempt, suite, tmp_path, pollutes, checks, leaked
+):
     top = "import os, state\nfrom unittest import mock\n"
     suite(a=f"{top}def test_polluter():\n {pollutes}", z=f"{top}def test_victim(): assert {checks}")
+    asked = {"test_order": (A, Z), "state_probe": StateProbe((), (leaked,), (leaked,))}
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    made = attempt(list(PYTEST[1:]), cwd=str(tmp_path), env=env, test=Z, surroundings=asked)
+    (change,) = (change for change in made.state_changes if change.name == leaked)
+    assert (made.outcome, [frame.line for frame in change.stack]) == ("passed", [4])
+
+
+def test_a_file_that_is_left_behind_is_named(recrash, suite, tmp_path):
+    victim = "import os\ndef test_victim(): assert not os.path.exists('flag')"
+    suite(a="def test_polluter():\n open('flag', 'w').close()", z=victim)
     (cause,) = explain(recrash, "--test", Z)["causes"]
-    assert (cause["leaked"], places(cause)) == ([leaked], [("tests/test_a.py", 4)])
+    assert (cause["leaked"], places(cause)) == (["the file flag"], [("tests/test_a.py", 2)])
     assert not (tmp_path / "flag").exists()
 
 
@@ -162,7 +177,7 @@ def test_an_order_in_an_xdist_worker_is_followed(recrash, suite, tmp_path):
 
 def test_where_order_is_no_cause_the_other_factors_get_that_test_alone(recrash, suite):
     suite(z="def test_victim(): assert hash('a') % 2")
-    found = explain(recrash, "--test", Z, "--budget", "5m")
+    found = explain(recrash, "--test", Z, "-n", 6, "--budget", "5m")
     assert found["causes"][0]["factor"] == "hash_seed"
     assert (found["recipe"]["test"], found["recipe"]["factors"]["test_order"]) == (Z, [Z])
 

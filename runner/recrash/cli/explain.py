@@ -38,8 +38,7 @@ def command(
     Examples:
       recrash explain train.py -o recipe.yaml
       recrash explain train.py --like crash.log
-      recrash explain -- pytest tests
-      recrash explain --test tests/test_io.py::test_read -- pytest tests
+      recrash explain --test tests/test_io.py::test_labels -- pytest tests
     """
     from recrash.api.explain import explain
     from recrash.cli.progress import terminal_progress
