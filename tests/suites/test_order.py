@@ -39,7 +39,7 @@ def plainly(cause, folder):
 
 def test_a_victim_gets_its_polluter_the_leak_a_recipe_and_a_command(recrash, suite, tmp_path):
     suite(a=POLLUTER, z=VICTIM, broken="def test_broken(): assert False")
-    found = explain(recrash, "-o", "recipe.yaml", "-n", 4)
+    found = explain(recrash, "-o", "recipe.yaml", "-n", 2)
     (cause,) = found["causes"]
     assert (found["test"], cause["factor"], cause["kind"]) == (Z, "test_order", "victim")
     assert (cause["tests"], cause["leaked"]) == ([A], ["state.settings['mode']"])
@@ -48,6 +48,9 @@ def test_a_victim_gets_its_polluter_the_leak_a_recipe_and_a_command(recrash, sui
     assert "1 failed, 1 passed" in plainly(cause, tmp_path)
     (result,) = recrash.json("run", "recipe.yaml", "-n", 2, code=0)["repros"]
     assert (result["failures"], result["as_expected"]) == (2, True)
+    bundled = exported_files(recrash)
+    assert {"conftest.py", "tests/test_a.py"} <= bundled
+    assert "tests/test_broken.py" not in bundled
 
 
 def test_a_suite_that_passes_is_hunted_for_every_kind(recrash, suite):
@@ -136,12 +139,15 @@ def test_each_kind_of_state_is_traced_and_put_back(
     assert (made.outcome, [frame.line for frame in change.stack]) == ("passed", [4])
 
 
-def test_a_file_that_is_left_behind_is_named(recrash, suite, tmp_path):
-    victim = "import os\ndef test_victim(): assert not os.path.exists('flag')"
-    suite(a="def test_polluter():\n open('flag', 'w').close()", z=victim)
+def test_a_file_is_found_although_the_next_test_removes_it(recrash, suite, tmp_path):
+    polluter = "import os\ndef test_polluter(): open('flag', 'w')\n"
+    suite(
+        a=polluter + "def test_cleans(): os.remove('flag')",
+        z="import os\ndef test_victim(): assert not os.path.exists('flag')",
+    )
     (cause,) = explain(recrash, "--test", Z)["causes"]
-    assert (cause["leaked"], places(cause)) == (["the file flag"], [("tests/test_a.py", 2)])
-    assert not (tmp_path / "flag").exists()
+    assert (cause["tests"], cause["leaked"]) == ([A], ["the file flag"])
+    assert (places(cause), (tmp_path / "flag").exists()) == ([("tests/test_a.py", 2)], False)
 
 
 @pytest.mark.parametrize(
@@ -155,14 +161,8 @@ def test_a_victim_that_crashes_or_hangs(recrash, suite, does, title):
                 {does}
     """
     suite(a=POLLUTER, z=victim)
-    found = explain(recrash, "--test", Z, "--timeout", 6)
+    found = explain(recrash, "--test", Z, "--timeout", 5)
     assert (found["causes"][0]["tests"], title in found["signature"]["title"]) == ([A], True)
-
-
-def test_a_polluter_is_found_although_the_next_test_cleans_up(recrash, suite):
-    cleans = "    def test_cleans():\n        state.set_mode('plain')"
-    suite(a=POLLUTER + cleans, z=VICTIM)
-    assert explain(recrash, "--test", Z)["causes"][0]["tests"] == [A]
 
 
 def test_an_order_in_an_xdist_worker_is_followed(recrash, suite, tmp_path):
@@ -216,12 +216,14 @@ def test_bisect_finds_the_commit_that_made_a_test_pollute(recrash, suite, write,
     assert recrash.json("bisect", *flags, *PYTEST, code=0)["culprit"] == commits[3]
 
 
-@pytest.mark.parametrize("first", ["run", "explain"])
-def test_export_bundles_the_polluter_and_conftest(recrash, suite, tmp_path, first):
-    suite(a=POLLUTER, z=VICTIM, broken="def test_broken(): assert False")
-    recrash(first, "-n", 2, *PYTEST)
+def exported_files(recrash):
     exported = recrash.json("export", "--test", Z, "-o", "bug", code=0)
-    assert {"files/conftest.py", "files/tests/test_a.py"} <= set(exported["files"])
     assert exported["reproduces"]
     assert "test_victim" in exported["signature"]["title"]
-    assert ("files/tests/test_broken.py" in exported["files"]) == (first == "run")
+    return {name.removeprefix("files/") for name in exported["files"]}
+
+
+def test_export_bundles_the_suite_of_a_test_that_is_not_explained(recrash, suite):
+    suite(a=POLLUTER, z=VICTIM, broken="def test_broken(): assert False")
+    recrash("run", "-n", 2, *PYTEST)
+    assert {"conftest.py", "tests/test_a.py", "tests/test_broken.py"} <= exported_files(recrash)
