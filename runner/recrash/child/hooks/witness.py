@@ -23,6 +23,7 @@ def install(_: object) -> None:
     concurrency.when_concurrent(lambda: tools.tracer().trace_from_here(lambda: _Watcher(witness)))
     concurrency.before_resuming(lambda _: concurrency.begin())
     tools.pause_listeners.append(witness.begin_pause)
+    os.register_at_fork(after_in_child=lambda: setattr(witness, "preparing", _thread.RLock()))
 
 
 class _Pause:
@@ -43,7 +44,9 @@ class _Witness:
     def __init__(self) -> None:
         self.sites, self._accesses = tools.shared("sites"), tools.shared("accesses")
         self.pauses: list[_Pause] = []
-        self.preparing = _thread.allocate_lock()  # or others would be past before it began
+        # Others wait for it, or they would be past before the pause began. A task's own thread is
+        # traced while it holds it.
+        self.preparing: Any = _thread.RLock()
         self._count = 0
         self._told: set[Any] = set()
 
@@ -105,7 +108,7 @@ class _Watcher:
 
     def before_line(self, frame: Any) -> None:
         path, place = frame.f_code.co_filename, (frame.f_code, frame.f_lineno)
-        if self._witness.preparing.locked() and self._witness.preparing.acquire(timeout=1):
+        if self._witness.preparing.acquire(timeout=1):
             self._witness.preparing.release()
         if self._witness.pauses and path != self._threading:
             self._witness.on_line(frame)
