@@ -2,7 +2,7 @@
 # model-labelled: a pattern for the source of a right line. A case with no `line` is a control.
 - name: sqlparse-first-use
   packages: [sqlparse==0.4.4]
-  line: _default_instance|self\._SQL_REGEX = |self\._keywords
+  line: _default_ins?tance|self\._SQL_REGEX = |self\._keywords
   code: |
     from concurrent.futures import ThreadPoolExecutor
     import sqlparse
