@@ -21,7 +21,6 @@
   suite: lithoxyl/tests
   tests:
     lithoxyl/tests/test_stats.py::test_acc_random: brittle
-    lithoxyl/tests/test_stats.py::test_momentacc_norm: twice
 - package: parso==0.7.1
   suite: test/test_cache.py
   tests:
