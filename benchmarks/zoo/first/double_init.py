@@ -1,4 +1,4 @@
-# cause: thread_switching
+# cause: pause
 """Two threads both find a lazy singleton missing."""
 
 import threading

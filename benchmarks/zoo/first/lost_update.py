@@ -1,4 +1,4 @@
-# cause: thread_switching
+# cause: pause
 """A read, a computation and a write, with no lock."""
 
 import threading

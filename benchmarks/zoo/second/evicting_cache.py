@@ -1,4 +1,4 @@
-# cause: thread_switching
+# cause: pause
 """One thread evicts from a cache between another's check and its read."""
 
 from concurrent.futures import ThreadPoolExecutor
