@@ -1,6 +1,6 @@
 """Cheap, fallible tests that say where to look. Nothing here names a cause."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from recrash.factors import BY_NAME, surroundings_for
@@ -77,25 +77,30 @@ def narrowed(
     observed: Observations, mix: Settings, suspects: Sequence[str], question: Question, usual: float
 ) -> Settings | None:
     """The mix without every suspect that the outcome can do without. The likeliest come first."""
-    seen = observed.tally(mix, question)
-    rate = _STEADY if share(seen) > 0.85 else max(estimate(seen), min(usual + 0.1, _STEADY))
+    rate = rate_to_keep(observed.tally(mix, question), usual)
     costly = [name for name in suspects if BY_NAME[name].costly]
     others = [name for name in suspects if name not in costly]
-    groups, sampler = (costly, others[1:], others[:1]), _PartsOfMix(observed, mix, question)
+
+    def part_of_mix(names: frozenset[str]) -> Settings:
+        return {name: setting for name, setting in mix.items() if name in names}
+
+    groups, sampler = (costly, others[1:], others[:1]), Parts(observed, part_of_mix, question)
     needed = needed_subset(frozenset(mix), groups, sampler, Rates(rate, usual), _MOST_FACTORS)
     return None if needed is None else sampler.settings(needed)
 
 
+def rate_to_keep(seen: Sample, usual: float) -> float:
+    """The rate to expect of a part that does as much as the whole."""
+    return _STEADY if share(seen) > 0.85 else max(estimate(seen), min(usual + 0.1, _STEADY))
+
+
 @dataclass(frozen=True, slots=True)
-class _PartsOfMix:
-    """Samples the parts of one mix for the subset search."""
+class Parts:
+    """Samples the settings that subsets stand for, for the subset search."""
 
     observed: Observations
-    mix: Settings
+    settings: Callable[[frozenset[str]], Settings]
     question: Question
-
-    def settings(self, names: frozenset[str]) -> Settings:
-        return {name: setting for name, setting in self.mix.items() if name in names}
 
     def tally(self, subset: frozenset[str]) -> Sample:
         return self.observed.tally(self.settings(subset), self.question)

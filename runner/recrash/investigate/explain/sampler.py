@@ -21,7 +21,7 @@ from recrash.model.text import one_line, setting_text
 
 Report = Callable[[Settings, Attempt], None]
 
-_QUICK_BUDGET = 40.0  # with start-up and the report, under 45 s
+_QUICK_BUDGET = 40.0  # with start-up and the report, under 45 s until places are looked for
 _SLOW = 2.0  # seconds for an attempt, from which forks are tried and fewer attempts are made
 _FOR_PLACES = 0.4  # of the budget, on top of it
 _QUICK = 0.6  # seconds for an attempt

@@ -10,7 +10,7 @@ from random import Random
 from recrash.factors import PAUSE
 from recrash.factors.pauses import IN_TURN, SINGLY, TOGETHER
 from recrash.investigate.explain import RealSampler, Search, leads
-from recrash.investigate.explain.observations import Entry, Question, Settings, estimate, key, share
+from recrash.investigate.explain.observations import Entry, Question, Settings, estimate, key
 from recrash.investigate.explain.sampler import Probe
 from recrash.investigate.places.witness import Witness
 from recrash.investigate.subsets import Rates, needed_subset
@@ -163,14 +163,17 @@ class RaceSearch:
         entries = mix[PAUSE.name]
         assert isinstance(entries, tuple)
         self._sampler.say("narrowing down the lines")
-        seen = self._observed.tally(mix, question)
-        rate = 0.96 if share(seen) > 0.85 else max(estimate(seen), min(usual + 0.1, 0.96))
-        parts = _PartsOfList(self._search, entries, question)
+
+        def with_only(lines: frozenset[str]) -> Entries:
+            return tuple(entry for entry in entries if entry in lines or ":" not in entry)
+
+        rate = leads.rate_to_keep(self._observed.tally(mix, question), usual)
+        parts = leads.Parts(self._observed, lambda lines: _settings(with_only(lines)), question)
         lines = [entry for entry in entries if ":" in entry]
         needed = needed_subset(
             frozenset(lines), [lines], parts, Rates(rate, usual, 0.25), _MOST_NEEDED
         )
-        return parts.entries(needed) if needed else None
+        return with_only(needed) if needed else None
 
     def _calming(self) -> Entries | None:
         """The innermost lines that threads need only take in turn."""
@@ -216,9 +219,7 @@ class RaceSearch:
         return self._overlap_at(calming) if is_confirmed else None
 
     def _witness(self, entries: Entries) -> Witness:
-        hangs = any(
-            self._observed.examples[id][1].kind is Kind.TIMEOUT for id in self._symptoms(entries)
-        )
+        hangs = self._hangs(entries)
         probe = Probe(key(_settings(entries)), (("witness", True),), 1 if hangs else 3)
         for _ in range(3):
             made = self._sampler.probe([probe] * min(2, self._sampler.jobs))
@@ -251,11 +252,13 @@ class RaceSearch:
             *_longer(other)[:1],
             *_longer(entries)[1:],
         ]
-        hangs = any(
-            self._observed.examples[id][1].kind is Kind.TIMEOUT for id in self._symptoms(entries)
-        )
+        hangs = self._hangs(entries)
         steady = (o for o in options if self._rate(o, 4) == 1 == self._rate(o, 4 if hangs else 8))
         return next(steady, None) or max(options, key=self._rate)
+
+    def _hangs(self, entries: Entries) -> bool:
+        crashes = (self._observed.examples[id][1] for id in self._symptoms(entries))
+        return any(crash.kind is Kind.TIMEOUT for crash in crashes)
 
     def _symptoms(self, entries: Entries) -> Counter[str]:
         """The failures that it brings on. One that comes anyway must come far more often."""
@@ -333,24 +336,3 @@ def _in_turn(entries: Entries) -> Entries | None:
 
 def _settings(entries: Entries) -> Settings:
     return {PAUSE.name: entries}
-
-
-@dataclass(frozen=True, slots=True)
-class _PartsOfList:
-    """Samples some of a setting's lines for the subset search."""
-
-    search: Search
-    whole: Entries
-    question: Question
-
-    def entries(self, lines: frozenset[str]) -> Entries:
-        return tuple(entry for entry in self.whole if entry in lines or ":" not in entry)
-
-    def tally(self, subset: frozenset[str]) -> Sample:
-        return self.search.observed.tally(_settings(self.entries(subset)), self.question)
-
-    def width(self, subset: frozenset[str]) -> int:
-        return self.search.observed.sampler.jobs
-
-    def attempt(self, subsets: Sequence[frozenset[str]]) -> None:
-        self.search.observed.attempt([_settings(self.entries(subset)) for subset in subsets])
