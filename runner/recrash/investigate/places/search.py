@@ -116,7 +116,8 @@ class PlaceSearch:
             at = f"{place.file}:{place.line}"
             yield f"A pause before {at} makes it fail, but only by tripping a timeout."
         lines = {each.site for each in self._survey if each.kind in ("line", "await")}
-        if lines and not (found.causes or self._timeouts or self._sampler.sets(PAUSE)):
+        has_paused = any(PAUSE.name in entry.settings for entry in observed.entries)
+        if has_paused and not (found.causes or self._timeouts or self._sampler.sets(PAUSE)):
             yield f"Pauses were tried among {counted(len(lines), 'line')}, and none was confirmed."
         if not found.signature:
             return
