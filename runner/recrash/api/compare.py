@@ -18,6 +18,7 @@ def compare(targets: Targets, options: Options, progress: Progress | None = None
     with Session(options, progress) as session:
         (first, a), (second, b) = _contestants(session, targets)
         campaign = session.begin("compare", Request(targets, options, folder=os.getcwd()))
+        campaign.results.in_pairs = True
         config = session.config
         seconds = None if options.attempts or config.budget else config.sampling.time_per_repro
 

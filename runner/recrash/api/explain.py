@@ -16,12 +16,15 @@ from recrash.campaign.arm import Arm
 from recrash.factors import FACTORS
 from recrash.investigate.explain import Mixer, Observations, RealSampler, Search, conclude
 from recrash.investigate.explain.observations import Stored
+from recrash.investigate.inputs import InputSearch
+from recrash.investigate.leaks import LeakSearch
 from recrash.investigate.order import of_all_tests
 from recrash.investigate.places import PlaceSearch
+from recrash.investigate.results import PinSearch
 from recrash.model.config import Options, Targets
 from recrash.model.crash import Kind, Signed
 from recrash.model.errors import BadInput, OutOfTime, RecrashError
-from recrash.model.explanation import Explanation
+from recrash.model.explanation import Cause, Explanation
 from recrash.model.redactor import Redactor
 from recrash.model.repro import RECIPE_SUFFIX, Expect, Repro
 from recrash.model.stored import Request
@@ -30,6 +33,7 @@ from recrash.spec.targets import CONFIG_NAME
 from recrash.workspace.output import Outputs
 
 _MOST_TESTS_ALONE = 3  # each takes a budget of its own
+_Special = PinSearch | LeakSearch | InputSearch
 
 
 def explain(
@@ -54,7 +58,7 @@ def explain(
         base = campaign.arm(repro, warm=False)
         each = _of_suite(session, base, log) if has_open_order(repro) else None
         found = replace(
-            each or _of_factors(session, base, repro, log),
+            each or of_factors(session, base, repro, log),
             attempts=campaign.attempts,
             seconds=round(time.monotonic() - began, 1),
             like=log.signature if log else None,
@@ -81,7 +85,7 @@ def _of_suite(session: Session, base: Arm, log: Signed | None) -> Explanation | 
                 found.append(_of_test_alone(session, base, suite, test, log))
     if not (found or session.interrupted) and session.campaign.time_left:
         with contextlib.suppress(OutOfTime):
-            found.append(_of_factors(session, base, base.repro, log))
+            found.append(of_factors(session, base, base.repro, log))
     return of_all_tests(search, found, suite.test)
 
 
@@ -90,7 +94,7 @@ def _of_test_alone(
 ) -> Explanation:
     seen = suite.search.seen
     in_suite = {a.signature.id: [a] for a in seen.examples[test] if a.signature}
-    found = _of_factors(session, base, suite.alone(test), log, Stored(in_suite))
+    found = of_factors(session, base, suite.alone(test), log, Stored(in_suite))
     failures, attempts = seen.usual_rate(test)
     note = (
         f"In the suite it failed {failures}/{attempts}. No order of tests was found to decide that,"
@@ -99,14 +103,17 @@ def _of_test_alone(
     return replace(found, notes=(*found.notes, note))
 
 
-def _of_factors(
+def of_factors(
     session: Session, base: Arm, repro: Repro, log: Signed | None, known: Stored | None = None
 ) -> Explanation:
     """It is stored too."""
     campaign = session.campaign
     sampler = RealSampler(campaign, base, repro, session.config.budget)
-    search, places = _investigate(session, sampler, log, known)
-    found = replace(places.added_to(conclude(search, repro)), like=log.signature if log else None)
+    search, findings = _investigate(session, sampler, repro, log, known)
+    found = replace(conclude(search, repro), like=log.signature if log else None)
+    for each in findings:
+        found = each.added_to(found)
+    found = replace(found, causes=tuple(_hidden_rows(c, session.redactor) for c in found.causes))
     found = _with_hang_limit(found, search.observed, sampler, repro)
     campaign.recorder.found(repro, found.signature.id if found.signature else None, found)
     if not session.config.budget:
@@ -115,24 +122,31 @@ def _of_factors(
 
 
 def _investigate(
-    session: Session, sampler: RealSampler, log: Signed | None, known: Stored | None
-) -> tuple[Search, PlaceSearch]:
+    session: Session, sampler: RealSampler, repro: Repro, log: Signed | None, known: Stored | None
+) -> tuple[Search, list[PlaceSearch | _Special]]:
     observed = Observations(sampler, session.signer, log.crash if log else None)
     mixer = Mixer(FACTORS, Random())
     search = Search(observed, mixer, session.options.attempts)
     places = PlaceSearch(search, sampler)
+    # Each of these knows a kind of failure that no mix of settings would explain.
+    specials: list[_Special] = [LeakSearch(search, sampler), InputSearch(search, sampler, repro)]
+    if repro.result:
+        specials.insert(0, pins := PinSearch(search, sampler, repro.result))
+        observed.listeners.append(pins.note)
     try:
         sampler.start(observed.add)
         if known:
             observed.recall(known)
-        elif not session.input.content:  # which earlier runs did not record
+        elif not (session.input.content or repro.result):  # which earlier runs did not record
             observed.recall(stored_attempts(session.campaign.reader, sampler.unchanged_series()))
         for item in sampler.not_tried():
             mixer.cannot_try(item)
         if log:
             mixer.take_hints(log.crash)
-        search.run(sampler.forks, sampler.is_slow, places.try_lines)
-        places.locate_causes()
+        search.measure_baseline(sampler.is_slow)
+        if not any(each.run() for each in specials):
+            search.run(sampler.forks, sampler.is_slow, places.try_lines)
+            places.locate_causes()
     except OutOfTime:
         if not observed.entries:
             raise OutOfTime("the budget ended before an attempt had finished") from None
@@ -140,7 +154,13 @@ def _investigate(
         session.interrupted = True
     if not search.findings.by_factor:
         observed.choose_failure()
-    return search, places
+    return search, [places, *specials]
+
+
+def _hidden_rows(cause: Cause, redactor: Redactor) -> Cause:
+    """A row of an input comes from no attempt, so nothing has hidden its secrets yet."""
+    places = (replace(p, source=p.source and redactor.hide_printed(p.source)) for p in cause.places)
+    return replace(cause, places=tuple(places)) if cause.factor == "input" else cause
 
 
 def _with_hang_limit(

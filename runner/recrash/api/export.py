@@ -205,7 +205,7 @@ def _without_plugin(repro: Repro, explanation: Explanation | None) -> Repro:
     """With its order of tests in the words of its command, where explain has found such words."""
     order, step = repro.factors.get(TEST_ORDER.name), repro.steps[-1]
     causes = explanation.causes if explanation else ()
-    plain = next((c.command for c in causes if c.provoking.setting == order), None)
+    plain = next((c.command for c in causes if c.provoking and c.provoking.setting == order), None)
     words = shlex.split(plain or "")
     starts = [n for n, word in enumerate(words) if os.path.basename(word) in ("pytest", "py.test")]
     if not starts:

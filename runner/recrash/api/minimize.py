@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -47,6 +47,7 @@ def minimize_repro(
         if repro.test and has_open_order(repro):
             repro = with_failing_order(session, repro)
             subject = Subject(repro, output)
+        explain_results(session, repro)
         tester = DraftTester(campaign, subject, Path(drafts.add({})), options.attempts)
         reducer = Reducer(subject.original, tester)
         try:
@@ -61,7 +62,7 @@ def minimize_repro(
             smaller = subject.repro_of(best, script, as_file=True)
             if repro.test and repro.cwd and seen:
                 smaller = _beside_its_suite(campaign, subject, script)
-            contents[str(yaml)] = _yaml_text(
+            contents[str(yaml)] = yaml_text(
                 smaller, best, tester, script, session.redactor
             ).encode()
         outputs.write(contents if seen else {})
@@ -81,7 +82,7 @@ def minimize_repro(
             confirmed=reducer.confirmed,
             before=tester.before,
             after=tester.after(best),
-            removed=tuple(_removed(subject.original, best, session.redactor)),
+            removed=tuple(removed_settings(subject.original, best, session.redactor)),
             cut_short=cut_short,
             notes=(*_notes(subject, best, Path(output)), *campaign.notes),
         )
@@ -106,16 +107,35 @@ def _check_module_name(subject: Subject, output: str) -> None:
         raise BadInput("is a module that the script imports", "Give -o another name.", output)
 
 
+def explain_results(session: Session, repro: Repro) -> None:
+    """Cut the seed, and any script's results differ. So a draft must agree under the same pins."""
+    if repro.result:
+        from recrash.api.explain import of_factors
+
+        campaign = session.campaign
+        before = campaign.time_left
+        of_factors(session, campaign.arm(repro, warm=False), repro, None)
+        campaign.set_budget(min(before, campaign.time_left))
+        campaign.results.release()
+        campaign.bugs.forget()
+
+
+def with_what_it_reads(
+    campaign: Campaign, repro: Repro, substitutes: Mapping[str, bytes] | None = None
+) -> tuple[Repro, set[str]]:
+    """A repro that copies its files to a scratch folder, and the files that an attempt read."""
+    arm = campaign.arm(repro, warm=False, substitutes=substitutes, again=campaign.attempts > 0)
+    arm.asks, made = Surroundings(watch_reads=True), list[Attempt]()
+    campaign.sample({arm: unless_refused(1)}, on_attempt=lambda _, attempt: made.append(attempt))
+    read = {path for each in made for path in (*each.modules, *(each.files_read or ()))}
+    usage = Usage(read, is_whole=all(attempt.files_read for attempt in made))
+    return gather(repro, arm.prepared.environment.python, Crash(Kind.EXIT), usage).repro, read
+
+
 def _beside_its_suite(campaign: Campaign, subject: Subject, script: Path) -> Repro:
     """A repro that copies what the tests read, with the script in the place of the test's file."""
-    arm, read = campaign.arm(subject.repro, warm=False, again=True), set[str]()
-    arm.asks = Surroundings(watch_reads=True)
     campaign.set_budget(math.inf)
-    made: list[Attempt] = []
-    campaign.sample({arm: unless_refused(1)}, on_attempt=lambda _, attempt: made.append(attempt))
-    read.update(*((*attempt.modules, *(attempt.files_read or ())) for attempt in made))
-    usage = Usage(read, is_whole=all(attempt.files_read for attempt in made))
-    staged = gather(subject.repro, arm.prepared.environment.python, Crash(Kind.EXIT), usage).repro
+    staged, _ = with_what_it_reads(campaign, subject.repro)
     original = os.path.realpath(subject.path or "")
     files = {
         name: str(script) if os.path.realpath(source) == original else source
@@ -124,7 +144,7 @@ def _beside_its_suite(campaign: Campaign, subject: Subject, script: Path) -> Rep
     return replace(staged, files=files)
 
 
-def _yaml_text(
+def yaml_text(
     repro: Repro, best: Draft, tester: DraftTester, script: Path, redactor: Redactor
 ) -> str:
     repro = tester.pinned(repro)
@@ -136,7 +156,7 @@ def _yaml_text(
     return _HEADER + repro_yaml(repro, script.parent, redactor)
 
 
-def _removed(original: Draft, best: Draft, redactor: Redactor) -> Iterator[str]:
+def removed_settings(original: Draft, best: Draft, redactor: Redactor) -> Iterator[str]:
     yield from (f"env {name}" for name, value in original.env if (name, value) not in best.env)
     kept = list(best.args)
     for word, shown in zip(original.args, redactor.hide_in_command(original.args), strict=True):

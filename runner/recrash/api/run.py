@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recrash.api import resume
 from recrash.api.notify import can_notify, notify
@@ -150,7 +150,16 @@ class _Measurement:
             if any(step.runs_pytest for step in arm.repro.steps) and not arm.repro.test:
                 self.recorder.add_up_tests(arm.series)
         every = [self.reader.series(series) for series in self.series]
-        self.recorder.compared({s.id: self._past(s).compare(s, len(every)) for s in every})
+        results = {arm.series: self.campaign.results.counts(arm) for arm in self.arms or ()}
+        hide = self.campaign.redactor.hide_values
+        self.recorder.compared(
+            {
+                s.id: replace(
+                    self._past(s).compare(s, len(every)), results=hide(results.get(s.id, ()))
+                )
+                for s in every
+            }
+        )
 
     def _past(self, series: Series) -> Past:
         return Past(self.reader, series, self.announces)
@@ -210,6 +219,9 @@ class _Measurement:
         except CannotRun as error:
             self._give_up(series, str(error))
             return None
+        if repro.result and self.reader.series(series).attempts:
+            # The numbers of their results were not kept, so they cannot be compared with new ones.
+            self.recorder.move_attempts(series, self.campaign.control(arm, arm.asks).series)
         resume.restore(arm, self.reader)
         return arm
 

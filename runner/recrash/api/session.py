@@ -1,12 +1,12 @@
 """Wires the layers together for one command that makes attempts."""
 
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
+from recrash.api.flags import with_flags
 from recrash.api.open_store import open_store
 from recrash.api.settings import redactor_for, settings
 from recrash.api.standard_input import StandardInput
@@ -62,16 +62,8 @@ class Session:
             self.end()
 
     def load(self, targets: Targets) -> list[Repro]:
-        flags: dict[str, Any] = {
-            name: value
-            for name in ("attempts", "timeout", "capture", "real_files")
-            if (value := getattr(self.options, name))
-        }
-        shared = tuple(os.path.realpath(os.path.expanduser(path)) for path in self.options.share)
-        repros = [
-            replace(with_secrets(repro), share=(*repro.share, *shared), **flags)
-            for repro in load_repros(targets, self.config)
-        ]
+        found = load_repros(targets, self.config)
+        repros = [with_flags(with_secrets(repro), self.options) for repro in found]
         if self._reads_input:
             self.input.read()
             self._reads_input = False

@@ -1,7 +1,7 @@
 """One variant that is being sampled, and what its attempts have shown so far."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recrash.campaign.interference import OverlapCheck, Split
 from recrash.model.attempt import Attempt, Outcome, Write
@@ -52,6 +52,7 @@ class Arm:
     tally: Tally = field(default_factory=Tally)
     leftovers: Split = field(default_factory=Split)
     discarded: dict[Write, None] = field(default_factory=dict)  # what its attempts wrote
+    judges_results: bool = True
     stopped: bool = False  # its program was edited
     # Attempts are numbered in order of starting. A cancelled one's number is used again.
     under_way: set[int] = field(default_factory=set)
@@ -101,6 +102,8 @@ class Arm:
         self.tally.add(attempt)
         if attempt.outcome not in (Outcome.PASSED, Outcome.FAILED):
             return
+        if attempt.result:  # whichever it gave, nothing got in its way
+            attempt = replace(attempt, outcome=Outcome.PASSED, crash=None, signature=None)
         if self.overlap:
             self.overlap.add(attempt)
         self.leftovers.add(attempt, attempt.on_leftovers)

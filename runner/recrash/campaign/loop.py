@@ -14,20 +14,23 @@ from recrash.campaign.arm import Arm
 from recrash.campaign.interference import OverlapCheck, Split
 from recrash.campaign.known_bugs import KnownBugs
 from recrash.campaign.outcomes import OutcomeRecorder
+from recrash.campaign.results import ResultJudge
 from recrash.campaign.rules import UNLIMITED, Rule, within
 from recrash.envs import Preparer
 from recrash.executors import Executor
 from recrash.factors import surroundings_for
 from recrash.factors.surroundings import merged
 from recrash.model.attempt import Attempt, Outcome
+from recrash.model.crash import Crash
 from recrash.model.errors import CannotRun, OutOfTime
-from recrash.model.job import Job, Surroundings
+from recrash.model.job import Job, Substitute, Surroundings
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
 from recrash.model.stored import Role
 from recrash.model.text import counted
 from recrash.signature import Signer
 from recrash.store import Reader, Recorder
+from recrash.workspace.files import with_substitutes
 from recrash.workspace.provenance import SourceGuard, provenance_of
 
 T = TypeVar("T")
@@ -87,6 +90,7 @@ class Campaign:
         self.signer = signer
         self.bugs = KnownBugs(reader, signer)
         self._outcomes = OutcomeRecorder(recorder, reader, signer, redactor, self.bugs)
+        self.results = ResultJudge(self._relabel)
         self.progress = progress
         self.recorder = recorder
         self.reader = reader
@@ -140,7 +144,7 @@ class Campaign:
         warm: bool | None = None,
         role: Role = Role.EXPERIMENT,
         series: int | None = None,
-        substitutes: Mapping[str, bytes] | None = None,
+        substitutes: Mapping[str, Substitute] | None = None,
         again: bool = False,
     ) -> Arm:
         """Builds the repro's environment and runs its setup. Raises CannotRun, or OutOfTime.
@@ -158,7 +162,8 @@ class Campaign:
         series = series or self.recorder.add_series(role, self.redactor.hide_in_repro(repro))
         known = self.reader.context(series).provenance.modules  # of a run that is resumed
         sources = SourceGuard(repro, provenance_of(repro, self._commits, known))
-        prepared = replace(prepared, substitutes=substitutes or {}, stdin=self.stdin)
+        prepared = replace(prepared, stdin=self.stdin)
+        prepared = with_substitutes(prepared, substitutes) if substitutes else prepared
         arm = Arm(prepared, series, self.warm if warm is None else warm, sources, role)
         if self._checks_overlap and role is not Role.CONFIRMATION:
             arm.overlap = OverlapCheck(self._seen_alone[repro.name], self.jobs)
@@ -178,7 +183,7 @@ class Campaign:
     def control(self, arm: Arm, asks: Surroundings) -> Arm:
         """An arm for uncounted attempts at the same repro, alone or in fresh views."""
         control = self.vary(arm, arm.repro, warm=arm.warm, role=Role.CONTROL)
-        control.asks = asks
+        control.asks, control.judges_results = asks, False
         return control
 
     def merge(self, control: Arm, into: Arm) -> None:
@@ -240,7 +245,7 @@ class Campaign:
                         continue
                     arm, attempt = work.arm, self._count(work, unsigned)
                     self._set_apart_if_disturbed(arm)
-                    if on_attempt:
+                    if on_attempt and not _is_only_a_reference(attempt):
                         on_attempt(arm, attempt)
                     wanted[arm] = rules[arm](arm.tally)
                 if cancel_surplus:
@@ -323,6 +328,7 @@ class Campaign:
         apart = self.vary(arm, arm.repro, warm=arm.warm, role=Role.OVERLAP)
         self.recorder.move_attempts(arm.series, apart.series, only_overlapped=True)
         arm.overlap, arm.leftovers = None, Split()
+        self.results.forget_overlapped(arm)
         arm.restore(self.reader.series(arm.series))
         self._apart.add(arm.repro.name)
         raise _Disturbed
@@ -360,16 +366,21 @@ class Campaign:
         modules = arm.sources.among_known(attempt.modules)
         attempt = replace(attempt, overlapped=work.overlapped, modules=modules)
         arm.settle(work.number)
+        attempt = self.results.judged(arm, work.number, attempt)
         attempt, is_expected = self._outcomes.record(
             arm.repro, arm.series, work.number, attempt, arm.unknown
         )
         is_described = expect.types or expect.message or expect.signatures
         if is_expected and is_described and attempt.signature:
             self._seen_alone[arm.repro.name].add(attempt.signature.id)  # the user vouches for it
-        before = arm.tally.attempts
-        arm.count(attempt)
-        self.attempts += arm.tally.attempts - before
+        if not _is_only_a_reference(attempt):
+            arm.count(attempt)
+        self.attempts += bool(attempt.result) or attempt.outcome in (Outcome.PASSED, Outcome.FAILED)
         return attempt
+
+    def _relabel(self, arm: Arm, numbers: Sequence[int], crash: Crash | None) -> None:
+        self._outcomes.relabel(arm.repro, arm.series, numbers, crash)
+        arm.restore(self.reader.series(arm.series))
 
     def _cancel(self, chosen: Callable[[_UnderWay], bool]) -> None:
         for ticket, work in list(self._under_way.items()):
@@ -377,6 +388,10 @@ class Campaign:
                 del self._under_way[ticket]
                 work.arm.cancel(work.number)
                 self._executor.cancel(ticket)
+
+
+def _is_only_a_reference(attempt: Attempt) -> bool:
+    return attempt.outcome is Outcome.CANCELLED and attempt.result is not None
 
 
 def _is_surplus(work: _UnderWay, wanted: int) -> bool:

@@ -1,12 +1,13 @@
 """What happens to every outcome: its secrets are hidden, and it is signed and stored."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from recrash.campaign.known_bugs import KnownBugs
-from recrash.model.attempt import Attempt, TestResult
-from recrash.model.crash import Evidence, Signed
+from recrash.model.attempt import Attempt, Outcome, TestResult
+from recrash.model.crash import Crash, Evidence, Signed
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
 from recrash.signature import RULES_VERSION, Signer
@@ -47,8 +48,20 @@ class OutcomeRecorder:
             is_expected = self._bugs.shows(self._bugs.expected_by(repro), attempt)
         attempt = self._redactor.hide_in_attempt(attempt)
         unmatched = attempt.crash is not None and not is_expected
-        self._recorder.add_attempt(series, number, attempt, unmatched=unmatched, unknown=unknown)
+        stored = replace(attempt, result=attempt.result and replace(attempt.result, numbers=None))
+        self._recorder.add_attempt(series, number, stored, unmatched=unmatched, unknown=unknown)
         return attempt, is_expected
+
+    def relabel(
+        self, repro: Repro, series: int, numbers: Sequence[int], crash: Crash | None
+    ) -> None:
+        """Has stored attempts fail in this way, or with None, pass."""
+        like = Attempt(Outcome.PASSED)
+        if crash:
+            signed = self._sign(crash)
+            like = Attempt(Outcome.FAILED, crash=signed.crash, signature=signed.signature)
+        unmatched = bool(crash) and not self._bugs.shows(self._bugs.expected_by(repro), like)
+        self._recorder.relabel(series, numbers, self._redactor.hide_in_attempt(like), unmatched)
 
     def record_interrupted(self, series: int, number: int, attempt: Attempt) -> None:
         """Keeps its stacks and output. It is neither a pass nor a failure."""

@@ -29,20 +29,38 @@ class _Generator:
 
 
 _generators: dict[object, _Generator] = {}
+_made: dict[tuple[str, int], int] = {}
+
+
+def _add(key: object, generator: _Generator) -> None:
+    """Where only the program's own lines are sites, a generator's is the line that makes it."""
+    split, frame = tools.split, tools.shared("sites").own_caller(sys._getframe())
+    if not split.own_lines:
+        _generators[key] = generator
+    elif frame:
+        place = os.path.basename(frame.f_code.co_filename), frame.f_lineno
+        _made[place] = _made.get(place, 0) + 1
+        split.report(frame, str)
+        if split.argument:
+            seed = split.argument[0] if split.is_chosen(frame) else split.other
+            generator.seed(zlib.crc32(repr((seed, place, _made[place])).encode()))
 
 
 def install(split: Any) -> None:
     tools.when_imported("random", _watch_random)
     tools.when_imported("numpy.random", _watch_numpy)
+    tools.when_imported("tensorflow", _watch_tensorflow)
+    tools.when_imported("torch", _watch_torch)
     tools.tracer().trace_main_thread(_Reseeder(split) if split.argument else _Finder(split))
 
 
 def _watch_random(random: Any) -> None:
     real_seed = random.Random.seed
 
-    def add(instance: Any) -> None:
-        key, held = id(instance), weakref.ref(instance, lambda _: _generators.pop(key, None))
-        _generators[key] = _Generator(lambda: held().getstate(), lambda n: real_seed(held(), n))  # type: ignore[union-attr]
+    def generator(instance: Any) -> _Generator:
+        key = id(instance)
+        held: Any = weakref.ref(instance, lambda _: _generators.pop(key, None))
+        return _Generator(lambda: held().getstate(), lambda n: real_seed(held(), n))
 
     def seed(self: Any, a: Any = None, version: int = 2) -> None:
         _generators.pop(id(self), None)
@@ -51,13 +69,13 @@ def _watch_random(random: Any) -> None:
             if sys._getframe(1).f_back
             else False
         )
-        if a is None and not is_for_names:
-            add(self)
         real_seed(self, os.urandom(16) if is_for_names and a is None else a, version)
+        if a is None and not is_for_names:
+            _add(id(self), generator(self))
 
     random.Random.seed = seed
     random.seed = random._inst.seed
-    add(random._inst)
+    _generators[id(random._inst)] = generator(random._inst)
 
 
 def _watch_numpy(random: Any) -> None:
@@ -76,8 +94,11 @@ def _watch_numpy(random: Any) -> None:
         made = real_default_rng(seed)
         if seed is None:
             bits = made.bit_generator
-            _generators[id(bits)] = _Generator(
-                lambda: bits.state, lambda n: setattr(bits, "state", type(bits)(n).state)
+            _add(
+                id(bits),
+                _Generator(
+                    lambda: bits.state, lambda n: setattr(bits, "state", type(bits)(n).state)
+                ),
             )
         return made
 
@@ -86,6 +107,32 @@ def _watch_numpy(random: Any) -> None:
     real_default_rng: Any = getattr(random, "default_rng", None)
     if real_default_rng:
         random.default_rng = default_rng
+
+
+def _watch_tensorflow(tf: Any) -> None:
+    """Once there is a global seed, eager operations take theirs from a generator of Python's."""
+    module: Any = sys.modules.get("tensorflow.python.eager.context")
+    context = module.context() if module else None
+    if context and getattr(context, "_rng", None):
+        real_seed = context._set_global_seed
+
+        def seed(value: Any) -> None:
+            _generators.pop("tensorflow", None)
+            real_seed(value)
+
+        context._set_global_seed = seed
+        _generators["tensorflow"] = _Generator(context._rng.getstate, context._rng.seed)
+
+
+def _watch_torch(torch: Any) -> None:
+    real_seed, default = torch.manual_seed, torch.default_generator
+
+    def seed(seed: Any) -> Any:
+        _generators.pop("torch", None)
+        return real_seed(seed)
+
+    torch.manual_seed = torch.random.manual_seed = seed
+    _generators["torch"] = _Generator(lambda: default.get_state().tolist(), default.manual_seed)
 
 
 class _Listener:
@@ -101,6 +148,7 @@ class _Listener:
         path = code.co_filename
         if path not in self._wanted:
             is_site = self._sites.can_hold_a_site(path) and not self._sites.is_standard(path)
+            is_site = is_site and (tools.is_own(path) or not self._split.own_lines)
             self._wanted[path] = is_site and self._matters(path)
         return self._wanted[path]
 
@@ -111,7 +159,8 @@ class _Listener:
         self._enter(frame, None)
 
     def on_return(self, frame: Any, value: Any) -> None:
-        caller = self._sites.caller(frame.f_back)
+        find = self._sites.own_caller if self._split.own_lines else self._sites.caller
+        caller = find(frame.f_back)
         self._enter(caller if type(caller) is type(frame) else None, [value])
 
     def _enter(self, frame: Any, returned: list[Any] | None) -> None:

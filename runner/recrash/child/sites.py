@@ -57,6 +57,13 @@ def caller(frame: Any) -> Any:
     return None
 
 
+def own_caller(frame: Any) -> Any:
+    """The innermost frame of the repro's own code. None while a library is being imported."""
+    while frame and not tools.is_own(frame.f_code.co_filename):
+        frame = None if frame.f_code.co_filename.startswith("<frozen importlib") else frame.f_back
+    return frame
+
+
 def _in_docstring(frame: Any) -> Any:
     """As much of a frame as names the line that a doctest's example is on."""
     names = frame.f_back.f_locals
@@ -87,14 +94,17 @@ def line_now(path: str, line: int, digest: str) -> int | None:
 
 
 def described(code: Any, line: int) -> tuple[str, int, str, str]:
-    path = os.path.normpath(os.path.join(_START, code.co_filename))
-    text = b"".join(_lines(path)[line - 1 : line]).strip()[:200].decode("utf-8", "replace")
-    return (
-        path[len(_START) :] if path.startswith(_START) and tools.is_own(path) else path,
-        line,
-        code.co_name,
-        text,
-    )
+    path, _, _, text = described_line(code.co_filename, line)
+    return path, line, code.co_name, text
+
+
+def described_line(path: str, line: int) -> tuple[str, int, str, str]:
+    """With the function's name as the source has it."""
+    path = os.path.normpath(os.path.join(_START, path))
+    lines, is_near = _lines(path), path.startswith(_START) and tools.is_own(path)
+    text = b"".join(lines[line - 1 : line]).strip()[:200].decode("utf-8", "replace")
+    name = _definition(lines, line).rpartition(b" ")[2].decode("utf-8", "replace")
+    return path[len(_START) :] if is_near else path, line, name or "<module>", text
 
 
 def report(kind: str, code: Any, line: int, **details: Any) -> None:
@@ -113,17 +123,22 @@ def _lines(path: str) -> list[bytes]:
     return _sources[path]
 
 
-def _digest(lines: list[bytes], line: int) -> str:
-    """Without spaces, quotes and comments, which a formatter may change."""
-    text, function = b"".join(lines[line - 1 : line]), b""
+def _definition(lines: list[bytes], line: int) -> bytes:
+    """The start of the `def` that a line is under, up to its bracket."""
+    text = b"".join(lines[line - 1 : line])
     depth = len(text) - len(text.lstrip())
     for above in reversed(lines[: line - 1]) if depth else ():
         words = above.lstrip()
         if words[:1] not in b"#)" and len(above) - len(words) < depth:
             depth = len(above) - len(words)
             if words.startswith((b"def ", b"async def ")) or not depth:
-                function = words.partition(b"(")[0] if b"def " in words else b""
-                break
+                return words.partition(b"(")[0] if b"def " in words else b""
+    return b""
+
+
+def _digest(lines: list[bytes], line: int) -> str:
+    """Without spaces, quotes and comments, which a formatter may change."""
+    text, function = b"".join(lines[line - 1 : line]), _definition(lines, line)
     value = 0
     for byte in function + text.partition(b"  #")[0].translate(None, b" \t\"'"):
         value = (value * 1000003 + byte) % 16777213

@@ -15,27 +15,43 @@ from recrash.model.errors import ExitCode
 
 @click.command("minimize", cls=TargetCommand)
 @click.option(
-    "-o", "--output", type=PATH, required=True, metavar="SMALL.py", help="Where the result goes."
+    "-o",
+    "--output",
+    type=PATH,
+    required=True,
+    metavar="SMALL.py|DIR",
+    help="Where the result goes.",
 )
+@click.option("--data", type=PATH, metavar="PATH", help="Shrink this input file or folder instead.")
 @format_option("table", "json", "markdown")
 @with_options("test", *SAMPLING_FLAGS, "force", attempts="At most this many in all.")
 @with_targets
-def command(targets: Targets, options: Options, output: str, format: str) -> None:
+def command(targets: Targets, options: Options, output: str, data: str | None, format: str) -> None:
     """Shrink a script, and its env, args and packages, keeping its bug and its failure rate.
 
-    It runs the script with parts cut out. What those attempts write is discarded.
+    It runs the script with parts cut out. What those attempts write is discarded. With a folder
+    for -o, the project's own modules are shrunk too.
 
     \b
     Examples:
       recrash minimize train.py -o small.py
       recrash minimize recipe.yaml -o small.py --warm --budget 10m
+      recrash minimize -o small -- python -m package.train
+      recrash minimize train.py --data images -o small
     """
     from recrash.api.minimize import minimize_repro
+    from recrash.api.minimize_data import minimize_data
+    from recrash.api.minimize_project import minimize_project
     from recrash.cli.progress import terminal_progress
     from recrash.report.minimize import render_minimization
 
     with terminal_progress() as progress:
-        result = minimize_repro(targets, options, output, progress)
+        if data:
+            result = minimize_data(targets, options, data, output, progress)
+        elif output.endswith(".py"):
+            result = minimize_repro(targets, options, output, progress)
+        else:
+            result = minimize_project(targets, options, output, progress)
     emit(render_minimization(result, format))
     if result.cut_short == "interrupted":
         raise SystemExit(ExitCode.INTERRUPTED)

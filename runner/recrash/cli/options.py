@@ -15,13 +15,13 @@ Command = Callable[..., Any]
 
 
 class _Quantity(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
-    def __init__(self, name: str, parse: Callable[[str], float]) -> None:
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
         self.name = name
         self._parse = parse
 
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
+    ) -> object:
         try:
             return self._parse(str(value))
         except ValueError as error:
@@ -31,6 +31,7 @@ class _Quantity(click.ParamType):  # type: ignore[type-arg]  # not generic in cl
 DURATION = _Quantity("duration", units.parse_duration)
 AGE = _Quantity("age", units.parse_age)
 RATE = _Quantity("rate", units.parse_share)
+_PATTERN = _Quantity("regex", units.parse_pattern)
 _COUNT = click.IntRange(min=1)
 PATH = click.Path(readable=False)  # for completion: each command checks its own files
 
@@ -44,6 +45,26 @@ _FLAGS = {
     ),
     "timeout": click.option("--timeout", type=DURATION, help="For one attempt, such as 30s."),
     "budget": click.option("--budget", type=DURATION, help="For the whole command, such as 10m."),
+    "memory": click.option(
+        "--memory", type=_Quantity("size", units.parse_size), help="For one attempt, such as 4GiB."
+    ),
+    "fail_if_output": click.option(
+        "--fail-if-output", multiple=True, metavar="TEXT", help="Printing this text is a failure."
+    ),
+    "fail_if_matches": click.option(
+        "--fail-if-matches", multiple=True, type=_PATTERN, help="So is a line with this pattern."
+    ),
+    "result": click.option(
+        "--result", type=_PATTERN, help="Its group in the output must be the same every time."
+    ),
+    "result_file": click.option(
+        "--result-file", type=PATH, metavar="PATH", help="So must what is written to this file."
+    ),
+    "tolerance": click.option(
+        "--tolerance",
+        type=_Quantity("share", units.parse_tolerance),
+        help="By how much a result's numbers may differ, such as 1e-6.",
+    ),
     "capture": click.option(
         "--capture",
         type=click.Choice(["auto", "ptrace", "core", "output"]),
@@ -86,7 +107,13 @@ VIEW_FLAGS = ("real_files", "share")
 SAMPLING_FLAGS = (
     "jobs",
     "timeout",
+    "memory",
     "budget",
+    "fail_if_output",
+    "fail_if_matches",
+    "result",
+    "result_file",
+    "tolerance",
     "capture",
     "warm",
     "scheduler",

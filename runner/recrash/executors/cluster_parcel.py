@@ -103,12 +103,16 @@ def arrived(repro: Repro, folder: Path) -> Repro:
 def prepared_here(theirs: Prepared, ours: Prepared, folder: Path) -> Prepared:
     """One of the client's arms, on the environment and the files that this machine has for it."""
     root = str(folder / _ROOT)
-    substitutes = {os.path.realpath(root + path): new for path, new in theirs.substitutes.items()}
+    substitutes = {
+        os.path.realpath(root + path): root + new if isinstance(new, str) else new
+        for path, new in theirs.substitutes.items()
+    }
     return replace(
         ours,
         repro=arrived(theirs.repro, folder),
         id=theirs.id,
         substitutes=substitutes,
+        scratch_substitutes=theirs.scratch_substitutes,
         stdin=theirs.stdin,
     )
 

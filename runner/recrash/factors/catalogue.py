@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 
 from recrash.factors import pauses, values
-from recrash.factors.factor import Factor
+from recrash.factors.factor import Factor, Pin
 from recrash.model.job import Surroundings
 from recrash.model.repro import FactorSetting
 from recrash.model.text import counted
@@ -108,6 +108,11 @@ FACTORS = (
         hints=r"\bset\b|\bhash",
         recorded=lambda attempt: attempt.hash_seed,
         site="set",
+        pin=Pin(
+            1,
+            "the result follows the order of a set, or hash() of text",
+            "Sort the set before its order matters. PYTHONHASHSEED works only from outside.",
+        ),
     ),
     Factor(
         "random_seed",
@@ -120,6 +125,11 @@ FACTORS = (
         draw=values.any_seed,
         hints=r"random|sample|shuffle|\bnan\b|tolerance|not (almost )?(close|equal)",
         site="draw",
+        pin=Pin(
+            1,
+            "the result follows a generator that the program has not seeded",
+            "Seed that generator too. Each library has its own, and so has each default_rng().",
+        ),
     ),
     Factor(
         "leftover_state",
@@ -135,6 +145,12 @@ FACTORS = (
         needs_python=False,
         slowdown=5,
         isolating="fresh",
+        pin=Pin(
+            "fresh",
+            "the result follows what an earlier execution left behind",
+            "Look for a checkpoint or a cache that it reads back.",
+            is_last_resort=True,
+        ),
         own_control=True,
     ),
     Factor(
@@ -178,6 +194,23 @@ FACTORS = (
         rivals=("thread_switching", "exit_timing"),
     ),
     Factor(
+        "op_determinism",
+        accepts="on",
+        read=lambda text: "on" if text.lower() in ("on", "true") else None,
+        surroundings=_hook("op_determinism"),
+        phrase=lambda _: "deterministic operations",
+        meaning="the outcome follows the order in which the framework's threads finish",
+        advice="Call tf.config.experimental.enable_op_determinism() at the start.",
+        slowdown=3,
+        pin=Pin(
+            "on",
+            "the result follows the order in which TensorFlow's or PyTorch's own threads finish",
+            "Call tf.config.experimental.enable_op_determinism(), or"
+            " torch.use_deterministic_algorithms(True).",
+            is_last_resort=True,
+        ),
+    ),
+    Factor(
         "thread_switching",
         accepts="rare, often or constant",
         read=values.one_of("rare", "often", "constant"),
@@ -186,6 +219,12 @@ FACTORS = (
         meaning="threads race: the outcome follows how they take turns",
         advice="Guard what the threads share with a lock, or wait for the thread before going on.",
         tries=("constant", "often", "rare"),
+        pin=Pin(
+            "rare",
+            "the result follows the order in which the program's threads take turns",
+            "Gather what the threads compute in a fixed order, and give each its own generator.",
+            is_last_resort=True,
+        ),
         hints=r"thread|changed size during|mutated during|already executing|\brace\b",
         slowdown=2,
         rivals=("cpu_load", "exit_timing"),
@@ -220,6 +259,12 @@ FACTORS = (
         meaning="the outcome follows the number of CPUs, or the size of a thread pool",
         advice="Check how the work is divided among workers, and what those workers share.",
         tries=(1, 7, 16),
+        pin=Pin(
+            1,
+            "the result follows the order in which a pool's threads or workers finish",
+            "Gather the workers' results in a fixed order, or allow for rounding with --tolerance.",
+            is_last_resort=True,
+        ),
         hints=r"\bomp\b|openmp|blas|\bmkl|eigen|thread ?pool|workers|cpu_count",
         slowdown=3,
         rivals=("thread_switching", "cpu_load"),
@@ -280,6 +325,11 @@ FACTORS = (
         hints=r"date|strptime|\b(day|month|year|hour|minute|second)s?\b|expired|timestamp",
         own_control=True,  # the times of files do not move with it
         site="clock reading",
+        pin=Pin(
+            _MOMENTS[-1],
+            "the result follows the time at which the program runs",
+            "Take seeds and names from something other than the clock.",
+        ),
     ),
     Factor(
         "locale",
@@ -307,6 +357,11 @@ FACTORS = (
         draw=values.any_seed,
         hints=r"listdir|glob|scandir|iterdir|\border\b",
         site="listing",
+        pin=Pin(
+            "sorted",
+            "the result follows the order in which a folder's files are listed",
+            "Put sorted() around os.listdir, glob, os.walk or iterdir.",
+        ),
     ),
     Factor(
         "source_edit",
@@ -335,6 +390,12 @@ FACTORS = (
         draw=values.any_seed,
         hints=r"\bid\(|address|\balign",
         fragile=True,
+        pin=Pin(
+            1,
+            "the result follows where objects lie in memory",
+            "Look for a set of objects that hash by address, or for a seed or an order from id().",
+            is_last_resort=True,
+        ),
     ),
 )
 

@@ -11,6 +11,16 @@ from recrash.model.repro import FactorSetting
 
 
 @dataclass(frozen=True, slots=True)
+class Pin:
+    """How to hold a factor still, and what to say where results differ until it is."""
+
+    setting: FactorSetting
+    meaning: str
+    advice: str
+    is_last_resort: bool = False  # it is slow, or hides other causes
+
+
+@dataclass(frozen=True, slots=True)
 class Factor:
     name: str
     accepts: str  # its settings, in words that follow "Give"
@@ -48,6 +58,7 @@ class Factor:
     vaguer_than: str | None = None
     delay: Callable[[Any], float] | None = None  # the seconds that a setting may add to an attempt
     site: str | None = None  # what it acts on, in words, if it can act at only some lines
+    pin: Pin | None = None
     takes_sites: bool = False  # a setting is a list, and `read` reads one item of it
     allows_repeats: bool = False  # in that list
 

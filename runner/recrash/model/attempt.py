@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from recrash.model.crash import Crash, NativeFrame, PythonFrame, Signature
+from recrash.model.outputs import Result
 
 
 class Outcome(StrEnum):
@@ -92,7 +93,7 @@ class StateChange:
 @dataclass(frozen=True, slots=True)
 class Place:
     file: str
-    line: int
+    line: int | None  # None: the whole of an input file
     function: str | None
     source: str | None = None  # the line's text
 
@@ -111,6 +112,27 @@ class Sighting:
     rank: int = 0
     value: str = ""
     other: Place | None = None
+    amount: int = 0
+
+
+class Resource(StrEnum):
+    MEMORY = "memory"
+    DESCRIPTORS = "descriptors"
+    THREADS = "threads"
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What an attempt's processes held at one moment."""
+
+    seconds: float  # from its start
+    memory: int  # resident bytes
+    descriptors: int
+    threads: int
+    is_importing: bool = False  # a module has been loaded since the moment before
+
+    def of(self, resource: Resource) -> int:
+        return int(getattr(self, resource))
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,9 +159,11 @@ class Attempt:
     on_leftovers: bool = False  # its view held what an earlier attempt wrote
     overlapped: bool = False  # another attempt was running meanwhile; set by the campaign
     modules: tuple[str, ...] = ()  # the source files that it loaded, other than installed ones
-    files_read: tuple[str, ...] | None = None  # in its project, where that was asked for
+    files_read: tuple[str, ...] | None = None  # the latest last, where that was asked for
 
     tests: tuple[TestResult, ...] = ()  # in the order that they began
     suite: Suite | None = None  # where that was asked for
     state_changes: tuple[StateChange, ...] = ()  # likewise
     sightings: tuple[Sighting, ...] = ()  # likewise
+    result: Result | None = None  # where the repro declares one
+    usage: tuple[Usage, ...] = ()

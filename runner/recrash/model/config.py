@@ -58,6 +58,12 @@ class Options:
     share: tuple[str, ...] = ()
     force: bool = False
     test: str | None = None
+    memory: int | None = None
+    fail_if_output: tuple[str, ...] = ()
+    fail_if_matches: tuple[str, ...] = ()
+    result: str | None = None
+    result_file: str | None = None
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

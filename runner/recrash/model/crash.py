@@ -18,6 +18,7 @@ class Kind(StrEnum):
     TIMEOUT = "timeout"
     EXIT = "exit"
     OUTPUT = "output"
+    RESULT = "result"
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from recrash.model.attempt import Place
 from recrash.model.crash import Signature
+from recrash.model.outputs import ResultCount
 from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting, Repro
 
@@ -21,8 +22,8 @@ class Side:
 @dataclass(frozen=True, slots=True)
 class Cause:
     factor: str
-    provoking: Side
-    calming: Side
+    provoking: Side | None  # None for a leak, which is measured and not compared
+    calming: Side | None
     beside: Mapping[str, FactorSetting]  # what else was set, on both sides
     hides_only: bool  # no setting was found that makes the failure likelier than it is anyway
     evidence: str
@@ -118,3 +119,7 @@ class Explanation:
     test: str | None = None  # of a suite: the one that all above but `causes` is about
     always_failing: tuple[str, ...] = ()  # tests that failed every time, and are not explained
     unexplained: tuple[str, ...] = ()  # other tests that both passed and failed
+    # Where attempts gave different results with nothing changed:
+    results: tuple[ResultCount, ...] = ()
+    pinned: Mapping[str, FactorSetting] | None = None  # with which they agreed
+    parting: tuple[str, ...] = ()  # the first line of output in which two differ, as each has it

@@ -24,6 +24,8 @@ class Point:
     change: Change | None
     change_summary: str | None
     differences: tuple[str, ...]
+    seconds: float | None = None  # of an attempt, on average
+    peak_memory: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

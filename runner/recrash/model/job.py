@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 from recrash.model.repro import Repro
 
+# What attempts find in a file's place: this content, a link to that file, or nothing.
+Substitute = bytes | str | None
+
 
 @dataclass(frozen=True, slots=True)
 class Environment:
@@ -24,8 +27,8 @@ class Prepared:
     stage: str | None = None  # the folder that each scratch folder starts as a copy of
     # Of this preparation. An attempt meets only the leftovers of those with the same one.
     id: str = field(default_factory=lambda: os.urandom(8).hex())
-    # A file's real path -> what attempts find there in its place.
-    substitutes: Mapping[str, bytes] = field(default_factory=dict)
+    substitutes: Mapping[str, Substitute] = field(default_factory=dict)  # by real path
+    scratch_substitutes: Mapping[str, Substitute] = field(default_factory=dict)  # by name there
     stdin: bytes = field(default=b"", repr=False)  # what each step can read
 
 
@@ -54,6 +57,8 @@ class Surroundings:
     rehearsals: int = 0  # uncounted executions first, in the same folders
     fresh_view: bool = False  # without what earlier attempts wrote
     watch_reads: bool = False  # list the files that it reads
+    data_folders: tuple[str, ...] = ()  # where it may read, besides its project
+    watch_usage: bool = False  # measure it far more often than usual
     test_order: tuple[
         str, ...
     ] = ()  # node ids, and `import FILE` for a file that is only collected

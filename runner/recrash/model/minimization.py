@@ -31,6 +31,8 @@ class Minimization:
     removed: tuple[str, ...]  # of the repro's settings
     cut_short: CutShort | None
     notes: tuple[str, ...]
+    unit: str = "lines"  # or files, for a folder of data
+    data: str | None = None  # the input that was shrunk, if it was not code
 
 
 @dataclass(frozen=True, slots=True)

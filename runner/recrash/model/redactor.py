@@ -96,7 +96,8 @@ class Redactor:
     def hide_in_attempt(self, attempt: Attempt) -> Attempt:
         """Its stacks stay as they are: they hold only names."""
         crash, signature, hide = attempt.crash, attempt.signature, self.hide_printed
-        if not (crash or attempt.output or attempt.notes or attempt.reason or attempt.tests):
+        texts = (attempt.output, attempt.notes, attempt.reason, attempt.result, attempt.sightings)
+        if not (crash or attempt.tests or any(texts)):
             return attempt
         return replace(
             attempt,
@@ -109,6 +110,7 @@ class Redactor:
             suite=attempt.suite and self.hide_values(attempt.suite),
             state_changes=self.hide_values(attempt.state_changes),
             sightings=tuple(map(self._hide_in_sighting, attempt.sightings)),
+            result=attempt.result and replace(attempt.result, text=hide(attempt.result.text)),
         )
 
     def _hide_in_sighting(self, seen: Sighting) -> Sighting:
@@ -164,7 +166,7 @@ class Redactor:
                 edits=map_text(one.edits, lambda text: self._with_placeholders(text, literals)),
             )
 
-        texts = ("description", "source", "packages", "fail_if_output", "expect")
+        texts = ("description", "source", "packages", "fail_if_output", "fail_if_matches", "expect")
         return replace(
             repro,
             steps=tuple(map(step, repro.steps)),

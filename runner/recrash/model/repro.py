@@ -7,6 +7,7 @@ from enum import StrEnum
 from itertools import pairwise
 
 from recrash.model.crash import Crash, Evidence
+from recrash.model.outputs import ResultRule
 
 FactorSetting = str | int | float | bool | tuple[str, ...]  # a tuple lists sites
 IMPORT_ENTRY = "import "  # starts an entry of `test_order` that names a file, and no test
@@ -114,6 +115,8 @@ class Repro:
     memory: int | None = None  # bytes
     attempts: int | None = None
     fail_if_output: tuple[str, ...] = ()  # plain text, not patterns
+    fail_if_matches: tuple[str, ...] = ()  # patterns, for one line
+    result: ResultRule | None = None
     fail_on_thread_exception: bool = True
     fail_on_worker_crash: bool = True
     capture: str = "auto"  # auto, ptrace, core or output

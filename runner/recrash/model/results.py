@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from recrash.model.attempt import Usage
 from recrash.model.crash import Crash
 from recrash.model.errors import ExitCode
 from recrash.model.job import Environment
+from recrash.model.outputs import ResultCount
 from recrash.model.rate import Rate
 from recrash.model.repro import Verdict
 from recrash.model.stored import Acknowledgement, Change, RunStatus
@@ -82,6 +84,10 @@ class ReproResult:
     overlap: Overlap | None = None
     good_commit: str | None = None  # the last one that is known to be from before `change`
     tests: tuple[TestRate, ...] = ()  # those that failed, the flaky ones first
+    results: tuple[ResultCount, ...] = ()  # the commonest first
+    peak_memory: int | None = None  # the median of the attempts that passed
+    usage: tuple[Usage, ...] = ()  # of the first attempt that passed
+    varying_number: str | None = None  # a pattern for one that it prints, if no result is declared
 
     @property
     def label(self) -> str:

@@ -8,6 +8,7 @@ from recrash.model.attempt import Attempt, Outcome
 from recrash.model.config import Options, Targets
 from recrash.model.crash import Crash, Signature, Site
 from recrash.model.job import Environment
+from recrash.model.outputs import ResultCount
 from recrash.model.repro import Repro, Verdict
 
 
@@ -44,6 +45,7 @@ class Change(StrEnum):
     FIXED = "fixed"
     WORSE = "worse"
     BETTER = "better"
+    LARGER = "larger"  # its peak memory
     SKIPPED = "skipped"  # it ran the time before
     VANISHED = "vanished"  # it is no longer among the repros
 
@@ -134,6 +136,9 @@ class Comparison:
     announces: bool = True  # False: made by hand, so that its news is still due to be announced
     rules_version: int = 1  # under which its attempts were recorded
     tests: tuple[TestChange, ...] = ()
+    results: tuple[ResultCount, ...] = ()
+    peak_memory: int | None = None  # the median of the attempts that passed
+    new_memory_baseline: bool = False
 
 
 @dataclass(frozen=True, slots=True)

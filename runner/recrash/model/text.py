@@ -46,3 +46,8 @@ def size_text(size: float) -> str:
             return f"{size:.0f} {unit}"
         size /= 1024
     return f"{size:.1f} GiB"
+
+
+def amount_text(resource: str, amount: float) -> str:
+    """Of memory, or of something that is counted."""
+    return size_text(amount) if resource == "memory" else f"{amount:,.0f}"

@@ -16,6 +16,7 @@ from recrash.model.text import counted, duration_text, one_line, printable, sett
 from recrash.report.crash import crash_text
 from recrash.report.table import render_table
 from recrash.report.threads import render_threads
+from recrash.report.usage import usage_text
 
 _TAIL = 20
 
@@ -66,6 +67,7 @@ def _attempt(details: AttemptDetails, fold: bool, brief: bool) -> Iterator[str]:
         yield render_threads(threads, fold=fold)
     yield "\n".join(_tests(attempt))
     yield _output(attempt, _TAIL if brief else None)
+    yield usage_text(attempt.usage)
     yield _writes(attempt)
     yield "\n".join(_environment(details.context, attempt, brief))
     if brief:
@@ -97,6 +99,8 @@ def _heading(details: AttemptDetails) -> Iterator[str]:
         attempt.on_leftovers and "on an earlier attempt's leftovers",
     ]
     yield ", ".join(str(fact) for fact in facts if fact)
+    if attempt.result:
+        yield f"result: {attempt.result.text}"
     if attempt.signature:
         yield f"signature {attempt.signature.id}: {attempt.signature.title}"
     yield from (f"note: {note}" for note in filter(None, (attempt.reason, *attempt.notes)))

@@ -13,6 +13,7 @@ from recrash.model.repro import FactorSetting
 from recrash.model.text import counted, duration_text, one_line, printable, setting_text
 from recrash.report.document import render_json
 from recrash.report.markup import escape
+from recrash.report.results import results_text
 
 _WIDTH = 100
 _MOST_OTHERS = 5
@@ -23,7 +24,7 @@ def render_explanation(found: Explanation, format: str) -> str:
         return render_json(found)
     opening, recipe, rest = (list(part(found)) for part in (_opening, _recipe, _rest))
     several = any(cause.test != found.test for cause in found.causes)
-    causes = [list(_cause(cause, several)) for cause in found.causes]
+    causes = [list(_cause(cause, several, bool(found.results))) for cause in found.causes]
     if format == "markdown":
         items = [f"{n}. {escape(' '.join(lines))}" for n, lines in enumerate(causes, 1)]
         parts = [f"## recrash explain: {escape(one_line(found.name))}", *map(escape, opening)]
@@ -45,6 +46,14 @@ def _opening(found: Explanation) -> Iterator[str]:
         one_line(found.test or found.name, 300),
         f"{found.baseline_failures}/{found.baseline_attempts}",
     )
+    if found.results:
+        yield f"{name}: {results_text(found.results)}"
+        yield f"With nothing changed, a result differs from the one before it {tally}."
+        if found.parting:
+            yield "The output of two attempts first parts here:"
+            yield from (f"    {one_line(line, 200) or '(it has ended)'}" for line in found.parting)
+        yield from [] if found.causes else ["No cause was confirmed."]
+        return
     if found.signature:
         yield f"{name}: {found.signature.id} {one_line(found.signature.title)}"
         for other in found.other_symptoms:
@@ -75,6 +84,8 @@ def _next_step(found: Explanation) -> str:
     if found.lead:
         setting = _lead_setting(found.lead)
         return f"add `factors: {setting}` to the repro, and measure it with `recrash run -n 200`."
+    if found.results:
+        return "look for os.urandom, uuid4, a process id, the network, or threads of its own."
     if not found.signature:
         return "give --like a log of the failure, or catch one with `recrash run --until-fail`."
     if found.baseline_failures == found.baseline_attempts:
@@ -82,7 +93,7 @@ def _next_step(found: Explanation) -> str:
     return f"try again with --budget {max(5, math.ceil(found.seconds * 5 / 60))}m."
 
 
-def _cause(cause: Cause, names_test: bool) -> Iterator[str]:
+def _cause(cause: Cause, names_test: bool, of_result: bool) -> Iterator[str]:
     if names_test and cause.test:
         yield one_line(cause.test, 300)
     beside = f" (both with {_settings(cause.beside)})" if cause.beside else ""
@@ -95,12 +106,14 @@ def _cause(cause: Cause, names_test: bool) -> Iterator[str]:
         yield "The state that carries it was not found."
     if cause.condition:
         yield f"It fails {cause.condition}."
-    site = BY_NAME[cause.factor].site
+    site = BY_NAME[cause.factor].site if cause.factor in BY_NAME else None
     start = "Written at" if cause.kind else f"The {site} that decides it is at" if site else "At"
+    start = {"leak": "Made at", "input": "It is"}.get(cause.factor, start)
     for number, place in enumerate(cause.places):
-        yield from _place("and at" if number else start, place)
+        yield from _place(("and" if start == "It is" else "and at") if number else start, place)
     if cause.values:
-        yield f"In a failure it gave {cause.values[0]}, and in a pass {cause.values[1]}."
+        one, other = ("one attempt", "another") if of_result else ("a failure", "a pass")
+        yield f"In {one} it gave {cause.values[0]}, and in {other} {cause.values[1]}."
     if cause.meanwhile:
         using = f", which uses {cause.shared} too," if cause.shared else ""
         yield from _place(f"During the pause, other code{using} ran at", cause.meanwhile)
@@ -110,14 +123,18 @@ def _cause(cause: Cause, names_test: bool) -> Iterator[str]:
 
 
 def _place(start: str, place: Place) -> Iterator[str]:
-    yield f"{start} {place.file}:{place.line} in {place.function}{':' * bool(place.source)}"
+    line = f":{place.line}" if place.line else ""
+    function = f" in {place.function}" if place.function else ""
+    yield f"{start} {one_line(place.file, 500)}{line}{function}{':' * bool(place.source)}"
     if place.source:
         yield f"    {one_line(place.source, 200)}"
 
 
 def _recipe(found: Explanation) -> Iterator[str]:
     recipe = found.recipe
-    if recipe is None:
+    if found.pinned:
+        yield f"Attempts agreed with factors: {_settings(found.pinned)}"
+    if recipe is None or (found.results and not recipe.path):
         return
     what = f"factors: {_settings(recipe.factors)}" if recipe.factors else "the repro as it is"
     what = f"test: {recipe.test}, {what}" if recipe.test and recipe.factors else what

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from recrash.model.history import History, Point, RunSummary, SignatureHistory, Trend
 from recrash.model.repro import Verdict
-from recrash.model.text import counted, one_line, printable
+from recrash.model.text import counted, duration_text, one_line, printable, size_text
 from recrash.report.table import plain_table
+from recrash.report.usage import BARS
 from recrash.report.words import local_time
 
-_BARS = "▁▂▃▄▅▆▇█"
 _KEY = "Recent runs, oldest first: · no failure, ▁ to █ up to 100% failed, ? no attempt."
 _MOST_NAMED = 3
 
@@ -32,7 +32,16 @@ def _overview(history: History) -> Iterator[str]:
 
 
 def _details(history: History) -> Iterator[str]:
-    headers = ("run", "started", "verdict", "failed", "rate (95%)", "change", "signatures")
+    headers: tuple[str, ...] = (
+        "run",
+        "started",
+        "verdict",
+        "failed",
+        "rate (95%)",
+        "time",
+        "memory",
+    )
+    headers += ("change", "signatures")
     of_signature = any(signature.id == history.subject for signature in history.signatures)
     for title, trend in zip(_titles(history.repros), history.repros, strict=True):
         rows = [_row(point, of_signature) for point in trend.points]
@@ -76,8 +85,8 @@ def _summary(title: str, trend: Trend) -> list[object]:
 def _bar(point: Point) -> str:
     if not point.attempts or point.verdict == Verdict.ERROR:
         return "?"
-    height = math.ceil(len(_BARS) * point.failures / point.attempts)
-    return _BARS[height - 1] if height else "·"
+    height = math.ceil(len(BARS) * point.failures / point.attempts)
+    return BARS[height - 1] if height else "·"
 
 
 def _extent(trend: Trend) -> str:
@@ -94,6 +103,8 @@ def _row(point: Point, of_signature: bool) -> list[object]:
         "" if of_signature and point.attempts else point.verdict,
         _failed(point),
         _rate(point),
+        duration_text(point.seconds) if point.seconds else "",
+        size_text(point.peak_memory) if point.peak_memory else "",
         point.change or "",
         "" if of_signature else signatures,
     ]

@@ -10,19 +10,18 @@ from recrash.report.bisect import CUT_SHORT
 from recrash.report.document import render_json
 from recrash.report.table import plain_table
 
-_HEADERS = ("", "lines", "failed", "rate (95%)", "signature")
-
 
 def render_minimization(result: Minimization, format: str) -> str:
     if format == "json":
         return render_json(result)
+    headers = ("", result.unit, "failed", "rate (95%)", "signature")
     rows = [
         _row("before", result.lines_before, result.before),
         *([_row("after", result.lines_after, result.after)] if result.path else []),
     ]
     if format == "markdown":
-        return "\n\n".join([markup.table(_HEADERS, rows), *map(markup.escape, _sentences(result))])
-    return printable("\n".join([plain_table(_HEADERS, rows), "", *_sentences(result)]))
+        return "\n\n".join([markup.table(headers, rows), *map(markup.escape, _sentences(result))])
+    return printable("\n".join([plain_table(headers, rows), "", *_sentences(result)]))
 
 
 def _row(label: str, lines: int, measured: Measured | None) -> list[str]:
@@ -54,4 +53,7 @@ def _sentences(result: Minimization) -> Iterator[str]:
     if result.removed:
         yield f"Not needed: {', '.join(result.removed)}."
     yield from result.notes
-    yield f"Next: recrash run {shlex.quote(result.repro or result.path)}"
+    if result.data:
+        yield f"Next: look at what is left, or run the program on it in the place of {result.data}."
+    else:
+        yield f"Next: recrash run {shlex.quote(result.repro or result.path)}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from recrash.model.repro import Verdict
 from recrash.model.results import Grid, Reproduction, ReproResult, RunResult, SignatureResult
 from recrash.model.text import counted, one_line, printable
+from recrash.report.results import results_text
 
 HEADERS = ("repro", "verdict", "failed", "rate (95%)", "expected", "change", "signature")
 _MOST_DIFFERENCES = 12
@@ -90,6 +91,8 @@ def remarks(repro: ReproResult) -> Iterator[str]:
         first, rest = repro.differences[:_MOST_DIFFERENCES], repro.differences[_MOST_DIFFERENCES:]
         more = f"; and {len(rest)} more, which `--format json` lists" if rest else ""
         yield f"what else changed: {'; '.join(first)}{more}"
+    if repro.results:
+        yield results_text(repro.results)
     yield from repro.notes
     for signature in repro.signatures:
         if known := signature.acknowledgement:

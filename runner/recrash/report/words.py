@@ -37,6 +37,7 @@ def news(run: RunResult) -> list[ReproResult]:
         Change.NEW,
         Change.REGRESSED,
         Change.WORSE,
+        Change.LARGER,
         Change.SKIPPED,
         Change.VANISHED,
     ]

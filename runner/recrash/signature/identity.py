@@ -113,7 +113,7 @@ def _reduce_the_message(identity: Identity) -> str | None:
     identity.gist = gist(identity.crash, identity.tuning.blank)
     if not identity.crash.message:
         return None
-    if identity.crash.kind in (Kind.SIGNAL, Kind.TIMEOUT):
+    if identity.crash.kind in (Kind.SIGNAL, Kind.TIMEOUT, Kind.RESULT):
         return "does not count for this kind"
     identity.words = identity.gist.words
     kept = f'the words that count: "{" ".join(identity.words)}"' if identity.words else "only data"

@@ -19,6 +19,7 @@ _KINDS = {
     Kind.TIMEOUT: "Timeout",
     Kind.EXIT: "Exit",
     Kind.OUTPUT: "Output",
+    Kind.RESULT: "Result differs",
 }
 _PLAIN_COMPLAINTS = ("double free", "invalid free", "heap corruption")
 

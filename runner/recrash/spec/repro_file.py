@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from recrash.model.config import Config
+from recrash.model.outputs import ResultRule
 from recrash.model.repro import Edit, Expect, Repro, Step, Verdict
 from recrash.spec.documents import Document, Location, read_documents
 from recrash.spec.fields import did_you_mean, validate
@@ -82,6 +83,8 @@ class _Resolver:
             memory=written.memory or config.memory,
             attempts=written.attempts or config.attempts,
             fail_if_output=written.fail_if_output,
+            fail_if_matches=written.fail_if_matches,
+            result=ResultRule(**dict(written.result)) if written.result else None,
             fail_on_thread_exception=written.fail_on_thread_exception,
             fail_on_worker_crash=written.fail_on_worker_crash,
             test=written.test,

@@ -21,10 +21,13 @@ from recrash.spec.fields import (
     Delay,
     Duration,
     Filled,
+    Pattern,
+    Patterns,
     Section,
     Size,
     Text,
     Texts,
+    Tolerance,
     Variables,
     Words,
     did_you_mean,
@@ -176,6 +179,18 @@ Expectation = Annotated[
 ]
 
 
+class ResultSection(Section):
+    output: Pattern | None = about("A pattern. Its group, in the last line that matches.")
+    file: Filled | None = about("A file or folder that the repro writes.")
+    tolerance: Tolerance = about("Relative, for its numbers.", 0.0)
+
+    @model_validator(mode="after")
+    def _says_where(self) -> Self:
+        if not (self.output or self.file):
+            raise ValueError("nothing says where it is. Give `output` or `file`.")
+        return self
+
+
 class ReplaceSection(Section):
     old: Filled
     new: Text = ""
@@ -259,6 +274,8 @@ class ReproDocument(StepSection):
     attempts: Count | None = None
     matrix: MatrixSection | None = None
     fail_if_output: Texts = about("Plain text that makes an attempt a failure.", ())
+    fail_if_matches: Patterns = about("Regular expressions for a line that does.", ())
+    result: ResultSection | None = about("What must be the same in every attempt.")
     fail_on_thread_exception: bool = True
     fail_on_worker_crash: bool = True
     test: str | None = about("A node id. Only this test of a pytest run decides the outcome.", None)

@@ -1,5 +1,6 @@
 """Durations, sizes and shares, as people type them. Each raises ValueError with the cure."""
 
+import contextlib
 import re
 
 _QUANTITY = re.compile(r"\s*(\d+(?:\.\d*)?|\.\d+)\s*([a-zA-Z%]*)\s*")
@@ -78,3 +79,20 @@ def parse_share(text: str) -> float:
     if not 1e-9 <= share < 1:
         raise ValueError(f"{text!r} is not a rate between 0% and 100%. Write it like 1% or 0.01.")
     return share
+
+
+def parse_pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        cure = "Put a backslash before a bracket that is meant as text."
+        raise ValueError(f"{text!r} is not a regular expression: {error}. {cure}") from None
+    return text
+
+
+def parse_tolerance(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 <= share < 1:
+            return share
+    raise ValueError(f"{text!r} is not a relative tolerance. Give one below 1, such as 1e-6.")

@@ -70,6 +70,8 @@ class _Writer:
             "memory": repro.memory and _size(repro.memory),
             "attempts": repro.attempts,
             "fail_if_output": repro.fail_if_output,
+            "fail_if_matches": repro.fail_if_matches,
+            "result": repro.result and {k: v for k, v in to_plain(repro.result).items() if v},
             "fail_on_thread_exception": None if repro.fail_on_thread_exception else False,
             "fail_on_worker_crash": None if repro.fail_on_worker_crash else False,
             "capture": repro.capture if repro.capture != defaults.capture else None,

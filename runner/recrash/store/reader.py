@@ -151,6 +151,14 @@ class Reader:
         sql = "SELECT id FROM attempts WHERE series = ? AND signature = ? ORDER BY id LIMIT ?"
         return [row[0] for row in self._db.rows(sql, series, signature or "", limit)]
 
+    def peak_memories(self, series: int) -> list[int]:
+        """Of the attempts that passed, the lowest first."""
+        sql = (
+            "SELECT peak_memory FROM attempts WHERE series = ? AND signature = ''"
+            " AND outcome = 'passed' AND peak_memory ORDER BY 1"
+        )
+        return [row[0] for row in self._db.rows(sql, series)]
+
     def attempt_numbers(self, series: int) -> set[int]:
         sql = "SELECT number FROM attempts WHERE series = ?"
         return {row[0] for row in self._db.rows(sql, series)}

@@ -190,15 +190,35 @@ class Recorder:
             moved = [id for id, evidence in rows if not only_overlapped or overlapped(evidence)]
             among = "id IN (SELECT value FROM json_each(?))"
             db.rows(f"UPDATE attempts SET series = ? WHERE {among}", target, json.dumps(moved))
-            db.rows("DELETE FROM counts WHERE series IN (?, ?)", source, target)
-            db.rows(
-                "INSERT INTO counts SELECT series, outcome, signature, host, count(*),"
-                " sum(unmatched), sum(warm), sum(seconds), min(crash) FROM attempts"
-                " WHERE series IN (?, ?) GROUP BY series, outcome, signature, host",
-                *(source, target),
-            )
+            self._count_again(source)
+            self._count_again(target)
             self._update(source, unknown=0)
         return moved
+
+    def relabel(self, series: int, numbers: Sequence[int], like: Attempt, unmatched: bool) -> None:
+        """Gives attempts of this run another's outcome, crash and signature."""
+        db, signature = self._db, like.signature
+        with db.transaction():
+            db.rows(
+                "UPDATE attempts SET outcome = ?, signature = ?, crash = ?, unmatched = ?"
+                " WHERE series = ? AND number IN (SELECT value FROM json_each(?))",
+                *(like.outcome, signature.id if signature else ""),
+                *(db.put(like.crash) if like.crash else None, unmatched),
+                *(series, json.dumps(numbers)),
+            )
+            if signature:
+                sql = "INSERT OR IGNORE INTO signatures VALUES (?, ?, ?)"
+                db.rows(sql, signature.id, signature.title, self._rules_version)
+            self._count_again(series)
+
+    def _count_again(self, series: int) -> None:
+        self._db.rows("DELETE FROM counts WHERE series = ?", series)
+        self._db.rows(
+            "INSERT INTO counts SELECT series, outcome, signature, host, count(*),"
+            " sum(unmatched), sum(warm), sum(seconds), min(crash) FROM attempts"
+            " WHERE series = ? GROUP BY series, outcome, signature, host",
+            series,
+        )
 
     def _note(self, series: int, text: str) -> None:
         self._db.rows(

@@ -21,8 +21,10 @@ from recrash.supervise.launch import Place, Plan
 from recrash.supervise.memory import MemoryGauge
 from recrash.supervise.observers import choose_observer
 from recrash.supervise.pauses import with_missed_pauses
+from recrash.supervise.results import with_result
 from recrash.supervise.steps import Steps
 from recrash.supervise.test_results import decided_by, results_of_tests
+from recrash.supervise.usage import UsageLog
 from recrash.supervise.workers import fatal_deaths
 from recrash.workspace.paths import is_installed
 from recrash.workspace.view.restriction import Restriction
@@ -69,7 +71,8 @@ class Execution:
     ) -> None:
         self._state, self._job, self._method = state, job, method
         self._repro = job.prepared.repro
-        self._memory = MemoryGauge(self._repro.memory)
+        self._memory = MemoryGauge(self._repro.memory, job.surroundings.watch_usage)
+        self._usage = UsageLog(places[0].journal)
         self._copies = [Steps(job, place, self._start) for place in places]
         self._readers = {steps.reader: steps for steps in self._copies}
         self._poll = select.poll()
@@ -121,7 +124,9 @@ class Execution:
             suite=steps.journal().suite,
             state_changes=steps.journal().state_changes,
             sightings=steps.sightings(),
+            usage=self._usage.moments(),
         )
+        attempt = with_result(attempt, self._job, steps, self._state.inherited)
         attempt = with_missed_pauses(attempt, self._job.surroundings, steps.pauses())
         if not (test := self._repro.test):
             return attempt
@@ -178,7 +183,8 @@ class Execution:
             self._wait(min(timeout, given_up, edit, self._memory.next_due))
             now = time.monotonic()
             if now >= self._memory.next_due:
-                self._memory.measure(self._containment.processes())
+                pids = self._containment.processes()
+                self._usage.add(now - self._began, self._memory.measure(pids), pids)
                 if self._method.on_tick:
                     self._method.on_tick()
             failed = next((steps for steps in running if self._advance(steps)), None)

@@ -174,9 +174,12 @@ def _exited_from_the_failure(death: Death, printed: Crash) -> bool:
 
 
 def _forbidden_text(steps: Steps) -> Finding | None:
-    if steps.forbidden_text is None:
-        return None
-    return Finding(Crash(Kind.OUTPUT, message=steps.forbidden_text), "output")
+    if steps.forbidden_text is not None:
+        return Finding(Crash(Kind.OUTPUT, message=steps.forbidden_text), "output")
+    for match in filter(None, map(steps.lines.latest, steps.repro.fail_if_matches)):
+        note = f"the last line that matches: {one_line(match.string, 300)}"
+        return Finding(Crash(Kind.OUTPUT, message=match.re.pattern, notes=(note,)), "output")
+    return None
 
 
 def _stopped(stop: Stop) -> Finding:

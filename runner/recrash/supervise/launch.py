@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field, replace
 
 from recrash.model.crash import PythonFrame
+from recrash.model.errors import CannotRun
 from recrash.model.job import Job, Surroundings
 from recrash.model.repro import Step
 from recrash.supervise.commands import as_python_step, starts_python
 from recrash.supervise.helper import check_hooks, compile_helper, copy_helper
 from recrash.supervise.journal import start_journal
 from recrash.workspace.folders import copy_folder
+from recrash.workspace.paths import is_within
+from recrash.workspace.view.base import write_substitute
 from recrash.workspace.view.restriction import Restriction
 
 INLINE_CODE = "inline-code.py"  # no module can have this name, so it hides none
@@ -123,6 +126,11 @@ def make_place(
     scratch = f"{private}/scratch"
     os.makedirs(private, exist_ok=True)
     copy_folder(job.prepared.stage, scratch)
+    for name, content in job.prepared.scratch_substitutes.items():
+        copy = f"{scratch}/{name}"
+        if not is_within(os.path.realpath(os.path.dirname(copy)), os.path.realpath(scratch)):
+            raise CannotRun(f"{name} lies behind a link, so nothing can stand in for it")
+        write_substitute(copy, copy, content)
     return Place(private, scratch, scratch, helper, journal, restriction)
 
 

@@ -9,15 +9,18 @@ from recrash.supervise.tree import MAXRSS_UNIT
 from recrash.system import read_proc, status_field, system
 
 SECONDS_WITH_LIMIT = 0.02
-SECONDS_WITHOUT_LIMIT = 0.25
+SECONDS_WITHOUT_LIMIT = 0.1
+SECONDS_IF_WATCHED = 0.01
 
 
 class MemoryGauge:
-    def __init__(self, limit: int | None) -> None:
+    def __init__(self, limit: int | None, closely: bool = False) -> None:
         self.limit = limit
         self.peak = 0
         self.at_most = 0  # for an attempt that was too brief to measure
-        self._interval = SECONDS_WITH_LIMIT if limit else SECONDS_WITHOUT_LIMIT
+        usual = SECONDS_WITH_LIMIT if limit else SECONDS_WITHOUT_LIMIT
+        self._interval = SECONDS_IF_WATCHED if closely else usual
+        self._rest = 5 if limit or closely else 100  # times what a measurement costs
         self.next_due = time.monotonic() + self._interval
 
     @property
@@ -33,17 +36,20 @@ class MemoryGauge:
         if size > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_UNIT * 1.1:
             self.saw(size)
 
-    def measure(self, pids: Sequence[int]) -> None:
+    def measure(self, pids: Sequence[int]) -> int:
+        """Returns about how much they hold now."""
         started = time.process_time()
         sizes = _resident_on_linux(pids) if system() == "linux" else _resident_elsewhere(pids)
         self.saw(max(sizes.values(), default=0))
-        if sum(sizes.values()) > self.peak:
+        total = sum(sizes.values())
+        if total > self.peak:
             total = _total(sizes)
             if self.limit and total > self.limit:
                 total = min(total, _total(sizes))  # shares shift as processes fork and exit
             self.saw(total)
         cost = time.process_time() - started
-        self.next_due = time.monotonic() + max(self._interval, cost * (5 if self.limit else 50))
+        self.next_due = time.monotonic() + max(self._interval, cost * self._rest)
+        return total
 
 
 def _resident_on_linux(pids: Sequence[int]) -> dict[int, int]:

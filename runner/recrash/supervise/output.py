@@ -6,10 +6,12 @@ from collections.abc import Iterable
 
 from recrash import parse
 from recrash.model.text import size_text
+from recrash.parse.numbers import without_escapes
 
 HEAD_BYTES = 64 * 1024
 TAIL_BYTES = 448 * 1024
 _LONGEST_WORD = 4096
+_LONGEST_LINE = 64 * 1024
 _BLOCK = 32 * 1024
 _BEFORE, _AFTER = 8 * 1024, 16 * 1024  # around a marker
 _FIRST_PARTS, _LATEST_PARTS = 4, 3
@@ -94,3 +96,27 @@ class TextFinder:
         for text in seen:
             del self._awaited[text]
         return seen
+
+
+class LineMatcher:
+    """Keeps each pattern's latest match among the lines of a stream, as a terminal shows them."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+        self._unfinished = b""
+        self._latest: dict[str, re.Match[str]] = {}
+
+    def add(self, data: bytes) -> None:
+        if self._patterns:
+            data = self._unfinished + data
+            end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+            self._unfinished = data[end:][-_LONGEST_LINE:]
+            self._latest.update(self._matches(data[:end]))
+
+    def latest(self, pattern: str) -> re.Match[str] | None:
+        return self._matches(self._unfinished).get(pattern) or self._latest.get(pattern)
+
+    def _matches(self, data: bytes) -> dict[str, re.Match[str]]:
+        lines = without_escapes(data.decode("utf-8", "replace")).splitlines()[::-1]
+        found = (next(filter(None, map(each.search, lines)), None) for each in self._patterns)
+        return {match.re.pattern: match for match in found if match}

@@ -16,7 +16,8 @@ from recrash.model.job import Job
 from recrash.supervise.edits import Editor, draw_delays
 from recrash.supervise.journal import Journal, journal_size, read_journal
 from recrash.supervise.launch import Place
-from recrash.supervise.output import Output, TextFinder
+from recrash.supervise.output import LineMatcher, Output, TextFinder
+from recrash.supervise.result_file import ResultFile
 
 MAX_DEATHS = 8
 CHUNK_BYTES = 64 * 1024
@@ -50,6 +51,10 @@ class Steps:
         self.lost_worker_at = float("inf")
         self._parsed: tuple[tuple[int, int], tuple[Crash, ...]] = ((0, 0), ())
         self._finder = TextFinder(self.repro.fail_if_output)
+        rule = self.repro.result
+        printed = [rule.output] if rule and rule.output else []
+        self.lines = LineMatcher((*self.repro.fail_if_matches, *printed))
+        self.result_file = ResultFile(place.cwd, rule.file) if rule and rule.file else None
         self._raised_aside = TextFinder(_CAUGHT_BY_BOOTSTRAP)
         self.printed_a_workers_traceback = False
         self._recovered: set[tuple[int, int]] = set()
@@ -135,6 +140,7 @@ class Steps:
                 return
             self.output.add(data)
             self.editor.saw(data)
+            self.lines.add(data)
             self.printed_a_workers_traceback |= bool(self._raised_aside.newly_seen(data))
             for text in self._finder.newly_seen(data):
                 self.forbidden_text = self.forbidden_text or text

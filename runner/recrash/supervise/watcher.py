@@ -94,7 +94,8 @@ class _Watcher:
         method = Method(spawn.inheritance_for(job), restriction=view.restriction)
         if not (job.surroundings.watch_reads and job.prepared.repro.cwd):
             return self._attempt(job, method)
-        with contextlib.closing(ReadWatch(folders_of(job.prepared.repro))) as reads:
+        folders = [*folders_of(job.prepared.repro), *job.surroundings.data_folders]
+        with contextlib.closing(ReadWatch(folders)) as reads:
             attempt = self._attempt(job, replace(method, on_tick=reads.collect))
             return replace(attempt, files_read=reads.paths())
 

@@ -201,4 +201,11 @@ def _point(series: Series, signature: str | None) -> Point:
         change=comparison.change,
         change_summary=comparison.summary,
         differences=comparison.differences,
+        seconds=_mean_seconds(series),
+        peak_memory=comparison.peak_memory,
     )
+
+
+def _mean_seconds(series: Series) -> float | None:
+    made = sum(count.count for count in series.counts)
+    return round(sum(count.seconds for count in series.counts) / made, 3) if made else None

@@ -4,9 +4,10 @@ import os
 import shlex
 from collections.abc import Sequence
 
+from recrash.model.config import Options
 from recrash.model.repro import Repro, Verdict
 from recrash.model.results import ReproResult
-from recrash.model.stored import RunStatus, StoredRun
+from recrash.model.stored import Change, RunStatus, StoredRun
 from recrash.stats.intervals import attempts_to_rule_out
 
 _RARE = 0.01
@@ -26,7 +27,7 @@ def next_step(
     if not ran:
         return None
     index = max(ran, key=lambda index: _urgency(results[index]))
-    result, target = results[index], _target(repros[index], repros)
+    result, target = results[index], [*_failure_flags(options), *_target(repros[index], repros)]
     if good := result.good_commit:
         bisect = _command("bisect", "--good", good[:12], "--bad", "HEAD", *store, *target)
         return f"{result.label} has changed for the worse since {good[:12]}. Next: {bisect}"
@@ -34,6 +35,13 @@ def next_step(
         test = result.tests[0]
         how = "is flaky" if test.verdict == Verdict.FLAKY else "failed every time"
         return f"{test.id} {how}. Next: {_command('explain', '--test', test.id, *store, *target)}"
+    if result.change is Change.LARGER:
+        return f"{result.label} takes more memory. Next: {_command('explain', *store, *target)}"
+    if len(result.results) > 1:
+        return f"Its results differ. Next: {_command('explain', *store, *target)}"
+    if pattern := result.varying_number:
+        again = _command("run", "--result", pattern, *store, *target)
+        return f"{result.label} passes, but prints numbers that differ. Next: {again}"
     if result.verdict == Verdict.FLAKY:
         return f"{result.label} is flaky. Next: {_command('explain', *store, *target)}"
     if result.signatures:
@@ -49,9 +57,29 @@ def next_step(
     return None
 
 
+def _failure_flags(options: Options) -> list[str]:
+    """Without them, the next command would not see the same failures."""
+    flags = [
+        ("--timeout", options.timeout and f"{options.timeout:g}"),
+        ("--memory", options.memory),
+        *(("--fail-if-output", text) for text in options.fail_if_output),
+        *(("--fail-if-matches", pattern) for pattern in options.fail_if_matches),
+        ("--result", options.result),
+        ("--result-file", options.result_file),
+        ("--tolerance", options.tolerance),
+    ]
+    return [word for flag, value in flags if value for word in (flag, str(value))]
+
+
 def _urgency(result: ReproResult) -> tuple[bool, ...]:
     flaky = result.verdict == Verdict.FLAKY
-    return bool(result.change), not result.as_expected, flaky, result.failures > 0
+    return (
+        bool(result.change),
+        not result.as_expected,
+        flaky,
+        result.failures > 0,
+        bool(result.varying_number),
+    )
 
 
 def _command(*words: str) -> str:

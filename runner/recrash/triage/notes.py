@@ -15,6 +15,7 @@ from recrash.workspace.paths import is_within
 
 _HOST_ALPHA = 0.01
 _MOST_NAMED = 3
+_LIKE_A_PATTERN = re.compile(r"\w\|\w|\.[*+]|\\[dswSb.]|\][*+]|\[\w-\w|\(\?|^\^|\$$")
 _NOT_FOUND = re.compile(r"(?:No module named|No such file or directory:) '([^'/][^']{0,200})'")
 
 
@@ -27,6 +28,16 @@ def forgotten_files(repro: Repro, signatures: Sequence[SignatureResult]) -> Iter
             is_copied = any(f"{name}/".startswith(f"{copy}/") for copy in repro.files)
             if not is_copied and os.path.exists(os.path.join(os.path.dirname(repro.path), name)):
                 yield f"{name} is beside the repro but not in its scratch folder: add it to `files`"
+
+
+def text_like_a_pattern(repro: Repro, signatures: Sequence[SignatureResult]) -> Iterator[str]:
+    printed = {signature.crash.message for signature in signatures}
+    for text in repro.fail_if_output:
+        if text not in printed and _LIKE_A_PATTERN.search(text):
+            yield (
+                f"`fail_if_output` takes {text!r} as plain text, which was not printed."
+                " For a pattern, use `fail_if_matches` or --fail-if-matches"
+            )
 
 
 def needs_overlap(overlap: Overlap | None) -> Iterator[str]:

@@ -13,6 +13,7 @@ from recrash.stats import shift
 from recrash.stats.shift import Sample, Shift
 from recrash.store import Reader
 from recrash.triage.differences import differences
+from recrash.triage.memory import with_memory
 from recrash.triage.symptoms import Symptom, new_bugs, sites_in, unseen
 from recrash.triage.tests import changes_of_tests
 from recrash.triage.verdict import is_as_expected
@@ -51,7 +52,14 @@ class Past:
     def compare(self, series: Series, repros: int) -> Comparison:
         """`repros` is the size of the run, which shares one allowance of false alarms."""
         series = self._with_sites(series)
-        comparison = self._compare(series, repros)
+        comparison = with_memory(
+            self._compare(series, repros), self._reader, self._reported, series
+        )
+        if comparison.change is Change.LARGER:
+            last = self._reported[-1]
+            hosts = (last.host, series.host)
+            changed = differences(self._reader.context(last.id), self._context, hosts)
+            comparison = replace(comparison, differences=changed)
         fresh = unseen(self._reported, series) if self._reported else []
         listed = (each.signature for each in fresh if each.signature not in comparison.signatures)
         return replace(

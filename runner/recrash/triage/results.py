@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from recrash.model.attempt import Attempt, Outcome
 from recrash.model.repro import Expect, Verdict
 from recrash.model.results import Overlap, ReproResult, RunResult, SignatureResult
 from recrash.model.stored import Comparison, Context, Count, Role, Series
@@ -10,7 +11,13 @@ from recrash.model.text import counted
 from recrash.store import Reader
 from recrash.triage.grid import grids
 from recrash.triage.next_step import next_step
-from recrash.triage.notes import forgotten_files, needs_overlap, one_host_only, unconfirmed
+from recrash.triage.notes import (
+    forgotten_files,
+    needs_overlap,
+    one_host_only,
+    text_like_a_pattern,
+    unconfirmed,
+)
 from recrash.triage.past import Past
 from recrash.triage.symptoms import Symptom, is_covered, sites_in, symptoms_in
 from recrash.triage.tests import rates_of_tests
@@ -21,6 +28,8 @@ from recrash.triage.verdict import (
     reproduction_of,
     verdict_of,
 )
+
+_OUTPUTS_COMPARED = 4
 
 
 def run_result(reader: Reader, run: int | None = None) -> RunResult:
@@ -69,6 +78,10 @@ def _repro_result(
     notes += unconfirmed(signatures, confirmations)
     notes += one_host_only(series, signatures)
     notes += forgotten_files(repro, signatures)
+    notes += text_like_a_pattern(repro, signatures)
+    is_measured = series.role is Role.MEASUREMENT
+    first = reader.attempt_ids(series.id, limit=_OUTPUTS_COMPARED) if is_measured else []
+    passed = [reader.attempt(each).attempt for each in first]
     return ReproResult(
         name=series.name,
         variant=series.variant,
@@ -95,7 +108,20 @@ def _repro_result(
         overlap=overlap,
         good_commit=comparison.good_commit,
         tests=rates_of_tests(reader, series),
+        results=comparison.results,
+        peak_memory=comparison.peak_memory,
+        usage=passed[0].usage if passed else (),
+        varying_number=None if series.failures or repro.result else _varying_number(passed),
     )
+
+
+def _varying_number(attempts: list[Attempt]) -> str | None:
+    outputs = {each.output for each in attempts if each.outcome is Outcome.PASSED}
+    if len(outputs) < 2 or attempts[0].tests:
+        return None
+    from recrash.parse.numbers import varying_number
+
+    return varying_number(list(outputs), max(each.seconds for each in attempts))
 
 
 def _overlap(reader: Reader, series: Series, beside: list[Series]) -> Overlap | None:

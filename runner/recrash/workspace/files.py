@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from recrash.model.job import Prepared
+from recrash.model.job import Prepared, Substitute
 from recrash.model.repro import Repro
 from recrash.workspace.paths import holds_credentials, is_installed, is_litter, is_within
 
@@ -102,3 +102,18 @@ def fit_to_leave(
             yield name, path
         elif name not in withheld and os.path.dirname(name) + "/" not in withheld:
             withheld.append(name + "/" * os.path.isdir(path))
+
+
+def with_substitutes(prepared: Prepared, substitutes: Mapping[str, Substitute]) -> Prepared:
+    """Attempts find these in place of the real files, or of their copies in a scratch folder."""
+    repro = prepared.repro
+    copied = {} if repro.cwd else {os.path.realpath(path): n for n, path in repro.files.items()}
+    in_view, in_scratch = {}, {}
+    for path, content in substitutes.items():
+        if source := next((source for source in copied if is_within(path, source)), None):
+            in_scratch[copied[source] + path.removeprefix(source)] = content
+        else:
+            in_view[path] = content
+    return replace(
+        prepared, id=os.urandom(8).hex(), substitutes=in_view, scratch_substitutes=in_scratch
+    )

@@ -21,7 +21,7 @@ class ReadWatch:
         flags = os.O_NONBLOCK | os.O_CLOEXEC
         self._events: int = libc().inotify_init1(flags) if system() == "linux" else -1
         self._paths: dict[int, str] = {}
-        self._read: set[str] = set()
+        self._read: dict[str, None] = {}  # the latest last
         self._is_whole = self._events >= 0
         places = itertools.chain.from_iterable(map(_places_in, folders if self._is_whole else ()))
         for count, path in enumerate(places):
@@ -41,12 +41,13 @@ class ReadWatch:
         for watch, mask, name in self._pending():
             self._is_whole &= not mask & _OVERFLOW
             if watch in self._paths and not mask & _OF_A_FOLDER:
-                self._read.add(os.path.join(self._paths[watch], name).rstrip("/"))
+                path = os.path.join(self._paths[watch], name).rstrip("/")
+                self._read[path] = self._read.pop(path, None)
 
     def paths(self) -> tuple[str, ...] | None:
         """None if some may have been missed. Cached bytecode stands for its source."""
         self.collect()
-        return tuple(sorted(set(map(_source_of, self._read)))) if self._is_whole else None
+        return tuple(dict.fromkeys(map(_source_of, self._read))) if self._is_whole else None
 
     def close(self) -> None:
         if self._events >= 0:

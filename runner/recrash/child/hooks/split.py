@@ -16,7 +16,10 @@ _OWN_CODE = {"hash_seed": "set_order", "random_seed": "draws", "locale": "text_e
 
 
 class Split:
-    def __init__(self, factor: str, chosen: Any, other: Any, argument: Any) -> None:
+    def __init__(
+        self, factor: str, chosen: Any, other: Any, argument: Any, own_lines: bool = False
+    ) -> None:
+        self.own_lines = own_lines  # a draw in a library counts as its caller's
         self.factor, self.other, self.argument = factor, other, argument
         self._chosen = None if chosen is None else frozenset(chosen)
         self._sites = tools.shared("sites")

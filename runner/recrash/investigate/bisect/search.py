@@ -12,19 +12,22 @@ from recrash.investigate.bisect.policy import (
     Standing,
     chance_of_siding,
 )
-from recrash.investigate.bisect.trials import Trials
+from recrash.investigate.bisect.trials import Record, Trials
 from recrash.model.bisection import Bisection, Conclusion, CutShort, Direction, Suspect
 from recrash.model.errors import CannotRun
+from recrash.model.outputs import ResultRule
 from recrash.model.repro import Repro
 from recrash.model.text import counted
 from recrash.signature.not_started import never_started
 from recrash.stats.changepoint import Counts
+from recrash.stats.closeness import agree
 from recrash.stats.intervals import attempts_to_rule_out
 
 MOST_ATTEMPTS = 3000
 _LOOK_FOR_A_FAILURE = attempts_to_rule_out(0.01)
 _TRUST_THE_ENDS = attempts_to_rule_out(0.1)  # clean attempts, before the good end's failure will do
 _ALWAYS_OTHERWISE = 10
+_AGREEING = 7
 _SURE_OF_A_SIDE = 0.995
 
 
@@ -50,6 +53,7 @@ class Search:
         self._campaign = campaign
         self._history = history
         self._trials = Trials(campaign, history, repro)
+        self._result = repro.result
         self._most = attempts or MOST_ATTEMPTS
         self._main = _Stretch(history.line)
         self._signature: str | None = None
@@ -61,6 +65,8 @@ class Search:
         """Ctrl-C ends it with the best answer so far."""
         cut_short = None
         try:
+            if self._result:
+                self._choose_what_differs(self._result)
             self._find_a_failure()
             if self._signature:
                 self._best = self._main, self._narrow(self._main)
@@ -94,6 +100,25 @@ class Search:
         if self._campaign.attempts >= self._most:
             raise _Stop(CutShort.ATTEMPTS)
         self._trials.sample(candidate, min(attempts, self._most - self._campaign.attempts))
+
+    def _choose_what_differs(self, rule: ResultRule) -> None:
+        """Where each end agrees with itself and not with the other, that is the change to find."""
+        candidates, results = self._main.line.candidates, []
+        for end in (candidates[-1], candidates[0]):
+            self._sample(end, _AGREEING)
+            record = self._trials.record(end)
+            result = record.arm and self._campaign.results.latest(record.arm)
+            if record.failures or not result:
+                return
+            results.append(result)
+        bad, good = results
+        if not agree(good, bad, rule.tolerance):
+            self._campaign.results.hold(good)
+            self._trials.records[candidates[-1]] = Record()
+            self._notes.append(
+                f"The good end always gave {good.text}, and the bad end {bad.text}."
+                " Any result but the good end's counted as a failure."
+            )
 
     def _find_a_failure(self) -> None:
         good, bad = self._main.line.candidates[0], self._main.line.candidates[-1]

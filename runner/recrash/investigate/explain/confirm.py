@@ -1,20 +1,22 @@
 """Names a cause: two settings of one factor, on fresh attempts in random order."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-from recrash.factors import OVERLAP, Factor, surroundings_for
+from recrash.factors import OVERLAP, PAUSE, Factor, surroundings_for
 from recrash.investigate.explain.mixer import Mixer
 from recrash.investigate.explain.observations import (
     Entry,
     Observations,
     Question,
+    Sampler,
     Settings,
     count,
     estimate,
     share,
 )
+from recrash.model.attempt import Attempt
 from recrash.model.explanation import Side
 from recrash.model.repro import FactorSetting
 from recrash.stats.contrast import Contrast, share_of_error
@@ -29,6 +31,11 @@ _PATIENCE = 30  # attempts on each side, after which the evidence must at least 
 _SETTLED = 4  # outcomes alike, for a setting to be taken into a confirmation
 _MOST_PROBES = 28
 _DRAWS = 16
+_SITES = replace(PAUSE, name="sites")
+
+Sites = tuple[str, ...]
+# Makes one attempt for each entry, in random order, and if told so in fresh interpreters.
+MakeAtSites = Callable[[Sequence[Sites], bool], Sequence[tuple[Sites | None, Attempt]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +99,26 @@ class Comparer:
             if contrast.evidence < (3 if overdue else _HOPELESS):
                 break
         return None
+
+    def compare_sites(
+        self, observed: Observations, make: MakeAtSites, provoking: Sites, calming: Sites
+    ) -> Finding | None:
+        """The same for two lists of sites, whose attempts `make` makes."""
+        apart = Observations(_SitesSampler(observed.sampler, make), observed.signer)
+        apart.followed = observed.followed
+        return self.compare(apart, _SITES, provoking, calming, {}, seems_certain=True)
+
+
+class _SitesSampler:
+    def __init__(self, real: Sampler, make: MakeAtSites) -> None:
+        self.jobs, self.spent, self.say, self._make = real.jobs, real.spent, real.say, make
+
+    def attempt(
+        self, orders: Sequence[Settings], fresh: bool, report: Callable[[Settings, Attempt], None]
+    ) -> None:
+        choices = (settings[_SITES.name] for settings in orders)
+        for sites, attempt in self._make([c for c in choices if isinstance(c, tuple)], fresh):
+            report({_SITES.name: sites or ()}, attempt)
 
 
 class CauseTester:

@@ -95,6 +95,7 @@ class Observations:
         self.examples: dict[str, tuple[Signature, Crash]] = {}
         self.outputs: dict[str, str] = {}  # of each example
         self.stored = Stored()
+        self.listeners: list[Callable[[Settings, Attempt], None]] = []
         self.follows_a_log = report is not None
         self._reported = report and Bug(report=report, takes_lookalikes=True)
         self._by_settings: dict[Key, list[Entry]] = defaultdict(list)
@@ -138,6 +139,8 @@ class Observations:
 
     def add(self, settings: Settings, attempt: Attempt) -> None:
         self._meet(attempt)
+        for listener in self.listeners:
+            listener(settings, attempt)
         entry = _entry(settings, attempt)
         self.entries.append(entry)
         self._by_settings[key(settings)].append(entry)

@@ -10,6 +10,7 @@ from recrash.campaign import Arm, Campaign, Order
 from recrash.campaign.rules import unless_refused
 from recrash.factors import BY_NAME, FACTORS, Factor, allows_warm
 from recrash.investigate.explain.observations import Key, Settings, key
+from recrash.investigate.substituting import Substituting
 from recrash.model.attempt import Attempt
 from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun, OutOfTime
@@ -18,6 +19,7 @@ from recrash.model.job import Surroundings
 from recrash.model.repro import Repro, Step
 from recrash.model.stored import Role
 from recrash.model.text import one_line, setting_text
+from recrash.workspace.data import data_folders
 
 Report = Callable[[Settings, Attempt], None]
 
@@ -46,6 +48,8 @@ class RealSampler:
     def __init__(self, campaign: Campaign, base: Arm, repro: Repro, budget: float | None) -> None:
         self.say = campaign.progress.say
         self.forks = campaign.warm  # for attempts that need not be fresh
+        self.results = campaign.results
+        self.first_attempts: list[Attempt] = []  # with what they read, and their usage in detail
         self._campaign = campaign
         self._repro = repro
         self._base = base
@@ -72,20 +76,41 @@ class RealSampler:
         made: list[Attempt] = []
         for limit in limits[: max(2, limits.index(full) + 1)]:
             self.say("making the first attempts")
-            batch = self._aside(self._variant({}, limit), max(2, self.jobs))
+            batch = self._watched(limit, max(2, self.jobs))
             if reasons := [attempt.reason for attempt in batch if attempt.reason]:
                 raise CannotRun(reasons[0] or "no attempt could be made", None, self._repro.label)
             made += [attempt for attempt in batch if limit == full or not _hung(attempt)]
             if not all(map(_hung, made)):
                 break
+        self.first_attempts = made
         for attempt in made:
             report({}, attempt)
         timed = [attempt for attempt in made if not _hung(attempt)] or made
         self._usual = max(attempt.seconds for attempt in timed)
         if not self._given_budget:
             self._scale_budget(min(attempt.seconds for attempt in timed))
-        if self.is_slow and not self.forks and allows_warm(self._repro.factors):
+        if self._repro.result:
+            self.forks = False  # they share a hash seed, and so would agree
+        elif self.is_slow and not self.forks and allows_warm(self._repro.factors):
             self.forks = self._are_forks_quicker()
+
+    def watch(self, count: int) -> list[Attempt]:
+        """More like the first attempts."""
+        return self._watched(self.time_limit({}), count)
+
+    def _watched(self, limit: float, count: int) -> list[Attempt]:
+        arm = self._variant({}, limit)
+        folders = data_folders(self._repro)
+        arm.asks = Surroundings(watch_reads=self.is_local, data_folders=folders, watch_usage=True)
+        return self._aside(arm, count)
+
+    @property
+    def is_local(self) -> bool:
+        return self._campaign.is_local
+
+    def substituting(self) -> Substituting:
+        limited = replace(self._repro, timeout=self.time_limit({}))
+        return Substituting(self._campaign, self._base, limited, self._can_fork({}))
 
     @property
     def is_slow(self) -> bool:

@@ -70,7 +70,7 @@ class Search:
         """`try_lines` may add causes that depend on which lines the program runs."""
         self._warm, self._is_slow = warm, is_slow
         with contextlib.suppress(OutOfTime):
-            self._measure_baseline()
+            self.measure_baseline(is_slow)
             self._try_the_obvious()
             try_lines()
             self._try_hinted(vague=True)
@@ -100,8 +100,8 @@ class Search:
         most = _ROUNDS_IF_ALL_FAIL if all_fail else _MOST_ROUNDS
         return self._rounds < most and self._sampler.spent < _LAST_ROUND_AT
 
-    def _measure_baseline(self) -> None:
-        observed = self.observed
+    def measure_baseline(self, is_slow: bool) -> None:
+        observed, self._is_slow = self.observed, is_slow
         self._sampler.say("measuring the baseline")
         # A log's hints are worth more than a long wait for a failure that has not come by itself.
         wanted = self._attempts or (

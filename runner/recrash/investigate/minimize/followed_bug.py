@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from recrash.campaign import Campaign
+from recrash.factors import BY_NAME
 from recrash.investigate.minimize.draft import Draft
 from recrash.investigate.minimize.subject import Subject
 from recrash.model.attempt import Attempt
@@ -33,9 +34,10 @@ class FollowedBug:
     @property
     def calming(self) -> Mapping[str, FactorSetting]:
         """The settings under which `explain` saw it go away. If that has not run, none."""
-        if not self._explanation:
+        causes = self._explanation.causes if self._explanation else ()
+        cause = next((each for each in causes if each.calming and each.factor in BY_NAME), None)
+        if not (cause and cause.calming):
             return {}
-        cause = self._explanation.causes[0]
         settings = {
             **self._subject.repro.factors,
             **cause.beside,

@@ -4,6 +4,7 @@ import ast
 import io
 import os
 import tokenize
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,23 +19,36 @@ from recrash.workspace.files import with_words
 
 
 class Subject:
-    """The script is that of the last step that has one."""
+    """The script is that of the last step that has one, unless `module` gives another file.
 
-    def __init__(self, repro: Repro, output: str) -> None:
-        self.repro = repro
+    `beside` holds what stands in for the project's other files.
+    """
+
+    def __init__(
+        self,
+        repro: Repro,
+        output: str,
+        module: str | None = None,
+        beside: Mapping[str, bytes] | None = None,
+    ) -> None:
+        self.repro, self._beside = repro, beside
         found = [(number, self._script_of(step)) for number, step in enumerate(repro.steps)]
-        usable = [(number, word) for number, word in found if word]
+        usable = [(len(found) - 1, module)] if module else [(n, word) for n, word in found if word]
         if not usable:
             cure = "Give a script, a repro with `script` or `code`, or a command with one .py file."
+            if any(step.modules_run and not step.runs_pytest for step in repro.steps):
+                cure = "To shrink a package's modules, give -o a folder."
             raise BadInput("has no Python script to shrink", cure, repro.path or repro.name)
         self._number, self._word = usable[-1]
         step = repro.steps[self._number]
-        self.path = None if step.code is not None else self._source_of(self._word)
+        self.path = module or (None if step.code is not None else self._source_of(self._word))
         self.name = os.path.basename(self._word)
         # Its copy in a scratch folder keeps its name wherever something else may refer to that.
         is_alone = repro.steps == (replace(step, edits=()),) and step.script and not repro.setup
         keeps_name = self.path and not repro.cwd and (not is_alone or self.name != self._word)
-        self.new_name = self.name if keeps_name or repro.test else os.path.basename(output)
+        self.new_name = (
+            self.name if keeps_name or repro.test or module else os.path.basename(output)
+        )
         source = _read(self.path) if self.path else step.code or ""
         self.original = Draft(source, tuple(repro.env.items()), step.args, repro.packages)
         try:
@@ -50,14 +64,14 @@ class Subject:
 
     def substitute(self, draft: Draft) -> tuple[Repro, dict[str, bytes]] | None:
         """For a script that runs in place: the repro, and the draft to show at its path."""
-        if not (self.path and self.repro.cwd):
+        if not (self.path and (self.repro.cwd or self._beside is not None)):
             return None
-        content = {os.path.realpath(self.path): encoded(draft.source)}
-        return self._with_settings(draft), content
+        content = {**(self._beside or {}), os.path.realpath(self.path): encoded(draft.source)}
+        return self.with_settings(draft), content
 
     def repro_of(self, draft: Draft, script: Path, *, as_file: bool = False) -> Repro:
         """`script` holds the draft's source. Inline code stays inline, unless `as_file`."""
-        repro, files = self._with_settings(draft), dict(self.repro.files)
+        repro, files = self.with_settings(draft), dict(self.repro.files)
         steps = list(repro.steps)
         step = steps[self._number]
         word = os.path.relpath(script, repro.cwd) if as_file and repro.cwd else str(script)
@@ -78,7 +92,7 @@ class Subject:
             factors[PAUSE.name] = with_file_renamed(lines, self.name, self.new_name)
         return replace(repro, steps=tuple(steps), files=files, factors=factors)
 
-    def _with_settings(self, draft: Draft) -> Repro:
+    def with_settings(self, draft: Draft) -> Repro:
         steps = list(self.repro.steps)
         steps[self._number] = replace(steps[self._number], args=draft.args)
         return replace(self.repro, steps=tuple(steps), env=dict(draft.env), packages=draft.packages)

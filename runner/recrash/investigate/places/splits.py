@@ -1,21 +1,17 @@
 """The line at which a factor matters: it acts as in a failure there, and as in a pass elsewhere."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from recrash.factors import PAUSE
 from recrash.investigate.explain import RealSampler, Search
-from recrash.investigate.explain.confirm import Finding
-from recrash.investigate.explain.observations import Observations, Settings, key
+from recrash.investigate.explain.confirm import Finding, Sites
+from recrash.investigate.explain.observations import key
 from recrash.investigate.explain.sampler import Probe
 from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Attempt, Outcome, Place, Sighting
 from recrash.stats.shift import Sample
 
-Sites = tuple[str, ...]
-
-_SITES = replace(PAUSE, name="sites")  # what a comparison here varies
 _MOST_PLACES = 3
 _MOST_SEEDS = 200
 _ORDERS = 12  # of a set, in which to look for one that passes
@@ -30,9 +26,12 @@ class Located:
 
 
 class SplitSearch:
-    """It is also the sampler of its own subset search and confirmation."""
+    """With `of_result`, to fail is to give another result than with no site chosen."""
 
-    def __init__(self, search: Search, sampler: RealSampler, finding: Finding) -> None:
+    def __init__(
+        self, search: Search, sampler: RealSampler, finding: Finding, of_result: bool = False
+    ) -> None:
+        self._of_result = of_result
         self.say, self.jobs = sampler.say, sampler.jobs
         self._search, self._sampler, self._finding = search, sampler, finding
         self._settings = finding.settings(finding.provoking)
@@ -47,7 +46,9 @@ class SplitSearch:
     def run(self) -> Located | None:
         self.say(f"looking for the {self._finding.factor.site} that matters")
         prepare = {"hash_seed": self._prepare_sets, "random_seed": self._prepare_draws}
-        if not prepare.get(self._finding.factor.name, lambda: True)():
+        if self._of_result:
+            self._sampler.results.hold()
+        if not prepare.get(self._finding.factor.name, self._prepare_others)():
             return None
         seen = _sites_of(self._attempts(None, 1))
         if not (seen and self._fails(None)) or self._fails(()):
@@ -57,9 +58,16 @@ class SplitSearch:
             return None
         return Located(tuple(seen[site].place for site in needed), self._values(needed))
 
+    def _prepare_others(self) -> bool:
+        self._take_as_passing(self._probe(()))
+        return True
+
     def _prepare_sets(self) -> bool:
         files = _sites_of(self._attempts(None, 1)).values()
         paths = tuple(each.place.file for each in files)[:_MOST_FILES]
+        if self._of_result:
+            self._other = 0
+            self._take_as_passing(self._probe((), (paths, None)))
         # Compiled anew, a set of constants can have another order under the same seed.
         for order in (None, *range(_ORDERS)):
             self._argument = paths, order
@@ -76,6 +84,8 @@ class SplitSearch:
         """With a stream for each line, other seeds fail and pass than before."""
         sites = tuple(_sites_of(self._attempts(None, 1)))
         found: dict[bool | None, int] = {}
+        if sites:
+            self._take_as_passing(self._probe(None, (0, sites)))
         for first in range(0, _MOST_SEEDS if sites else 0, self.jobs):
             seeds = {
                 self._probe(None, (seed, sites)): seed for seed in range(first, first + self.jobs)
@@ -92,7 +102,11 @@ class SplitSearch:
     def _needed(self, sites: Sites) -> Sites:
         """Two clock readings may fail merely by disagreeing. So the rest must pass without them."""
         needed: list[str] = []
-        while sites and len(needed) <= _MOST_PLACES and (not needed or self._fails(sites)):
+        while (
+            sites
+            and len(needed) <= _MOST_PLACES - self._of_result
+            and (not needed or self._fails(sites))
+        ):
             parts = _PartsOfSites(self, sites)
             kept = needed_subset(
                 frozenset(sites), [sites], parts, Rates(0.97, 0, 0.05), _MOST_PLACES
@@ -101,12 +115,19 @@ class SplitSearch:
                 return ()
             needed += [site for site in sites if site in kept]
             sites = tuple(site for site in sites if site not in kept)
-        return tuple(needed) if len(needed) <= _MOST_PLACES else ()
+        # A result may well follow more lines than are worth naming.
+        return (
+            tuple(needed[:_MOST_PLACES]) if len(needed) <= _MOST_PLACES or self._of_result else ()
+        )
 
     def _is_confirmed(self, sites: Sites) -> bool:
-        observed = Observations(self, self._search.observed.signer)
-        observed.followed = self._search.observed.followed
-        return bool(self._search.comparer.compare(observed, _SITES, sites, (), {}, True))
+        search = self._search
+        return bool(search.comparer.compare_sites(search.observed, self.make, sites, ()))
+
+    def _take_as_passing(self, probe: Probe) -> None:
+        if self._of_result:
+            self._sampler.results.hold()
+            self._sampler.probe([probe])
 
     def _values(self, sites: Sites) -> tuple[str, ...]:
         """Only of a line that ran once, where they differ."""
@@ -117,7 +138,7 @@ class SplitSearch:
 
     def _probe(self, chosen: Sites | None, argument: object = None) -> Probe:
         split = self._finding.factor.name, chosen, self._other, argument or self._argument
-        return Probe(key(self._settings), (("split", split),), 3)
+        return Probe(key(self._settings), (("split", (*split, self._of_result)),), 3)
 
     def make(
         self, choices: Sequence[Sites | None], fresh: bool = False
@@ -127,15 +148,6 @@ class SplitSearch:
         for probe, attempt in made:
             self._made[probe].append(attempt)
         return [(probes[probe], attempt) for probe, attempt in made]
-
-    def attempt(
-        self, orders: Sequence[Settings], fresh: bool, report: Callable[[Settings, Attempt], None]
-    ) -> None:
-        choices = [settings[_SITES.name] for settings in orders]
-        for chosen, attempt in self.make(
-            [each for each in choices if isinstance(each, tuple)], fresh
-        ):
-            report({_SITES.name: chosen or ()}, attempt)
 
     def _attempts(self, chosen: Sites | None, least: int) -> list[Attempt]:
         self.make([chosen] * (least - len(self._made[self._probe(chosen)])))

@@ -55,7 +55,8 @@ class Witness:
         stack = {each.depth: each for each in self._seen("paused")}
 
         def telling(each: Sighting) -> tuple[object, ...]:
-            after = each.place.line - stack[each.depth].place.line if each.depth in stack else 0
+            paused = stack.get(each.depth, each)
+            after = (each.place.line or 0) - (paused.place.line or 0)
             return each.rank < _DATA, -each.depth, after < 0, -each.rank, abs(after)
 
         shared = _distinct(sorted(self._seen("shared"), key=telling))
@@ -73,7 +74,7 @@ class Witness:
         stack = {each.depth: each.place.line for each in self._seen("paused")}
 
         def telling(each: Sighting) -> tuple[object, ...]:
-            distance = abs(each.place.line - stack.get(each.depth, 0))
+            distance = abs((each.place.line or 0) - (stack.get(each.depth) or 0))
             # One that waits for a lock gets no further than its last line.
             return (
                 each.rank < _DATA,

@@ -20,6 +20,7 @@ from recrash.report import words
 from recrash.report.crash import headline
 from recrash.report.html.plots import plot_data
 from recrash.report.html.stacks import related_crashes, stacks_of
+from recrash.report.usage import curves
 
 _OUTPUT_SHOWN = 12_000  # characters, from the end
 
@@ -112,7 +113,11 @@ def _templates() -> jinja2.Environment:
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.filters.update(counted=counted, duration=duration_text, one_line=one_line, tail=_tail)
     templates.globals.update(
-        words=words, headline=headline, stacks_of=stacks_of, related_crashes=related_crashes
+        curves=curves,
+        words=words,
+        headline=headline,
+        stacks_of=stacks_of,
+        related_crashes=related_crashes,
     )
     return templates
 

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from recrash.model.attempt import ViewKind, Write
-from recrash.model.job import Prepared
+from recrash.model.job import Prepared, Substitute
 from recrash.workspace.view.restriction import Restriction
 
 T = TypeVar("T")
@@ -61,11 +61,15 @@ def existing(paths: Iterable[str]) -> frozenset[tuple[str, int]]:
     return frozenset((path, os.stat(path).st_ino) for path in paths if os.path.exists(path))
 
 
-def write_substitute(real: str, copy: str, content: bytes) -> None:
-    """Writes what stands in for a source file, with a time that no cached bytecode has."""
-    mode = stat.S_IMODE(os.stat(real).st_mode)
+def write_substitute(real: str, copy: str, content: Substitute) -> None:
+    """Writes what stands in for a file, with a time that no cached bytecode has."""
+    mode = stat.S_IMODE(os.stat(real).st_mode) if isinstance(content, bytes) else 0
     with contextlib.suppress(FileNotFoundError):
         os.unlink(copy)  # it may be a link to the real one
+    if not isinstance(content, bytes):
+        if content:
+            os.symlink(content, copy)
+        return
     with open(copy, "xb") as file:
         file.write(content)
     os.chmod(copy, mode)

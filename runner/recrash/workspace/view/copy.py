@@ -57,22 +57,25 @@ class CopyView(View):
         repro = prepared.repro
         named = map(os.path.realpath, named_files(repro))
         scripts = [path for path in named if path.endswith(".py") and not is_installed(path)]
-        scripts = [*prepared.substitutes, *scripts] if repro.cwd else []
+        scripts = scripts if repro.cwd else []
+        altered = set(map(os.path.dirname, prepared.substitutes))
         folders = [os.path.realpath(repro.cwd)] if repro.cwd else []
         self._projects = list(
-            {project_folder(f) for f in (*folders, *map(os.path.dirname, scripts))}
+            {project_folder(f) for f in {*folders, *altered, *map(os.path.dirname, scripts)}}
         )
         shared = existing(repro.share)
         # A setup, or a checkout that was made anew, may have changed what is to be copied.
         after_setup = prepared.id if repro.setup else None
         made_for = (folders, set(self._projects), repro.share, shared, after_setup)
-        if self._mirror and self._made_for == made_for and self._mirror.plan.files >= set(scripts):
+        plan = self._mirror.plan if self._mirror else Plan()
+        is_enough = plan.files >= set(scripts) and plan.folders >= altered
+        if self._mirror and self._made_for == made_for and is_enough:
             self._mirror.restore(prepared.substitutes)
         else:
             self._shared, self._mirror = sorted(dict(shared)), None
             self._to_share = [path for path in repro.share if path not in self._shared]
             remove_tree(self._root)
-            self._mirror = Mirror(self._root, self._plan([*folders, *scripts]))
+            self._mirror = Mirror(self._root, self._plan([*folders, *scripts, *altered]))
             self._mirror.restore(prepared.substitutes)
             self._made_for = made_for
             self._restrict()

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from recrash.model.attempt import Effect, Write
+from recrash.model.job import Substitute
 from recrash.workspace.folders import copy_file, remove_tree
 from recrash.workspace.paths import BYTECODE, ancestors, home_folder, is_litter, is_within
 from recrash.workspace.view.base import write_substitute
@@ -69,7 +70,7 @@ class Mirror:
         self._made = plan.folders | plan.on_the_way
         # Each folder that was made -> its names -> what tells whether one has been changed.
         self._states: dict[str, dict[str, int | None]] = {}
-        self._substitutes: Mapping[str, bytes] = {}
+        self._substitutes: Mapping[str, Substitute] = {}
         self._links: list[str] = []
         self._make_folder("/")
         self._mend_links()
@@ -80,7 +81,8 @@ class Mirror:
             states = self._states[folder]
             entries = {entry.name: entry for entry in _entries(self.root + folder)}
             for name in states.keys() - entries.keys():
-                yield Write(os.path.join(folder, name), Effect.DELETED)
+                if self._substitutes.get(path := os.path.join(folder, name), b"") is not None:
+                    yield Write(path, Effect.DELETED)
             for name, entry in entries.items():
                 path, is_folder = os.path.join(folder, name), entry.is_dir(follow_symlinks=False)
                 if name not in states:
@@ -91,7 +93,7 @@ class Mirror:
                 elif is_folder:
                     pending.append(path)
 
-    def restore(self, substitutes: Mapping[str, bytes]) -> None:
+    def restore(self, substitutes: Mapping[str, Substitute]) -> None:
         """Undoes the writes, and puts these contents in place of the real ones."""
         paths = {write.path.rstrip("/") for write in self.writes()}
         if substitutes != self._substitutes:
@@ -119,8 +121,8 @@ class Mirror:
     def _make(self, path: str) -> None:
         copy, state = self.root + path, None
         if path in self._substitutes:
-            write_substitute(path, copy, self._substitutes[path])
-            state = os.stat(copy).st_ctime_ns
+            write_substitute(path, copy, content := self._substitutes[path])
+            state = os.stat(copy).st_ctime_ns if isinstance(content, bytes) else None
         elif path in self.plan.shared:
             os.symlink(path, copy)
         elif path in self._made:

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 
 from recrash.model.attempt import Effect, ViewKind, Write
+from recrash.model.errors import CannotRun
 from recrash.model.job import Prepared
 from recrash.system import system
 from recrash.workspace.files import absolute_paths_in
@@ -82,9 +83,16 @@ class OverlayView(View):
 
     def reset(self, prepared: Prepared) -> None:
         shared = existing(set(prepared.repro.share) - self._allowed.keys())
-        made_for = (_real_files_of(prepared), shared, set(prepared.substitutes))
+        contents = {p: new for p, new in prepared.substitutes.items() if isinstance(new, bytes)}
+        made_for = (
+            _real_files_of(prepared),
+            shared,
+            {**prepared.substitutes, **dict.fromkeys(contents, b"")},
+        )
         if self._layers and made_for == self._made_for and not any(self.writes()):
-            for path, content in prepared.substitutes.items():
+            for path, content in contents.items():
+                if not self._layers.upper_of(path):
+                    raise CannotRun(f"{path} is not in the view, so nothing can stand in for it")
                 with self.entered():
                     write_substitute(path, path, content)
                 self._remember(self._layers.upper_of(path))
@@ -201,7 +209,7 @@ class OverlayView(View):
 
     def _folders_to_open(self, prepared: Prepared) -> list[str]:
         """Those that are made in the overlay beforehand, so that it need not copy them."""
-        named = [*prepared.substitutes, *self._allowed]
+        named = [*set(map(os.path.dirname, prepared.substitutes)), *self._allowed]
         cwd = prepared.repro.cwd
         likely = [home_folder(), tempfile.gettempdir(), "/var/tmp", self._slot, cwd or "/"]
         likely += absolute_paths_in(prepared)  # looking at one also has it automounted
@@ -233,6 +241,8 @@ class OverlayView(View):
         for path, content in prepared.substitutes.items():
             if copy := inside(path):
                 write_substitute(path, copy, content)
+                if content is None:
+                    os.mknod(copy, stat.S_IFCHR)  # how an overlay marks a deleted file
                 self._remember(copy)
 
     def _remember(self, copy: str) -> None:

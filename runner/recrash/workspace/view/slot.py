@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from recrash.model.attempt import Attempt, Effect, Outcome, Write
+from recrash.model.errors import CannotRun
 from recrash.model.job import Environment, Job, Prepared
 from recrash.model.repro import Repro
 from recrash.system import system
@@ -113,6 +114,10 @@ class SlotView:
             view.close()
 
     def _reset_view(self, prepared: Prepared) -> View:
+        for shared in prepared.repro.share:
+            if any(is_within(path, shared) for path in prepared.substitutes):
+                problem = f"{shared} is shared, so attempts cannot be shown other files in it"
+                raise CannotRun(problem, "Share only what the program writes.")
         if prepared.repro.real_files:
             # What stands in for a file is never written over the real one.
             needs_copy = bool(prepared.substitutes)

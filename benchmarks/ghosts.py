@@ -1,0 +1,81 @@
+"""Scores `recrash explain` on results that differ, on leaks and on bad inputs.
+
+python benchmarks/ghosts.py [NAME_OR_KIND...]
+
+Each is explained once with the default budget and -j 2. A leak is also run under tracemalloc.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import yaml
+
+from places import recrash
+
+CASES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
+# Takes its snapshot at the end of the script, whose globals it keeps.
+TRACEMALLOC = """
+import linecache, runpy, tracemalloc
+tracemalloc.start()
+kept = runpy.run_path("job.py", run_name="__main__")
+for statistic in tracemalloc.take_snapshot().statistics("lineno")[:2]:
+    frame = statistic.traceback[0]
+    print("PLACE", linecache.getline(frame.filename, frame.lineno).strip() or frame.filename)
+"""
+
+
+def score(case, folder):
+    """Whether the factors are right, and whether a right line came first or second."""
+    Path(folder, "job.py").write_text(case["code"])
+    subprocess.run([sys.executable, "-c", case.get("data", "")], cwd=folder, check=True)
+    repro = {key: case[key] for key in ("python", "packages", "result", "memory") if key in case}
+    Path(folder, "job.yaml").write_text(yaml.safe_dump({"script": "job.py", "cwd": ".", **repro}))
+    (plain,) = recrash(folder, "run", "job.yaml", "-n", 1, "--results", "only-to-build")["repros"]
+    found = recrash(folder, "explain", "job.yaml", "-j", 2)
+    factors = sorted(cause["factor"] for cause in found["causes"])
+    places = [
+        [f"{p['file']}:{p['line']} {p['source']}" for p in c["places"]] for c in found["causes"]
+    ]
+    first = [place for each in places for place in each[:2]]
+    lines = case.get("lines", [])
+    is_right = factors == sorted(case["factors"])
+    has_line = bool(lines) and all(any(re.search(line, p) for p in first) for line in lines)
+    print(
+        f"{'ok  ' if is_right else 'MISS'} {'ok  ' if has_line else 'MISS' if lines else '-   '}",
+        f"{case['name']:24} {found['attempts']} attempts {found['seconds']:.0f} s",
+        factors,
+        [place.rpartition("-packages/")[2] for each in places for place in each],
+        flush=True,
+    )
+    if case["kind"] == "leak":
+        beside_tracemalloc(lines, plain, folder)
+    if "shrink" in case:
+        small = recrash(folder, "minimize", "job.yaml", "--data", case["shrink"], "-o", "small")
+        print(f"     minimize: {small['lines_before']} to {small['lines_after']}", end=" ")
+        print(f"{small['unit']} in {small['attempts']} attempts, confirmed: {small['confirmed']}")
+    return is_right, has_line
+
+
+def beside_tracemalloc(lines, plain, folder):
+    command, began = [plain["environment"]["python"], "-c", TRACEMALLOC], time.monotonic()
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    named = re.findall("^PLACE (.*)", done.stdout, re.MULTILINE)
+    is_right = any(re.search(lines[0], source) for source in named)
+    cost = (time.monotonic() - began) / plain["seconds"]
+    print(f"     tracemalloc: {'ok' if is_right else 'MISS'}, {cost:.1f} times as long {named}")
+
+
+if __name__ == "__main__":
+    totals = Counter()
+    for case in (c for c in CASES if {c["name"], c["kind"]} & set(sys.argv) or not sys.argv[1:]):
+        with tempfile.TemporaryDirectory() as folder:
+            is_right, has_line = score(case, folder)
+        totals.update({(case["kind"], n): v for n, v in enumerate((1, is_right, has_line))})
+    for kind in dict.fromkeys(kind for kind, _ in totals):
+        cases, factors, lines = (totals[kind, column] for column in range(3))
+        print(f"{kind}: of {cases}, the right factors for {factors} and the line for {lines}")

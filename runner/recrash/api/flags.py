@@ -1,0 +1,38 @@
+"""A repro with the flags laid over it."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from recrash.model.config import Options
+from recrash.model.errors import BadInput
+from recrash.model.outputs import ResultRule
+from recrash.model.repro import Repro
+
+
+def with_flags(repro: Repro, options: Options) -> Repro:
+    replaced: dict[str, Any] = {
+        name: value
+        for name in ("attempts", "timeout", "capture", "real_files", "memory")
+        if (value := getattr(options, name))
+    }
+    shared = (os.path.realpath(os.path.expanduser(path)) for path in options.share)
+    return replace(
+        repro,
+        share=(*repro.share, *shared),
+        fail_if_output=(*repro.fail_if_output, *options.fail_if_output),
+        fail_if_matches=(*repro.fail_if_matches, *options.fail_if_matches),
+        result=_result(repro, options),
+        **replaced,
+    )
+
+
+def _result(repro: Repro, options: Options) -> ResultRule | None:
+    rule = repro.result
+    if options.result or options.result_file:
+        rule = ResultRule(options.result, options.result_file, rule.tolerance if rule else 0.0)
+    if options.tolerance is None:
+        return rule
+    if not rule:
+        raise BadInput("--tolerance needs a result", "Give --result or --result-file.", repro.label)
+    return replace(rule, tolerance=options.tolerance)

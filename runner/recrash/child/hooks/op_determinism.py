@@ -1,0 +1,14 @@
+"""Asks TensorFlow and PyTorch, as each is imported, for results that no thread can change."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+tools: Any = None  # the helper sets it
+
+
+def install(_: str) -> None:
+    tools.when_imported("tensorflow", lambda tf: tf.config.experimental.enable_op_determinism())
+    tools.when_imported("torch", lambda t: t.use_deterministic_algorithms(True, warn_only=True))

@@ -1,0 +1,60 @@
+"""Whether a quantity that was measured over time is still growing at the end."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+Points = Sequence[tuple[float, float]]  # seconds and amount, in order of time
+
+_FEWEST_POINTS = 6
+_LATE = 0.6  # the share of the time that is looked at: most programs grow while they start
+_LAST = 0.12  # in which it must reach a new height
+_LEAST_STEP = 0.2  # of an even share of the rise
+
+
+class Rise(NamedTuple):
+    amount: float
+    seconds: float
+
+
+def until_released(points: Points) -> Points:
+    """Without the end, where a program gives back what it held."""
+    peak = max((amount for _, amount in points), default=0)
+    last = max((n for n, (_, amount) in enumerate(points) if amount >= 0.9 * peak), default=-1)
+    return points[: last + 1]
+
+
+def until_peak(points: Points, longest_rest: float) -> Points:
+    """Without a level stretch at the end, if that is at most this share of the time."""
+    if not points:
+        return points
+    low, peak = (extreme(amount for _, amount in points) for extreme in (min, max))
+    top = next(n for n, (_, amount) in enumerate(points) if peak - amount <= 0.02 * (peak - low))
+    rest, whole = (points[-1][0] - points[start][0] for start in (top, 0))
+    return points[: top + 1] if rest <= longest_rest * whole else points
+
+
+def late_rise(points: Points) -> Rise:
+    late = _from(points, _LATE)
+    return Rise(late[-1][1] - late[0][1], late[-1][0] - late[0][0]) if late else Rise(0, 0)
+
+
+def is_growing(points: Points, least: float) -> bool:
+    """Its floor rises through each third of the late stretch, and it ends on a new height."""
+    late, rise = _from(points, _LATE), late_rise(points)
+    if len(points) < _FEWEST_POINTS or len(late) < 3 or rise.amount < least:
+        return False
+    thirds = (late[len(late) * n // 3 : len(late) * (n + 1) // 3] for n in range(3))
+    first, second, third = (min(amount for _, amount in part) for part in thirds)
+    last = _from(points, _LAST)[1:] or points[-1:]
+    before, after = (max(a for _, a in part) for part in (points[: -len(last)], last))
+    least_step = _LEAST_STEP * rise.amount
+    is_steady = min(second - first, third - second) >= least_step / 3
+    return is_steady and after - before >= least_step * _LAST / _LATE
+
+
+def _from(points: Points, share: float) -> Points:
+    """The last share of the time, with the point just before it."""
+    if not points:
+        return points
+    start = points[-1][0] - share * (points[-1][0] - points[0][0])
+    return points[max((n for n, (time, _) in enumerate(points) if time <= start), default=0) :]
