@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from recrash.executors.local import LocalExecutor
 from recrash.model.attempt import Attempt, ViewKind
+from recrash.model.errors import CannotRun
 from recrash.model.job import Environment, Job, Prepared, Surroundings
 from recrash.model.repro import Repro, Step
 from recrash.system import read_proc, status_field, system
@@ -77,10 +78,21 @@ def _linux(executor: LocalExecutor) -> tuple[Check, ...]:
         Check("containment", True, "a process that left its session was found and killed")
         if contained
         else Check("containment", False, "a process that left its session was not found"),
+        _guard_allocator(),
         Check("fixed addresses", True, "address randomisation can be turned off for an attempt")
         if fixed.reason is None
         else Check("fixed addresses", False, *_problem_and_cure(fixed.reason)),
     )
+
+
+def _guard_allocator() -> Check:
+    from recrash.supervise.guard import library
+
+    try:
+        library()
+    except CannotRun as error:
+        return Check("guard allocator", False, error.problem, error.cure)
+    return Check("guard allocator", True, "it is built, for `allocator: guard`")
 
 
 _CORE_CURE = (

@@ -14,6 +14,7 @@ from recrash.api.suite import SuiteInvestigation, has_open_order
 from recrash.campaign import Progress
 from recrash.campaign.arm import Arm
 from recrash.factors import FACTORS
+from recrash.investigate.corruption import GuardSearch
 from recrash.investigate.explain import Mixer, Observations, RealSampler, Search, conclude
 from recrash.investigate.explain.observations import Stored
 from recrash.investigate.inputs import InputSearch
@@ -33,7 +34,7 @@ from recrash.spec.targets import CONFIG_NAME
 from recrash.workspace.output import Outputs
 
 _MOST_TESTS_ALONE = 3  # each takes a budget of its own
-_Special = PinSearch | LeakSearch | InputSearch
+_Special = PinSearch | GuardSearch | LeakSearch | InputSearch
 
 
 def explain(
@@ -130,6 +131,7 @@ def _investigate(
     places = PlaceSearch(search, sampler)
     # Each of these knows a kind of failure that no mix of settings would explain.
     specials: list[_Special] = [LeakSearch(search, sampler), InputSearch(search, sampler, repro)]
+    specials.insert(0, GuardSearch(search, sampler, log.crash if log else None))
     if repro.result:
         specials.insert(0, pins := PinSearch(search, sampler, repro.result))
         observed.listeners.append(pins.note)

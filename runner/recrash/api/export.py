@@ -91,6 +91,7 @@ def export_failure(
     portable = replace(portable, caveats=(*portable.caveats, *_doubts(trial)))
     report = _bug_report(failure, portable, bundle_path.name, folder)
     report = replace(report, explanation=explanation, bisection=bisection, small_case=small_case)
+    report = replace(report, variables=failure.attempt.variables if options.locals else ())
     report = _scrubbed(report, portable, redactor)
     files = {
         **_own_files(portable, explanation, render_bug_report(report), examples),

@@ -23,6 +23,7 @@ def with_flags(repro: Repro, options: Options) -> Repro:
         fail_if_output=(*repro.fail_if_output, *options.fail_if_output),
         fail_if_matches=(*repro.fail_if_matches, *options.fail_if_matches),
         result=_result(repro, options),
+        keeps_locals=options.locals,
         **replaced,
     )
 

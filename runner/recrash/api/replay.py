@@ -57,6 +57,8 @@ def replay(number: int, options: Options, debugger: str | None, say: Callable[[s
 
 def _surroundings(repro: Repro, attempt: Attempt, debugger: str | None) -> Surroundings:
     asked = surroundings_for(repro.factors)
+    if asked.guard and attempt.crash and attempt.crash.block:
+        asked = replace(asked, guard=attempt.crash.block.setting)
     if attempt.warm and attempt.hash_seed is not None:  # its parent's, and not that of its seed
         asked = replace(asked, env={"PYTHONHASHSEED": str(attempt.hash_seed), **asked.env})
     return replace(asked, hooks={"debugger": True, **asked.hooks}) if debugger == "pdb" else asked

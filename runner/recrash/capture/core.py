@@ -4,10 +4,11 @@ import bisect
 import os
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import BinaryIO
 
 from recrash.capture.evidence import Death, Stacks
-from recrash.capture.hang import Sampled, choose_thread, common_stacks
+from recrash.capture.hang import Sampled, choose_thread, common_stacks, stacks_of
 from recrash.capture.ptrace import SignalInfo
 from recrash.capture.snapshot import AddressSpace, Region, Registers, Snapshot
 from recrash.capture.stacks import StackReader
@@ -77,14 +78,16 @@ class Core:
         for _, flags, _, start, _, _, size, _ in self._loads:
             yield Region(start, start + size, bool(flags & 1), *files.get(start, (0, "")))
 
-    def _reader(self) -> StackReader:
+    def _reader(self, variables: bool) -> StackReader:
         space = AddressSpace(self._regions())
         path = f"/proc/self/fd/{self._file.fileno()}"  # its name may be gone already
-        return StackReader(Snapshot(self.pid, space, self._read, self._registers, {}, path))
+        return StackReader(
+            Snapshot(self.pid, space, self._read, self._registers, {}, path, variables)
+        )
 
-    def death(self) -> Death:
+    def death(self, variables: bool = False) -> Death:
         tid, registers = next(iter(self._registers.items()))
-        with self._reader() as reader:
+        with self._reader(variables) as reader:
             frames = reader.unwinder.frames(registers)
             handlers = [index for index, frame in enumerate(frames) if frame.interrupted]
             if handlers and self.signal.sender == self.pid:  # a handler raised it again
@@ -92,13 +95,13 @@ class Core:
             stacks = reader.death(tid, frames, self.signal.address)
         return Death(self.pid, self.name, self.signal.number, self.signal.address, stacks)
 
-    def hang(self) -> Stacks:
-        with self._reader() as reader:
+    def hang(self, variables: bool = False) -> Stacks:
+        with self._reader(variables) as reader:
             threads = [Sampled(self.pid, [stack]) for stack in reader.threads({})]
         stuck = choose_thread(threads)
-        records = tuple(t.samples[0].record(self.pid, t is stuck) for t in threads)
         note = "a core file shows one instant, so a busy loop may be caught at different places"
-        return Stacks("core", records, *common_stacks(stuck.samples), notes=(note,))
+        found = stacks_of(threads, stuck, *common_stacks(stuck.samples))
+        return replace(found, source="core", notes=(note,))
 
 
 def _split_notes(data: bytes) -> Iterator[tuple[int, bytes]]:

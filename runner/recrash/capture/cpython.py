@@ -4,6 +4,8 @@ The usual builds of 3.7 to 3.14 are read here, in well under a millisecond and w
 crash on a corrupted heap. pystack, which takes longer than a small attempt, reads the others.
 """
 
+import contextlib
+import itertools
 import os
 import struct
 from collections.abc import Iterator, Mapping
@@ -12,12 +14,14 @@ from dataclasses import dataclass, replace
 from recrash.capture import elf
 from recrash.capture.cpython_layout import FIRST_EXPORTS, LAYOUTS, Layout, line_number
 from recrash.capture.snapshot import MACHINE, Module, Snapshot
+from recrash.capture.variables import MOST_VARIABLES, Objects, Unreadable
 from recrash.model.crash import PythonFrame
 
 MAX_FRAMES = 1100
 _MAX_STATES = 10_000  # a corrupted list can be a circle
 _TID_IN_PTHREAD = {"x86_64": 720, "aarch64": 208}.get(MACHINE, 0)  # in glibc
 _OWNED_BY_C_STACK = 3
+_MOST_WITH_VARIABLES = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +29,10 @@ class Activation:
     frame: PythonFrame
     from_native: bool  # the outermost of the frames that one call of the evaluation loop runs
     position_address: int | None = None  # of the word that says which instruction is running
+    variables: tuple[tuple[str, str], ...] = ()  # where they were asked for
 
 
 PythonStacks = Mapping[int, list[Activation]]  # by thread id, innermost first
-
-
-class _Unreadable(Exception):
-    pass
 
 
 def find_interpreter(snapshot: Snapshot) -> Module | None:
@@ -39,7 +40,7 @@ def find_interpreter(snapshot: Snapshot) -> Module | None:
     modules = snapshot.space.modules
     named = [m for m in modules if os.path.basename(m.path).startswith(("libpython", "python"))]
     for module in (*named, *modules[:1]):
-        if "_PyEval_EvalFrameDefault" in elf.python_exports(module.path):
+        if "_PyEval_EvalFrameDefault" in elf.exports(module.path):
             return module
     return None
 
@@ -48,25 +49,39 @@ def read_python_stacks(
     snapshot: Snapshot, interpreter: Module, notes: list[str]
 ) -> PythonStacks | None:
     """None if this build is not one that is known here."""
-    exports = elf.python_exports(interpreter.path)
     try:
-        runtime = interpreter.start + exports["_PyRuntime"]
-        layout = _layout(snapshot, runtime, exports)
-        reader = _Reader(snapshot, layout, interpreter.start + exports["PyCode_Type"])
+        reader, runtime = _reader_of(snapshot, interpreter)
         return reader.stacks(runtime, notes)
-    except (_Unreadable, KeyError):
+    except (Unreadable, KeyError):
         return None
+
+
+def frame_at(
+    snapshot: Snapshot, interpreter: Module, code: int, position: int
+) -> PythonFrame | None:
+    """From two words that a frame once held. None if its code has been freed since."""
+    try:
+        return _reader_of(snapshot, interpreter)[0].place(code, position)
+    except (Unreadable, KeyError):
+        return None
+
+
+def _reader_of(snapshot: Snapshot, interpreter: Module) -> tuple["_Reader", int]:
+    exports = elf.exports(interpreter.path)
+    runtime = interpreter.start + exports["_PyRuntime"]
+    layout = _layout(snapshot, runtime, exports)
+    return _Reader(snapshot, layout, interpreter.start + exports["PyCode_Type"]), runtime
 
 
 def _layout(snapshot: Snapshot, runtime: int, exports: Mapping[str, int]) -> Layout:
     header = snapshot.read(runtime, 80)
     if len(header) < 80:
-        raise _Unreadable
+        raise Unreadable
     if not header.startswith(b"xdebugpy"):
         return LAYOUTS[next(minor for minor, symbol in FIRST_EXPORTS if symbol in exports)]
     _, version, free_threaded, _, _, first, _, _, following, threads = struct.unpack("10Q", header)
     if free_threaded:
-        raise _Unreadable
+        raise Unreadable
     layout = LAYOUTS[version >> 16 & 0xFF]
     return replace(layout, interpreters=first, next_interpreter=following, threads=threads)
 
@@ -75,6 +90,8 @@ class _Reader:
     def __init__(self, snapshot: Snapshot, layout: Layout, code_type: int) -> None:
         self._snapshot, self._layout, self._code_type = snapshot, layout, code_type
         self._places: dict[tuple[int, int], PythonFrame] = {}
+        self._objects = Objects(self._bytes, layout)
+        self._word, self._text = self._objects.word, self._objects.text
 
     def stacks(self, runtime: int, notes: list[str]) -> PythonStacks:
         stacks: dict[int, list[Activation]] = {}
@@ -85,10 +102,10 @@ class _Reader:
                 try:
                     for activation in self._activations(state) if tid else ():
                         stacks.setdefault(tid, []).append(activation)
-                except _Unreadable:
+                except Unreadable:
                     unreadable = True  # what was read further in still stands
         if unreadable and not stacks:
-            raise _Unreadable
+            raise Unreadable
         if unreadable:
             notes.append("a Python stack could be read only in part")
         return stacks
@@ -96,11 +113,8 @@ class _Reader:
     def _bytes(self, address: int, size: int) -> bytes:
         data = self._snapshot.read(address, size) if 0 <= size < 1 << 24 else None
         if data is None or len(data) < size:
-            raise _Unreadable
+            raise Unreadable
         return data
-
-    def _word(self, address: int) -> int:
-        return _field(self._bytes(address, 8), 0)
 
     def _chain(self, head: int, link: int) -> Iterator[int]:
         seen = {0}
@@ -123,14 +137,17 @@ class _Reader:
         address = self._word(state + layout.frame)
         if layout.frame_in_cframe is not None and address:
             address = self._word(address + layout.frame_in_cframe)
-        for _ in range(MAX_FRAMES):
+        for depth in range(MAX_FRAMES):
             if not address:
                 return
             frame = self._bytes(address, max(layout.position + 8, layout.owner + 1))
             back = _field(frame, layout.back)
             if layout.minor < 12 or frame[layout.owner] < _OWNED_BY_C_STACK:
-                place = self._place(frame)
-                yield Activation(place, self._from_native(frame, back), address + layout.position)
+                place = self.place(_field(frame, layout.code), _field(frame, layout.position))
+                is_wanted = self._snapshot.wants_variables and depth < _MOST_WITH_VARIABLES
+                variables = self._variables(address, place) if is_wanted else ()
+                from_native = self._from_native(frame, back)
+                yield Activation(place, from_native, address + layout.position, variables)
             address = back
 
     def _from_native(self, frame: bytes, back: int) -> bool:
@@ -141,13 +158,18 @@ class _Reader:
             return bool(frame[layout.owner])  # `is_entry`
         return self._bytes(back + layout.owner, 1)[0] >= _OWNED_BY_C_STACK
 
-    def _place(self, frame: bytes) -> PythonFrame:
-        layout = self._layout
-        code = _field(frame, layout.code) & ~7  # 3.14 tags its pointers
+    def _variables(self, frame: int, place: PythonFrame) -> tuple[tuple[str, str], ...]:
+        with contextlib.suppress(Unreadable):
+            found = self._objects.variables(frame, place.function == "<module>")
+            return tuple(itertools.islice(found, MOST_VARIABLES))
+        return ()
+
+    def place(self, code: int, position: int) -> PythonFrame:
+        layout, code = self._layout, code & ~7  # 3.14 tags its pointers
         if layout.minor >= 11:
-            offset = _field(frame, layout.position) - code - layout.instructions
+            offset = position - code - layout.instructions
         else:
-            offset = struct.unpack_from("i", frame, layout.position)[0] << (layout.minor == 10)
+            offset = struct.unpack("i4x", struct.pack("Q", position))[0] << (layout.minor == 10)
         if (code, offset) not in self._places:
             self._places[code, offset] = self._read_place(code, offset)
         return self._places[code, offset]
@@ -156,7 +178,7 @@ class _Reader:
         layout = self._layout
         code = self._bytes(address, layout.line_table + 8)
         if _field(code, 8) != self._code_type:
-            raise _Unreadable
+            raise Unreadable
         table = _field(code, layout.line_table)
         lines = self._bytes(table + 32, self._word(table + 16))
         first_line = struct.unpack_from("i", code, layout.first_line)[0]
@@ -165,16 +187,6 @@ class _Reader:
             self._text(_field(code, layout.filename)),
             line_number(layout.minor, lines, first_line, offset),
         )
-
-    def _text(self, address: int) -> str | None:
-        header = self._bytes(address, 40)
-        length, state = _field(header, 16), header[32]
-        width, compact, is_ascii = state >> 2 & 7, state & 32, state & 64
-        encoding = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}.get(width)
-        if not compact or encoding is None:
-            return None
-        start = self._layout.ascii_text if is_ascii else self._layout.wide_text
-        return self._bytes(address + start, length * width).decode(encoding, "replace")
 
 
 def _field(record: bytes, offset: int) -> int:

@@ -23,12 +23,15 @@ class Layout:
     code: int = 32
     position: int = 104
     owner: int = 0
+    globals: int = 48
+    locals: int = 360
     # In a code object.
     filename: int = 104
     name: int = 112
     first_line: int = 40
     line_table: int = 120
     instructions: int = 0
+    local_names: int = 72
     # In a string.
     ascii_text: int = 48
     wide_text: int = 72
@@ -37,22 +40,23 @@ class Layout:
 _3_11 = Layout(
     11, 40, threads=16, pthread=152, frame=56, frame_in_cframe=8, back=48, position=56, owner=68,
     filename=112, name=120, first_line=72, line_table=136, instructions=184,
+    globals=8, locals=72, local_names=96,
 )  # fmt: skip
 _3_12 = replace(
     _3_11, minor=12, threads=72, pthread=136, frame_in_cframe=0, back=8, code=0, owner=70,
-    first_line=68, instructions=192, ascii_text=40, wide_text=56,
+    first_line=68, instructions=192, ascii_text=40, wide_text=56, globals=24,
 )  # fmt: skip
 _3_13 = replace(_3_12, minor=13, pthread=152, frame=72, frame_in_cframe=None, instructions=200)
 
 LAYOUTS = {
-    7: Layout(7, 24, filename=96, name=104, first_line=36, line_table=112),
+    7: Layout(7, 24, filename=96, name=104, first_line=36, line_table=112, local_names=64),
     8: Layout(8),
     9: Layout(9),
-    10: Layout(10, position=96),
+    10: Layout(10, position=96, locals=352),
     11: _3_11,
     12: _3_12,
     13: _3_13,
-    14: replace(_3_13, minor=14, owner=74, instructions=208),
+    14: replace(_3_13, minor=14, owner=74, instructions=208, locals=80),
 }
 
 # A symbol that each version was the first to export, newest first.

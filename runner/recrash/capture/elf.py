@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from recrash.parse import demangle
 
-_SYMTAB, _DYNSYM, _PT_LOAD = 2, 11, 1
+_SYMTAB, _NOBITS, _DYNSYM, _PT_LOAD = 2, 8, 11, 1
 _FUNCTION_TYPES = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
 _SYMBOL = struct.Struct("<IBBHQQ")
 _SECTION = struct.Struct("<IIQQQQI")
@@ -23,12 +23,14 @@ _SECTION = struct.Struct("<IIQQQQI")
 _CLONE = re.compile(r"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias|warm)(\.\d+)*)+$|@.*")
 _BLOCK_BITS = 14
 MAX_FILES = 512
+_DEBUG_FILES = "/usr/lib/debug"
 
 
 @dataclass(slots=True)
 class _Known:
     functions: dict[int, str | None] = field(default_factory=dict)
     exports: Mapping[str, int] | None = None
+    debug: list[tuple[str, int]] | None = None
 
 
 # Keyed by name, size and time, so that each attempt's copy of a library counts as the same file.
@@ -45,14 +47,45 @@ def functions_at(path: str, offsets: Collection[int]) -> Mapping[int, str | None
     return known
 
 
-def python_exports(path: str) -> Mapping[str, int]:
-    """The offsets of the exported symbols of Python's C API."""
+def exports(path: str) -> Mapping[str, int]:
+    """The offsets of the exported symbols of Python's C API, and of the guard allocator."""
     known = _known_of(path)
     if known.exports is None:
         known.exports = {}
         with _opened(path) as elf:
-            known.exports = elf.exports((b"Py", b"_Py")) if elf else {}
+            known.exports = elf.exports((b"Py", b"_Py", b"rec")) if elf else {}
     return known.exports
+
+
+def debug_file(path: str) -> tuple[str, int] | None:
+    """The file with its debug information, and what to add to an offset to get an address there."""
+    known = _known_of(path)
+    if known.debug is None:
+        known.debug = []
+        with _opened(path) as elf:
+            candidates = (path, *_separate_files(path, elf)) if elf else ()
+            if found := next(filter(_has_debug_information, candidates), None):
+                known.debug = [("" if found == path else found, elf.base if elf else 0)]
+    return next(((found or path, base) for found, base in known.debug), None)
+
+
+def _separate_files(path: str, elf: "_Elf") -> Iterator[str]:
+    """Where gdb looks for them."""
+    if build := elf.section(b".note.gnu.build-id")[16:].hex():
+        yield f"{_DEBUG_FILES}/.build-id/{build[:2]}/{build[2:]}.debug"
+    if name := os.fsdecode(elf.section(b".gnu_debuglink").partition(b"\0")[0]):
+        folder = os.path.dirname(path)
+        for beside in (folder, f"{folder}/.debug", _DEBUG_FILES + folder):
+            with _opened(f"{beside}/{name}") as other:
+                # One from another build would give wrong lines.
+                if other and other.section(b".note.gnu.build-id")[16:].hex() == build:
+                    yield f"{beside}/{name}"
+
+
+def _has_debug_information(path: str) -> bool:
+    with _opened(path) as elf:
+        return bool(elf and elf.section(b".debug_line", most=1))
+    return False
 
 
 def _known_of(path: str) -> _Known:
@@ -79,7 +112,7 @@ class _Elf:
         )
         # By the first segment alone: patchelf adds others anywhere in the file.
         start, at = min((start, at) for kind, _, at, start in segments if kind == _PT_LOAD)
-        self._base = start - at
+        self.base = start - at
         self._sections = [
             _SECTION.unpack_from(data, sections + n * section_size) for n in range(count)
         ]
@@ -92,20 +125,27 @@ class _Elf:
                     return start, start + size, self._sections[names][4]
         return 0, 0, 0
 
+    def section(self, wanted: bytes, most: int = 4096) -> bytes:
+        names = self._sections[struct.unpack_from("<H", self._data, 62)[0]][4]
+        for name, kind, _, _, start, size, _ in self._sections:
+            if kind != _NOBITS and self._name(names + name) == wanted:
+                return self._data[start : start + min(size, most)]
+        return b""
+
     def _name(self, at: int) -> bytes:
         return self._data[at : self._data.find(b"\0", at)]
 
     def exports(self, prefixes: tuple[bytes, ...]) -> dict[str, int]:
         start, end, names = self._table(_DYNSYM)
         return {
-            self._name(names + name).decode("latin-1"): value - self._base
+            self._name(names + name).decode("latin-1"): value - self.base
             for name, _, _, section, value, _ in _SYMBOL.iter_unpack(self._data[start:end])
             if section and self._data[names + name : names + name + 3].startswith(prefixes)
         }
 
     def functions_at(self, offsets: list[int]) -> dict[int, str]:
         start, end, names = self._table(_SYMTAB, _DYNSYM)
-        addresses = [offset + self._base for offset in offsets]
+        addresses = [offset + self.base for offset in offsets]
         found: dict[int, list[bytes]] = {}
         for index in self._near(addresses, start, end):
             name, info, _, section, value, size = _SYMBOL.unpack_from(self._data, index)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from recrash.model.attempt import Thread
-from recrash.model.crash import Crash, NativeFrame, PythonFrame
+from recrash.model.attempt import Thread, Variables
+from recrash.model.crash import Block, Crash, NativeFrame, PythonFrame
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +15,8 @@ class Stacks:
     python: tuple[PythonFrame, ...] = ()
     native: tuple[NativeFrame, ...] = ()
     notes: tuple[str, ...] = ()
+    variables: tuple[Variables, ...] = ()
+    block: Block | None = None
 
 
 @dataclass(frozen=True, slots=True)

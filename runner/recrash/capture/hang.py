@@ -8,12 +8,13 @@ import itertools
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from recrash.capture.cpython import Activation
 from recrash.capture.evidence import Stacks
 from recrash.capture.snapshot import LiveMemory
+from recrash.capture.source_lines import with_lines
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER, StackReader, ThreadStack
 from recrash.capture.tracer import Tracer, was_running
 from recrash.model.crash import NativeFrame, PythonFrame
@@ -64,13 +65,12 @@ def capture_hang(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stacks |
         return None
     _measure_cpu(threads, run_on)
     stuck = choose_thread(list(threads.values()))
-    records = tuple(t.samples[0].record(t.pid, t is stuck) for t in threads.values())
     if not stuck.busy:
-        return Stacks("ptrace", records, *common_stacks(_asleep(stuck.samples)))
+        return stacks_of(threads.values(), stuck, *common_stacks(_asleep(stuck.samples)))
     activations = _common_python(stuck.samples)
     loop = _outermost_moving(tracer, stuck, activations, run_on)
     if loop is not None:
-        return Stacks("ptrace", records, tuple(a.frame for a in activations[loop:]))
+        return stacks_of(threads.values(), stuck, tuple(a.frame for a in activations[loop:]))
     deadline = time.monotonic() + SAMPLING_SECONDS
     tid = stuck.samples[0].tid
     for _ in range(CLOSE_LOOKS):
@@ -80,7 +80,7 @@ def capture_hang(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stacks |
             run_on(0.002)
         if time.monotonic() > deadline:
             break
-    return Stacks("ptrace", records, *common_stacks(stuck.samples))
+    return stacks_of(threads.values(), stuck, *common_stacks(stuck.samples))
 
 
 def capture_threads(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stacks:
@@ -95,10 +95,20 @@ def capture_threads(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stack
             _sample(tracer, pid, threads)
     in_python = [t for t in threads.values() if t.pid == largest[0] and t.samples[0].python]
     growing = choose_thread(in_python) if in_python else None
-    records = tuple(t.samples[0].record(t.pid, t is growing) for t in threads.values())
-    return Stacks(
-        "ptrace", records, growing.samples[0].python[-_shared(growing) :] if growing else ()
-    )
+    python = growing.samples[0].python[-_shared(growing) :] if growing else ()
+    return stacks_of(threads.values(), growing, python)
+
+
+def stacks_of(
+    threads: Iterable[Sampled],
+    blamed: Sampled | None,
+    python: tuple[PythonFrame, ...],
+    native: tuple[NativeFrame, ...] = (),
+) -> Stacks:
+    records = tuple(each.samples[0].record(each.pid, each is blamed) for each in threads)
+    first = blamed.samples[0] if blamed else None
+    native = with_lines(native, first.paths) if first else native
+    return Stacks("ptrace", records, python, native, variables=first.variables if first else ())
 
 
 def _shared(thread: Sampled) -> int:

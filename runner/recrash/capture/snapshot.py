@@ -105,6 +105,7 @@ class Snapshot:
     registers: Mapping[int, Registers]  # by thread id
     names: Mapping[int, str]
     core_file: str | None = None
+    wants_variables: bool = False
 
 
 class LiveMemory:

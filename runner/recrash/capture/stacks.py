@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from recrash.capture import elf
-from recrash.capture.cpython import Activation, find_interpreter, read_python_stacks
+from recrash.capture.cpython import Activation, find_interpreter, frame_at, read_python_stacks
 from recrash.capture.evidence import Stacks
+from recrash.capture.guard import blamed_block
 from recrash.capture.pystack_fork import read_with_pystack
 from recrash.capture.snapshot import Module, Registers, Snapshot
+from recrash.capture.source_lines import Paths, calls_with_lines, with_lines
 from recrash.capture.unwind import MAX_FRAMES, Frame, Unwinder
-from recrash.model.attempt import Call, Thread
+from recrash.model.attempt import Call, Thread, Variables
 from recrash.model.crash import NativeFrame, PythonFrame
 
 EVALUATION_LOOP = "_PyEval_EvalFrameDefault"
@@ -31,6 +33,7 @@ class ThreadStack:
     name: str | None
     calls: tuple[Call, ...]
     activations: tuple[Activation, ...]
+    paths: Paths
 
     @property
     def python(self) -> tuple[PythonFrame, ...]:
@@ -41,7 +44,11 @@ class ThreadStack:
         return tuple(call.native for call in self.calls if call.native)
 
     def record(self, pid: int, crashed: bool) -> Thread:
-        return Thread(pid, self.tid, self.name, crashed, self.calls)
+        return Thread(pid, self.tid, self.name, crashed, calls_with_lines(self.calls, self.paths))
+
+    @property
+    def variables(self) -> tuple[Variables, ...]:
+        return tuple(Variables(a.frame, a.variables) for a in self.activations if a.variables)
 
 
 class StackReader:
@@ -50,6 +57,7 @@ class StackReader:
         self.unwinder = Unwinder(snapshot)
         self.interpreter = find_interpreter(snapshot)
         self.notes: list[str] = []
+        self._paths = {module_name(module): module.path for module in snapshot.space.modules}
 
     def __enter__(self) -> Self:
         return self
@@ -61,13 +69,13 @@ class StackReader:
         """`frames` are those of the thread that died."""
         threads = self.threads({tid: frames})
         blamed = next(thread for thread in threads if thread.tid == tid)
-        python, native = blamed.python, blamed.native
+        python, native, variables = blamed.python, blamed.native, blamed.variables
         if _overflowed(self.snapshot.registers[tid], fault_address, len(frames)):
             self.notes.append("the thread's stack overflowed")
             native = _from_recursion(native)
             python = _from_recursion(python)
         if not python and (waiting := _waiting_in_native_code(threads, blamed)):
-            python = waiting.python
+            python, variables = waiting.python, waiting.variables
             self.notes.append(
                 "the thread that died ran no Python: the Python stack is another thread's"
             )
@@ -77,7 +85,18 @@ class StackReader:
             self.notes.append("the native stack could not be read")
         records = tuple(thread.record(self.snapshot.pid, thread is blamed) for thread in threads)
         source = "core" if self.snapshot.core_file else "ptrace"
-        return Stacks(source, records, python, native, tuple(self.notes))
+        block = blamed_block(self.snapshot, fault_address, self._calls_at, self._python_frame)
+        native = with_lines(native, self._paths)
+        return Stacks(source, records, python, native, tuple(self.notes), variables, block)
+
+    def _calls_at(self, addresses: Sequence[int]) -> tuple[NativeFrame, ...]:
+        named = self._name(set(addresses))
+        return with_lines([named[address] for address in addresses], self._paths)
+
+    def _python_frame(self, code: int, position: int) -> PythonFrame | None:
+        return (
+            frame_at(self.snapshot, self.interpreter, code, position) if self.interpreter else None
+        )
 
     def threads(
         self, given: Mapping[int, Sequence[Frame]], only: Collection[int] | None = None
@@ -95,6 +114,7 @@ class StackReader:
                 self.snapshot.names.get(tid),
                 self._interleave([named[frame.address] for frame in frames], python.get(tid, [])),
                 tuple(python.get(tid, ())),
+                self._paths,
             )
             for tid, frames in unwound.items()
         ]

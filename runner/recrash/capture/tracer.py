@@ -37,9 +37,11 @@ class Tracer:
         on_death: Callable[[Death], None],
         on_exit: Callable[[int], None],
         has_last_words: Callable[[int], bool],
+        wants_variables: bool = False,
     ) -> None:
         """`has_last_words(pid)`: whether a failing exit follows a runtime's fatal message."""
         self._on_death, self._on_exit, self._has_last_words = on_death, on_exit, has_last_words
+        self._wants_variables = wants_variables
         # Statuses that were collected while a process was being stopped, and still need handling.
         self.backlog: deque[tuple[int, int]] = deque()
         self._handled: dict[int, _Fault] = {}  # each thread's latest fault that had a handler
@@ -181,7 +183,8 @@ class Tracer:
             for tid in registers
         }
         with contextlib.closing(LiveMemory(stopped or next(iter(registers), pid))) as memory:
-            yield Snapshot(pid, memory.address_space(), memory.read, registers, names)
+            space = memory.address_space()
+            yield Snapshot(pid, space, memory.read, registers, names, None, self._wants_variables)
 
     def _stop_threads(self, pid: int, stopped: int | None) -> dict[int, Registers]:
         try:

@@ -18,6 +18,7 @@ else:
 
 FOLDER = os.path.dirname(__file__)
 MAX_ENTRIES_OF_A_KIND = 20
+MAX_THREAD_NAMES = 10_000
 # A repro may replace these with mocks.
 _open, _write, _close, _stat, _getpid = os.open, os.write, os.close, os.stat, os.getpid
 _APPENDING = os.O_WRONLY | os.O_APPEND
@@ -64,6 +65,7 @@ class Journal:
         self.exit: Any = None
         self.describe: Any = None
         self.counts: Any = {}
+        self.settings: Any = {}
 
     def write(self, *entry: Any) -> None:
         try:
@@ -80,8 +82,14 @@ class Journal:
             status = _stat(path)
             path = path if path.startswith("/") else os.path.abspath(path)
             self.write("loaded", path, status.st_mtime_ns, status.st_size)
+            if path.endswith("/asyncio/futures.py"):  # by when asyncio.events has been imported
+                self.watch_tasks()
         except Exception:  # an import must never fail for this
             pass
+
+    def watch_tasks(self) -> None:
+        if self.settings.get("timeout") and "asyncio.events" in sys.modules:
+            load("tasks").watch(self, self.settings["timeout"])
 
     def raised(self, where: str, error: Any, detail: Any = None) -> None:
         self.counts[where] = self.counts.get(where, 0) + 1
@@ -94,6 +102,8 @@ class Journal:
 
     def described(self, error: Any) -> Any:
         self.describe = self.describe or load("describe")
+        if self.settings.get("locals") and error.__traceback__:
+            self.write("variables", None, *load("variables").of_traceback(error.__traceback__))
         return self.describe.exception(error, FOLDER)
 
     def asked_to_exit(self, status: Any, frame: Any) -> None:
@@ -109,6 +119,8 @@ class Journal:
 
     def at_exit(self) -> None:
         self.check_uncaught()  # for a repro that sets a hook of its own
+        if self.settings.get("lists_native_code") and _has_native_code():
+            self.write("native code", None, None, None)
         if self.exit:
             self.write("exit", _getpid(), *self.exit)
 
@@ -121,6 +133,14 @@ class Journal:
             return
         self.uncaught = error
         self.raised("uncaught", error)
+
+
+def _has_native_code() -> bool:
+    modules = [module for module in list(sys.modules.values()) if type(module) is type(sys)]
+    files = [str(vars(module).get("__file__")) for module in modules]
+    return "ctypes" in sys.modules or any(
+        f.endswith(".so") and "lib-dynload" not in f for f in files
+    )
 
 
 class _Exit:
@@ -179,8 +199,19 @@ def _watch_threads(journal: Journal) -> None:
         journal.raised("thread" if in_thread else "unraisable", args.exc_value)
         print_unraisable(args)
 
-    low_level._excepthook = excepthook
+    def get_native_id() -> int:
+        """Each new thread asks this, which is the one time that it can be named."""
+        caller, number = sys._getframe(1), int(real_native_id())
+        if caller.f_code.co_name == "_set_native_id":
+            journal.counts["named"] = journal.counts.get("named", 0) + 1
+            if journal.counts["named"] <= MAX_THREAD_NAMES and number != _getpid():
+                journal.write("thread name", number, f"{caller.f_locals['self'].name}", None)
+        return number
+
+    real_native_id = low_level.get_native_id
+    low_level._excepthook, low_level.get_native_id = excepthook, get_native_id
     if threading:
+        threading.get_native_id = get_native_id
         threading.excepthook = threading.__excepthook__ = excepthook
     sys.unraisablehook = sys.__unraisablehook__ = unraisablehook
 
@@ -240,6 +271,8 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
     if settings["import_from"]:
         sys.path.insert(0, settings["import_from"])
     if journal:
+        journal.settings = settings
+        journal.watch_tasks()
         # As on a terminal. Otherwise the last lines before a native crash would be lost.
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         if settings["script"]:

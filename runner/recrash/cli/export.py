@@ -13,9 +13,12 @@ from recrash.model.config import Options
     metavar="NAME",
     help="Write NAME.md and NAME.tar.gz. NAME.zip makes a zip.",
 )
+@click.option("--locals", "with_locals", is_flag=True, help="Put the kept variables in the report.")
 @format_option("table", "json", "markdown")
 @with_options("test", "force", "budget", "jobs", *STORE_FLAGS)
-def command(subject: str | None, output: str | None, options: Options, format: str) -> None:
+def command(
+    subject: str | None, output: str | None, with_locals: bool, options: Options, format: str
+) -> None:
     """Write a bug report, and a bundle that reproduces the failure on another machine.
 
     With nothing named, it is the latest run's failure. It runs the repro to see which files it
@@ -26,6 +29,7 @@ def command(subject: str | None, output: str | None, options: Options, format: s
       recrash export
       recrash export albert-save -o issue.zip
     """
+    from dataclasses import replace
     from pathlib import Path
 
     from recrash.api.export import export_failure
@@ -34,7 +38,7 @@ def command(subject: str | None, output: str | None, options: Options, format: s
     from recrash.report.document import render_json
 
     with terminal_progress() as progress:
-        exported = export_failure(subject, output, options, progress)
+        exported = export_failure(subject, output, replace(options, locals=with_locals), progress)
     if format == "markdown":
         emit(Path(exported.report).read_text(encoding="utf-8").rstrip())
     else:

@@ -65,6 +65,9 @@ _FLAGS = {
         type=_Quantity("share", units.parse_tolerance),
         help="By how much a result's numbers may differ, such as 1e-6.",
     ),
+    "locals": click.option(
+        "--locals", is_flag=True, help="Keep the failing frames' variables, for `show`."
+    ),
     "capture": click.option(
         "--capture",
         type=click.Choice(["auto", "ptrace", "core", "output"]),

@@ -30,7 +30,7 @@ from recrash.model.text import printable
 @click.option(
     "--format", type=click.Choice(list(RUN_FORMATS)), help="Default: the config's, or table."
 )
-@with_options(*SAMPLING_FLAGS, "refresh", attempts="Exactly this many of each repro.")
+@with_options(*SAMPLING_FLAGS, "locals", "refresh", attempts="Exactly this many of each repro.")
 @with_targets
 def command(
     targets: Targets,

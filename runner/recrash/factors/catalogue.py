@@ -26,6 +26,7 @@ _ALLOCATORS = {
     "poisoned": {"PYTHONMALLOC": "malloc", **_POISON},
     "zeroed": {"MALLOC_PERTURB_": "255", **_NO_CACHE},
 }
+_GUARD_MODES = {"guard": "after", "padded": "padded"}
 _MOMENTS = (
     "2025-12-31T23:59:59.998",  # every unit is about to roll over, and ISO's year has already
     "2028-02-29T12:00:00",  # a leap day, at a whole second
@@ -44,6 +45,12 @@ def _hook(name: str) -> Callable[[FactorSetting], Surroundings]:
 
 def _hash_seed(seed: int) -> Surroundings:
     return Surroundings(env={"PYTHONHASHSEED": str(seed)}, hooks={"hash_seed": seed})
+
+
+def _allocator(kind: str) -> Surroundings:
+    if mode := _GUARD_MODES.get(kind):
+        return Surroundings(env={"PYTHONMALLOC": "malloc"}, hooks={"guard": None}, guard=mode)
+    return Surroundings(env=_ALLOCATORS[kind])
 
 
 def _thread_count(count: int) -> Surroundings:
@@ -286,13 +293,14 @@ FACTORS = (
     ),
     Factor(
         "allocator",
-        accepts="debug, poisoned or zeroed",
-        read=values.one_of(*_ALLOCATORS),
-        surroundings=lambda kind: Surroundings(env=_ALLOCATORS[kind]),
+        accepts="guard, padded, debug, poisoned or zeroed",
+        read=values.one_of(*_GUARD_MODES, *_ALLOCATORS),
+        surroundings=_allocator,
         phrase="the {} allocator".format,
         meaning="the outcome follows what freed or new memory holds, or how it is reused",
-        advice="Look for a use after free, an overrun or unset memory; a sanitizer finds the line.",
+        advice="Look for a use after free, an overrun, or memory that is read before it is set.",
         tries=tuple(_ALLOCATORS),
+        delay=lambda kind: 30 if kind in _GUARD_MODES else 0,
         hints=r"SIGSEGV|SIGBUS|malloc|\bfree\(|corrupt|ctypes|cffi",
         needs_python=False,
         slowdown=2,
@@ -403,4 +411,5 @@ BY_NAME = {factor.name: factor for factor in FACTORS}
 
 
 TEST_ORDER, PAUSE, CLOCK = (BY_NAME[name] for name in ("test_order", "pause", "clock"))
+ALLOCATOR = BY_NAME["allocator"]
 (OVERLAP,) = (factor for factor in FACTORS if factor.is_overlap)

@@ -50,6 +50,7 @@ class Thread:
     name: str | None
     crashed: bool  # the thread that died, or that a hang is named after
     calls: tuple[Call, ...]  # interleaved as they were called, innermost first
+    is_task: bool = False  # of an event loop; its calls are its chain of awaits
 
 
 class TestOutcome(StrEnum):
@@ -136,6 +137,26 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
+class Variables:
+    frame: PythonFrame
+    values: tuple[tuple[str, str], ...]  # name, and value in brief
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """The source around a line, as it was when the attempt ended."""
+
+    file: str
+    line: int
+    first_line: int
+    lines: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return self.lines[self.line - self.first_line].strip()
+
+
+@dataclass(frozen=True, slots=True)
 class Attempt:
     outcome: Outcome
     started: float = 0.0  # since the epoch
@@ -167,3 +188,6 @@ class Attempt:
     sightings: tuple[Sighting, ...] = ()  # likewise
     result: Result | None = None  # where the repro declares one
     usage: tuple[Usage, ...] = ()
+    variables: tuple[Variables, ...] = ()  # of the frames that failed, where that was asked for
+    excerpts: tuple[Excerpt, ...] = ()
+    has_native_code: bool = False  # other than Python's own; known where usage is watched

@@ -64,6 +64,7 @@ class Options:
     result: str | None = None
     result_file: str | None = None
     tolerance: float | None = None
+    locals: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,7 +33,31 @@ class NativeFrame:
     function: str | None  # demangled; None where there is no symbol
     module: str | None = None  # a file name, without its folder
     offset: int | None = None  # from the module's load address
-    file: str | None = None  # its source, where a debugger printed it
+    file: str | None = None  # its source
+    line: int | None = None
+    inlined: bool = False  # into the frame after it
+    stripped: bool = False  # only debug information has its name
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a block of memory was allocated, or freed."""
+
+    native: tuple[NativeFrame, ...]
+    python: PythonFrame | None
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Memory that the guard allocator saw misused."""
+
+    problem: str  # heap overflow, heap underflow, use after free, double free or invalid free
+    access: str  # in words
+    size: int
+    allocated: Origin
+    freed: Origin | None
+    setting: str  # of the allocator, under which it was seen
+    setting_to_catch: str | None = None  # at the write itself, where only its trace was found
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +100,7 @@ class Crash:
     source_file: str | None = None
     source_function: str | None = None
     site: Site | None = None  # `signature` keeps it only where the message says too little
+    block: Block | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,7 @@ class Cause:
     meanwhile: Place | None = None  # of `pause`: a line that something else ran during it
     shared: str | None = None  # the state that both use
     condition: str | None = None  # of `clock`: when it fails
+    roles: tuple[str, ...] = ()  # of a bad access: what happened at each of the places
     test: str | None = None  # the one of a suite whose failure it explains
     # Of `test_order`:
     kind: str | None = None  # victim, brittle or twice

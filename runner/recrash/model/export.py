@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from recrash.model.attempt import Variables
 from recrash.model.bisection import Bisection
 from recrash.model.crash import Crash, Signature
 from recrash.model.explanation import Explanation
@@ -42,6 +43,7 @@ class BugReport:
     bundle: str  # the archive's file name
     folder: str  # the one in it
     caveats: tuple[str, ...]
+    variables: tuple[Variables, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

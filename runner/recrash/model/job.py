@@ -48,6 +48,7 @@ class Surroundings:
     env: Mapping[str, str] = field(default_factory=dict)
     # Name of a file in child/hooks -> the setting for its `install`, called before the repro runs.
     hooks: Mapping[str, object] = field(default_factory=dict)
+    guard: str | None = None  # the guard allocator's mode, perhaps with the one size to guard
     fixed_addresses: bool = False
     cpus: int | None = None  # confine the attempt to this many
     busy_neighbours: int = 0  # spinning processes, on the attempt's own CPUs

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from recrash.model.attempt import Attempt, Place, Sighting, TestResult
+from recrash.model.attempt import Attempt, Place, Sighting, TestResult, Variables
 from recrash.model.codec import map_text
 from recrash.model.crash import Crash
 from recrash.model.errors import BadInput
@@ -96,7 +96,14 @@ class Redactor:
     def hide_in_attempt(self, attempt: Attempt) -> Attempt:
         """Its stacks stay as they are: they hold only names."""
         crash, signature, hide = attempt.crash, attempt.signature, self.hide_printed
-        texts = (attempt.output, attempt.notes, attempt.reason, attempt.result, attempt.sightings)
+        texts = (
+            attempt.output,
+            attempt.notes,
+            attempt.reason,
+            attempt.result,
+            attempt.sightings,
+            attempt.variables,
+        )
         if not (crash or attempt.tests or any(texts)):
             return attempt
         return replace(
@@ -110,8 +117,21 @@ class Redactor:
             suite=attempt.suite and self.hide_values(attempt.suite),
             state_changes=self.hide_values(attempt.state_changes),
             sightings=tuple(map(self._hide_in_sighting, attempt.sightings)),
+            variables=tuple(map(self._hide_in_variables, attempt.variables)),
+            excerpts=tuple(replace(e, lines=self._hide_lines(e.lines)) for e in attempt.excerpts),
             result=attempt.result and replace(attempt.result, text=hide(attempt.result.text)),
         )
+
+    def _hide_lines(self, lines: tuple[str, ...]) -> tuple[str, ...]:
+        together = self.hide_code("\n".join(lines)).split("\n")
+        return tuple(together if len(together) == len(lines) else [HIDDEN] * len(lines))
+
+    def _hide_in_variables(self, kept: Variables) -> Variables:
+        values = (
+            (name, HIDDEN if is_secret(name, value.strip("'\"")) else self.hide_printed(value))
+            for name, value in kept.values
+        )
+        return replace(kept, values=tuple(values))
 
     def _hide_in_sighting(self, seen: Sighting) -> Sighting:
         def hidden(place: Place) -> Place:

@@ -120,6 +120,7 @@ class Repro:
     fail_on_thread_exception: bool = True
     fail_on_worker_crash: bool = True
     capture: str = "auto"  # auto, ptrace, core or output
+    keeps_locals: bool = False
     preload: tuple[str, ...] = ()
     factors: Mapping[str, FactorSetting] = field(default_factory=dict)
     expect: Expect = Expect()

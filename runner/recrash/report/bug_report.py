@@ -9,7 +9,7 @@ from recrash.model.repro import FactorSetting, Step
 from recrash.model.text import counted, one_line, printable, setting_text
 from recrash.model.version import RULES_VERSION, __version__
 from recrash.report.bisect import conclusion_lines
-from recrash.report.crash import crash_text
+from recrash.report.crash import crash_text, variables_text
 from recrash.report.markup import code_block, escape, table
 
 # GitHub takes 65,536 characters in an issue.
@@ -67,6 +67,8 @@ def _failure(report: BugReport) -> Iterator[str]:
     yield code_block(_cut(crash_text(report.crash), _LONGEST_CRASH))
     if tail := "\n".join(report.output.splitlines()[-_OUTPUT_LINES:])[-_LONGEST_OUTPUT:].strip():
         yield _folded("The end of its output", tail)
+    if variables := "\n".join(filter(None, map(variables_text, report.variables))):
+        yield _folded("Its variables", _cut(variables, _LONGEST_LIST))
 
 
 def _small_case(report: BugReport) -> Iterator[str]:

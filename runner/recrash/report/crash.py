@@ -3,8 +3,10 @@
 import itertools
 import textwrap
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from recrash.model.crash import Crash, NativeFrame, PythonFrame
+from recrash.model.attempt import Excerpt, Variables
+from recrash.model.crash import Crash, NativeFrame, Origin, PythonFrame
 from recrash.model.text import printable
 
 
@@ -15,6 +17,40 @@ def crash_text(crash: Crash, *, stacks: bool = True) -> str:
 
 def headline(crash: Crash) -> str:
     return ": ".join(filter(None, (crash.type or crash.kind, crash.message)))
+
+
+def origins_of(crash: Crash) -> list[tuple[str, Origin]]:
+    """Where its block was allocated and freed, down to the interpreter's evaluation loop."""
+    block = crash.block
+    both = {"allocated": block.allocated, "freed": block.freed} if block else {}
+    return [
+        (verb, replace(origin, native=tuple(itertools.takewhile(_is_inside_python, origin.native))))
+        for verb, origin in both.items()
+        if origin
+    ]
+
+
+def _is_inside_python(frame: NativeFrame) -> bool:
+    return "PyEval_EvalFrame" not in (frame.function or "")
+
+
+def source_of(frame: NativeFrame) -> str:
+    """What debug information adds to a frame, to follow its module."""
+    place = f"  {frame.file}:{frame.line}" if frame.file and frame.line else ""
+    return place + " (inlined)" * frame.inlined
+
+
+def excerpt_text(excerpt: Excerpt) -> str:
+    numbered = enumerate(excerpt.lines, excerpt.first_line)
+    lines = (
+        f"{'>' if n == excerpt.line else ' '} {n:>5} | {text}".rstrip() for n, text in numbered
+    )
+    return "\n".join([f"{excerpt.file}:{excerpt.line}", *lines])
+
+
+def variables_text(kept: Variables) -> str:
+    values = (f"  {name} = {value}" for name, value in kept.values)
+    return "\n".join([f"variables of {_python(kept.frame)}:", *values]) if kept.values else ""
 
 
 def _lines(crash: Crash, stacks: bool) -> Iterator[str]:
@@ -34,6 +70,11 @@ def _lines(crash: Crash, stacks: bool) -> Iterator[str]:
     if stacks and crash.python_stack:
         yield "Python stack, innermost first:"
         yield from _without_repeats(map(_python, crash.python_stack))
+    for verb, origin in origins_of(crash):
+        yield f"the block was {verb} at:"
+        yield from _without_repeats(
+            [*map(_native, origin.native), *map(_python, filter(None, [origin.python]))]
+        )
     earlier = "raised before that" if crash.signal else "raised while handling"
     related = [("caused by", crash.cause), (earlier, crash.context)]
     related += [(f"member {n} of the group", one) for n, one in enumerate(crash.members, start=1)]
@@ -56,4 +97,4 @@ def _python(frame: PythonFrame) -> str:
 
 def _native(frame: NativeFrame) -> str:
     offset = "" if frame.function or frame.offset is None else f"+{frame.offset:#x}"
-    return f"{frame.function or '?'}  {frame.module or ''}{offset}".rstrip()
+    return f"{frame.function or '?'}  {frame.module or ''}{offset}{source_of(frame)}".rstrip()

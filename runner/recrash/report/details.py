@@ -13,7 +13,7 @@ from recrash.model.details import AttemptDetails, Details, RunDetails, Signature
 from recrash.model.repro import Step
 from recrash.model.stored import Context
 from recrash.model.text import counted, duration_text, one_line, printable, setting_text, size_text
-from recrash.report.crash import crash_text
+from recrash.report.crash import crash_text, excerpt_text, variables_text
 from recrash.report.table import render_table
 from recrash.report.threads import render_threads
 from recrash.report.usage import usage_text
@@ -65,6 +65,8 @@ def _attempt(details: AttemptDetails, fold: bool, brief: bool) -> Iterator[str]:
         yield crash_text(attempt.crash, stacks=not any(thread.crashed for thread in threads))
     if threads:
         yield render_threads(threads, fold=fold)
+    yield from map(excerpt_text, attempt.excerpts)
+    yield from map(variables_text, attempt.variables)
     yield "\n".join(_tests(attempt))
     yield _output(attempt, _TAIL if brief else None)
     yield usage_text(attempt.usage)

@@ -110,7 +110,8 @@ def _cause(cause: Cause, names_test: bool, of_result: bool) -> Iterator[str]:
     start = "Written at" if cause.kind else f"The {site} that decides it is at" if site else "At"
     start = {"leak": "Made at", "input": "It is"}.get(cause.factor, start)
     for number, place in enumerate(cause.places):
-        yield from _place(("and" if start == "It is" else "and at") if number else start, place)
+        usual = ("and" if start == "It is" else "and at") if number else start
+        yield from _place(cause.roles[number] if cause.roles else usual, place)
     if cause.values:
         one, other = ("one attempt", "another") if of_result else ("a failure", "a pass")
         yield f"In {one} it gave {cause.values[0]}, and in {other} {cause.values[1]}."

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from recrash.model.attempt import Call, Thread
 from recrash.model.text import counted, one_line, printable
+from recrash.report.crash import source_of
 
 LONGEST_CYCLE = 12
 FUNCTION_WIDTH = 100  # C++ templates run to thousands of characters
@@ -34,7 +35,9 @@ def _heading(group: Sequence[Thread], with_process: bool) -> str:
     names = list(dict.fromkeys(one_line(thread.name) for thread in group if thread.name))
     listed = ", ".join(names[:NAMES_LISTED]) + (", …" if len(names) > NAMES_LISTED else "")
     if len(group) > 1:
-        heading = f"{len(group)} threads with the same stack"
+        heading = f"{len(group)} {'tasks' if first.is_task else 'threads'} with the same stack"
+    elif first.is_task:
+        heading = "Task"
     elif first.id is not None and first.id == first.pid:
         heading = "Main thread"
     else:
@@ -64,7 +67,7 @@ def _line(call: Call, fold: bool) -> str:
         offset = "" if native.offset is None else f"+{native.offset:#x}"
         return f"  native  {_flat(native.module or '')}{offset}"
     function = _brief(native.function) if fold else _flat(native.function)
-    return f"  native  {function}  {_flat(native.module or '')}".rstrip()
+    return f"  native  {function}  {_flat((native.module or '') + source_of(native))}".rstrip()
 
 
 def _brief(function: str) -> str:

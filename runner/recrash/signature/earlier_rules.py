@@ -8,6 +8,7 @@ import re
 
 from recrash import parse
 from recrash.model.crash import Crash, Evidence, Kind
+from recrash.signature.frames import without_debug_information
 from recrash.signature.signer import Signer
 
 
@@ -19,6 +20,8 @@ def is_renamed(old: Evidence, new: Evidence, signer: Signer) -> bool:
         return now.kind is Kind.MEMORY and now.message == then.message
     if then.kind is Kind.TIMEOUT and now.signal == "SIGKILL":
         return any("multiprocessing" in (frame.file or "") for frame in then.python_stack)
+    if then.kind is now.kind is Kind.TIMEOUT and not now.native_stack:  # now named after a task
+        return [frame.function for frame in then.python_stack[:2]] == ["select", "_run_once"]
     if (then.signal, then.exit_code) != (now.signal, now.exit_code):
         return False
     if then.signal:
@@ -29,7 +32,7 @@ def is_renamed(old: Evidence, new: Evidence, signer: Signer) -> bool:
 
 
 def _calls(crash: Crash) -> list[str | None]:
-    return [frame.function for frame in crash.native_stack[:12]]
+    return [frame.function for frame in without_debug_information(crash.native_stack)[:12]]
 
 
 def _ending(output: str) -> list[str]:

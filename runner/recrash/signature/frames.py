@@ -113,7 +113,7 @@ def _from_cycle(suspects: list[Suspect], least: int) -> tuple[Suspect, ...]:
 
 
 def sort_native_stack(stack: Sequence[NativeFrame], skip: Globs) -> SortedStack:
-    rules = catalogue().native
+    rules, stack = catalogue().native, without_debug_information(stack)
     suspects: list[Suspect] = []
     plumbing: list[Suspect] = []
     skipped: list[str] = []
@@ -132,6 +132,30 @@ def sort_native_stack(stack: Sequence[NativeFrame], skip: Globs) -> SortedStack:
         else:
             suspects.append(suspect)
     return SortedStack(_from_cycle(suspects, _RUNAWAY), (*plumbing,), (*skipped,))
+
+
+def without_debug_information(stack: Sequence[NativeFrame]) -> list[NativeFrame]:
+    """As it would have been captured on a machine that has none, so that ids agree."""
+    return [
+        NativeFrame(None if frame.stripped else frame.function, frame.module, frame.offset)
+        if frame.line or frame.stripped
+        else frame
+        for frame in stack
+        if not frame.inlined
+    ]
+
+
+def blamed_frame(stack: Sequence[NativeFrame]) -> NativeFrame | None:
+    """The innermost that is no plumbing. It may be an inlined call."""
+    for frame in stack:
+        if (frame.function or "").strip("_") in catalogue().native.evaluators:
+            break
+        plain = NativeFrame(frame.function, frame.module, frame.offset)
+        if sort_native_stack([plain], Globs(())).suspects and "/usr/include/" not in (
+            frame.file or ""
+        ):
+            return frame
+    return None
 
 
 def _first_after_handlers(stack: Sequence[NativeFrame]) -> int:

@@ -110,6 +110,8 @@ def _name_the_failure(identity: Identity) -> str:
 
 
 def _reduce_the_message(identity: Identity) -> str | None:
+    if block := identity.crash.block:  # how far it strays varies, and so does what can be told
+        identity.crash = replace(identity.crash, message=block.problem)
     identity.gist = gist(identity.crash, identity.tuning.blank)
     if not identity.crash.message:
         return None

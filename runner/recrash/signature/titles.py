@@ -21,7 +21,10 @@ _KINDS = {
     Kind.OUTPUT: "Output",
     Kind.RESULT: "Result differs",
 }
-_PLAIN_COMPLAINTS = ("double free", "invalid free", "heap corruption")
+_PLAIN_COMPLAINTS = (
+    *("double free", "invalid free", "heap corruption"),
+    *("heap overflow", "heap underflow", "use after free"),
+)
 
 
 def title(identity: Identity) -> str:

@@ -15,7 +15,9 @@ from recrash.model.job import Job
 from recrash.model.text import duration_text, one_line, size_text
 from recrash.supervise import launch, spawn
 from recrash.supervise.containment import Containment
+from recrash.supervise.excerpts import excerpts_of
 from recrash.supervise.exits import skip_reason
+from recrash.supervise.guard import OVERHEAD
 from recrash.supervise.judge import Finding, Stop, judge, side_notes
 from recrash.supervise.launch import Place, Plan
 from recrash.supervise.memory import MemoryGauge
@@ -71,7 +73,8 @@ class Execution:
     ) -> None:
         self._state, self._job, self._method = state, job, method
         self._repro = job.prepared.repro
-        self._memory = MemoryGauge(self._repro.memory, job.surroundings.watch_usage)
+        limit = self._repro.memory and self._repro.memory + OVERHEAD * bool(job.surroundings.guard)
+        self._memory = MemoryGauge(limit, job.surroundings.watch_usage)
         self._usage = UsageLog(places[0].journal)
         self._copies = [Steps(job, place, self._start) for place in places]
         self._readers = {steps.reader: steps for steps in self._copies}
@@ -125,6 +128,9 @@ class Execution:
             state_changes=steps.journal().state_changes,
             sightings=steps.sightings(),
             usage=self._usage.moments(),
+            variables=finding.variables if finding else (),
+            excerpts=excerpts_of(finding.crash, steps.place) if finding else (),
+            has_native_code=steps.journal().has_native_code,
         )
         attempt = with_result(attempt, self._job, steps, self._state.inherited)
         attempt = with_missed_pauses(attempt, self._job.surroundings, steps.pauses())

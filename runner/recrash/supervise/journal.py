@@ -12,8 +12,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from recrash.model.attempt import Place, Sighting, StateChange, Suite, TestOutcome, TestResult
+from recrash.model.attempt import (
+    Place,
+    Sighting,
+    StateChange,
+    Suite,
+    TestOutcome,
+    TestResult,
+    Variables,
+)
 from recrash.model.crash import Crash, Kind, PythonFrame
+from recrash.supervise.waits import Task
 
 MAX_BYTES = 256 * 1024 * 1024
 MAX_SIDE_EXCEPTIONS = 5
@@ -33,6 +42,10 @@ class Journal:
     exit: Crash | None = None  # the latest call of `sys.exit`, if it asked for a failing code
     sightings: tuple[Sighting, ...] = ()
     pauses: frozenset[tuple[str, str]] = frozenset()  # each entry with found, gone or reached
+    variables: tuple[tuple[Variables, ...], ...] = ()  # of each exception
+    thread_names: Mapping[int, str] = field(default_factory=dict)
+    tasks: Mapping[int, tuple[Task, ...]] = field(default_factory=dict)  # by the loop's thread
+    has_native_code: bool = False
 
     def changed_since_loaded(self) -> list[str]:
         return [path for path, then in self.loaded.items() if _version(path) not in (then, None)]
@@ -62,6 +75,7 @@ def read_journal(path: str, pid: int) -> Journal:
     loaded = {}
     tests = _Tests()
     sightings, pauses = [], set()
+    variables, names, tasks, has_native_code = [], {}, {}, False
     for what, subject, first, second in _entries(path):
         if what == "loaded":
             loaded[subject] = (first, second)
@@ -71,6 +85,15 @@ def read_journal(path: str, pid: int) -> Journal:
             sightings.append(
                 Sighting(subject, _place(first), other=other and _place(other), **details)
             )
+        elif what == "variables":
+            values = (tuple((name, _encodable(text)) for name, text in each) for each in second)
+            variables.append(tuple(map(Variables, _frames(first), values)))
+        elif what == "thread name":
+            names[subject] = _encodable(first)
+        elif what == "tasks":
+            tasks[subject] = tuple(Task(_encodable(t[0]), _frames(t[1]), *t[2:]) for t in first)
+        elif what == "native code":
+            has_native_code = True
         elif what == "pause":
             pauses.add((subject, first))
         elif tests.takes(what, subject, first, second) or first is None:
@@ -96,6 +119,10 @@ def read_journal(path: str, pid: int) -> Journal:
         asked,
         tuple(sightings),
         frozenset(pauses),
+        tuple(variables),
+        names,
+        tasks,
+        has_native_code,
     )
 
 

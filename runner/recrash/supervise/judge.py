@@ -8,17 +8,21 @@ from dataclasses import dataclass, replace
 from recrash import parse
 from recrash.capture.evidence import Death, Stacks
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER
-from recrash.model.attempt import Thread
+from recrash.model.attempt import Thread, Variables
+from recrash.model.codec import map_text
 from recrash.model.crash import Crash, Kind
 from recrash.model.text import one_line
 from recrash.supervise.exits import check_that_it_ran, exit_code, reason_for_exit, skip_reason
 from recrash.supervise.launch import Place
 from recrash.supervise.sites import site_of
 from recrash.supervise.steps import SeenDeath, Steps
+from recrash.supervise.waits import as_thread, is_idle_event_loop, lock_notes, stuck_task
 from recrash.supervise.workers import death_note, fatal_deaths, harmless_death_notes, raised_aside
 from recrash.system import signal_name
+from recrash.workspace.paths import is_installed
 
 MAX_CHANGED_FILES = 10
+MOST_FRAMES_WITH_VARIABLES = 12
 # Runtimes end a process with these, having said why. Other faults come unannounced.
 ANNOUNCED = ("SIGABRT", "SIGILL", "SIGTRAP", None)
 
@@ -28,6 +32,7 @@ class Finding:
     crash: Crash
     captured_by: str | None
     threads: tuple[Thread, ...] = ()
+    variables: tuple[Variables, ...] = ()
 
     def explained(self, shortfall: str, fallback: str | None) -> "Finding":
         """With a note on what is missing, where stacks are."""
@@ -123,7 +128,19 @@ def _with_stacks(crash: Crash, death: Death) -> Finding:
         fault_address=crash.fault_address if death.fault_address is None else death.fault_address,
         notes=crash.notes + stacks.notes,
     )
-    return Finding(crash, stacks.source, stacks.threads)
+    if block := stacks.block:
+        # Whoever came upon an earlier write is not to blame for it.
+        native = block.allocated.native if block.setting_to_catch else crash.native_stack
+        late = "the write was found later, so the native stack is of the block's allocation"
+        crash = replace(
+            crash,
+            kind=Kind.MEMORY,
+            message=f"{block.problem}: {block.access}",
+            native_stack=native,
+            notes=(*crash.notes, *([late] if block.setting_to_catch else [])),
+            block=block,
+        )
+    return Finding(crash, stacks.source, stacks.threads, stacks.variables)
 
 
 def _uncaught_exception(steps: Steps) -> Finding | None:
@@ -211,6 +228,7 @@ def placed(crash: Crash, steps: Steps) -> Crash:
 
 
 def _complete(finding: Finding, steps: Steps, stop: Stop | None) -> Finding:
+    finding = _with_waits(finding, steps)
     crash, threads = finding.crash, finding.threads
     notes = [*crash.notes, *_changed_sources(steps, crash)]
     notes += dict.fromkeys(map(death_note, steps.kills))
@@ -225,7 +243,37 @@ def _complete(finding: Finding, steps: Steps, stop: Stop | None) -> Finding:
         notes.append(f"in step {steps.number + 1} of {len(steps.repro.steps)}")
     code = 0 if steps.status == 0 else exit_code(steps)
     crash = replace(placed(crash, steps), exit_code=code, notes=tuple(notes))
-    return Finding(crash, finding.captured_by, tuple(_shortened_thread(t, steps) for t in threads))
+    threads = tuple(_shortened_thread(thread, steps) for thread in threads)
+    return Finding(crash, finding.captured_by, threads, _variables(finding, steps))
+
+
+def _with_waits(finding: Finding, steps: Steps) -> Finding:
+    """Gives threads their names. A hung event loop is blamed on the task that waits."""
+    crash, journal = finding.crash, steps.journal()
+    threads = [
+        replace(t, name=journal.thread_names.get(t.id or 0, t.name)) for t in finding.threads
+    ]
+    if crash.kind is not Kind.TIMEOUT:
+        return replace(finding, threads=tuple(threads))
+    crash = replace(crash, notes=(*crash.notes, *lock_notes(threads)))
+    for at, thread in enumerate(list(threads)):
+        tasks = journal.tasks.get(thread.id or 0, ())
+        if tasks and is_idle_event_loop([call.python for call in thread.calls if call.python]):
+            stuck = stuck_task(tasks) if thread.crashed else None
+            threads[at] = replace(thread, crashed=False)
+            threads += [as_thread(task, thread.pid, task is stuck) for task in tasks]
+            crash = replace(crash, python_stack=stuck.stack, native_stack=()) if stuck else crash
+    return replace(finding, crash=crash, threads=tuple(threads))
+
+
+def _variables(finding: Finding, steps: Steps) -> tuple[Variables, ...]:
+    """The innermost frames', and those of the repro's own."""
+    stack = finding.crash.python_stack
+    told = (each for each in reversed(steps.journal().variables) if each[0].frame in stack)
+    every = [each for each in next(told, finding.variables) if steps.place.is_repros(each.frame)]
+    kept = (v for n, v in enumerate(every) if n < 2 or not is_installed(v.frame.file or ""))
+    shortened = (replace(each, frame=steps.place.shorten_frame(each.frame)) for each in kept)
+    return tuple(shortened)[:MOST_FRAMES_WITH_VARIABLES]
 
 
 def _changed_sources(steps: Steps, crash: Crash) -> list[str]:
@@ -265,6 +313,7 @@ def _shortened(crash: Crash, place: Place) -> Crash:
         cause=crash.cause and _shortened(crash.cause, place),
         context=crash.context and _shortened(crash.context, place),
         members=tuple(_shortened(member, place) for member in crash.members),
+        block=crash.block and map_text(crash.block, place.shorten),
     )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field, replace
 
@@ -9,6 +10,7 @@ from recrash.model.crash import PythonFrame
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job, Surroundings
 from recrash.model.repro import Step
+from recrash.supervise import guard
 from recrash.supervise.commands import as_python_step, starts_python
 from recrash.supervise.helper import check_hooks, compile_helper, copy_helper
 from recrash.supervise.journal import start_journal
@@ -79,6 +81,8 @@ class Plan:
     runs_pytest: bool = False
     surroundings: Surroundings = field(default_factory=Surroundings)
     heap_seed: int | None = None  # None leaves the heap as start-up left it
+    keeps_locals: bool = False
+    timeout: float | None = None
 
     def begin(self, gate: tuple[int, int] | None = None, watched: bool = True) -> Launch:
         """Starts the step's journal with these settings. It comes before the process starts."""
@@ -96,6 +100,10 @@ class Plan:
                 "probe": probe and astuple(probe),
             },
             "heap_seed": self.heap_seed,
+            "locals": self.keeps_locals,
+            "timeout": self.timeout,
+            "began": time.monotonic(),
+            "lists_native_code": asked.watch_usage,
             "restore": dict(self.restore),
         }
         start_journal(self.journal, settings)
@@ -196,7 +204,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
     return Plan(
         Launch((*program, *step.args), env, place.cwd, place.restriction, _stdin(job, place)),
         place.journal,
-        job.surroundings.hooks,
+        guard.hooks(job),
         tuple(restore.items()),
         is_command=bool(step.command),
         script=script and os.path.join(place.cwd, script),
@@ -204,6 +212,8 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
         runs_pytest=step.runs_pytest,
         surroundings=job.surroundings,
         heap_seed=None if job.surroundings.fixed_addresses else job.seed,
+        keeps_locals=job.prepared.repro.keeps_locals,
+        timeout=job.prepared.repro.timeout,
     )
 
 
@@ -218,6 +228,8 @@ def _environment(job: Job, place: Place, inherited: Mapping[str, str]) -> dict[s
         env["TMPDIR"] = env["TEMP"] = env["TMP"] = f"{place.private}/tmp"
         env["PYTHONPYCACHEPREFIX"] = f"{place.private}/bytecode"
     env.update(job.surroundings.env)
+    if job.surroundings.guard:
+        env.update(guard.environment(job, env))
     return env
 
 

@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 
 from recrash.capture import ptrace, reports
-from recrash.capture.core import Core
 from recrash.capture.core_files import CoreFiles
 from recrash.capture.evidence import Death, Stacks
 from recrash.capture.hang import RunOn, capture_hang, capture_threads
@@ -70,7 +69,9 @@ class PtraceObserver(Observer):
     def __init__(self, copies: Sequence[Steps], memory: MemoryGauge) -> None:
         super().__init__(copies)
         self._memory = memory
-        self._tracer = Tracer(self._died, self._exiting, self._has_last_words)
+        self._tracer = Tracer(
+            self._died, self._exiting, self._has_last_words, copies[0].repro.keeps_locals
+        )
         self.attach = self._seize
 
     def _seize(self, pid: int) -> None:
@@ -150,7 +151,7 @@ class CoreFileObserver(Observer):
         files = self._files[steps]
         if steps.status and os.WCOREDUMP(steps.status):
             files.fetch(steps.pid, steps.started)
-        for death in files.take(steps.groups, Core.death):
+        for death in files.take(steps.groups, lambda core: core.death(steps.repro.keeps_locals)):
             if death.signal in FAULTS:
                 steps.died(death)
 
@@ -171,7 +172,8 @@ class CoreFileObserver(Observer):
                 break
             run_on(0.01)
         self._files[steps].fetch(pid, steps.started)
-        return next(iter(self._files[steps].take(steps.groups, Core.hang)), None)
+        read = self._files[steps].take(steps.groups, lambda c: c.hang(steps.repro.keeps_locals))
+        return next(iter(read), None)
 
     def clear_up(self) -> None:
         for steps, files in self._files.items() if self.wants_core_files else ():

@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
-from recrash.supervise import spawn
+from recrash.supervise import guard, spawn
 from recrash.supervise.edits import Editor, draw_delays
 from recrash.supervise.launch import Launch, launch_commands
 from recrash.workspace.temporary import TemporaryFolder
@@ -27,6 +27,8 @@ def run_unwatched(job: Job, gdb: bool = False) -> int:
     """The last step's exit code, or its signal negated. With `gdb`, that program's."""
     if gdb and not shutil.which("gdb"):
         raise CannotRun("gdb is not on PATH", "Install it, or leave out --gdb.")
+    if job.surroundings.guard:
+        guard.library()
     with contextlib.ExitStack() as stack:
         folder = str(stack.enter_context(contextlib.closing(TemporaryFolder())).path)
         stack.callback(os.chdir, os.getcwd())

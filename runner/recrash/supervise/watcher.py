@@ -16,7 +16,7 @@ from recrash.capture.core_files import forbid_core_files
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
-from recrash.supervise import launch, spawn, tree
+from recrash.supervise import guard, launch, spawn, tree
 from recrash.supervise.edits import draw_delays
 from recrash.supervise.execution import Abandoned, Execution, Method, WatcherState
 from recrash.supervise.helper import copy_helper
@@ -71,6 +71,8 @@ class _Watcher:
     def answer(self, job: Job) -> tuple[Attempt, bool]:
         started, retiring = time.time(), False
         try:
+            if job.surroundings.guard:
+                guard.library()
             attempt = self._view.attempt(job, self._attempt_in)
         except CannotRun as error:
             attempt = Attempt(Outcome.ERROR, reason=str(error))
@@ -100,6 +102,8 @@ class _Watcher:
             return replace(attempt, files_read=reads.paths())
 
     def _attempt(self, job: Job, method: Method) -> Attempt:
+        if job.surroundings.guard:
+            return guard.on_both_sides(job, lambda each: self._capture(each, method))
         if not job.warm:
             return self._capture(job, method)
         try:

@@ -22,6 +22,7 @@ class Findings:
         self.by_factor: dict[str, Finding] = {}
         self.measured: dict[Key, Sample] = {}  # recipes, on attempts made for that alone
         self.offers: list[Settings] = []  # other settings of the causes, which may do better
+        self.proven: Settings | None = None  # under which the fault itself was seen
         self._observed = observed
 
     def ranked(self) -> list[Finding]:
@@ -56,6 +57,8 @@ class Findings:
 
     def recipe(self) -> Settings | None:
         """Only of confirmed factors. Of those that fail on demand, the simplest."""
+        if self.proven:
+            return self.proven
         candidates = [
             finding.settings(finding.provoking)
             for finding in self.ranked()

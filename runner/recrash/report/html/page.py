@@ -17,7 +17,7 @@ from recrash.model.stored import Acknowledgement
 from recrash.model.text import counted, duration_text, one_line, printable
 from recrash.model.version import __version__
 from recrash.report import words
-from recrash.report.crash import headline
+from recrash.report.crash import excerpt_text, headline
 from recrash.report.html.plots import plot_data
 from recrash.report.html.stacks import related_crashes, stacks_of
 from recrash.report.usage import curves
@@ -114,6 +114,7 @@ def _templates() -> jinja2.Environment:
     templates.filters.update(counted=counted, duration=duration_text, one_line=one_line, tail=_tail)
     templates.globals.update(
         curves=curves,
+        excerpt_text=excerpt_text,
         words=words,
         headline=headline,
         stacks_of=stacks_of,

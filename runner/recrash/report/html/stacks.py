@@ -10,8 +10,9 @@ from recrash.model.attempt import Call, Thread
 from recrash.model.crash import Crash
 from recrash.model.text import counted, one_line
 from recrash.parse import bare_name
+from recrash.report.crash import origins_of, source_of
 from recrash.signature.catalogue import Globs
-from recrash.signature.frames import sort_native_stack, sort_python_stack
+from recrash.signature.frames import blamed_frame, sort_python_stack
 
 _ENDS = 100  # the frames kept at each end of a very deep stack
 _MOST_THREADS = 12
@@ -53,6 +54,10 @@ def stacks_of(crash: Crash, threads: Sequence[Thread] = ()) -> list[Stack]:
         stacks.append(_marked("Native stack", [Call(native=frame) for frame in crash.native_stack]))
     if crash.python_stack and not any(call.python for call in interleaved):
         stacks.append(_marked("Python stack", [Call(python=frame) for frame in crash.python_stack]))
+    for verb, origin in origins_of(crash):
+        python = [Call(python=origin.python)] if origin.python else []
+        calls = [*(Call(native=frame) for frame in origin.native), *python]
+        stacks += [_marked(f"Where the block was {verb}", calls)] if calls else []
     return stacks + list(_other_threads(threads))
 
 
@@ -79,7 +84,9 @@ def _name(thread: Thread) -> str:
     if thread.id is not None and thread.id == thread.pid:
         return "Main thread"
     name = thread.name and f"({thread.name})"
-    return " ".join(str(part) for part in ("Thread", thread.id, name) if part)
+    return " ".join(
+        str(part) for part in ("Task" if thread.is_task else "Thread", thread.id, name) if part
+    )
 
 
 def _marked(title: str, calls: list[Call]) -> Stack:
@@ -94,7 +101,7 @@ def _marked(title: str, calls: list[Call]) -> Stack:
 def _is_plumbing(call: Call) -> bool:
     if call.python:
         return bool(sort_python_stack([call.python], _NO_GLOBS).plumbing)
-    return not (call.native and sort_native_stack([call.native], _NO_GLOBS).suspects)
+    return not (call.native and blamed_frame([call.native]))
 
 
 def _stretches(calls: Sequence[Call]) -> tuple[Stretch, ...]:
@@ -116,6 +123,6 @@ def _line(call: Call, times: int) -> Line:
     if not (native := call.native):
         return Line("native", "?", "", "", times)
     offset = "" if native.function or native.offset is None else f"+{native.offset:#x}"
-    function, place = native.function or "?", (native.module or "") + offset
+    function, place = native.function or "?", (native.module or "") + offset + source_of(native)
     short = one_line(bare_name(function) or function, 200)
     return Line("native", short, place, one_line(function, 1000), times)
