@@ -10,17 +10,29 @@ from typing import TYPE_CHECKING
 from recrash.model.version import __version__
 
 if TYPE_CHECKING:
-    from recrash.api.library import run
+    from recrash.api.library import bisect, classify, compare, explain, history, minimize, run
+    from recrash.model.bisection import Bisection
+    from recrash.model.compared import Compared
     from recrash.model.crash import Crash, NativeFrame, PythonFrame
     from recrash.model.errors import BadInput, CannotRun, RecrashError
+    from recrash.model.explanation import Explanation
+    from recrash.model.history import History
+    from recrash.model.logs import Classification
+    from recrash.model.minimization import Minimization
     from recrash.model.rate import Rate
     from recrash.model.repro import Verdict
     from recrash.model.results import ReproResult, RunResult, SignatureResult
 
 __all__ = [
     "BadInput",
+    "Bisection",
     "CannotRun",
+    "Classification",
+    "Compared",
     "Crash",
+    "Explanation",
+    "History",
+    "Minimization",
     "NativeFrame",
     "PythonFrame",
     "Rate",
@@ -30,6 +42,12 @@ __all__ = [
     "SignatureResult",
     "Verdict",
     "__version__",
+    "bisect",
+    "classify",
+    "compare",
+    "explain",
+    "history",
+    "minimize",
     "run",
 ]
 

@@ -145,7 +145,9 @@ def test_explain_harms_nothing_with_its_clock_locale_and_edits(machine):
     """)  # fmt: skip
     before = machine.snapshot()
     found = machine.json("explain", "job.py", *LONG, code=0)
-    assert found["causes"][0]["factor"] == "locale"
+    # The program has several bugs, and any of them may be the one that is followed.
+    seen = [found["signature"], *(other["signature"] for other in found["other_failures"])]
+    assert any("UnicodeEncodeError" in each["title"] for each in seen if each)
     assert machine.snapshot() == before
 
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from recrash.api.core_file import is_core, read_core
 from recrash.model.config import Config
 from recrash.model.crash import Crash, Signature
 from recrash.model.logs import Classification, LogGroup, LogResult, OtherFailure, Sighting, Similar
-from recrash.parse import read_file
+from recrash.parse import read_file, read_text
 from recrash.signature import RULES_VERSION, Signer
 
 if TYPE_CHECKING:
@@ -18,9 +19,15 @@ _MOST_SIMILAR = 5
 _MOST_STORED = 500  # signatures that a log is compared with
 
 
-def classify_logs(paths: Sequence[str], config: Config) -> Classification:
+def classify_logs(
+    paths: Sequence[str], config: Config, executable: str | None = None, text: str | None = None
+) -> Classification:
+    def read(path: str) -> Sequence[Crash]:
+        return [read_core(path, executable)] if is_core(path) else read_file(path)
+
     signer = Signer(config.signatures)
-    logs = [_signed(path, read_file(path), signer) for path in dict.fromkeys(paths)]
+    logs = [_signed(path, read(path), signer) for path in dict.fromkeys(paths)]
+    logs += [] if text is None else [_signed("text", read_text(text), signer)]
     groups = _groups(logs)
     by_path = {log.path: log for log in logs}
     known = [

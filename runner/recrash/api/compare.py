@@ -40,9 +40,10 @@ def compare(targets: Targets, options: Options, progress: Progress | None = None
 
 def _contestants(session: Session, targets: Targets) -> list[tuple[str, Repro]]:
     """Two targets, or one that holds two repros or variants. Each comes with a name to show."""
-    each = {path: replace(targets, paths=(path,), command=()) for path in targets.paths}
     typed = [*targets.paths]
-    if targets.command:
+    arguments = targets.command if typed and all(t.lower().endswith(".py") for t in typed) else ()
+    each = {path: replace(targets, paths=(path,), command=arguments) for path in typed}
+    if targets.command and not arguments:
         typed.append(shlex.join(targets.command))
         each[typed[-1]] = replace(targets, paths=())
     if len(typed) == 2:

@@ -1,76 +1,141 @@
-"""The functions that `import recrash` offers."""
+"""The functions that `import recrash` offers. Each does what its command does, and prints nothing.
+
+A target is a YAML file, a folder of them or a script. `command` is any other program with its
+arguments, or else the arguments of the script. They raise BadInput before anything runs, and
+CannotRun if nothing can. After Ctrl-C they return what has been found.
+"""
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
+from functools import partial
+from typing import Unpack
 
+from recrash.api.bisect import bisect_repro
+from recrash.api.classify import classify_logs
+from recrash.api.compare import compare as compare_repros
+from recrash.api.explain import explain as explain_repro
+from recrash.api.history import read_history
+from recrash.api.keywords import Keywords, StrPath, checked, count, options_of, path_of, targets_of
+from recrash.api.minimize_any import minimize_any
 from recrash.api.run import run_repros
-from recrash.model.config import Options, Targets
+from recrash.api.settings import settings
+from recrash.model.bisection import Bisection
+from recrash.model.compared import Compared
+from recrash.model.display import RENDERERS
 from recrash.model.errors import BadInput
+from recrash.model.explanation import Explanation
+from recrash.model.history import History
+from recrash.model.logs import Classification
+from recrash.model.minimization import Minimization
 from recrash.model.results import RunResult
 from recrash.model.stored import Request
-from recrash.spec.units import parse_duration, parse_share
+from recrash.report.bisect import render_bisection
+from recrash.report.compare import render_compared
+from recrash.report.explain import render_explanation
+from recrash.report.history import render_history
+from recrash.report.logs import render_logs
+from recrash.report.minimize import render_minimization
+from recrash.report.table import render_table
+from recrash.spec.units import parse_share
 
-T = TypeVar("T")
-
-StrPath = str | os.PathLike[str]
+RENDERERS.update(
+    {
+        RunResult: render_table,
+        History: render_history,
+        Classification: partial(render_logs, format="table"),
+        Explanation: partial(render_explanation, format="table"),
+        Compared: partial(render_compared, format="table"),
+        Bisection: partial(render_bisection, format="table"),
+        Minimization: partial(render_minimization, format="table"),
+    }
+)
 
 
 def run(
     *targets: StrPath,
     command: Sequence[StrPath] = (),
-    attempts: int | None = None,
-    jobs: int | None = None,
-    timeout: float | str | None = None,
-    budget: float | str | None = None,
     until_fail: bool = False,
     rule_out: float | str | None = None,
-    warm: bool = False,
-    real_files: bool = False,
-    share: Sequence[StrPath] = (),
-    results: StrPath | None = None,
-    config: StrPath | None = None,
+    **keywords: Unpack[Keywords],
 ) -> RunResult:
-    """Does what `recrash run` does, and prints nothing.
-
-    Each target is a YAML file, a folder of them or a script; `command` is any other program and
-    its arguments. Raises BadInput before anything runs, and CannotRun if the store cannot be
-    used. After Ctrl-C it returns what was measured, with the status `interrupted`.
-    """
-    if isinstance(command, str):
-        raise BadInput("`command` is one string", "Give a list of words, as to subprocess.run.")
-    if rule_out is not None and attempts is not None:
+    """Measures how often repros fail."""
+    options, chosen = options_of(keywords), targets_of(targets, command)
+    if rule_out is not None and options.attempts is not None:
         raise BadInput("`rule_out` chooses the number of attempts", "Leave out `attempts`.")
-    options = Options(
-        config=None if config is None else os.fspath(config),
-        results=None if results is None else os.fspath(results),
-        attempts=_checked("attempts", attempts, _count),
-        jobs=_checked("jobs", jobs, _count),
-        timeout=_checked("timeout", timeout, parse_duration),
-        budget=_checked("budget", budget, parse_duration),
-        warm=warm,
-        real_files=real_files,
-        share=tuple(map(os.fsdecode, [share] if isinstance(share, (str, os.PathLike)) else share)),
-    )
-    chosen = Targets(tuple(map(os.fsdecode, targets)), tuple(map(os.fsdecode, command)))
-    rate = _checked("rule_out", rule_out, parse_share)
+    rate = checked("rule_out", rule_out, parse_share)
     finished = run_repros(Request(chosen, options, until_fail, rate, os.getcwd()))
     for warning in finished.warnings:
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
     return finished.result
 
 
-def _checked(name: str, value: float | str | None, parse: Callable[[str], T]) -> T | None:
-    if value is None:
-        return None
-    try:
-        return parse(f"{value:.12f}" if isinstance(value, float) else str(value))
-    except ValueError as error:
-        raise BadInput(str(error), place=name) from None
+def classify(
+    *logs: StrPath,
+    text: str | None = None,
+    executable: StrPath | None = None,
+    results: StrPath | None = None,
+    config: StrPath | None = None,
+) -> Classification:
+    """Names the failure in each log or core file, and in `text`."""
+    if not logs and text is None:
+        raise BadInput("nothing to classify", "Name a file, or give text=.")
+    chosen = settings(options_of({"results": results, "config": config}))
+    return classify_logs(list(map(os.fsdecode, logs)), chosen, path_of(executable), text)
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ValueError(f"{text} is not a count. Give a whole number, 1 or more.")
-    return int(text)
+def explain(
+    *target: StrPath,
+    command: Sequence[StrPath] = (),
+    like: StrPath | None = None,
+    output: StrPath | None = None,
+    **keywords: Unpack[Keywords],
+) -> Explanation:
+    """Finds what a failure depends on. The recipe is written to `output`."""
+    chosen = targets_of(target, command)
+    return explain_repro(chosen, options_of(keywords), path_of(like), path_of(output))
+
+
+def compare(
+    *targets: StrPath, command: Sequence[StrPath] = (), **keywords: Unpack[Keywords]
+) -> Compared:
+    """Says whether the second of two repros fails less often than the first."""
+    return compare_repros(targets_of(targets, command), options_of(keywords))
+
+
+def bisect(
+    *target: StrPath,
+    good: str,
+    bad: str,
+    command: Sequence[StrPath] = (),
+    package: str | None = None,
+    build: str | None = None,
+    **keywords: Unpack[Keywords],
+) -> Bisection:
+    """Finds the commit, or the release of `package`, at which a failure came or went."""
+    chosen, options = targets_of(target, command), options_of(keywords)
+    return bisect_repro(chosen, options, good=good, bad=bad, package=package, build=build)
+
+
+def minimize(
+    *target: StrPath,
+    output: StrPath,
+    command: Sequence[StrPath] = (),
+    data: StrPath | None = None,
+    **keywords: Unpack[Keywords],
+) -> Minimization:
+    """Shrinks a script, a project's modules, or the input `data`, and writes it to `output`."""
+    chosen, options = targets_of(target, command), options_of(keywords)
+    return minimize_any(chosen, options, os.fsdecode(output), path_of(data))
+
+
+def history(
+    subject: str | None = None,
+    *,
+    last: int = 20,
+    results: StrPath | None = None,
+    config: StrPath | None = None,
+) -> History:
+    """Rates over time: of every repro, or of one repro, test or signature."""
+    options = options_of({"results": results, "config": config})
+    return read_history(subject, checked("last", last, count) or 1, options)

@@ -10,6 +10,7 @@ from recrash.api.flags import with_flags
 from recrash.api.open_store import open_store
 from recrash.api.settings import redactor_for, settings
 from recrash.api.standard_input import StandardInput
+from recrash.api.stored_repro import stored_target
 from recrash.campaign import Campaign, Progress
 from recrash.envs import Preparer, skip_reason
 from recrash.executors import Executor
@@ -62,7 +63,7 @@ class Session:
             self.end()
 
     def load(self, targets: Targets) -> list[Repro]:
-        found = load_repros(targets, self.config)
+        found = stored_target(targets, self.config) or load_repros(targets, self.config)
         repros = [with_flags(with_secrets(repro), self.options) for repro in found]
         if self._reads_input:
             self.input.read()

@@ -2,15 +2,18 @@
 
 import contextlib
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
-from recrash.model.config import Config
+from recrash.api.open_store import open_store
+from recrash.model.config import Config, Targets
 from recrash.model.errors import BadInput
 from recrash.model.redactor import Redactor, with_secrets
 from recrash.model.repro import Repro
 from recrash.model.secrets import HIDDEN
-from recrash.model.stored import Context
+from recrash.model.stored import Context, Role
+from recrash.store import Database, Reader
 
 
 def runnable_again(then: Context) -> Repro:
@@ -44,3 +47,22 @@ def as_written(stored: Repro) -> Repro | None:
             if is_same and repro.env.keys() <= stored.env.keys():
                 return repro
     return None
+
+
+def stored_target(targets: Targets, config: Config) -> list[Repro]:
+    """The repro behind a target that is no file, but an attempt's number or a signature's id."""
+    typed = targets.paths[0] if len(targets.paths) == 1 and not targets.command else ""
+    if not re.fullmatch("[0-9a-f]+", typed) or os.path.lexists(typed):
+        return []
+    if not Database.exists(config.results):
+        return []
+    with open_store(config) as database:
+        reader = Reader(database)
+        attempt = reader.find_attempt(typed)
+        if not attempt and (signature := reader.find_signature(typed)):
+            measured = (
+                s for s in reader.series_with(signature.id)[::-1] if s.role is Role.MEASUREMENT
+            )
+            series = next((each.id for each in measured), None)
+            return [runnable_again(reader.context(series))] if series else []
+        return [runnable_again(reader.context(reader.attempt(attempt).series))] if attempt else []

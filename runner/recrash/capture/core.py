@@ -1,21 +1,25 @@
 """Stacks from a Linux core file, for where tracing is denied or turned off."""
 
 import bisect
+import contextlib
 import os
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import BinaryIO
 
+from recrash.capture import elf
 from recrash.capture.evidence import Death, Stacks
 from recrash.capture.hang import Sampled, choose_thread, common_stacks, stacks_of
 from recrash.capture.ptrace import SignalInfo
 from recrash.capture.snapshot import AddressSpace, Region, Registers, Snapshot
-from recrash.capture.stacks import StackReader
+from recrash.capture.stacks import C_LIBRARY, StackReader
 
 _PT_LOAD, _PT_NOTE, _ET_CORE = 1, 4, 4
 _NT_PRSTATUS, _NT_PRPSINFO, _NT_SIGINFO, _NT_FILE = 1, 3, 0x53494749, 0x46494C45
 _REGISTERS_IN_PRSTATUS = 112
+_HEADER_BYTES = 1024  # they hold the layout and the build id
 
 
 class Core:
@@ -24,8 +28,8 @@ class Core:
     Raises ValueError for a file that is no core, or is cut short before its notes end.
     """
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, file: BinaryIO, executable: str | None = None) -> None:
+        self._file, self._executable = file, executable
         try:
             self._parse()
         except (struct.error, KeyError, IndexError, StopIteration) as error:
@@ -47,7 +51,10 @@ class Core:
         process = self._notes[_NT_PRPSINFO][0]
         self.pid, _, self.group, _ = struct.unpack_from("<4i", process, 24)
         self.name = process[40:56].partition(b"\0")[0].decode("utf-8", "replace")
-        self.signal = SignalInfo.unpack(self._notes[_NT_SIGINFO][0])
+        self.signal = SignalInfo.unpack(self._notes.get(_NT_SIGINFO, [bytes(128)])[0])
+        self.is_whole = all(
+            s[2] + s[5] <= os.fstat(self._file.fileno()).st_size for s in self._loads
+        )
         # The thread that died comes first.
         self._registers = {
             struct.unpack_from("<i", status, 32)[0]: Registers.unpack(
@@ -69,14 +76,54 @@ class Core:
             data += self._read(address + len(data), size - len(data))
         return data
 
-    def _regions(self) -> Iterator[Region]:
+    @cached_property
+    def _mapped(self) -> list[tuple[int, int, int, str]]:
+        """The start, end, offset and path of each part of a file. The executable comes first."""
         listing = self._notes.get(_NT_FILE, [bytes(16)])[0]
         count, page = struct.unpack_from("<QQ", listing)
         spans = struct.iter_unpack("<QQQ", listing[16 : 16 + 24 * count])
-        paths = listing[16 + 24 * count :].split(b"\0")
-        files = {s[0]: (s[2] * page, os.fsdecode(p)) for s, p in zip(spans, paths, strict=False)}
-        for _, flags, _, start, _, _, size, _ in self._loads:
-            yield Region(start, start + size, bool(flags & 1), *files.get(start, (0, "")))
+        paths = [os.fsdecode(path) for path in listing[16 + 24 * count :].split(b"\0")]
+        paths = [(self._executable or path) if path == paths[0] else path for path in paths]
+        return [(s[0], s[1], s[2] * page, path) for s, path in zip(spans, paths, strict=False)]
+
+    @property
+    def program(self) -> str | None:
+        return self._mapped[0][3] if self._mapped else None
+
+    @cached_property
+    def changed(self) -> list[str]:
+        """The programs and libraries that are gone, or differ from the start that it holds."""
+        found = []
+        for start, _, offset, path in self._mapped:
+            if not offset and (then := self._read(start, _HEADER_BYTES)).startswith(b"\x7fELF"):
+                now = b""
+                with contextlib.suppress(OSError), open(path, "rb") as file:
+                    now = file.read(len(then))
+                found += [path] if now != then else []
+        return list(dict.fromkeys(found))
+
+    def last_words(self) -> str:
+        """What glibc printed as it aborted, which it also keeps."""
+        for start, _, offset, path in self._mapped:
+            is_usable = not offset and path not in self.changed
+            if is_usable and os.path.basename(path).startswith(C_LIBRARY):
+                at = elf.exports(path).get("__abort_msg")
+                address = int.from_bytes(self._read(start + at, 8), "little") if at else 0
+                if address:
+                    return (
+                        self._read(address + 4, 2000).partition(b"\0")[0].decode(errors="replace")
+                    )
+        return ""
+
+    def _regions(self) -> Iterator[Region]:
+        """Another build's symbols would name the wrong functions, so a changed file is not read."""
+        changed = {path: f"/dev/null/{os.path.basename(path)}" for path in self.changed}
+        files = {s: (end, offset, changed.get(p, p)) for s, end, offset, p in self._mapped}
+        stored = {s[3]: (s[3] + s[6], bool(s[1] & 1)) for s in self._loads}
+        for start in sorted(files.keys() | stored.keys()):
+            end, offset, path = files.get(start, (0, 0, ""))
+            # gdb leaves out the parts that it could read from the files, which is the code.
+            yield Region(start, *stored.get(start, (end, True)), offset, path)
 
     def _reader(self, variables: bool) -> StackReader:
         space = AddressSpace(self._regions())

@@ -75,13 +75,13 @@ class CoreFiles:
                 return f"one could replace {path}"
         return None
 
-    def take(self, groups: Collection[int], read: Callable[[Core], T]) -> list[T]:
+    def take(self, groups: Collection[int], read: Callable[[Core], T], since: float = 0) -> list[T]:
         """Reads and removes the cores of processes in these groups, oldest first."""
         found: list[tuple[float, T]] = []
         for path in filter(os.path.isfile, glob.glob(self._wildcard)):
             with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
                 core, status = Core(file), os.fstat(file.fileno())
-                if core.group not in groups:
+                if core.group not in groups or status.st_mtime < since:
                     continue
                 if os.path.samestat(status, os.stat(path)):
                     os.unlink(path)

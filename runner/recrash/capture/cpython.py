@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from recrash.capture import elf
+from recrash.capture.cells import CELL_FILE, INPUT, cell_name
 from recrash.capture.cpython_layout import FIRST_EXPORTS, LAYOUTS, Layout, line_number
 from recrash.capture.snapshot import MACHINE, Module, Snapshot
 from recrash.capture.variables import MOST_VARIABLES, Objects, Unreadable
@@ -144,6 +145,8 @@ class _Reader:
             back = _field(frame, layout.back)
             if layout.minor < 12 or frame[layout.owner] < _OWNED_BY_C_STACK:
                 place = self.place(_field(frame, layout.code), _field(frame, layout.position))
+                if place.file and CELL_FILE.search(place.file):
+                    place = replace(place, file=cell_name(place.file, self._inputs(address)))
                 is_wanted = self._snapshot.wants_variables and depth < _MOST_WITH_VARIABLES
                 variables = self._variables(address, place) if is_wanted else ()
                 from_native = self._from_native(frame, back)
@@ -157,6 +160,12 @@ class _Reader:
         if layout.minor == 11:
             return bool(frame[layout.owner])  # `is_entry`
         return self._bytes(back + layout.owner, 1)[0] >= _OWNED_BY_C_STACK
+
+    def _inputs(self, frame: int) -> Iterator[tuple[int, str]]:
+        with contextlib.suppress(Unreadable):
+            for name, value in self._objects.globals(frame):
+                if found := INPUT.fullmatch(name or ""):
+                    yield int(found[1]), self._text(value) or ""
 
     def _variables(self, frame: int, place: PythonFrame) -> tuple[tuple[str, str], ...]:
         with contextlib.suppress(Unreadable):

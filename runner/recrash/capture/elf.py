@@ -48,12 +48,12 @@ def functions_at(path: str, offsets: Collection[int]) -> Mapping[int, str | None
 
 
 def exports(path: str) -> Mapping[str, int]:
-    """The offsets of the exported symbols of Python's C API, and of the guard allocator."""
+    """The offsets of the exported symbols that capture reads: Python's, and a few more."""
     known = _known_of(path)
     if known.exports is None:
         known.exports = {}
         with _opened(path) as elf:
-            known.exports = elf.exports((b"Py", b"_Py", b"rec")) if elf else {}
+            known.exports = elf.exports((b"Py", b"_Py", b"rec", b"__a")) if elf else {}
     return known.exports
 
 

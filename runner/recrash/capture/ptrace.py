@@ -46,9 +46,12 @@ def _ptrace() -> Callable[..., int]:
     return call
 
 
-def seize(pid: int) -> str | None:
-    """Traces the process and all that it starts, until they or this process end. Or why not."""
-    if _ptrace()(_SEIZE, pid, None, _OPTIONS) == 0:
+def seize(pid: int, outlives: bool = False) -> str | None:
+    """Traces a thread and all that it starts, or says why not.
+
+    Unless it `outlives` this process, they end when this process does.
+    """
+    if _ptrace()(_SEIZE, pid, None, _OPTIONS & ~(_EXITKILL * outlives)) == 0:
         return None
     return os.strerror(ctypes.get_errno())
 

@@ -17,6 +17,8 @@ from recrash.capture.stacks import StackReader
 from recrash.system import FAULTS, read_proc, signal_name, status_field
 
 FREEZE_SECONDS = 5.0
+# Each signal stops its thread for some 50 microseconds, so this many cost under 1% of that time.
+_MOST_SIGNALS, REST_SECONDS = 500, 5.0
 UNINTERRUPTIBLE_SECONDS = 0.1
 _STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _IGNORED_BY_DEFAULT = (signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH)
@@ -38,8 +40,15 @@ class Tracer:
         on_exit: Callable[[int], None],
         has_last_words: Callable[[int], bool],
         wants_variables: bool = False,
+        is_a_guest: bool = False,
     ) -> None:
-        """`has_last_words(pid)`: whether a failing exit follows a runtime's fatal message."""
+        """`has_last_words(pid)`: whether a failing exit follows a runtime's fatal message.
+
+        A guest's tracees go on without it, so it leaves nothing in them and costs them little.
+        """
+        self._is_a_guest = is_a_guest
+        self.resting: dict[int, float] = {}  # threads that get too many signals, and since when
+        self._signals = (0.0, 0)  # when they began to be counted, and how many have come
         self._on_death, self._on_exit, self._has_last_words = on_death, on_exit, has_last_words
         self._wants_variables = wants_variables
         # Statuses that were collected while a process was being stopped, and still need handling.
@@ -58,6 +67,10 @@ class Tracer:
             self.let_go[tid] = _waits(read_proc(f"{tid}/status")), time.monotonic()
             ptrace.detach(tid, 0 if event else number)
             return
+        if event == 0 and number not in FAULTS and self._is_a_guest and self._are_too_many():
+            self.resting[tid] = time.monotonic()
+            ptrace.detach(tid, number)
+            return
         if event == ptrace.EVENT_EXIT:
             self._exiting(tid)
         elif event == 0 and number == signal.SIGTRAP and tid in self.awaiting_write:
@@ -66,10 +79,18 @@ class Tracer:
             number = 0
         elif event == 0 and number in FAULTS:
             self._faulted(tid, number)
-        elif event == 0 and _is_ignored(tid, number):
+        elif event == ptrace.EVENT_STOP or (event == 0 and _is_ignored(tid, number)):
             # Untraced, the thread would not have been woken, and epoll_wait would still wait.
             ptrace.restart_interrupted_call(tid)
         ptrace.resume(tid, 0 if event else number)
+
+    def seize(self, tid: int) -> str | None:
+        return ptrace.seize(tid, self._is_a_guest)
+
+    def _are_too_many(self) -> bool:
+        now, (since, count) = time.monotonic(), self._signals
+        self._signals = (since, count + 1) if now - since < REST_SECONDS else (now, 1)
+        return self._signals[1] > _MOST_SIGNALS
 
     def take_back(self, even_stopped: bool = False) -> None:
         """Traces again the threads that were let go, once they have been continued."""
@@ -79,11 +100,15 @@ class Tracer:
             has_stopped = _waits(status) != waits or time.monotonic() - since > FREEZE_SECONDS
             if even_stopped or (has_stopped and status_field(status, b"State") != b"T"):
                 del self.let_go[tid]
-                ptrace.seize(tid)
+                self.seize(tid)
+        for tid, since in list(self.resting.items()):
+            if even_stopped or time.monotonic() - since > REST_SECONDS:
+                del self.resting[tid]
+                self.seize(tid)
 
     def await_write(self, pid: int, tid: int, address: int) -> bool:
         """Keeps the thread in `awaiting_write` until it writes there. False if it cannot."""
-        if MACHINE != "x86_64":
+        if MACHINE != "x86_64" or self._is_a_guest:
             return False
         self._stop_threads(pid, None)
         if ptrace.trap_writes(tid, address):

@@ -34,7 +34,7 @@ class Objects:
         return self._bytes(address + start, min(length, most) * width).decode(encoding, "replace")
 
     def variables(self, frame: int, is_module: bool) -> Iterator[tuple[str, str]]:
-        for name, address in self._globals(frame) if is_module else self._locals(frame):
+        for name, address in self.globals(frame) if is_module else self._locals(frame):
             try:
                 if address & 3 == 3 or not name or name.startswith("__"):
                     continue  # 3.14 keeps some numbers in the pointer itself
@@ -54,7 +54,7 @@ class Objects:
             name = self.text(self.word(names + first + 8 * index))
             yield name, self.word(frame + layout.locals + 8 * index)
 
-    def _globals(self, frame: int) -> list[tuple[str | None, int]]:
+    def globals(self, frame: int) -> list[tuple[str | None, int]]:
         """The latest first: a script's loop comes after its settings."""
         keys = self.word(self.word(frame + self._layout.globals) + 32)
         if self._layout.minor >= 11:

@@ -274,7 +274,8 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
         journal.settings = settings
         journal.watch_tasks()
         # As on a terminal. Otherwise the last lines before a native crash would be lost.
-        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+        if settings["flushes_lines"]:
+            sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         if settings["script"]:
             journal.loaded(settings["script"])
     if settings["runs_pytest"] and (journal or settings["tests"]["order"]):

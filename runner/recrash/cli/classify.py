@@ -9,12 +9,15 @@ from recrash.model.config import Options
 @click.command("classify")
 @click.argument("files", metavar="FILE...", nargs=-1, type=PATH)
 @click.option("--why", is_flag=True, help="Show how each signature came about.")
+@click.option("--executable", type=PATH, metavar="FILE", help="Of a core file, if it has moved.")
 @format_option("table", "json", "junit", "markdown")
 @with_options(*STORE_FLAGS)
-def command(files: tuple[str, ...], why: bool, format: str, options: Options) -> None:
+def command(
+    files: tuple[str, ...], why: bool, executable: str | None, format: str, options: Options
+) -> None:
     """Name the failure in each log, and group the logs by bug.
 
-    A FILE is a pasted report, a CI log or a macOS crash report; - is standard input.
+    A FILE is a pasted report, a CI log, a macOS crash report or a core file; - is standard input.
 
     \b
     Examples:
@@ -29,4 +32,4 @@ def command(files: tuple[str, ...], why: bool, format: str, options: Options) ->
     from recrash.report.logs import render_logs
 
     config = settings(options)
-    emit(render_logs(classify_logs(files or ("-",), config), format, why))
+    emit(render_logs(classify_logs(files or ("-",), config, executable), format, why))

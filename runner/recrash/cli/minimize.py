@@ -39,19 +39,12 @@ def command(targets: Targets, options: Options, output: str, data: str | None, f
       recrash minimize -o small -- python -m package.train
       recrash minimize train.py --data images -o small
     """
-    from recrash.api.minimize import minimize_repro
-    from recrash.api.minimize_data import minimize_data
-    from recrash.api.minimize_project import minimize_project
+    from recrash.api.minimize_any import minimize_any
     from recrash.cli.progress import terminal_progress
     from recrash.report.minimize import render_minimization
 
     with terminal_progress() as progress:
-        if data:
-            result = minimize_data(targets, options, data, output, progress)
-        elif output.endswith(".py"):
-            result = minimize_repro(targets, options, output, progress)
-        else:
-            result = minimize_project(targets, options, output, progress)
+        result = minimize_any(targets, options, output, data, progress)
     emit(render_minimization(result, format))
     if result.cut_short == "interrupted":
         raise SystemExit(ExitCode.INTERRUPTED)

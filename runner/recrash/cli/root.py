@@ -13,26 +13,14 @@ from recrash.model.errors import CannotRun, ExitCode, RecrashError
 from recrash.model.text import printable
 from recrash.model.version import __version__
 
-COMMANDS = (
-    "run",
-    "classify",
-    "explain",
-    "compare",
-    "bisect",
-    "minimize",
-    "report",
-    "show",
-    "history",
-    "acknowledge",
-    "reclassify",
-    "replay",
-    "export",
-    "init",
-    "schedule",
-    "prune",
-    "doctor",
-    "schema",
-)
+_BY_JOB = {
+    "Catch and measure a failure": ("run", "watch", "attach", "classify", "init"),
+    "Find its cause": ("explain", "bisect", "minimize", "compare", "replay"),
+    "Read and share results": ("show", "history", "report", "export"),
+    "Run it every night": ("schedule", "acknowledge", "prune", "reclassify"),
+    "Set up": ("doctor", "schema"),
+}
+COMMANDS = tuple(name for names in _BY_JOB.values() for name in names)
 _OWN_FAULT = "this is a fault in recrash itself. Please report it, with the lines above."
 
 
@@ -48,9 +36,12 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Wraps a long summary, where click would cut it off."""
-        helps = ((name, getattr(self.get_command(ctx, name), "help", "")) for name in COMMANDS)
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, (text or "").partition("\n")[0]) for name, text in helps])
+        for job, names in _BY_JOB.items():
+            helps = ((name, getattr(self.get_command(ctx, name), "help", "")) for name in names)
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(f"{n:11}", (text or "").partition("\n")[0]) for n, text in helps]
+                )
 
     def invoke(self, ctx: click.Context) -> object:
         try:

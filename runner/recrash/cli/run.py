@@ -44,12 +44,13 @@ def command(
 ) -> None:
     """Run repros, name their failures and measure their rates.
 
-    A TARGET is a YAML file, a folder of them, a .py script, or -- COMMAND.
+    A TARGET is a YAML file, a folder of them, a .py script, or -- COMMAND. After a script,
+    -- starts its arguments.
 
     \b
     Examples:
       recrash run repros/
-      recrash run train.py -n 50
+      recrash run train.py -n 50 -- --epochs 2
       recrash run --rule-out 1% -- pytest tests/test_io.py
     """
     if rule_out and options.attempts:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from recrash.model.crash import Signature
+from recrash.model.display import Displayed
 
 
 class Conclusion(StrEnum):
@@ -44,7 +45,7 @@ class Tried:
 
 
 @dataclass(frozen=True, slots=True)
-class Bisection:
+class Bisection(Displayed):
     culprit: str | None
     probability: float | None  # of the conclusion: the culprit, the range, or no difference
     attempts: int

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from recrash.model.display import Displayed
 from recrash.model.rate import Rate
 
 
@@ -31,7 +32,7 @@ class Contestant:
 
 
 @dataclass(frozen=True, slots=True)
-class Compared:
+class Compared(Displayed):
     answer: Answer
     a: Contestant
     b: Contestant

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recrash.model.attempt import Attempt
+from recrash.model.attempt import Attempt, Thread, Variables
 from recrash.model.crash import Crash, Signature
 from recrash.model.results import RunResult
 from recrash.model.stored import Acknowledgement, Context
@@ -37,3 +37,17 @@ class RunDetails:
 
 
 Details = AttemptDetails | SignatureDetails | RunDetails
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    """What `attach` saw. The fields' names are those of its JSON document."""
+
+    pid: int
+    state: str  # stuck, polling, moving or stopped
+    summary: str
+    signature: Signature | None  # if it is stuck
+    threads: tuple[Thread, ...]
+    variables: tuple[Variables, ...]
+    attempt: int | None  # in the store
+    notes: tuple[str, ...]

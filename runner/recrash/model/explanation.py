@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from recrash.model.attempt import Place
 from recrash.model.crash import Signature
+from recrash.model.display import Displayed
 from recrash.model.outputs import ResultCount
 from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting, Repro
@@ -95,7 +96,7 @@ class OtherFailure:
 
 
 @dataclass(frozen=True, slots=True)
-class Explanation:
+class Explanation(Displayed):
     name: str
     signature: Signature | None  # None: no failure that could be followed was seen
     baseline: Rate  # of that failure, with nothing changed

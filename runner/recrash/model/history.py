@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from recrash.model.attempt import Attempt
 from recrash.model.crash import Crash
+from recrash.model.display import Displayed
 from recrash.model.rate import Rate
 from recrash.model.repro import Verdict
 from recrash.model.stored import Acknowledgement, Change, RunStatus
@@ -39,6 +40,7 @@ class Trend:
     runs: int  # in all
     points: tuple[Point, ...]  # the latest, oldest first
     earlier_changes: tuple[Point, ...]  # from before `points`
+    rate: Rate | None = None  # over `points`, where each is of a single attempt
 
     @property
     def label(self) -> str:
@@ -77,7 +79,7 @@ class RunSummary:
 
 
 @dataclass(frozen=True, slots=True)
-class History:
+class History(Displayed):
     subject: str | None  # the repro or signature that was asked about
     repros: tuple[Trend, ...]
     signatures: tuple[SignatureHistory, ...]  # the most recently seen first

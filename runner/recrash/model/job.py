@@ -73,3 +73,4 @@ class Job:
     seed: int  # everything that recrash draws for the attempt (hash seed, delays) comes from it
     surroundings: Surroundings = Surroundings()
     warm: bool = False
+    as_it_is: bool = False  # the user's own job: nothing about it is pinned or varied

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from recrash.model.crash import Crash, Signature, SigningStep
+from recrash.model.display import Displayed
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ class LogGroup:
 
 
 @dataclass(frozen=True, slots=True)
-class Classification:
+class Classification(Displayed):
     logs: tuple[LogResult, ...]
     groups: tuple[LogGroup, ...]  # the largest first
     rules_version: int

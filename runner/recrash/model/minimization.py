@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from recrash.model.bisection import CutShort
 from recrash.model.crash import Signature
+from recrash.model.display import Displayed
 from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting
 
@@ -19,7 +20,7 @@ class Measured:
 
 
 @dataclass(frozen=True, slots=True)
-class Minimization:
+class Minimization(Displayed):
     path: str | None  # None if the failure was never seen, and so nothing was written
     lines_before: int
     lines_after: int

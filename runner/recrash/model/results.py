@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from recrash.model.attempt import Usage
 from recrash.model.crash import Crash
+from recrash.model.display import Displayed
 from recrash.model.errors import ExitCode
 from recrash.model.job import Environment
 from recrash.model.outputs import ResultCount
@@ -109,7 +110,7 @@ class Grid:
 
 
 @dataclass(frozen=True, slots=True)
-class RunResult:
+class RunResult(Displayed):
     id: int
     status: RunStatus
     started: float  # since the epoch

@@ -19,7 +19,7 @@ _NOT_TEXT = {
     b"\xff\xd8\xff": "an image",
     b"%PDF-": "a PDF",
     b"PK\x03\x04": "a zip archive",
-    b"\x7fELF": "a program or a core file",
+    b"\x7fELF": "a program, or a core file that is not given by its path",
 }
 
 

@@ -46,7 +46,7 @@ def _details(history: History) -> Iterator[str]:
     for title, trend in zip(_titles(history.repros), history.repros, strict=True):
         rows = [_row(point, of_signature) for point in trend.points]
         yield f"{one_line(title)}: {_extent(trend)}\n{_table(headers, rows)}"
-        yield "\n".join(_changes(trend))
+        yield "\n".join([*_in_all(trend), *_changes(trend)])
     yield _signatures(history.signatures)
     if most := max((t.runs for t in history.repros if t.runs > len(t.points)), default=0):
         yield f"For every run: recrash history --last {most} {shlex.quote(history.subject or '')}"
@@ -108,6 +108,15 @@ def _row(point: Point, of_signature: bool) -> list[object]:
         point.change or "",
         "" if of_signature else signatures,
     ]
+
+
+def _in_all(trend: Trend) -> Iterator[str]:
+    """A watched job has one attempt in each run, which is no rate by itself."""
+    failures, attempts = (
+        sum(getattr(p, n) for p in trend.points) for n in ("failures", "attempts")
+    )
+    if trend.rate:
+        yield f"Over these runs it failed {failures}/{attempts}: {trend.rate}."
 
 
 def _changed(trend: Trend) -> list[Point]:

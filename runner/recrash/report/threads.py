@@ -14,7 +14,9 @@ NAMES_LISTED = 4
 _PIECES = re.compile(r"\(anonymous namespace\)|\(\)|operator[-<>=]+|.", re.DOTALL)
 
 
-def render_threads(threads: Sequence[Thread], *, fold: bool = True) -> str:
+def render_threads(
+    threads: Sequence[Thread], *, fold: bool = True, blamed: str = "where it failed"
+) -> str:
     """The thread that is to blame comes first, and in each the innermost call.
 
     `fold` leaves out the interpreter's plumbing, repeats of a recursion and of a whole stack.
@@ -25,12 +27,12 @@ def render_threads(threads: Sequence[Thread], *, fold: bool = True) -> str:
         alike.setdefault(key, []).append(thread)
     several_processes = len({thread.pid for thread in threads}) > 1
     return "\n\n".join(
-        "\n".join((_heading(group, several_processes), *_stack(group[0].calls, fold)))
+        "\n".join((_heading(group, several_processes, blamed), *_stack(group[0].calls, fold)))
         for group in alike.values()
     )
 
 
-def _heading(group: Sequence[Thread], with_process: bool) -> str:
+def _heading(group: Sequence[Thread], with_process: bool, blamed: str) -> str:
     first = group[0]
     names = list(dict.fromkeys(one_line(thread.name) for thread in group if thread.name))
     listed = ", ".join(names[:NAMES_LISTED]) + (", …" if len(names) > NAMES_LISTED else "")
@@ -44,7 +46,7 @@ def _heading(group: Sequence[Thread], with_process: bool) -> str:
         heading = "Thread" if first.id is None else f"Thread {first.id}"
     heading += f" ({listed})" if listed else ""
     heading += f" of process {first.pid}" if with_process else ""
-    return heading + (", where it failed:" if first.crashed else ":")
+    return heading + (f", {blamed}:" if first.crashed else ":")
 
 
 def _stack(calls: Sequence[Call], fold: bool) -> Iterator[str]:

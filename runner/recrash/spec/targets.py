@@ -28,11 +28,19 @@ def load_repros(targets: Targets, config: Config) -> list[Repro]:
     if not targets.paths and not targets.command:
         raise BadInput("nothing to run", "Name a YAML file, a folder, a script, or -- COMMAND.")
     found = [repro for typed in targets.paths for repro in _from_path(typed, config)]
-    if targets.command:
+    if targets.paths and all(typed.lower().endswith(".py") for typed in targets.paths):
+        found = [_with_arguments(repro, targets.command) for repro in found]
+    elif targets.command:
         found.append(_from_command(targets.command, config))
     # The same file may be reached through two targets.
     distinct = {(repro.path, repro.name, repro.variant): repro for repro in found}
     return _chosen(_told_apart(list(distinct.values())), targets)
+
+
+def _with_arguments(repro: Repro, words: tuple[str, ...]) -> Repro:
+    """They are part of its name, so that other arguments have another history."""
+    name = f"{repro.name} {shlex.join(words)}".rstrip()
+    return replace(repro, name=name, plain_name=name, steps=(replace(repro.steps[0], args=words),))
 
 
 def _from_command(words: tuple[str, ...], config: Config) -> Repro:

@@ -46,8 +46,8 @@ class Reader:
         self.suites = Suites(database, self.current_id)
 
     def run(self, run: int | None = None) -> StoredRun:
-        """With no id, the latest that `recrash run` made."""
-        where = "id = ?1" if run is not None else "command = 'run' AND ?1 IS NULL"
+        """With no id, the latest that `recrash run` or `watch` made."""
+        where = "id = ?1" if run is not None else "command IN ('run', 'watch') AND ?1 IS NULL"
         rows = self._db.rows(
             "SELECT id, command, status, started, finished, host, version, request"
             f" FROM runs WHERE {where} ORDER BY id DESC LIMIT 1",

@@ -76,18 +76,20 @@ class Execution:
         limit = self._repro.memory and self._repro.memory + OVERHEAD * bool(job.surroundings.guard)
         self._memory = MemoryGauge(limit, job.surroundings.watch_usage)
         self._usage = UsageLog(places[0].journal)
-        self._copies = [Steps(job, place, self._start) for place in places]
-        self._readers = {steps.reader: steps for steps in self._copies}
+        self._copies = [self._steps_in(place) for place in places]
+        self._readers = {steps.reader: steps.read for steps in self._copies}
         self._poll = select.poll()
         for descriptor in (*self._readers, state.child_events, state.caller):
             self._poll.register(descriptor, select.POLLIN)
-        self._began = time.monotonic()
+        self._began, self._cpu = time.monotonic(), _cpu_of_children()
         self._ended: dict[int, int] = {}  # the statuses of steps, until they are acted on
         self._more_events = self._interrupted = False
         self._containment = Containment(state.root, state.own_processes)
 
+    def _steps_in(self, place: Place) -> Steps:
+        return Steps(self._job, place, self._start)
+
     def run(self) -> Attempt:
-        cpu = _cpu_of_children()
         with contextlib.ExitStack() as undo:
             for steps in self._copies:
                 undo.callback(steps.close)
@@ -109,6 +111,11 @@ class Execution:
                 captured_by=finding.captured_by if finding else None,
                 hash_seed=launch.hash_seed(self._job, self._state.inherited),
             )
+        return self._attempt(steps, finding, notes, tests)
+
+    def _attempt(
+        self, steps: Steps, finding: Finding | None, notes: list[str], tests: tuple[TestResult, ...]
+    ) -> Attempt:
         skipped = None if finding else skip_reason(steps)
         attempt = Attempt(
             Outcome.FAILED if finding else Outcome.SKIPPED if skipped else Outcome.PASSED,
@@ -119,7 +126,7 @@ class Execution:
             notes=(*steps.notes, *side_notes(steps, finding.crash if finding else None), *notes),
             threads=finding.threads if finding else (),
             captured_by=finding.captured_by if finding else None,
-            cpu_seconds=round(_cpu_of_children() - cpu, 6),
+            cpu_seconds=round(_cpu_of_children() - self._cpu, 6),
             peak_memory=self._memory.peak or self._memory.at_most or None,
             hash_seed=launch.hash_seed(self._job, self._state.inherited),
             modules=self._own_modules(steps),
@@ -189,10 +196,7 @@ class Execution:
             self._wait(min(timeout, given_up, edit, self._memory.next_due))
             now = time.monotonic()
             if now >= self._memory.next_due:
-                pids = self._containment.processes()
-                self._usage.add(now - self._began, self._memory.measure(pids), pids)
-                if self._method.on_tick:
-                    self._method.on_tick()
+                self._measure()
             failed = next((steps for steps in running if self._advance(steps)), None)
             if self._memory.exceeded:
                 limit = size_text(self._repro.memory or 0)
@@ -209,6 +213,12 @@ class Execution:
                     waited = duration_text(self._repro.timeout or 0)
                     return stuck, Stop(Kind.TIMEOUT, f"still running after {waited}")
         return self._copies[0], None
+
+    def _measure(self) -> None:
+        pids = self._containment.processes()
+        self._usage.add(time.monotonic() - self._began, self._memory.measure(pids), pids)
+        if self._method.on_tick:
+            self._method.on_tick()
 
     def _advance(self, steps: Steps) -> bool:
         """Moves a copy on, and says whether it has failed."""
@@ -241,7 +251,7 @@ class Execution:
                 os.read(descriptor, 4096)
                 self._more_events = True
             else:
-                self._readers[descriptor].read()
+                self._readers[descriptor]()
         if self._more_events:
             event = self._observer.next_event()
             self._more_events = event is not None

@@ -108,6 +108,10 @@ def of_death(steps: Steps, seen: SeenDeath) -> Finding:
     return _with_stacks(replace(crash, notes=crash.notes + notes), death)
 
 
+def of_core(death: Death, printed: tuple[Crash, ...]) -> Crash:
+    return _with_stacks(_signalled(signal_name(death.signal or 0), printed), death).crash
+
+
 def _signalled(name: str, printed: tuple[Crash, ...]) -> Crash:
     """The last words that fit this signal: a traceback printed earlier is not why it came."""
     for crash in printed:

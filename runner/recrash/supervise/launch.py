@@ -83,6 +83,7 @@ class Plan:
     heap_seed: int | None = None  # None leaves the heap as start-up left it
     keeps_locals: bool = False
     timeout: float | None = None
+    as_it_is: bool = False
 
     def begin(self, gate: tuple[int, int] | None = None, watched: bool = True) -> Launch:
         """Starts the step's journal with these settings. It comes before the process starts."""
@@ -100,6 +101,7 @@ class Plan:
                 "probe": probe and astuple(probe),
             },
             "heap_seed": self.heap_seed,
+            "flushes_lines": not self.as_it_is,
             "locals": self.keeps_locals,
             "timeout": self.timeout,
             "began": time.monotonic(),
@@ -147,7 +149,9 @@ def hash_seed(job: Job, inherited: Mapping[str, str]) -> int | None:
     chosen = _variable(HASH_SEED, job, inherited)
     if chosen:
         return int(chosen) if chosen.isdecimal() else None
-    if not any(_is_python(step, job, inherited) for step in job.prepared.repro.steps):
+    if job.as_it_is or not any(
+        _is_python(step, job, inherited) for step in job.prepared.repro.steps
+    ):
         return None
     drawn = hashlib.blake2b(b"hash seed %d" % job.seed, digest_size=4).digest()
     return int.from_bytes(drawn) or 1  # 0 turns randomisation off
@@ -191,7 +195,8 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (helper, env.get("PYTHONPATH"))))
         if not job.surroundings.private_home:  # which is to start with no bytecode at all
             compile_helper(helper, job.surroundings.hooks, job.prepared.environment.python, env)
-    if is_python and (not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env):
+    is_seeded = not job.as_it_is and (not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env)
+    if is_python and is_seeded:
         env[HASH_SEED] = env.get(HASH_SEED) or str(hash_seed(job, inherited))
         restore[HASH_SEED] = None  # so that subprocesses draw their own
     if is_python:
@@ -211,7 +216,8 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
         import_from=place.cwd if step.code is not None else None,
         runs_pytest=step.runs_pytest,
         surroundings=job.surroundings,
-        heap_seed=None if job.surroundings.fixed_addresses else job.seed,
+        heap_seed=None if job.surroundings.fixed_addresses or job.as_it_is else job.seed,
+        as_it_is=job.as_it_is,
         keeps_locals=job.prepared.repro.keeps_locals,
         timeout=job.prepared.repro.timeout,
     )

@@ -65,32 +65,41 @@ class Observer:
         """Removes what the attempt's processes left for it."""
 
 
+def next_end(tracer: Tracer) -> tuple[int, int, int] | None:
+    """Handles a bounded number of stops: a repro can cause them without end."""
+    for _ in range(256):
+        event = (*tracer.backlog.popleft(), 0) if tracer.backlog else tree.wait_any()
+        if event is None:
+            return None
+        if not os.WIFSTOPPED(event[1]):
+            tracer.ended(event[0])
+            return event
+        tracer.stopped(event[0], event[1])
+    return 0, 0, 0  # nothing ended, but there is more to do
+
+
 class PtraceObserver(Observer):
-    def __init__(self, copies: Sequence[Steps], memory: MemoryGauge) -> None:
+    def __init__(
+        self, copies: Sequence[Steps], memory: MemoryGauge, is_a_guest: bool = False
+    ) -> None:
         super().__init__(copies)
         self._memory = memory
         self._tracer = Tracer(
-            self._died, self._exiting, self._has_last_words, copies[0].repro.keeps_locals
+            self._died,
+            self._exiting,
+            self._has_last_words,
+            copies[0].repro.keeps_locals,
+            is_a_guest,
         )
         self.attach = self._seize
 
     def _seize(self, pid: int) -> None:
-        refusal = ptrace.seize(pid)
+        refusal = self._tracer.seize(pid)
         if refusal and status_field(read_proc(f"{pid}/status"), b"State") != b"Z":
             raise CannotTrace(f"ptrace was refused ({refusal})")
 
     def next_event(self) -> tuple[int, int, int] | None:
-        """Handles a bounded number of stops: a repro can cause them without end."""
-        for _ in range(256):
-            backlog = self._tracer.backlog
-            event = (*backlog.popleft(), 0) if backlog else tree.wait_any()
-            if event is None:
-                return None
-            if not os.WIFSTOPPED(event[1]):
-                self._tracer.ended(event[0])
-                return event
-            self._tracer.stopped(event[0], event[1])
-        return 0, 0, 0  # nothing ended, but there is more to do
+        return next_end(self._tracer)
 
     def before_waiting(self) -> float:
         self._tracer.take_back()

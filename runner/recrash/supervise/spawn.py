@@ -48,7 +48,8 @@ def spawn(plan: Plan, output: int, attach: Attach | None) -> int:
         if attach is None:
             return start(plan.begin(), output)
         if plan.is_command:
-            return _start_held_before_exec(plan.begin(), output, attach)
+            launch = plan.begin()
+            return start_held(lambda gate: _become(launch, output, gate), attach)
         return _start_held_by_helper(plan, output, attach)
     except OSError as error:
         if not os.path.isdir(plan.launch.cwd):
@@ -95,14 +96,15 @@ def _start_held_by_helper(plan: Plan, output: int, attach: Attach) -> int:
         os.close(opener)
 
 
-def _start_held_before_exec(launch: Launch, output: int, attach: Attach) -> int:
+def start_held(become: Callable[[int], None], attach: Attach) -> int:
+    """Forks. `become` readies the fork, reads from the gate that it is given, and execs."""
     gate, opener = os.pipe()
     complaints, complain = os.pipe()
     pid = os.fork()
     if pid == 0:
         try:
             os.close(opener)
-            _become(launch, output, gate)
+            become(gate)
         except (OSError, ValueError) as error:
             os.write(complain, str(getattr(error, "errno", None) or 22).encode())
         finally:

@@ -138,14 +138,18 @@ class Steps:
                 data = os.read(self.reader, CHUNK_BYTES)
             except BlockingIOError:
                 return
-            self.output.add(data)
-            self.editor.saw(data)
-            self.lines.add(data)
-            self.printed_a_workers_traceback |= bool(self._raised_aside.newly_seen(data))
-            for text in self._finder.newly_seen(data):
-                self.forbidden_text = self.forbidden_text or text
+            self.take(data)
             if len(data) < CHUNK_BYTES:
                 return
+
+    def take(self, data: bytes) -> None:
+        """Something that the step has printed."""
+        self.output.add(data)
+        self.editor.saw(data)
+        self.lines.add(data)
+        self.printed_a_workers_traceback |= bool(self._raised_aside.newly_seen(data))
+        for text in self._finder.newly_seen(data):
+            self.forbidden_text = self.forbidden_text or text
 
     def ended(self, status: int) -> None:
         self.status = status

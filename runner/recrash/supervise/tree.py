@@ -62,6 +62,16 @@ def name_if_running(pid: int) -> str | None:
         return None
 
 
+def is_stopped(pid: int) -> bool:
+    """By a signal, and not by a tracer."""
+    import psutil
+
+    try:
+        return bool(psutil.Process(pid).status() == psutil.STATUS_STOPPED)
+    except psutil.Error:
+        return False
+
+
 def ends_with_its_parent(pid: int) -> bool:
     """Whether it is one of multiprocessing's trackers, or has ended already."""
     import psutil

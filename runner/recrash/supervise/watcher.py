@@ -61,7 +61,7 @@ class _Watcher:
             helper=copy_helper(view.own_folder),
             inherited=dict(os.environ),
             caller=jobs.fileno(),
-            child_events=_child_events(),
+            child_events=child_events(),
         )
         self._view = view
         self._parents = Parents(self._state)
@@ -164,7 +164,7 @@ class _Watcher:
             tree.kill_descendants(spare=self._state.own_processes)
 
 
-def _child_events() -> int:
+def child_events() -> int:
     """A descriptor that becomes readable when a child or a tracee has something to report."""
     reader, writer = os.pipe()
     os.set_blocking(writer, False)

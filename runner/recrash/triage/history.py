@@ -9,6 +9,7 @@ from recrash.model.history import History, Point, SignatureHistory, Specimen, Tr
 from recrash.model.repro import Verdict
 from recrash.model.results import RunResult
 from recrash.model.stored import Comparison, Series, TestTotals
+from recrash.stats.intervals import anytime_interval
 from recrash.store import Database, Reader
 from recrash.store.timeline import Entry, Seen, Timeline
 from recrash.triage.past import is_namesake
@@ -117,14 +118,17 @@ class HistoryComparer:
         changes = [entry for entry in line[: -self._last] if entry.changed]
         wanted = [entry.series for entry in changes + line[-self._last :]]
         points = tuple(_point(series, signature) for series in self._reader.series_among(wanted))
-        latest = line[-1]
+        latest, shown = line[-1], points[len(changes) :]
+        are_single = len(shown) > 1 and max(point.attempts for point in shown) == 1
+        totals = sum(point.failures for point in shown), sum(point.attempts for point in shown)
         return Trend(
             name=latest.name,
             variant=latest.variant,
             path=latest.path,
             warm=_is_warm(line),
             runs=len(line),
-            points=points[len(changes) :],
+            points=shown,
+            rate=anytime_interval(*totals) if are_single else None,
             earlier_changes=points[: len(changes)],
         )
 

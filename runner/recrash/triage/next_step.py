@@ -17,8 +17,7 @@ def next_step(
     run: StoredRun, repros: Sequence[Repro], results: Sequence[ReproResult]
 ) -> str | None:
     options = run.request.options
-    flags = [("--results", options.results), ("--config", options.config)]
-    store = [word for flag, value in flags if value for word in (flag, value)]
+    store = store_flags(options)
     if run.status == RunStatus.INTERRUPTED and run.command == "run":
         return f"The run was interrupted. Next: {_command('run', '--resume', *store)}"
     if run.status == RunStatus.RUNNING:
@@ -57,6 +56,11 @@ def next_step(
     return None
 
 
+def store_flags(options: Options) -> list[str]:
+    flags = [("--results", options.results), ("--config", options.config)]
+    return [word for flag, value in flags if value for word in (flag, value)]
+
+
 def _failure_flags(options: Options) -> list[str]:
     """Without them, the next command would not see the same failures."""
     flags = [
@@ -91,5 +95,7 @@ def _target(repro: Repro, repros: Sequence[Repro]) -> list[str]:
         return ["--", *repro.steps[0].command]
     relative = os.path.relpath(repro.path)
     path = repro.path if relative.startswith(("..", "-")) else relative
+    if repro.path.lower().endswith(".py") and repro.steps[0].args:
+        return [path, "--", *repro.steps[0].args]
     alone = sum(other.path == repro.path for other in repros) == 1 and not repro.variant
     return [path] if alone else [path, "--name", repro.label]

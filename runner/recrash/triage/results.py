@@ -43,7 +43,7 @@ def run_result(reader: Reader, run: int | None = None) -> RunResult:
         for series, context in zip(shown, contexts, strict=True)
     )
     repros = [context.repro for context in contexts]
-    measured = stored.command == "run"
+    measured = stored.command in ("run", "watch")
     return RunResult(
         id=stored.id,
         status=stored.status,

@@ -1,0 +1,7 @@
+"""Observes programs that are not recrash's to end: the user's own job, or a running process.
+
+job      one execution under `watch`
+streams  passes its output on
+signals  passes signals on to it
+process  the stacks of a process that runs already
+"""

@@ -1,0 +1,98 @@
+"""Stands between a job and its output, which goes on to where it was going."""
+
+import contextlib
+import fcntl
+import os
+import select
+import subprocess
+import termios
+import time
+from collections.abc import Callable
+from typing import Any
+
+_CHUNK = 2**20
+_MOST_READS = 64  # at a time, since the job may write without end
+_OUTPUT_FLAGS = 1  # in a terminal's attributes
+# Once this process has gone, for whatever reason, `cat` carries the rest.
+_STANDBY = 'read _ <&"$0"; exec cat 2>/dev/null'
+
+
+class Stream:
+    """A pipe, or a terminal if `target` is one. The job gets `inlet` in the place of `numbers`."""
+
+    def __init__(self, numbers: tuple[int, ...], take: Callable[[bytes], None]) -> None:
+        self.numbers, self._target, self._take = numbers, numbers[0], take
+        self.last_output = time.monotonic()
+        self.is_open = True
+        self._modes: list[Any] | None = None
+        if os.isatty(self._target):
+            self.outlet, self.inlet = os.openpty()
+            modes = termios.tcgetattr(self._target)
+            modes[_OUTPUT_FLAGS] &= ~termios.OPOST  # the real one will do that
+            termios.tcsetattr(self.inlet, termios.TCSANOW, modes)
+            self._modes = termios.tcgetattr(self.inlet)
+            self.copy_size()
+        else:
+            self.outlet, self.inlet = os.pipe()
+            with contextlib.suppress(OSError, AttributeError):
+                fcntl.fcntl(self.inlet, fcntl.F_SETPIPE_SZ, _CHUNK)
+        self._ready = select.poll()
+        self._ready.register(self.outlet, select.POLLIN)
+        held, self._lifeline = os.pipe()
+        # A shell takes only descriptors of one digit, so the lifeline comes as standard error.
+        self.standby = subprocess.Popen(
+            ["/bin/sh", "-c", _STANDBY, "2"],
+            stdin=self.outlet,
+            stdout=self._target,
+            stderr=held,
+            start_new_session=True,
+            cwd="/",
+        )
+        self.standby.returncode = 0  # it is reaped with the job's processes
+        os.close(held)
+
+    def copy_size(self) -> None:
+        if self._modes and self.is_open:
+            with contextlib.suppress(termios.error):
+                termios.tcsetwinsize(self.outlet, termios.tcgetwinsize(self._target))
+
+    def pass_on(self) -> None:
+        for _ in range(_MOST_READS):
+            if not (self.is_open and self._ready.poll(0)):
+                return
+            try:
+                data = os.read(self.outlet, _CHUNK)
+                self._copy_modes()
+                self._write(data)
+            except OSError:  # its writers have gone, or else its reader, which the job must learn
+                data = b""
+            self.is_open, self.last_output = bool(data), time.monotonic()
+            self._take(data)
+
+    def hand_over(self) -> None:
+        """To the standby, if the stream is still of use. Otherwise writing to it now fails."""
+        for descriptor in (self._lifeline, self.outlet):
+            os.close(descriptor)
+        self.is_open = False
+
+    def _write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[os.write(self._target, rest) :]
+            except BlockingIOError:
+                select.select([], [self._target], [])
+
+    def _copy_modes(self) -> None:
+        """curses sets the keyboard's modes through its output."""
+        with contextlib.suppress(termios.error):
+            if self._modes and (modes := termios.tcgetattr(self.outlet)) != self._modes:
+                self._modes = list(modes)
+                modes[_OUTPUT_FLAGS] = termios.tcgetattr(self._target)[_OUTPUT_FLAGS]
+                termios.tcsetattr(self._target, termios.TCSANOW, modes)
+
+
+def open_streams(take: Callable[[bytes], None]) -> list[Stream]:
+    """One for both, if they go to one place, so that they stay in order."""
+    together = os.path.samestat(os.fstat(1), os.fstat(2))
+    return [Stream(numbers, take) for numbers in ([(1, 2)] if together else [(1,), (2,)])]

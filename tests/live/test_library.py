@@ -1,0 +1,33 @@
+import subprocess
+import sys
+
+
+def test_each_command_is_a_silent_function_whose_result_displays(recrash, write):
+    write("bad.py", "import sys\nunused = 1\nassert sys.argv[1:] != ['--epochs', '<2>']")
+    write("good.py", "pass")
+    source = """
+        import recrash
+        arguments = {"command": ["--epochs", "<2>"], "attempts": 8}
+        results = [
+            recrash.run("bad.py", **arguments),
+            recrash.classify(text="Segmentation fault (core dumped)"),
+            recrash.explain("bad.py", budget=1.5, **arguments),
+            recrash.compare("bad.py", "good.py", **arguments),
+            recrash.minimize("bad.py", output="small.py", command=["--epochs", "<2>"]),
+            recrash.history(),
+        ]
+        assert results[0].repros[0].verdict == "failing"
+        words = ["&lt;2&gt;", "SIGSEGV", "fails", "good", "Wrote", "bad"]
+        for result, word in zip(results, words):
+            assert type(result).__name__ in recrash.__all__
+            assert word in result._repr_html_(), result._repr_html_()
+        try:
+            recrash.bisect("bad.py", good="a", bad="b")
+        except recrash.BadInput:
+            print("refused")
+    """
+    command = [sys.executable, write("use.py", source)]
+    done = subprocess.run(
+        command, cwd=recrash.folder, env=recrash.env, capture_output=True, text=True
+    )
+    assert (done.stdout, done.stderr) == ("refused\n", "")
