@@ -41,7 +41,8 @@ BUG(read_before_the_start) {
 }
 
 BUG(stale_after_realloc) {
-    long *volatile old = malloc(64), *grown = realloc(old, 1 << 16);
+    volatile long *old = malloc(64);
+    void *grown = realloc((void *)old, 1 << 16);
     old[0] = 0x4141414141; /* stale_after_realloc */
     free(grown);
     Py_RETURN_NONE;

@@ -158,7 +158,8 @@ def test_bisect_finds_where_a_result_moved_or_began_to_vary(recrash, write, tmp_
         subprocess.run([*git, "add", "job.py"], check=True)
         subprocess.run([*git, "commit", "-qm", f"change {number}"], check=True)
     ends = ("--good", "HEAD~3", "--bad", "HEAD")
-    assert "change 2" in str(recrash.json("bisect", *ends, "job.py", "--result", ".+")["culprit"])
+    culprit = subprocess.check_output([*git, "rev-parse", "HEAD~1"], text=True).strip()
+    assert recrash.json("bisect", *ends, "job.py", "--result", ".+")["culprit"] == culprit
 
 
 def test_minimize_does_not_cut_the_seed_to_make_results_differ(recrash, write, tmp_path):

@@ -97,7 +97,11 @@ def test_a_core_gets_the_signature_of_a_live_capture(recrash, write, tmp_path, b
     assert log["signature"]["id"] == live["id"]
     assert log["crash"]["python_stack"][0]["line"] == 2
     moved = shutil.copy(os.path.realpath(sys.executable), tmp_path / "moved")
-    assert recrash.json("classify", core, "--executable", moved)["logs"][0] == log
+    (same,) = recrash.json("classify", core, "--executable", moved)["logs"]
+    assert (same["signature"], same["crash"]["native_stack"][-1]["module"]) == (
+        log["signature"],
+        "moved",
+    )
     build("int other(void) { return 1; }")
     (log,) = recrash.json("classify", core, code=0)["logs"]
     assert "it.so" in log["crash"]["notes"][-1]

@@ -189,7 +189,7 @@ def test_a_terminal_stays_a_terminal(recrash, write):
         import os, signal, sys, time
         signal.signal(signal.SIGWINCH, lambda *_: print("width", os.get_terminal_size().columns))
         print("ttys", [os.isatty(n) for n in range(3)], os.get_terminal_size().columns)
-        breakpoint()
+        import pdb; pdb.Pdb(nosigint=True).set_trace()
         try:
             print("awake", end="\\r", flush=True)
             time.sleep(100)

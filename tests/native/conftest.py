@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from supervising import python  # noqa: F401
+
 SOURCE = Path(__file__).parents[2] / "benchmarks/native/in_c.c"
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from supervising import linux_only, python  # noqa: F401
+from supervising import linux_only
 
 pytestmark = linux_only
 
@@ -37,7 +37,7 @@ def test_locals_are_kept_only_when_asked(recrash, write, tmp_path, ending):
         assert "epoch = 5" not in recrash("show").stdout
 
 
-def test_locals_are_read_from_each_python(recrash, write, python):  # noqa: F811
+def test_locals_are_read_from_each_python(recrash, write, python):
     if python.endswith("t"):
         pytest.skip("the objects of a free-threaded build are not read")
     write("job.py", VARIABLES.format("os.abort()", ""))
@@ -64,10 +64,10 @@ def test_a_hung_event_loop_is_named_after_the_coroutine_that_waits(recrash, writ
             await asyncio.gather(handle())
         asyncio.run(main())
     """
-    scripts = [write(f"{name}.py", source.replace("NAME", name)) for name in ("reply", "token")]
+    scripts = [write(f"{name}.py", source.replace("NAME", name)) for name in ("reply", "grant")]
     found = recrash.json("run", *scripts, "-n", 1, "--timeout", "4s", code=1)["repros"]
     titles = [each["signatures"][0]["title"] for each in found]
-    assert titles == ["Timeout in reply", "Timeout in token"]
+    assert titles == ["Timeout in reply", "Timeout in grant"]
     assert "Task (pulse)" in recrash("show").stdout
 
 

@@ -3,31 +3,36 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from recrash.api.core_file import is_core, read_core
 from recrash.model.config import Config
 from recrash.model.crash import Crash, Signature
 from recrash.model.logs import Classification, LogGroup, LogResult, OtherFailure, Sighting, Similar
-from recrash.parse import read_file, read_text
+from recrash.parse import file_text
+from recrash.parse.reports import Reading, read_report
 from recrash.signature import RULES_VERSION, Signer
 
 if TYPE_CHECKING:
     from recrash.store import Reader
 
 _MOST_SIMILAR = 5
+_MOST_COMPARED = 12  # of those that share one key
 _MOST_STORED = 500  # signatures that a log is compared with
 
 
 def classify_logs(
     paths: Sequence[str], config: Config, executable: str | None = None, text: str | None = None
 ) -> Classification:
-    def read(path: str) -> Sequence[Crash]:
-        return [read_core(path, executable)] if is_core(path) else read_file(path)
+    def read(path: str) -> Reading:
+        if is_core(path):
+            return Reading((read_core(path, executable),), None, False)
+        return read_report(file_text(path))
 
     signer = Signer(config.signatures)
     logs = [_signed(path, read(path), signer) for path in dict.fromkeys(paths)]
-    logs += [] if text is None else [_signed("text", read_text(text), signer)]
+    logs += [] if text is None else [_signed("text", read_report(text), signer)]
     groups = _groups(logs)
     by_path = {log.path: log for log in logs}
     known = [
@@ -37,18 +42,28 @@ def classify_logs(
     ]
     if os.path.isdir(config.results):
         logs, known = _with_history(logs, known, config)
-    logs = [replace(log, similar=_similar(log, known, signer)) for log in logs]
+    index: dict[object, _Known] = {}
+    for entry in known:
+        for key in signer.likeness_keys(entry[1]):
+            index.setdefault(key, []).append(entry)
+    logs = [replace(log, similar=_similar(log, index, signer)) for log in logs]
     return Classification(tuple(logs), groups, RULES_VERSION)
 
 
-def _signed(path: str, crashes: Sequence[Crash], signer: Signer) -> LogResult:
-    if not crashes:
-        return LogResult(path)
+def _signed(path: str, reading: Reading, signer: Signer) -> LogResult:
+    if not (crashes := reading.crashes):
+        return LogResult(path, unread=reading.sign, partial=reading.is_partial)
     leading, *rest = map(signer.sign, crashes)
     others = {each.signature.id: OtherFailure(each.signature, each.crash) for each in rest}
     others.pop(leading.signature.id, None)
     return LogResult(
-        path, leading.signature, leading.crash, (*others.values(),), steps=leading.steps
+        path,
+        leading.signature,
+        leading.crash,
+        (*others.values(),),
+        steps=leading.steps,
+        weak=leading.is_weak,
+        partial=reading.is_partial,
     )
 
 
@@ -72,14 +87,16 @@ def _richness(member: tuple[str, LogResult]) -> tuple[bool, bool]:
 _Known = list[tuple[Similar, Crash]]
 
 
-def _similar(log: LogResult, known: _Known, signer: Signer) -> tuple[Similar, ...]:
+def _similar(log: LogResult, index: dict[object, _Known], signer: Signer) -> tuple[Similar, ...]:
     crash, own = log.crash, log.signature
     if not crash or not own:
         return ()
-    found = (
-        other for other, example in known if other.id != own.id and signer.similar(crash, example)
-    )
-    return tuple(found)[:_MOST_SIMILAR]
+    keys = signer.likeness_keys(crash)
+    near = {
+        o.id: (o, example) for key in keys for o, example in index.get(key, [])[:_MOST_COMPARED]
+    }
+    found = (o for o, example in near.values() if o.id != own.id and signer.similar(crash, example))
+    return tuple(islice(found, _MOST_SIMILAR))
 
 
 def _with_history(
@@ -100,7 +117,7 @@ def _with_history(
             is_candidate = stored.id not in listed and _first_word(stored.title) in starts
             if is_candidate and (example := reader.example(stored.id)):
                 seen = _sightings(reader, stored)
-                known = [*known, (Similar(stored.id, stored.title, (), seen), example.crash)]
+                known.append((Similar(stored.id, stored.title, (), seen), example.crash))
     return logs, known
 
 

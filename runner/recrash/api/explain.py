@@ -116,7 +116,9 @@ def of_factors(
         found = each.added_to(found)
     found = replace(found, causes=tuple(_hidden_rows(c, session.redactor) for c in found.causes))
     found = _with_hang_limit(found, search.observed, sampler, repro)
-    campaign.recorder.found(repro, found.signature.id if found.signature else None, found)
+    campaign.recorder.found(
+        repro, found.signature.id if found.signature else None, found, "explain"
+    )
     if not session.config.budget:
         campaign.set_budget(math.inf)
     return found

@@ -6,14 +6,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from recrash.envs.interpreters import OLDEST
+from recrash.api.era import Era, era_of
 from recrash.model.config import Config
 from recrash.model.crash import Crash, Signature
 from recrash.model.errors import BadInput, cannot_write
 from recrash.model.logs import NewRepro
+from recrash.model.repro import PLACEHOLDER
 from recrash.model.text import one_line
-from recrash.parse import file_text, read_text
+from recrash.parse import file_text
 from recrash.parse.issue import Issue, read_issue
+from recrash.parse.reports import read_report
 from recrash.signature import Signer
 
 _STARTER = """\
@@ -48,7 +50,6 @@ def mean(values):
 
 mean([value for value in (3, 5) if random.random() < 0.5])
 '''
-_EMPTY_SCRIPT = "# The report has no Python code block. Put the code that fails here.\n"
 
 
 def starter_repro(folder: str | None) -> NewRepro:
@@ -60,19 +61,20 @@ def starter_repro(folder: str | None) -> NewRepro:
 
 def repro_from_report(report: str, folder: str | None, config: Config) -> NewRepro:
     text = file_text(report)
-    issue, crashes = read_issue(text), read_text(text)
+    issue, crashes = read_issue(text), read_report(text).crashes
     if not crashes and not issue.code:
         problem = "holds neither a failure nor a Python code block"
         raise BadInput(problem, "Paste the whole report, or run plain `recrash init`.", report)
     signature = Signer(config.signatures).sign(crashes[0]).signature if crashes else None
     path = Path(folder or ("repro" if report == "-" else _default_folder(Path(report))))
+    era = era_of(issue.python, issue.packages)
     files = {
-        "repro.yaml": "\n".join(_yaml_lines(path, issue, signature)) + "\n",
-        "repro.py": issue.code or _EMPTY_SCRIPT,
+        "repro.yaml": "\n".join(_yaml_lines(path, issue, era, signature)) + "\n",
+        "repro.py": issue.code or PLACEHOLDER,
         "report.txt": text,
     }
     _write(path, files)
-    return NewRepro(str(path), tuple(files), signature, tuple(_to_do(issue, crashes)))
+    return NewRepro(str(path), tuple(files), signature, tuple(_to_do(issue, era, crashes)))
 
 
 def _default_folder(report: Path) -> str:
@@ -87,40 +89,42 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)  # JSON's strings are YAML's too
 
 
-def _yaml_lines(folder: Path, issue: Issue, signature: Signature | None) -> Iterator[str]:
+def _yaml_lines(folder: Path, issue: Issue, era: Era, signature: Signature | None) -> Iterator[str]:
     yield "# Made from report.txt by `recrash init`. Check each line against the report."
     yield f"name: {_name(folder)}"
     if signature:
         yield f"description: {_quoted(one_line(signature.title))}"
     yield "script: repro.py"
-    if issue.python:
-        yield f'{"" if _can_run(issue.python) else "# "}python: "{issue.python}"'
-    if issue.packages:
-        yield f"packages: [{', '.join(issue.packages)}]"
-    if issue.packages and issue.day:
-        day_after = issue.day + datetime.timedelta(days=1)
+    if era.python:
+        yield f'python: "{era.python}"'
+    if era.packages:
+        yield f"packages: [{', '.join(era.packages)}]"
+    day_after = issue.day and str(issue.day + datetime.timedelta(days=1))
+    if era.packages and day_after and day_after >= (era.day or ""):
         yield f"exclude_newer: {day_after}  # the day after the log's latest timestamp"
-    elif issue.packages:
+    elif era.day:
+        yield f"exclude_newer: {era.day}  # the day of the newest release that is pinned"
+    elif era.packages:
         yield "# exclude_newer: YYYY-MM-DD  # the report's date, to get the packages of that time"
-    yield "expect: {verdict: failing, log: report.txt}" if signature else "expect: failing"
+    verdict = "flaky" if issue.is_flaky else "failing"
+    yield f"expect: {{verdict: {verdict}, log: report.txt}}" if signature else f"expect: {verdict}"
 
 
-def _can_run(python: str) -> bool:
-    return tuple(int(part) for part in re.findall(r"\d+", python)[:2]) >= OLDEST
-
-
-def _to_do(issue: Issue, crashes: tuple[Crash, ...]) -> Iterator[str]:
+def _to_do(issue: Issue, era: Era, crashes: tuple[Crash, ...]) -> Iterator[str]:
     if issue.code:
         yield "Read repro.py and the packages first: they come from the report, and run as you."
     else:
         yield "The report has no Python code block: write repro.py."
     if not crashes:
         yield "No failure was found in the report, so any failure will count as expected."
-    if not issue.python:
+    if issue.added_imports:
+        yield f"Guessed, and added to repro.py: {'; '.join(issue.added_imports)}."
+    if issue.is_flaky:
+        yield "Guessed from its words: it fails only sometimes."
+    if not era.python:
         yield "The report does not give its Python version."
-    elif not _can_run(issue.python):
-        yield f"The report used Python {issue.python}, and repros need 3.7 or later."
-    if unpinned := [name for name in issue.packages if "==" not in name]:
+    yield from era.notes
+    if unpinned := [name for name in era.packages if "==" not in name]:
         yield f"The report gives no version for: {', '.join(unpinned)}."
     if issue.other_imports:
         yield f"Add to `packages` or `files` whatever provides: {', '.join(issue.other_imports)}."

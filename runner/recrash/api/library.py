@@ -105,7 +105,7 @@ def compare(
 
 def bisect(
     *target: StrPath,
-    good: str,
+    good: str | None = None,
     bad: str,
     command: Sequence[StrPath] = (),
     package: str | None = None,

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from recrash.api import resume
@@ -10,7 +12,8 @@ from recrash.api.prune import apply_retention
 from recrash.api.session import Session
 from recrash.campaign import Arm, Campaign, Order, Progress, Rule, rules
 from recrash.campaign.leftovers import check_leftovers
-from recrash.envs import Unsuited, skip_reason
+from recrash.envs import Unsuited, releases, skip_reason
+from recrash.envs.interpreters import release_of
 from recrash.factors.pinned import pinned_variables
 from recrash.model.config import Config
 from recrash.model.errors import CannotRun, RecrashError
@@ -99,6 +102,23 @@ def _held_still(arm: Arm, campaign: Campaign) -> list[str]:
     if arm.warm and campaign.reader.series(arm.series).warm:
         held.append("the few hash seeds and address layouts of its warm parents")
     return held
+
+
+def _about_latest(arm: Arm) -> Iterator[str]:
+    environment = arm.prepared.environment
+    for name in (axis for axis, value in arm.repro.cell if value == "latest"):
+        if version := environment.packages.get(re.sub(r"[-_.]+", "-", name).lower()):
+            yield f"`latest` was {name} {version}{_newer(name, version, environment.version or '')}"
+
+
+def _newer(package: str, version: str, python: str) -> str:
+    with contextlib.suppress(RecrashError):
+        newest = [each for each in releases(package) if not (each.prerelease or each.yanked)][-1:]
+        for release in newest:
+            lowest = next(iter(release.pythons), "")
+            if release.version != version and release_of(lowest) > release_of(python):
+                return f"; {release.version} needs Python {lowest} or later"
+    return ""
 
 
 class _Measurement:
@@ -192,6 +212,8 @@ class _Measurement:
             and (held := _held_still(arm, self.campaign))
         ):
             self.recorder.remark(arm.series, f"the bound holds only with {'; '.join(held)}")
+        for remark in _about_latest(arm):
+            self.recorder.remark(arm.series, remark)
         if arm.discarded:
             folder = arm.repro.cwd or os.getcwd()
             self.recorder.remark(arm.series, discarded_writes(arm.discarded, folder))

@@ -97,9 +97,10 @@ class Session:
 
     def read_log(self, path: str) -> Signed:
         """The failure that ended a pasted log."""
-        from recrash.parse import read_file
+        from recrash.parse import file_text
+        from recrash.parse.reports import read_report
 
-        crashes = read_file(path)
+        crashes = read_report(file_text(path)).crashes
         if not crashes:
             raise BadInput("no failure was found in this log", "Paste the whole error.", path)
         return self.signer.sign(crashes[0])

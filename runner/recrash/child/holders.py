@@ -101,6 +101,7 @@ class Descriptors(_OwnLines):
 
     def __init__(self) -> None:
         self._made: dict[int, tuple[int | None, Any]] = {}  # with its inode
+        self._sites = tools.shared("sites")  # now, since loading it opens a file
         self._lowest, self._running = _lowest_free(), None
         tools.tracer().trace_from_here(lambda: self)
         if hasattr(sys, "addaudithook"):
@@ -112,7 +113,7 @@ class Descriptors(_OwnLines):
 
     def before_line(self, frame: Any) -> None:
         line = frame.f_code.co_filename, frame.f_lineno
-        tools.shared("sites").described_line(*line)  # later there may be no way to read its text
+        self._sites.described_line(*line)  # later there may be no way to read its text
         self._note((line, line, 0))
 
     def _note(self, upcoming: Any) -> None:

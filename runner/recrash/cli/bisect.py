@@ -13,9 +13,14 @@ from recrash.model.errors import ExitCode
 
 
 @click.command("bisect", cls=TargetCommand)
-@click.option("--good", required=True, help="A commit or release without the failure.")
+@click.option("--good", help="A commit or release without the failure.")
 @click.option("--bad", required=True, help="One with it. If it is the older, a fix is found.")
-@click.option("--package", metavar="NAME", help="Search its releases; `python` for interpreters.")
+@click.option(
+    "--package",
+    metavar="NAME",
+    help="Search its releases, up to `latest`. `python` is for interpreters, and `all` for what"
+    " changed between two runs.",
+)
 @click.option("--build", metavar="COMMAND", help="A shell line to run once in each checkout.")
 @format_option("table", "json", "markdown")
 @with_options("test", *SAMPLING_FLAGS, attempts="At most this many in all.")
@@ -23,7 +28,7 @@ from recrash.model.errors import ExitCode
 def command(
     targets: Targets,
     options: Options,
-    good: str,
+    good: str | None,
     bad: str,
     package: str | None,
     build: str | None,

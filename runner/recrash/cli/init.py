@@ -21,7 +21,7 @@ def command(report: str | None, output: str | None, options: Options) -> None:
     """Make a repro folder from a pasted bug report, or else a commented starter.
 
     It takes the expected crash, the versions and the code from REPORT (- is standard input).
-    It runs nothing and overwrites nothing.
+    It asks your package index about the versions, runs nothing and overwrites nothing.
 
     \b
     Examples:

@@ -19,6 +19,7 @@ from pypi_simple import (
     RepositoryPage,
     UnsupportedRepoVersionError,
 )
+from requests.adapters import HTTPAdapter, Retry
 from requests.utils import should_bypass_proxies
 
 from recrash.envs.installer import Uv
@@ -27,27 +28,40 @@ from recrash.model.errors import BadInput, CannotRun
 from recrash.model.redactor import Redactor
 from recrash.model.text import one_line
 
+_PASSING = (403, 429, 500, 502, 503, 504)
+
 
 @dataclass(frozen=True, slots=True)
-class _File:
+class IndexFile:
     name: str
     uploaded: str | None = None
+    is_yanked: bool = False
+    requires_python: str | None = None
+    url: str | None = None
 
 
-def upload_days(package: str) -> dict[Version, str | None]:
+def files_by_version(package: str) -> dict[Version, list[IndexFile]]:
     if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", package):
         raise BadInput(f"{one_line(package)!r} is not a package's name", "Give the name alone.")
-    days: dict[Version, str | None] = {}
+    found: dict[Version, list[IndexFile]] = {}
     for file in _files(canonicalize_name(package), user_settings()):
         if version := _version_of(file.name, canonicalize_name(package)):
-            known = filter(None, (days.get(version), file.uploaded and file.uploaded[:10]))
-            days[version] = max(known, default=None)
-    if not days:
+            found.setdefault(version, []).append(file)
+    if not found:
         raise BadInput(
             f"your package index has no release of {package}",
             "Check the name, and your uv or pip index settings.",
         )
-    return days
+    return found
+
+
+def download(url: str) -> bytes:
+    """Raises OSError."""
+    if folder := folder_of(url):
+        return folder.read_bytes()
+    response = _get(url, user_settings().variables)
+    response.raise_for_status()
+    return response.content
 
 
 def _version_of(filename: str, package: str) -> Version | None:
@@ -58,7 +72,7 @@ def _version_of(filename: str, package: str) -> Version | None:
     return None
 
 
-def _files(package: str, settings: Settings) -> Iterator[_File]:
+def _files(package: str, settings: Settings) -> Iterator[IndexFile]:
     sources = settings.sources
     for links in sources.find_links:
         yield from _listing(links, settings)
@@ -83,7 +97,7 @@ def _default_of_uv(settings: Settings) -> str:
     return found[1]
 
 
-def _listing(address: str, settings: Settings) -> list[_File]:
+def _listing(address: str, settings: Settings) -> list[IndexFile]:
     try:
         folder = folder_of(address)
         if folder is None:
@@ -91,7 +105,7 @@ def _listing(address: str, settings: Settings) -> list[_File]:
         page = folder if folder.is_file() else folder / "index.html"
         if page.is_file():
             return _links_in(page.read_bytes())
-        return [_File(path.name) for path in folder.glob("*")]
+        return [IndexFile(path.name, url=str(path)) for path in folder.glob("*")]
     except (OSError, ValueError, UnsupportedRepoVersionError) as error:
         raise CannotRun(
             Redactor().hide(f"cannot read {address}: {one_line(str(error), 300)}"),
@@ -99,24 +113,33 @@ def _listing(address: str, settings: Settings) -> list[_File]:
         ) from error
 
 
-def _links_in(html: bytes) -> list[_File]:
+def _links_in(html: bytes, base: str | None = None) -> list[IndexFile]:
     """By their addresses: on a page for --find-links, a link's text can be anything."""
     return [
-        _File(
+        IndexFile(
             unquote(os.path.basename(urlsplit(link.url).path)),
             link.get_str_attrib("data-upload-time"),
+            "data-yanked" in link.attrs,
+            link.get_str_attrib("data-requires-python"),
+            link.url,
         )
-        for link in RepositoryPage.from_html(html).links
+        for link in RepositoryPage.from_html(html, base).links
     ]
 
 
-def _download(address: str, variables: Mapping[str, str]) -> list[_File]:
+def _get(address: str, variables: Mapping[str, str]) -> requests.Response:
+    """An index that is busy answers 503, or even 403, and a moment later serves the page."""
     parts, trusted = urlsplit(address), variables.get("UV_INSECURE_HOST", "").split()
     is_trusted = parts.netloc.rpartition("@")[2] in trusted or parts.hostname in trusted
     authorities = variables.get("SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile
     proxy = None if should_bypass_proxies(address, None) else variables.get("ALL_PROXY")
-    with warnings.catch_warnings(action="ignore"):  # that a trusted host is not verified
-        response = requests.get(
+    retry = Retry(
+        3, connect=0, status_forcelist=_PASSING, backoff_factor=0.4, raise_on_status=False
+    )
+    # The warning is that a trusted host is not verified.
+    with warnings.catch_warnings(action="ignore"), requests.Session() as session:
+        session.mount(f"{parts.scheme}://", HTTPAdapter(max_retries=retry))
+        return session.get(
             address,
             headers={"Accept": ACCEPT_JSON_PREFERRED},
             proxies={"all": proxy} if proxy else None,
@@ -124,10 +147,22 @@ def _download(address: str, variables: Mapping[str, str]) -> list[_File]:
             cert=variables.get("SSL_CLIENT_CERT"),
             timeout=float(variables.get("UV_HTTP_TIMEOUT") or 30),
         )
+
+
+def _download(address: str, variables: Mapping[str, str]) -> list[IndexFile]:
+    response = _get(address, variables)
     if response.status_code == 404:
         return []
     response.raise_for_status()
     if "json" not in response.headers.get("Content-Type", ""):
-        return _links_in(response.content)
-    files = ProjectPage.from_json_data(response.json()).packages
-    return [_File(f.filename, f.upload_time.isoformat() if f.upload_time else None) for f in files]
+        return _links_in(response.content, response.url)
+    return [
+        IndexFile(
+            f.filename,
+            f.upload_time.isoformat() if f.upload_time else None,
+            f.is_yanked,
+            f.requires_python,
+            f.url,
+        )
+        for f in ProjectPage.from_json_data(response.json(), response.url).packages
+    ]

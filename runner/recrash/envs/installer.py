@@ -22,6 +22,8 @@ from recrash.workspace.locks import Lock
 _MILESTONE = re.compile(r"\s*(Resolved|Downloading|Building|Installed) ")
 _CHATTER = re.compile(r"(?m)^\s*(Using (C?Python|PyPy)|Download(ing|ed) |Built |Building ).*\n")
 _UNDATED = re.compile(r"(?m)^warning: .* is missing an upload date.*\n")
+_PASSING_REFUSAL = re.compile(r"403 Forbidden|50[234] (?:Service|Bad|Gateway)|429 Too Many")
+_EXACT_PIN = re.compile(r"([\w.-]++)(?:\[.*\])? *+==[^*,]++$")
 # What uv said -> what to do about it. The first that matches is shown.
 _CURES = (
     (r"(?i)certificate|UnknownIssuer", "Point SSL_CERT_FILE at the certificates of your index."),
@@ -84,9 +86,17 @@ def install(
         beside = request.requirements if request.names_local_paths else None
         arguments = _install_arguments(request, uv.settings, refresh)
         cwd = os.path.dirname(beside) if beside else None
-        _check(
-            uv("pip", "install", "--python", python, *arguments, lock=lock, cwd=cwd), description
-        )
+        command = ("pip", "install", "--python", python, *arguments)
+        done = uv(*command, lock=lock, cwd=cwd)
+        if not done.ok and _PASSING_REFUSAL.search(done.output):
+            done = uv(*command, lock=lock, cwd=cwd)
+        if not done.ok and "could not be parsed" in done.output:
+            from recrash.envs.old_wheels import mended_wheel
+
+            if wheel := mended_wheel(done.output, version, folder):
+                done = uv(*command, wheel, lock=lock, cwd=cwd)
+                os.unlink(wheel)
+        _check(done, description)
     for pip in (venv / "bin" / "pip", venv / "bin" / "pip3"):
         if not pip.exists():
             pip.write_text(_NO_PIP, encoding="utf-8")
@@ -105,6 +115,9 @@ def _install_arguments(
     if request.exclude_newer:
         # uv would end the day in this machine's time zone, and two machines could then differ.
         arguments.append(f"--exclude-newer={request.exclude_newer}T23:59:59.999Z")
+        # A release that is named exactly may have got its wheel for this Python much later.
+        pins = filter(None, map(_EXACT_PIN.match, request.packages))
+        arguments += (f"--exclude-newer-package={pin[1]}=2200-01-01" for pin in pins)
     if request.prerelease:
         arguments.append("--prerelease=allow")
     if refresh:

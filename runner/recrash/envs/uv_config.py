@@ -19,7 +19,13 @@ Table = Mapping[str, Any]
 _PROJECTS_OWN = frozenset(
     {
         *("override-dependencies", "exclude-dependencies", "constraint-dependencies"),
-        *("dependency-metadata", "resolution", "prerelease", "prerelease-package"),
+        *(
+            "exclude-newer-package",
+            "dependency-metadata",
+            "resolution",
+            "prerelease",
+            "prerelease-package",
+        ),
         *("no-build-isolation", "no-build-isolation-package", "required-version"),
         *("target", "prefix", "python-version", "python-platform", "no-deps", "require-hashes"),
         *("extra", "all-extras", "group"),

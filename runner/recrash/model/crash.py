@@ -99,6 +99,7 @@ class Crash:
     # Where a CHECK, an assert or a panic says that it is, whether or not there is a stack.
     source_file: str | None = None
     source_function: str | None = None
+    source_column: int | None = None  # of a panic
     site: Site | None = None  # `signature` keeps it only where the message says too little
     block: Block | None = None
 
@@ -128,3 +129,4 @@ class Signed:
     crash: Crash  # with its culprit and notes
     signature: Signature
     steps: tuple[SigningStep, ...] = ()
+    is_weak: bool = False  # too little is known to tell it from other bugs

@@ -44,6 +44,9 @@ class LogResult:
     similar: tuple[Similar, ...] = ()
     seen: tuple[Sighting, ...] | None = None  # None without a store
     steps: tuple[SigningStep, ...] = ()
+    weak: bool = False  # other bugs may well have the same signature
+    unread: str | None = None  # a line that looks like a failure, where none could be read
+    partial: bool = False  # the log was too long to read whole
 
 
 @dataclass(frozen=True, slots=True)

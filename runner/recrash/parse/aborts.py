@@ -54,6 +54,30 @@ COMPLAINTS = (
         "==41==ERROR: AddressSanitizer: heap-use-after-free on address 0x602",
     ),
     Complaint(
+        ("Sanitizer: ",),
+        Kind.MEMORY,
+        r"WARNING: ((?:Thread|Memory)Sanitizer: [a-z -]*[a-z])",
+        "WARNING: ThreadSanitizer: data race (pid=41)",
+    ),
+    Complaint(
+        (": runtime error: ",),
+        Kind.FATAL,
+        r"\.(?:[ch]|[ch]pp|cc|cxx|src|pyx):\d++(?::\d++)?: (runtime error: .*)",
+        "mesh.c:7:12: runtime error: shift exponent 40 is too large",
+    ),
+    Complaint(
+        ("== Invalid ", "== Mismatched "),
+        Kind.MEMORY,
+        r"^==\d++== (Invalid (?:read|write|free)|Mismatched free)",
+        "==41== Invalid write of size 8",
+    ),
+    Complaint(
+        ("collective operation timeout",),
+        Kind.CPP_EXCEPTION,
+        r"^(?!\W*+what\(\)|\S*Error).*(Watchdog caught collective operation timeout)",
+        "[E ProcessGroupNCCL.cpp:41] [Rank 0] Watchdog caught collective operation timeout: Work",
+    ),
+    Complaint(
         ("tcmalloc",),
         Kind.MEMORY,
         r"tcmalloc\.cc:\d++\] (Attempt to free invalid pointer)",

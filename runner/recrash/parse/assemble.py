@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from recrash.model.crash import Crash, Kind, NativeFrame
 from recrash.parse.finding import Finding, Role, Weight
@@ -15,6 +16,10 @@ _ABORTS = (None, "SIGABRT", "SIGTRAP", "SIGILL")
 _SECOND_HAND = re.compile(
     r"ChildFailedError|BrokenProcessPool|TerminatedWorkerError|ProcessExitedException"
     r"|WorkerLostError|died with <Signals|DataLoader worker \(pid"
+)
+_WAITS = re.compile(
+    r"futex|cond_(timed)?wait|cvwait|sem_\w*wait|lock_wait|mutexwait|nanosleep|sched_yield|waitpid"
+    r"|pthread_\w*join|^_*(GI_+|libc_)?(e?p?poll|epoll_p?wait|p?select|syscall|recv|mach_msg\w*)$"
 )
 _THROWERS = {
     "objc_exception_throw": Kind.OBJC_EXCEPTION,
@@ -43,9 +48,27 @@ def assemble(findings: list[Finding]) -> tuple[Crash, ...]:
             failures.append(_begin(finding))
     sure = [failure for failure in failures if failure.weight > Weight.HINT]
     telling = [failure for failure in failures if failure.role is not Role.DEATH]
-    ranked = sorted(sure or telling or failures, key=lambda each: (-each.weight, -each.end))
+    outlived = _outlived(sure)
+    ranked = sorted(
+        sure or telling or failures,
+        key=lambda each: (-each.weight, _kind_of(each) in outlived, -each.end),
+    )
     crashes = dict.fromkeys(failure.crash for failure in ranked)
     return tuple(_finished(crash) for crash in list(crashes)[:MOST_FAILURES])
+
+
+def _kind_of(failure: _Failure) -> object:
+    return failure.crash.type, failure.crash.python_stack
+
+
+def _outlived(failures: list[_Failure]) -> set[object]:
+    """The exceptions that were logged again and again, while the program went on."""
+    ends: dict[object, list[int]] = {}
+    for failure in failures:
+        if failure.role is Role.EXCEPTION:
+            ends.setdefault(_kind_of(failure), []).append(failure.end)
+    spread = ((kind, [b - a for a, b in pairwise(at)]) for kind, at in ends.items())
+    return {kind for kind, gaps in spread if sum(gap > _FAR for gap in gaps) >= 3}
 
 
 def _begin(finding: Finding) -> _Failure:
@@ -150,6 +173,15 @@ def _same(held: Crash, reason: Crash) -> bool:
 
 def _take_exception(failure: _Failure, finding: Finding, distance: int) -> bool:
     held, raised = failure.crash, finding.crash
+    if (
+        failure.role is Role.EXCEPTION
+        and failure.weight is Weight.HINT
+        and distance < _NEAR
+        and not raised.type
+    ):
+        # It is cut short, and a line before it has named the error.
+        failure.crash, failure.weight = _filled(held, raised), finding.weight
+        return True
     if failure.role is Role.EXCEPTION:
         return distance < 0  # two readers saw one traceback
     if held.kind is Kind.PANIC and (raised.type or "").endswith("PanicException"):
@@ -182,6 +214,9 @@ def _finished(crash: Crash) -> Crash:
     if kind is Kind.SIGNAL and crash.signal in _ABORTS:
         names = " ".join(frame.function or "" for frame in crash.native_stack[:16])
         kind = next((shown for name, shown in _THROWERS.items() if name in names), kind)
+    waits = any(_WAITS.search(frame.function or "") for frame in crash.native_stack[:2])
+    if kind is Kind.SIGNAL and not crash.signal and waits:
+        kind = Kind.TIMEOUT  # a backtrace of a live process
     return replace(
         crash,
         kind=kind,

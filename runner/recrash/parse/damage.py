@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from recrash.parse.flattened import unflattened
 from recrash.parse.prefixes import without_prefixes
+from recrash.parse.records import as_traceback
 
 LONGEST_LINE = 4000
 
@@ -32,7 +33,7 @@ _ESCAPED_REPORT = re.compile(
 )
 _CHATTER = re.compile(
     r"(?:[IW]\d{4,8} [\d:.]++ ++\d++ |[IW] )[^\s\]]++\] (?!OP_REQUIRES)"
-    r"|(?:WARNING|INFO|DEBUG):|\[(?:WARN|WARNING|INFO|DEBUG)\] "
+    r"|(?:WARNING|INFO|DEBUG):(?! \w+Sanitizer)|\[(?:WARN|WARNING|INFO|DEBUG)\] "
 )
 _INTRODUCES_A_REPORT = re.compile(r"Traceback \(most|Exception ignored|[Rr]etry|alling back")
 _WARNING = re.compile(r"[^\s:]++(?::[^\s:]++)?:\d++: \w*Warning: ")
@@ -83,7 +84,11 @@ def _unescaped(line: str) -> list[str]:
 
 
 def _strings(record: object) -> Iterator[str]:
-    if isinstance(record, dict):
+    if isinstance(record, list):
+        yield from (text for item in record for text in _strings(item))
+    elif isinstance(record, dict) and (traceback := as_traceback(record)):
+        yield traceback
+    elif isinstance(record, dict):
         for key, value in record.items():
             if isinstance(value, str) and (key in ("log", "message", "msg") or "\n" in value):
                 yield value.removesuffix("\n")

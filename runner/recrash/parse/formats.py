@@ -18,8 +18,9 @@ from recrash.parse.objc import objc_failures
 from recrash.parse.op_requires import op_failures
 from recrash.parse.pytest_report import captured_spans, pytest_failures, timeout_dumps
 from recrash.parse.python_dumps import python_dumps
+from recrash.parse.records import task_exceptions
 from recrash.parse.rust import panics
-from recrash.parse.sift import sift
+from recrash.parse.sift import GAP, sift
 from recrash.parse.signals import deaths
 from recrash.parse.tracebacks import tracebacks
 
@@ -33,18 +34,28 @@ _ENCLOSING: dict[Reader, tuple[str, ...]] = {  # no later reader sees the lines 
     pytest_failures: ("= FAILURES =", "= ERRORS ="),
     exception_groups: ("most recent call ",),
     python_dumps: ("Fatal Python error", "fatal exception"),
-    tracebacks: ("most recent call ", '", line '),
+    tracebacks: ("most recent call ", '", line ', "exc_type"),
 }
 _OTHERS: dict[Reader, tuple[str, ...]] = {
     op_failures: (),
+    task_exceptions: (" exception=",),
     failed_checks: ("Check failed", "Check failure", "ssertion", "\nF0", ": F "),
     cpp_exceptions: ("terminate called ", "ncaught exception"),
     objc_failures: ("ncaught exception", "objc["),
     panics: ("panicked at",),
-    aborts: ("malloc", "free()", "corrupt", "OMP: Error", "Sanitizer: "),
+    aborts: (
+        "malloc",
+        "free()",
+        "corrupt",
+        "OMP: Error",
+        "Sanitizer: ",
+        "== Invalid ",
+        "runtime error:",
+        "Watchdog caught",
+    ),
     deaths: (
         *("Segmentation fault", "segmentation fault", "core dumped", "Abort trap"),
-        *(" signal SIG", "Exception Type:", "stop reason"),
+        *(" signal SIG", "Exception Type:", "stop reason", "segfault at", "node down"),
     ),
     native_stacks: (),
 }
@@ -53,7 +64,7 @@ MARKERS = sorted({marker for markers in (_ENCLOSING | _OTHERS).values() for mark
 
 def read_text(text: str) -> tuple[Crash, ...]:
     """Every failure in a log, the one that ended the process first."""
-    lines = plain_lines(sift([text], MARKERS))
+    lines = plain_lines(text if GAP in text else sift([text], MARKERS))
     if "imageOffset" in text or "faultingThread" in text:
         report = ips_report("\n".join(lines), lambda told: _read_lines(plain_lines(told)))
         if report and (report.native_stack or "Crashed:" not in text):

@@ -1,13 +1,12 @@
 """What a bug report gives away about where it arose: versions, a date and its code."""
 
-import ast
 import datetime
 import re
-import sys
-import textwrap
-import warnings
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from recrash.parse.issue_code import script_in
 
 # Import names that are well known, with the package that provides each.
 _DISTRIBUTIONS = {
@@ -29,6 +28,8 @@ _DISTRIBUTIONS = {
         *("tensorflow", "tensorflow_text", "tensorflow_hub", "tensorflow_addons", "keras"),
         *("tensorflow_probability", "tensorflow_datasets", "torch", "torchvision", "jax"),
         *("transformers", "numpy", "scipy", "pandas", "matplotlib", "h5py", "pyarrow", "polars"),
+        *("xarray", "networkx", "seaborn", "shapely", "lxml", "numba", "dask", "duckdb", "sympy"),
+        *("xgboost", "lightgbm", "statsmodels", "requests", "pydantic", "joblib", "pytest"),
     )
 }
 _NOT_NEEDED = ("ipython", "ipykernel", "pluggy", "google", "six", "tornado", "traitlets", "pip")
@@ -36,7 +37,7 @@ _NOT_NEEDED = ("ipython", "ipykernel", "pluggy", "google", "six", "tornado", "tr
 _VERSION = r"\d{1,4}+(?:\.\d{1,4}+){1,3}+(?:-?(?:a|b|rc)\d++)?+(?:\.(?:dev|post)\d++)?+"
 _NAME = r"[A-Za-z][\w-]{0,40}+"
 _PACKAGE = re.compile(r"[a-z0-9]++(?:-++[a-z0-9]++)*+")
-_LABEL = r"(?: \([^()\n]{0,60}+\))?+[\s:*`=|]{1,40}+"
+_LABEL = r"(?: \([^()\n]{0,60}+\))?+(?:(?<=ersion)[\s:*`=|]{1,40}+|[ \t:*`=|'\"]{1,60}+)"
 _STATED = re.compile(
     rf"(?i)(?<![\w/\\.-])({_NAME})(?:\.__version__| version)?+{_LABEL}"
     rf"(?:v\d\S*-g[0-9a-f]{{6,}}+ |unknown )?+v?({_VERSION})(?![\w.]\w)"
@@ -47,8 +48,22 @@ _PYTHON_PATH = re.compile(
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]++([A-Za-z_]\w++)[/\\]")
 _INSTALL = re.compile(r"pip3? install ([^\n]{1,500})")
 _STAMP = re.compile(r"(?<!\d)(20[12]\d-\d\d-\d\d)[T ]\d\d:\d\d:\d\d")
-_FENCE = re.compile(r"\s*+(?:```|~~~)")
-_NOTEBOOK_ONLY = re.compile(r"^(?=[!%]\w)", re.MULTILINE)
+_BANNER = re.compile(
+    r"\b(3\.\d{1,2})\.\d++\S*+ (?:\((?:main|default|tags|v3|heads)|\| ?(?:packaged|Anaconda))"
+    r"|version_info\(major=3, minor=(\d++)[^)]*+"
+)
+_ASKED = re.compile(
+    rf"(\w++)\.(?:__version__|version\.version)\)?\n++(?:Out ?\[\d++\]: )?['\"]?({_VERSION})"
+)
+_UNDER_A_HEADING = re.compile(
+    r"(?im)^(?:#++ |\*\*)([^\n]{0,80}?version[^\n]{0,40}+)\n(?=((?:[^\n]{0,300}+\n?){1,12}))"
+)
+_SOMETIMES = re.compile(
+    r"(?i)\b(?:sometimes|intermittent|flak[ey]|occasional|sporadic|now and then|from time to time"
+    r"|randomly (?:crash|fail|seg|hang)|(?:crash|fail|segfault|hang)\w* randomly|non-?deterministic"
+    r"|random (?:crash|failure|seg)|not (?:happen )?(?:always|every time)|once in a while"
+    r"|(?:\d++|one|once) (?:runs? |times? )?(?:in|out of) (?:every )?(?:\d++|two|three|five|ten)\b)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,13 +73,16 @@ class Issue:
     other_imports: tuple[str, ...]  # which may be the reporter's own modules
     day: datetime.date | None  # of the log's latest timestamp
     code: str | None
+    added_imports: tuple[str, ...]
+    is_flaky: bool  # by its own words
 
 
 def read_issue(text: str) -> Issue:
     text = re.sub("\r\n?", "\n", text).replace("\xa0", " ")
     stated = {_distribution(n): v for n, v in reversed(_STATED.findall(text)) if v.isascii()}
-    code = _code(text)
-    imports = _imports(code or "")
+    script = script_in(text)
+    imports = script.imports if script else ()
+    stated = _printed_versions(text, [*map(_distribution, imports)]) | stated
     known = [name for name in imports if name.lower() in _DISTRIBUTIONS]
     pinned = re.findall(rf"({_NAME})==", " ".join(_INSTALL.findall(text)))
     names = [*known, *pinned, *_INSTALLED.findall(text)]
@@ -77,7 +95,9 @@ def read_issue(text: str) -> Issue:
         packages=tuple(f"{name}=={stated[name]}" if name in stated else name for name in needed),
         other_imports=tuple(name for name in imports if _distribution(name) not in needed),
         day=_latest_day(text),
-        code=code,
+        code=script.source if script else None,
+        added_imports=script.added if script else (),
+        is_flaky=bool(_SOMETIMES.search(text)),
     )
 
 
@@ -91,6 +111,8 @@ def _python(text: str, stated: str | None) -> str | None:
     seen = Counter(".".join(filter(None, parts)) for parts in _PYTHON_PATH.findall(text))
     if seen:
         return seen.most_common(1)[0][0]
+    if banner := _BANNER.search(text):
+        return banner[1] or f"3.{banner[2]}"
     return ".".join(stated.split(".")[:2]) if stated else None
 
 
@@ -101,55 +123,19 @@ def _latest_day(text: str) -> datetime.date | None:
         return None
 
 
-def _code(text: str) -> str | None:
-    """The blocks that are Python, in order: a report often gives its script in pieces."""
-    scripts = [script for block in _code_blocks(text) if (script := _as_script(block))]
-    return "\n\n".join(dict.fromkeys(scripts)) + "\n" if scripts else None
-
-
-def _code_blocks(text: str) -> list[str]:
-    fenced: list[list[str]] = []
-    is_inside = False
-    for line in text.split("\n"):
-        if _FENCE.match(line) and line.count("```") < 2:
-            is_inside = not is_inside
-            fenced += [[]] if is_inside else []
-        elif is_inside:
-            fenced[-1].append(line)
-    indented = re.findall(r"(?<=\n\n)(?:(?: {4}|\t)[^\n]*+\n++)++", text + "\n")
-    session = re.findall(r"(?m)^>>> .*+\n(?:(?:>>>|\.\.\.).*+\n)*+", text + "\n")
-    return ["\n".join(lines) for lines in fenced] or (["".join(session)] if session else indented)
-
-
-def _as_script(block: str) -> str | None:
-    source = textwrap.dedent(block).strip("\n")
-    if typed := re.findall(r"(?m)^(?:>>>|\.\.\.)(?: |$)(.*)", source if ">>> " in source else ""):
-        source = "\n".join(typed)
-    source = _NOTEBOOK_ONLY.sub("# ", source)
-    tree = _parsed(source)
-    # A line of output such as `KeyError: 'a'` or `numpy==1.26` is valid Python too.
-    doing = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Call)
-    is_code = tree and not all(isinstance(node, ast.AnnAssign) for node in tree.body)
-    return (
-        source if tree and is_code and any(isinstance(n, doing) for n in ast.walk(tree)) else None
-    )
-
-
-def _parsed(source: str) -> ast.Module | None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return ast.parse(source)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
-
-
-def _imports(code: str) -> list[str]:
-    names: list[str] = []
-    for node in ast.walk(_parsed(code) or ast.Pass()):
-        if isinstance(node, ast.Import):
-            names += (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.append(node.module)
-    tops = dict.fromkeys(name.partition(".")[0] for name in names)
-    return [name for name in tops if name not in sys.stdlib_module_names]
+def _printed_versions(text: str, imports: Sequence[str]) -> dict[str, str]:
+    """Those whose package is named elsewhere: above them, or in a template's heading."""
+    aliases = {alias: name for name, alias in re.findall(r"import (\w++) as (\w++)", text)}
+    aliases = {"np": "numpy", "pd": "pandas"} | aliases
+    found = {_distribution(aliases.get(n, n)): version for n, version in _ASKED.findall(text)}
+    for heading, body in _UNDER_A_HEADING.findall(text):
+        body = _BANNER.sub("", body.partition("\n#")[0])
+        named = [name for name in map(_distribution, re.findall(_NAME, heading)) if name in imports]
+        versions = re.findall(
+            rf"(?m)(?:^|(?<=[\[(,] )|(?<=[\[(]))['`v]?({_VERSION})(?![\w.])", body
+        )
+        if re.search(r"(?i)\bpython version", heading) and not named:
+            named = ["python"]
+        for name, version in zip(named, versions, strict=False):
+            found.setdefault(name, version)
+    return found

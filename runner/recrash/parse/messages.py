@@ -9,13 +9,14 @@ from recrash.parse.python_frames import python_frame
 _RAISED = re.compile(r"([A-Za-z_][\w.]{0,200}+(?:<locals>[\w.]*+)*+)(?:(:)(?: ++(.*)|$)|$)")
 _USUAL_NAME = re.compile(
     r"(?:Error|Exception|ExceptionGroup|Interrupt|SystemExit|StopIteration|StopAsyncIteration"
-    r"|GeneratorExit|NotFound|DoesNotExist|Timeout|TimeoutExpired|[a-z]\.(?:gai)?error)$"
+    r"|GeneratorExit|NotFound|DoesNotExist|Timeout|TimeoutExpired|[a-z\d]\.(?:gai)?error)$"
 )
 _PROSE = re.compile(
     r"[A-Z_\d]++|Error|Note|Hint|Warning|Info|Output|Done|Thanks|Aborted|Killed|Terminated"
     r"|None|True|False|Traceback|Epoch|Message|Arguments"
 )
-_RAISED_INSIDE = re.compile(r"Caught \w++ in |Original Traceback|Exception encountered when")
+_RAY_TASK = re.compile(r"^(?:ray\.exceptions\.)?RayTaskError\((\w++)\)")
+_RAISED_INSIDE = re.compile(r"Caught \w++ in |Original Traceback|Exception encountered when|ray::")
 USER_CODE = re.compile(r"in (?:user|converted) code:")
 GRAPH_ERROR = re.compile(r"Graph execution error|\d root error\(s\) found")
 _MOST_LINES = 600
@@ -23,7 +24,7 @@ _MOST_LINES = 600
 
 def exception_line(text: str, named: str | None = None, any_name: bool = False) -> Crash | None:
     """The message is None without a colon, and empty when it starts on a later line."""
-    found = _RAISED.match(text)
+    found = _RAISED.match(_RAY_TASK.sub(r"\1", text, count=1) if "RayTask" in text else text)
     if not found:
         return None
     name = found[1]
@@ -46,6 +47,8 @@ def message_end(lines: Lines, number: int, first_line: str) -> int:
     if GRAPH_ERROR.search(first_line):
         return _graph_error_end(lines, number)
     end = number + 1
+    if "ChildFailedError" in lines[number]:
+        return _launchers_report_end(lines, number)
     if not first_line:
         at, text = next_text(lines, end)
         if text.startswith("Traceback (most") or "Process " in text[:20]:
@@ -57,6 +60,15 @@ def message_end(lines: Lines, number: int, first_line: str) -> int:
             break
         end += 1
     return end
+
+
+def _launchers_report_end(lines: Lines, number: int) -> int:
+    """torchrun lists its workers' ends between two rules."""
+    rules = (n for n in range(number, min(number + _MOST_LINES, len(lines))) if "=====" in lines[n])
+    opening, closing = next(rules, None), next(rules, None)
+    if opening is None or opening > number + 3:
+        return number + 1
+    return closing + 1 if closing else min(opening + 40, len(lines))
 
 
 def _starts_another(text: str) -> bool:

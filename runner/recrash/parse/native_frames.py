@@ -18,13 +18,19 @@ _GLIBC = re.compile(
     rf"([^\s()]++)\(([^\s()+]*+)(?:\+({_HEX}))?\) ?\[{_HEX}\]"
 )
 _BINARY = re.compile(rf'Binary file "([^"]++)"(?:, at ([^\s+]*+)\+({_HEX}))?')
-_UNKNOWN = ("", "??", "???", "(unknown)", "<unknown>", "<unknown function>", "<redacted>")
+_VALGRIND = re.compile(
+    rf"==\d++== ++(?:at|by) {_HEX}: (.*?)(?: \((?:in ([^()]++)|([^():]++):\d++)\))?$"
+)
+_THREAD_SANITIZER = re.compile(rf"(.+) (\S+:\d++|<null>) \(([^\s()]+)\+{_HEX}\)")
+_UNKNOWN = ("<null>", "", "??", "???", "(unknown)", "<unknown>", "<unknown function>", "<redacted>")
 
 
 def native_frame(text: str) -> NativeFrame | None:
     """`text` is a stripped line."""
     if "frame #" in text[:10]:
         return _c10(text) or _lldb(text)
+    if found := _VALGRIND.match(text):
+        return _frame(found[1], found[2] or "", file=found[3])
     if text.startswith("#"):
         return _gdb(text)
     if text.startswith(("@", "PC: @")):
@@ -80,6 +86,9 @@ def _gdb(text: str) -> NativeFrame | None:
         return None
     if found[2].startswith("<signal handler called>"):
         return NativeFrame("<signal handler called>")
+    if with_module := _THREAD_SANITIZER.match(found[2]):
+        source = with_module[2].partition(":")[0]
+        return _frame(with_module[1], with_module[3], file=None if source == "<null>" else source)
     return gdb_call(found[2]) or (_sanitizer(found[2]) if found[1] else None)
 
 

@@ -12,9 +12,15 @@ MOST_FRAMES = 500
 
 _THROWN = re.compile(r"throw call stack|Last Exception Backtrace|Application Specific Backtrace")
 _MARKED = re.compile(r"Thread \d++ Crashed|^\* thread #|^Crashed: ", re.MULTILINE)
-_ANOTHER = re.compile(r"^(?:Thread \d++|thread #\d|freed by|previously allocated)", re.MULTILINE)
+_ANOTHER = re.compile(
+    r"^(?:Thread T?\d++|thread #\d|freed by|previously allocated"
+    r"|Previous (?:atomic )?(?:read|write)"
+    r"|==\d++== ++(?:Address 0x|Block was|Invalid |Conditional|Use of|[\d,]++ (?:\(.*\) )?bytes))",
+    re.MULTILINE,
+)
 _FIRST = re.compile(r"[*+]? ?(?:frame )?#?0[\s:]")
 _STOPPED_BY_HAND = re.compile(r"signal SIG(?:INT|STOP|TSTP)|[Bb]reakpoint \d|Attaching to")
+_VALGRINDS_ERROR = re.compile(r"Invalid |Mismatched |not within mapped|terminating with|Bad perm")
 _MOST_LINES_BETWEEN_FRAMES = 12  # `bt full` lists locals, and terminals wrap
 
 
@@ -26,7 +32,11 @@ def native_stacks(lines: Lines) -> Iterator[Finding]:
             continue
         frames, end = _run(lines, number)
         title = text_before(lines, number, 2)
-        if not _STOPPED_BY_HAND.search(text_before(lines, number, 8)):
+        # valgrind gives stacks for leaks and doubts too.
+        is_routine = text.startswith("==") and not _VALGRINDS_ERROR.search(
+            title.rpartition("\n")[2]
+        )
+        if not (is_routine or _STOPPED_BY_HAND.search(text_before(lines, number, 8))):
             crash = Crash(Kind.SIGNAL, native_stack=tuple(frames[:MOST_FRAMES]))
             yield Finding(Role.STACK, number, end, crash, _weight(title))
 
@@ -37,6 +47,7 @@ def _weight(title: str) -> Weight:
     if _MARKED.search(title):
         return Weight.MARKED
     is_another = _ANOTHER.search(title) and "received signal" not in title
+    is_another = is_another and "== Invalid " not in title.rpartition("\n")[2]
     return Weight.HINT if is_another else Weight.USUAL
 
 

@@ -29,7 +29,9 @@ _LANDMARK = re.compile(
 )
 _NOT_A_PREFIX = re.compile(r"[\s|+*│E]*+(?:Exception Group)?|[\w.]++|.*[\"'{]")
 _UP_TO_A_SEPARATOR = re.compile(r".*[-:\])>|](?= )")
-_PART_OF_A_REPORT = re.compile(r'[IWEF]0? |objc\[|.*malloc|[\s|]*+(?:File "|#0|frame #|@|at )')
+_PART_OF_A_REPORT = re.compile(
+    r'[IWEF]0? |==0==|objc\[|.*malloc|[\s|]*+(?:File "|#0|frame #|@|at )'
+)
 
 
 def without_prefixes(lines: list[str]) -> list[str]:

@@ -22,7 +22,12 @@ def python_dumps(lines: Lines) -> Iterator[Finding]:
     end = 0
     for number, text in holding(lines, "atal ", "Timeout (", "Current thread 0x"):
         header = _HEADER.search(text)
-        if number < end or not (header or _THREAD.match(text)):
+        is_quoted = (
+            header
+            and text[: header.start()].endswith(('"', "'", "`"))
+            and re.search(r"[\"'`]", header[2] or "")
+        )
+        if number < end or is_quoted or not (header or _THREAD.match(text)):
             continue
         threads, end = _threads(lines, number + bool(header))
         stack, notes = _blamed(threads, is_hang=bool(header and not header[1]))

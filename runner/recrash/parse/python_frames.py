@@ -13,6 +13,7 @@ _STANDARD = re.compile(
     rf"""File ["'](?P<file>[^"]{{0,500}}?)["'], line (?:{_LINE}|\?\?\?|None|-1)"""
     rf"(?P<in>,? in\b ?(?:{_NAME}(?![(\[]| =))?)?"
 )
+_CLIPPED = re.compile(rf'(?:i?l?e ")?(?P<file>[^"\s]{{1,500}}+)", line {_LINE}, in {_NAME}$')
 # IPython 8 and later, which leave the name out at the top level of a file or a cell.
 _IPYTHON = (
     re.compile(rf"File (?P<file>[^\"]{{1,500}}?):{_LINE}(?:, in ?{_NAME}?|$)"),
@@ -35,6 +36,8 @@ _OTHERS = (
 def python_frame(text: str) -> PythonFrame | None:
     """`text` is a stripped line. The function is None where it is not shown."""
     if text.startswith("File ") and (found := _STANDARD.match(text)):
+        return _frame(found, None)
+    if '", line ' in text[:500] and (found := _CLIPPED.match(text)):
         return _frame(found, None)
     if text.startswith(("File ", "Cell ", "Input ")) or ".ipynb " in text:
         for pattern in _IPYTHON:

@@ -10,8 +10,8 @@ from recrash.parse.native_frames import rust_frame
 from recrash.parse.native_stacks import MOST_FRAMES
 
 _PANIC = re.compile(r"thread '[^']{0,200}+' (?:\(\d++\) )?panicked at (.*)")
-_NEW = re.compile(r"(.{1,400}?\.rs):\d++:\d++:? ?(.*)")
-_OLD_END = re.compile(r"', (.{1,400}?\.rs):\d++")
+_NEW = re.compile(r"(.{1,400}?\.rs:\d++:\d++):? ?(.*)")
+_OLD_END = re.compile(r"', (.{1,400}?\.rs:\d++(?::\d++)?)")
 _AFTERWORD = re.compile(r" ?(?:note: run with|stack backtrace:).*")
 _FOLLOW_ON = ("panic in a function that cannot unwind", "panic in a destructor during cleanup")
 
@@ -19,10 +19,17 @@ _FOLLOW_ON = ("panic in a function that cannot unwind", "panic in a destructor d
 def panics(lines: Lines) -> Iterator[Finding]:
     for number, text in holding(lines, "panicked at "):
         if found := _PANIC.search(text):
-            message, file = _said(found[1], lines, number)
+            message, place = _said(found[1], lines, number)
+            file, _, numbers = (place or "").rpartition(".rs:")
+            column = numbers.partition(":")[2]
             frames, end = _backtrace(lines, number + 1)
             message = _AFTERWORD.sub("", message)
-            crash = Crash(Kind.PANIC, message=message or None, source_file=file)
+            crash = Crash(
+                Kind.PANIC,
+                message=message or None,
+                source_file=f"{file}.rs" if file else None,
+                source_column=int(column[:9]) if column else None,
+            )
             if message not in _FOLLOW_ON:
                 yield Finding(Role.REASON, number, end, replace(crash, native_stack=frames))
 

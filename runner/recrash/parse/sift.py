@@ -1,5 +1,6 @@
 """Cuts a huge log down to the parts that can hold a failure, in one pass and bounded memory."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,18 +9,38 @@ GAP = "\x1e"  # a line of its own, where text was left out
 _BEFORE, _AFTER = 16 << 10, 48 << 10
 _TAIL = 256 << 10
 _LATEST = 3
+_NEAR = 6 << 10  # around a line that is unlike any before it
+_MOST_DISTINCT, _MOST_LOOKED_AT = 150, 300_000
+_ENDS_A_TRACEBACK = ("Error: ", "Exception: ")
+_DIGITS = re.compile(r"0x\w++|\w*\d\w*+")
 
 _Window = tuple[int, str]  # its offset in the log, and its text
 
 
 def sift(pieces: Iterable[str], markers: Sequence[str]) -> str:
     """All of a log up to READ_WHOLE. Of a longer one: its end, and the text around the first and
-    the latest few sightings of each marker, with a GAP line between the parts."""
+    the latest few sightings of each marker, and around each new kind of line that has one, with a
+    GAP line between the parts."""
     first: dict[str, _Window] = {}
     latest: dict[str, deque[_Window]] = {marker: deque(maxlen=_LATEST) for marker in markers}
     held, offset, searched = "", 0, 0
 
+    distinct: dict[str, _Window] = {}
+    looks = iter(range(_MOST_LOOKED_AT))
+
     def search(until: int) -> None:
+        for marker in (*markers, *_ENDS_A_TRACEBACK):
+            at = held.find(marker, searched, until + len(marker))
+            while at >= 0 and len(distinct) < _MOST_DISTINCT and next(looks, None) is not None:
+                start, end = (
+                    max(at - 40, held.rfind("\n", max(at - 40, 0), at) + 1),
+                    held.find("\n", at, at + 60),
+                )
+                kind = _DIGITS.sub("", held[start : end if end > 0 else at + 60])
+                if kind not in distinct:
+                    begin = max(at - _NEAR, 0)
+                    distinct[kind] = offset + begin, held[begin : at + _NEAR]
+                at = held.find(marker, at + 60, until + len(marker))
         for marker in markers:
             at = held.find(marker, searched, until + len(marker))
             if at >= 0:
@@ -36,7 +57,8 @@ def sift(pieces: Iterable[str], markers: Sequence[str]) -> str:
         return held
     search(len(held))
     tail = (offset + len(held) - _TAIL, held[-_TAIL:])
-    return _joined([*first.values(), *(w for found in latest.values() for w in found), tail])
+    recent = (window for found in latest.values() for window in found)
+    return _joined([*first.values(), *distinct.values(), *recent, tail])
 
 
 def _blocks(pieces: Iterable[str]) -> Iterator[str]:

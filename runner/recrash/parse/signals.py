@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from recrash.model.crash import Crash, Kind
+from recrash.model.crash import Crash, Kind, NativeFrame
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding
 
 _DESCRIPTIONS = {
@@ -22,6 +22,27 @@ _DESCRIPTIONS = {
     "trace trap": "SIGTRAP",
     "killed": "SIGKILL",
 }
+# As the C library translates them. A shell prints one on a line of its own.
+_TRANSLATED = {
+    word: signal
+    for signal, words in {
+        "SIGSEGV": "段错误|段錯誤|記憶體區段錯誤|程式記憶體區段錯誤|Speicherzugriffsfehler"
+        "|Erreur de segmentation|Violación de segmento|Falha de segmentação|Errore di segmentazione"
+        "|Ошибка сегментирования|Помилка адресування|セグメンテーション違反です"
+        "|セグメンテーション違反|세그멘테이션 오류|세그먼테이션 오류|Naruszenie ochrony pamięci"
+        "|Segmentatiefout|Parçalama arızası|Segmenteringsfel|Muistialueen ylitys|Szegmentálási hiba",
+        "SIGABRT": "已放弃|已中止|中止しました|中止|Abgebrochen|Abandon|Abortado|Annullato"
+        "|Аварийный останов|중지됨|Przerwane|Afgebroken|Avbruten",
+        "SIGKILL": "已杀死|Getötet|Processus arrêté|Terminado (killed)|Убито|強制終了|죽었음|Ucciso"
+        "|Morto|Unicestwiony",
+        "SIGILL": "非法指令|不正な命令です|Ungültiger Maschinenbefehl|Instruction non permise"
+        "|Instrucción ilegal|Instrução ilegal|Недопустимая инструкция|명령어가 잘못됨",
+        "SIGBUS": "总线错误|バスエラー|Bus-Zugriffsfehler|Erreur du bus|Error del bus|Ошибка шины",
+        "SIGFPE": "浮点数例外|浮動小数点例外|Gleitkomma-Ausnahme|Exception en point flottant",
+    }.items()
+    for word in words.split("|")
+}
+_EVERYDAY_WORDS = ("中止", "Abgebrochen", "Abandon", "Abortado", "Annullato", "Afgebroken", "Morto")
 # What Windows and Mach call the same faults, so that one bug has one signature everywhere.
 _OTHER_SYSTEMS = {
     "access violation": "SIGSEGV",
@@ -52,7 +73,8 @@ _REPORTS = tuple(
         rf"^Termination Signal: ++(?P<name>{_CAPITALISED})",
         rf"(?P<name>{_CAPITALISED}) ++\(core dumped\)",
         rf"^g?make\S*+ \*\*\* \[.*\] (?P<name>{_CAPITALISED})",
-        rf"(?:received|terminated (?:with|by)|stop reason =|killed by|due to) signal:? {_NAME}",
+        rf"(?:received|stopped with|terminated (?:with|by)|stop reason =|killed by|due to)"
+        rf" signal:? {_NAME}",
         r"stop reason = (?P<name>EXC_(?:BAD_ACCESS|BAD_INSTRUCTION|ARITHMETIC|BREAKPOINT))",
         rf"^Exception Type: ++EXC_\w++ \({_NAME}",
         r"^Exception Type: ++(?P<name>EXC_\w++)",
@@ -61,7 +83,8 @@ _REPORTS = tuple(
         rf"^#\s++{_NAME} \(0x\w++\) at pc=",
         r"(?:exited on|Caught|Received|terminated by|with) signal (?P<number>\d{1,2})\b",
         r"code=(?:dumped|killed), status=(?P<number>\d{1,2})/",
-        r"exit code -?\d++ \((?P<name>0xC0000\w{3})\)",
+        r"(?:-1073\d{6}|3221\d{6}) ?[(（](?P<name>0[xX][cC]0000\w{3})[)）]",
+        r"\b1[23]\d ?\((?:\S++ ){1,3}?\d{1,2}: ?" + _NAME,  # PyCharm, in any language
     )
 )
 _EXIT = re.compile(
@@ -72,7 +95,22 @@ _OUT_OF_MEMORY = re.compile(
     r"[Oo]ut of memory: Kill(?:ed)? process|Detected \d++ oom[-_]kill event|Reason: ++OOMKilled"
 )
 _ADDRESS = re.compile(r"(?:address[=:] ?|\(@|KERN_\w++ at )(0x[0-9a-f]{1,16}+)")
+_IN_ANOTHER_LANGUAGE = re.compile(
+    rf"(?:^|\d ++)({'|'.join(map(re.escape, _TRANSLATED))})"
+    rf"(?: *+([(（].{{2,40}}[)）]).*| {{3}}.*)?$"
+)
+_KERNEL = re.compile(
+    r"\[\d++\]:? (?:segfault at (?P<address>[0-9a-f]++)"
+    r"|(?:trap )?(?P<trap>general protection|invalid opcode|divide error|int3)(?: fault)?)"
+    r" ip[ :][0-9a-f]++ (?:.*? in (?P<module>[^\s\[]++)\[)?"
+)
+_TRAPS = {"invalid opcode": "SIGILL", "divide error": "SIGFPE", "int3": "SIGTRAP"}
+_XDIST = re.compile(
+    r"\[gw\d++\] node down: Not properly|[Ww]orker '?gw\d++'? crashed while running"
+)
 _NEEDLES = (
+    *_TRANSLATED,
+    *("segfault at", " ip:", "node down", "crashed while", "0xC0000", "0xc0000"),
     *("ignal", "SIG", "EXC_", "egmentation", "bort", "us error", "llegal", "loating", "race/"),
     *("trace trap", "illed", "IOT", "code", "oom", "Kill"),
 )
@@ -85,13 +123,22 @@ def signal_named(text: str) -> str | None:
     return _DESCRIPTIONS.get(key) or _OTHER_SYSTEMS.get(key)
 
 
+def signal_numbered(number: int) -> str | None:
+    return _NUMBERS.get(number)
+
+
 def deaths(lines: Lines) -> Iterator[Finding]:
     for number, text in holding(lines, *_NEEDLES):
         text = text[:500]
         if _OUT_OF_MEMORY.search(text):
             crash = Crash(Kind.MEMORY, message="killed by the system: out of memory")
             yield Finding(Role.REASON, number, number + 1, crash)
-        elif signal := _reported(text):
+        elif logged := _KERNEL.search(text):
+            yield Finding(Role.DEATH, number, number + 1, _by_the_kernel(logged))
+        elif _XDIST.search(text):
+            crash = Crash(Kind.EXIT, message="a pytest-xdist worker ended during a test")
+            yield Finding(Role.DEATH, number, number + 1, crash, Weight.HINT)
+        elif signal := _reported(text) or _translated(text):
             address = _ADDRESS.search(" ".join(lines[number : number + 2]))
             fault = int(address[1], 16) if address and signal in ("SIGSEGV", "SIGBUS") else None
             crash = Crash(Kind.SIGNAL, signal=signal, fault_address=fault)
@@ -111,3 +158,17 @@ def _reported(text: str) -> str | None:
                 return _NUMBERS.get(int(found["number"]))
             return signal_named(found["name"])
     return None
+
+
+def _translated(text: str) -> str | None:
+    found = _IN_ANOTHER_LANGUAGE.search(text)
+    is_from_a_shell = found and (found[2] or found[1] not in _EVERYDAY_WORDS)
+    return _TRANSLATED[found[1]] if found and is_from_a_shell else None
+
+
+def _by_the_kernel(logged: re.Match[str]) -> Crash:
+    """Its offset is within one mapping, and so is not the one that a stack would give."""
+    frames = (NativeFrame(None, logged["module"]),) if logged["module"] else ()
+    address = int(logged["address"], 16) if logged["address"] else None
+    signal = _TRAPS.get(logged["trap"], "SIGSEGV")
+    return Crash(Kind.SIGNAL, signal=signal, native_stack=frames, fault_address=address)

@@ -40,27 +40,36 @@ def _unboxed(line: str) -> str:
 
 def _blocks(lines: Lines) -> Iterator[Finding]:
     number = 0
+    alone: Finding | None = None  # an exception's line with no frames above it
     while number < len(lines):
         text = lines[number].strip()
         if _HEADER.search(text) or (text != "in" and python_frame(text)):
-            finding, number = _block(lines, number)
-            if finding:
-                yield finding
-        elif (raised := exception_line(text)) and _stands_alone(raised, lines, number):
+            above = alone if alone and not any(lines[alone.end : number]) else None
+            finding, number = _block(lines, number, above)
+            is_taken = alone and finding and finding.start == alone.start
+            yield from filter(None, (None if is_taken else alone, finding))
+            alone = None
+        elif (raised := exception_line(text.removeprefix("[ERROR] "))) and _stands_alone(
+            raised, lines, number
+        ):
+            yield from filter(None, [alone])
             crash, end = _with_message(raised, lines, number)
-            yield Finding(Role.EXCEPTION, number, end, crash, Weight.HINT)
-            number = end
+            alone, number = Finding(Role.EXCEPTION, number, end, crash, Weight.HINT), end
         else:
             number += 1
+    yield from filter(None, [alone])
 
 
 def _stands_alone(raised: Crash, lines: Lines, number: int) -> bool:
-    is_error = (raised.type or "").endswith(("Error", "Exception")) and raised.message is not None
+    is_error = (raised.type or "").endswith(
+        ("Error", "Exception", ".error")
+    ) and raised.message is not None
     is_python = not next_text(lines, number + 1, 1)[1].startswith("at ")
     return is_error and is_python and raised.type != "Error"
 
 
-def _block(lines: Lines, start: int) -> tuple[Finding | None, int]:
+def _block(lines: Lines, start: int, above: Finding | None) -> tuple[Finding | None, int]:
+    """Streamlit, AWS Lambda and people print the exception `above` its frames."""
     has_header = bool(_HEADER.search(lines[start].strip()))
     titled = _IPYTHON_HEADER.match(lines[start].strip()[:200])
     frames, last = _frames(lines, start + has_header)
@@ -68,8 +77,9 @@ def _block(lines: Lines, start: int) -> tuple[Finding | None, int]:
     before = text_before(lines, start)
     if raised:
         crash, end = _with_message(raised, lines, at)
-    elif frames and (raised := _named_above(before)):
-        crash, end = raised, last + 1
+    elif frames and above:
+        crash = raised = above.crash
+        start, end, before = above.start, last + 1, text_before(lines, above.start)
     elif has_header and frames:  # cut off before the exception
         crash, end = Crash(Kind.EXCEPTION, titled[1] if titled else None), last + 1
     else:
@@ -81,11 +91,6 @@ def _block(lines: Lines, start: int) -> tuple[Finding | None, int]:
     weight = Weight.ASIDE if _ASIDE.search(before) or not raised else Weight.USUAL
     crash = replace(crash, python_stack=tuple(reversed(frames)))
     return Finding(Role.EXCEPTION, start, end, crash, weight), end
-
-
-def _named_above(text: str) -> Crash | None:
-    """AWS Lambda prints the exception first."""
-    return exception_line(text.removeprefix("[ERROR] ")) if text.startswith("[ERROR] ") else None
 
 
 def _frames(lines: Lines, start: int) -> tuple[list[PythonFrame], int]:

@@ -10,12 +10,21 @@ from recrash.model.crash import Crash, PythonFrame
 from recrash.parse.finding import indent
 from recrash.parse.messages import GRAPH_ERROR, USER_CODE, exception_line
 from recrash.parse.python_frames import python_frame
+from recrash.parse.signals import signal_named, signal_numbered
 from recrash.parse.tracebacks import tracebacks
 
 _LONGEST = 200_000
 _COLOUR = re.compile(r"\x1b\[[\d;]*+m")
 _LAYER = re.compile(r"Exception encountered when calling [^\n]{1,300}?\.\s++")
 _STATUS = re.compile(r"\(0\) [A-Za-z_ ]{1,30}+: ++")
+_OF_A_WORKER = re.compile(
+    r"ChildFailedError|TerminatedWorkerError|ProcessExitedException|WorkerLostError"
+    r"|WorkerCrashedError|ActorDiedError|CalledProcessError|KilledWorker|DataLoader worker \(pid"
+)
+_ENDING = re.compile(
+    r"\b(?P<name>SIG[A-Z]{3,6})\b|by signal: (?P<words>[A-Z][a-z -]++)"
+    r"|(?:exit ?code *+:? -|signal )(?P<number>\d{1,2})\b"
+)
 _SCAFFOLD = ("Detected at", "Node: ", "[[", "<stack traces", "Traceback (most")
 
 
@@ -33,12 +42,14 @@ def unwrap(crash: Crash) -> Wrapped | None:
         return Wrapped("a worker's traceback", remote)
     if layer := _LAYER.match(message):
         return Wrapped("a Keras layer", Crash(crash.kind, crash.type, message[layer.end() :]))
+    if first_line.startswith("ray::") and (inner := _user_code(crash, message)).message:
+        return Wrapped("a Ray task", inner)
     if USER_CODE.search(first_line):
         return Wrapped("AutoGraph's user code", _user_code(crash, message), True)
     if GRAPH_ERROR.search(first_line) or "[Op:__inference_" in message:
         return Wrapped("a TensorFlow graph", _graph_error(crash, message), True)
-    if "Traceback (most recent call last)" in message and (inner := _last_traceback(message)):
-        return Wrapped("a traceback in the message", inner)
+    if "Traceback (most recent call last)" in message and (last := _last_traceback(message)):
+        return Wrapped("a traceback in the message", last)
     return None
 
 
@@ -89,3 +100,15 @@ def _graph_error(crash: Crash, message: str) -> Crash:
             text = _STATUS.sub("", text).partition("[Op:")[0]
             return Crash(crash.kind, crash.type, text, python_stack=tuple(frames))
     return Crash(crash.kind, crash.type, python_stack=tuple(frames))
+
+
+def workers_ending(crash: Crash) -> str | None:
+    """How a child ended, where an exception only passes that on."""
+    if not _OF_A_WORKER.search(f"{crash.type} {(crash.message or '')[:300]}"):
+        return None
+    said = (crash.message or "")[:_LONGEST].rpartition("Root Cause")[2]
+    if found := _ENDING.search(said):
+        return signal_named(found["name"] or found["words"] or "") or signal_numbered(
+            int(found["number"] or 0)
+        )
+    return None

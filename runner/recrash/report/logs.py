@@ -14,6 +14,7 @@ _MOST_FRAMES = 8
 _MOST_OTHERS = 10
 _HEADERS = ("signature", "logs", "title", "files")
 _NO_FAILURE = "no failure found"
+_UNREAD = "no failure could be read"
 
 _Fact = tuple[str, str]
 
@@ -39,8 +40,11 @@ def _table(result: Classification, why: bool) -> str:
 
 def _group_rows(result: Classification) -> Iterator[Sequence[str]]:
     groups = [(group.id, group.title, group.paths) for group in result.groups]
-    if harmless := tuple(log.path for log in result.logs if not log.crash):
-        groups.append(("-", _NO_FAILURE, harmless))
+    for title, has_signs in ((_UNREAD, True), (_NO_FAILURE, False)):
+        paths = tuple(
+            each.path for each in result.logs if not each.crash and bool(each.unread) is has_signs
+        )
+        groups += [("-", title, paths)] if paths else []
     for id, title, paths in groups:
         yield (id, str(len(paths)), title, paths[0])
         yield from (("", "", "", path) for path in paths[1:])
@@ -50,6 +54,8 @@ def _remarks(result: Classification) -> Iterator[str]:
     """What holds for a signature is said once, whichever of its logs showed it."""
     remarks: dict[str, None] = {}
     for log in result.logs:
+        subject = log.signature.id if log.signature else log.path
+        remarks |= {f"{subject} {name}: {text}": None for name, text in _doubts(log)}
         if log.signature and log.crash:
             facts = [*_notes(log.crash), *_relations(log)]
             remarks |= {f"{log.signature.id} {name}: {text}": None for name, text in facts}
@@ -60,7 +66,8 @@ def _remarks(result: Classification) -> Iterator[str]:
 def _in_full(log: LogResult, why: bool) -> str:
     name = one_line("standard input" if log.path == "-" else log.path, 200)
     if not log.signature:
-        return f"{name}: {_NO_FAILURE}"
+        lines = [f"{name}: {_UNREAD if log.unread else _NO_FAILURE}"]
+        return printable("\n".join(lines + [f"  {label}: {text}" for label, text in _doubts(log)]))
     lines = [f"{name}: {log.signature.id} {log.signature.title}", ""]
     previous = None
     for label, text in _facts(log, why):
@@ -82,6 +89,7 @@ def _facts(log: LogResult, why: bool) -> Iterator[_Fact]:
         yield from [(label, _summary(linked))] if linked else []
     yield from (("member", _summary(member)) for member in crash.members[:_MOST_OTHERS])
     yield from _notes(crash)
+    yield from _doubts(log)
     yield from _relations(log)
     if log.seen == ():
         yield "seen", "never in this store"
@@ -122,6 +130,15 @@ def _summary(crash: Crash) -> str:
 
 def _notes(crash: Crash) -> Iterator[_Fact]:
     return (("note", note) for note in crash.notes)
+
+
+def _doubts(log: LogResult) -> Iterator[_Fact]:
+    if log.weak:
+        yield "weak", "the log says so little that other bugs get this signature too"
+    if log.unread:
+        yield "but this looks like one", log.unread
+    if log.partial:
+        yield "read", "only its end, and the text around each kind of line that marks a failure"
 
 
 def _relations(log: LogResult) -> Iterator[_Fact]:

@@ -131,7 +131,23 @@ def sort_native_stack(stack: Sequence[NativeFrame], skip: Globs) -> SortedStack:
             skipped += [] if suspects else [suspect.name]
         else:
             suspects.append(suspect)
+    suspects = suspects or _library_alone(stack[start:])
     return SortedStack(_from_cycle(suspects, _RUNAWAY), (*plumbing,), (*skipped,))
+
+
+def _library_alone(stack: Sequence[NativeFrame]) -> list[Suspect]:
+    """gdb and the kernel may give no more of a frame than its library."""
+    for frame in stack:
+        if (frame.function or "").strip("_") in catalogue().native.evaluators:
+            break
+        if frame.module and not (frame.function or _is_runtime("", frame.module, None)):
+            return [Suspect(_library_name(frame.module), _library_name(frame.module))]
+    return []
+
+
+def _library_name(module: str) -> str:
+    """Without the version, the build's hash and the interpreter's tag."""
+    return re.sub(r"-[0-9a-f]{8}$", "", file_name(module).partition(".")[0])
 
 
 def without_debug_information(stack: Sequence[NativeFrame]) -> list[NativeFrame]:
@@ -175,8 +191,7 @@ def _native_suspect(frame: NativeFrame) -> Suspect | None:
         name = _cython_name(bare_name(frame.function))
         return Suspect(name, comparable("::".join(name.split("::")[-2:])))
     if frame.module and frame.offset is not None:
-        # Without the version, the build's hash and the interpreter's tag.
-        library = re.sub(r"-[0-9a-f]{8}$", "", file_name(frame.module).partition(".")[0])
+        library = _library_name(frame.module)
         name = f"{frame.module}+{frame.offset:#x}"
         return Suspect(name, f"{library}+{frame.offset:#x}", has_symbol=False)
     return None

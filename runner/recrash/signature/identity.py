@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from recrash.model.crash import Crash, Kind, SigningStep, Site
 from recrash.parse import bare_name, unwrap
+from recrash.parse.wrapped import workers_ending
 from recrash.signature.catalogue import Globs, catalogue
 from recrash.signature.frames import (
     SortedStack,
@@ -53,6 +54,11 @@ class Identity:
     @property
     def key(self) -> str:
         return "\n".join((self.what, " ".join(self.words), " ".join(self.place)))
+
+    @property
+    def is_weak(self) -> bool:
+        """Whether so little is known that other bugs would have the same signature."""
+        return not self.place and len(self.words) < _TELLING and not self.gist.names_its_bug
 
     def needs_its_site(self, site: Site) -> bool:
         """Whether the culprit's other statements would fail under the same signature."""
@@ -105,7 +111,9 @@ def _name_the_failure(identity: Identity) -> str:
         Kind.SIGNAL: crash.signal or crash.type,
         Kind.EXIT: str(crash.exit_code),
     }.get(crash.kind)
-    identity.what = f"{crash.kind} {comparable(detail or '')}".strip()
+    identity.what = " ".join(
+        filter(None, (crash.kind, comparable(detail or ""), workers_ending(crash)))
+    )
     return identity.what
 
 
@@ -144,7 +152,9 @@ def _choose_the_culprit(identity: Identity) -> str:
         choices = (python.suspects, native.suspects, python.plumbing, native.plumbing)
     else:
         called = operation_called(crash.python_stack) if crash.native_stack else ()
-        choices = (native.suspects or called, python.suspects, python.plumbing, native.plumbing)
+        # The standard library's Python code cannot fault, and another thread's wait is no clue.
+        bystanders = () if crash.kind is Kind.SIGNAL and not native.plumbing else python.plumbing
+        choices = (native.suspects or called, python.suspects, bystanders, native.plumbing)
     identity.suspects = next(filter(None, choices), ())
     if crash.source_function:
         identity.culprit = bare_name(crash.source_function)
@@ -170,7 +180,9 @@ def _choose_the_place(identity: Identity) -> str:
     elif crash.kind in (Kind.CPP_EXCEPTION, Kind.PANIC, Kind.FATAL) and is_telling:
         identity.place = ()
     elif crash.kind is Kind.PANIC and crash.source_file and "/rustc/" not in crash.source_file:
-        identity.place = _stated_place(crash, with_file=True)
+        # The column tells one file's panics apart and, unlike the line, survives edits above it.
+        column = (f"column {crash.source_column}",) if crash.source_column else ()
+        identity.place = (*_stated_place(crash, with_file=True), *column)
     elif class_name(crash) in ("SyntaxError", "IndentationError", "TabError"):
         identity.place = tuple(filter(None, (source_name(f.file) for f in crash.python_stack[:1])))
         return " ".join(identity.place) or "unknown"

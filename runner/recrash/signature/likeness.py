@@ -31,12 +31,21 @@ def alike(a: Identity, b: Identity) -> bool:
     return _same_python_place(a, b) and _messages_agree(a, b)
 
 
+def keys(identity: Identity) -> list[object]:
+    """The most telling first."""
+    places = (*identity.native.suspects[:2], *identity.python.suspects[:1])
+    return [*(each.key for each in places), (identity.what, identity.words), identity.what]
+
+
 def differ_only_in_offsets(a: Identity, b: Identity) -> bool:
     """The same failure in the same library without symbols, called from the same Python function.
 
     An offset moves with each build, so this holds only between builds.
     """
-    if not all(each.suspects and not each.suspects[0].has_symbol for each in (a, b)):
+    are_panics = a.crash.kind is b.crash.kind is Kind.PANIC
+    if not (
+        are_panics or all(each.suspects and not each.suspects[0].has_symbol for each in (a, b))
+    ):
         return False
     ours, theirs = ([(s.key, s.file) for s in each.python.suspects[:1]] for each in (a, b))
     return ours == theirs and _OFFSET.sub("", a.key) == _OFFSET.sub("", b.key)

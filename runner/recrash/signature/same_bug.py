@@ -50,7 +50,22 @@ def _reproduces(report: Crash, crash: Crash, signer: Signer) -> bool:
         native_stack=crash.native_stack if report.native_stack else (),
         python_stack=crash.python_stack if report.python_stack else (),
     )
-    return signer.id_of(report) in map(signer.id_of, (crash, as_pasted))
+    reports = map(signer.id_of, (report, _with_script_of(crash, report)))
+    return not set(reports).isdisjoint(map(signer.id_of, (crash, as_pasted)))
+
+
+def _with_script_of(crash: Crash, report: Crash) -> Crash:
+    """The report, had its script the name of the one that ran here."""
+    ours, theirs = (
+        [f for f in each.python_stack if f.function == "<module>"] for each in (crash, report)
+    )
+    if not (ours and theirs) or "-packages" in (theirs[-1].file or ""):
+        return report
+    stack = (
+        replace(f, file=ours[-1].file) if f.file == theirs[-1].file else f
+        for f in report.python_stack
+    )
+    return replace(report, python_stack=tuple(stack))
 
 
 def _is_in_another_build(bug: Bug, example: Crash, crash: Crash, signer: Signer) -> bool:

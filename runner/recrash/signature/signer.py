@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from recrash.model.crash import Crash, Signature, Signed, SigningStep
 from recrash.model.rules import UserRule, UserRules
@@ -24,6 +25,7 @@ class Signer:
 
     def __init__(self, rules: UserRules = _NO_RULES) -> None:
         self._rules = rules.rules
+        self._identities = lru_cache(maxsize=20_000)(self._identify)
         self._tuning = Tuning(Globs(rules.skip_frames), tuple(map(re.compile, rules.blank)))
 
     def sign(self, crash: Crash) -> Signed:
@@ -45,7 +47,8 @@ class Signer:
         kind = crash.kind if crash.members else leading.crash.kind  # PyO3 raises its panics
         site = crash.site if crash.site and leading.needs_its_site(crash.site) else None
         signed = replace(crash, site=site, kind=kind, culprit=leading.culprit, notes=tuple(notes))
-        return Signed(signed, signature, tuple(steps))
+        is_weak = signature.id == built_in and all(each.is_weak for each in identities)
+        return Signed(signed, signature, tuple(steps), is_weak)
 
     def id_of(self, crash: Crash) -> str:
         return self.sign(crash).signature.id
@@ -54,6 +57,10 @@ class Signer:
         """Whether two crashes look alike. True of equal signatures too."""
         is_merged = bool(self._rules) and self.id_of(a) == self.id_of(b)
         return is_merged or self._any_pair(likeness.alike, a, b)
+
+    def likeness_keys(self, crash: Crash) -> list[object]:
+        """Crashes that are similar mostly share one, which spares comparing every pair."""
+        return [key for each in self._identities(crash) for key in likeness.keys(each)]
 
     def differ_only_in_offsets(self, a: Crash, b: Crash) -> bool:
         return self._any_pair(likeness.differ_only_in_offsets, a, b)
@@ -65,7 +72,7 @@ class Signer:
         theirs = self._identities(b)
         return any(test(one, other) for one in self._identities(a) for other in theirs)
 
-    def _identities(self, crash: Crash) -> list[Identity]:
+    def _identify(self, crash: Crash) -> list[Identity]:
         """A group is the set of its members: their order and number are accidents of timing."""
         found = {each.key: each for each in (identify(c, self._tuning) for c in _leaves(crash))}
         return [found[key] for key in sorted(found)]

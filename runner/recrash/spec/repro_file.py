@@ -6,7 +6,7 @@ from pathlib import Path
 
 from recrash.model.config import Config
 from recrash.model.outputs import ResultRule
-from recrash.model.repro import Edit, Expect, Repro, Step, Verdict
+from recrash.model.repro import PLACEHOLDER, Edit, Expect, Repro, Step, Verdict
 from recrash.spec.documents import Document, Location, read_documents
 from recrash.spec.fields import did_you_mean, validate
 from recrash.spec.matrix import Cell, expand
@@ -174,6 +174,14 @@ class _Resolver:
         if made and not os.path.exists(self._absolute(typed)):
             return typed
         path = self._existing(typed, *location)
+        if (
+            path.stat().st_size < 2 * len(PLACEHOLDER)
+            and os.access(path, os.R_OK)
+            and path.read_bytes().split() == PLACEHOLDER.encode().split()
+        ):
+            raise self.document.error(
+                location, f"{typed} has no code yet", "Write what fails in it."
+            )
         named = (copy for copy, _ in self.written.files if copy and self.files[copy] == str(path))
         name = next(named, None) or self._copy(path, location)
         return os.path.relpath(path, self.cwd) if self.cwd else name

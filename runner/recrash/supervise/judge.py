@@ -156,7 +156,10 @@ def _uncaught_exception(steps: Steps) -> Finding | None:
         panics = (crash for crash in steps.printed_crashes() if crash.kind is Kind.PANIC)
         if panic := next(panics, None):
             uncaught = replace(
-                uncaught, source_file=panic.source_file, native_stack=panic.native_stack
+                uncaught,
+                source_file=panic.source_file,
+                source_column=panic.source_column,
+                native_stack=panic.native_stack,
             )
     return Finding(uncaught, "helper")
 

@@ -225,7 +225,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
 
 def _environment(job: Job, place: Place, inherited: Mapping[str, str]) -> dict[str, str]:
     env = {**inherited, **job.prepared.environment.variables, **job.prepared.repro.env}
-    if env.get("PWD", place.cwd) != place.cwd:
+    if env.get("PWD", place.cwd) != place.cwd and not job.as_it_is:
         env["PWD"] = place.cwd
     if job.surroundings.private_home:
         for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):

@@ -1,6 +1,6 @@
 """The releases of a package, or of Python, each in an environment of its own time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -9,10 +9,13 @@ from packaging.version import InvalidVersion, Version
 
 from recrash.campaign import Arm, Campaign
 from recrash.envs import Release, releases
+from recrash.envs.interpreters import active_environment
 from recrash.investigate.bisect.history import Candidate, Line
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.repro import Repro
 from recrash.model.text import one_line
+
+LATEST = "latest"
 
 
 class Releases:
@@ -22,6 +25,12 @@ class Releases:
         self._name = canonicalize_name(package)
         self._undated: list[str] = []
         known = releases(package)
+        self._known = {release.version: release for release in known}
+        self._active = (
+            ".".join((active_environment().version or "").split(".")[:2])
+            if not repro.python
+            else None
+        )
         ends = [_place_of(version, known, package) for version in (good, bad)]
         if ends[0] == ends[1]:
             raise BadInput("--good and --bad are the same release", "Name two that differ.")
@@ -29,8 +38,10 @@ class Releases:
             Candidate(release.version, release.version, release.date)
             for place, release in enumerate(known)
             if min(ends) <= place <= max(ends)
-            if place in ends or repro.prerelease or not release.prerelease
+            if place in ends
+            or not (release.yanked or (release.prerelease and not repro.prerelease))
         )
+        self._yanked = [each for each in known[min(ends) + 1 : max(ends)] if each.yanked]
         forward = Line(candidates, oldest=0)
         self.line = forward if ends[0] < ends[1] else forward.backwards()
 
@@ -42,6 +53,11 @@ class Releases:
         if self._name == "python":
             return campaign.arm(replace(repro, python=candidate.id))
         repro = replace(repro, packages=self._pinned(candidate.id))
+        if (
+            self._active
+            and (python := self._known[candidate.id].python_for(self._active)) != self._active
+        ):
+            repro = replace(repro, python=python)
         day = candidate.title
         if not day:
             return campaign.arm(repro)
@@ -75,7 +91,10 @@ class Releases:
             notes.append(
                 f"Built as of {when}, since their own day's packages would not do: {versions}."
             )
+        if self._name != "python" and not any(each.title for each in self.line.candidates):
+            notes.append("Your index gives no upload times, so other packages are as of today.")
         if len(arms) == 2:
+            notes += self._between(arms)
             old, new = (arm.prepared.environment.packages for arm in arms)
             changes = [
                 f"{name} {old.get(name, 'none')} → {new.get(name, 'none')}"
@@ -87,6 +106,19 @@ class Releases:
                     f"Other packages changed with it: {one_line(', '.join(changes), 400)}."
                 )
         return notes
+
+    def _between(self, arms: Sequence[Arm]) -> Iterator[str]:
+        """What else differs between the two releases, or lies between them."""
+        if self._name == "python":
+            return
+        pythons = [
+            ".".join((arm.prepared.environment.version or "").split(".")[:2]) for arm in arms
+        ]
+        if pythons[0] != pythons[1]:
+            yield f"Python changed with it, for want of wheels: {' → '.join(pythons)}."
+        low, high = sorted(Version((arm.repro.variant or "").rpartition("=")[2]) for arm in arms)
+        if between := [each.version for each in self._yanked if low < Version(each.version) < high]:
+            yield f"Yanked, and not tried, between the two: {', '.join(between)}."
 
     def _pinned(self, version: str) -> tuple[str, ...]:
         packages = self._repro.packages
@@ -106,6 +138,8 @@ def _requirement_for(text: str, name: str) -> Requirement | None:
 
 def _place_of(typed: str, known: Sequence[Release], package: str) -> int:
     versions = [Version(release.version) for release in known]
+    if typed == LATEST and (current := [n for n, each in enumerate(known) if _is_current(each)]):
+        return current[-1]
     try:
         return versions.index(Version(typed))
     except InvalidVersion:
@@ -115,3 +149,16 @@ def _place_of(typed: str, known: Sequence[Release], package: str) -> int:
         near = versions[max(0, after - 4) : after + 4]
     problem = f"{package} has no release {one_line(typed)!r}"
     raise BadInput(problem, f"Some that it has: {', '.join(map(str, near))}.")
+
+
+def _is_current(release: Release) -> bool:
+    return not (release.yanked or release.prerelease)
+
+
+def earlier_releases(package: str, bad: str) -> list[str]:
+    """Where to look for one without the failure: 1, 2, 4 and so on before the bad one."""
+    known = releases(package)
+    before = [r for r in known[: _place_of(bad, known, package)] if _is_current(r)][::-1]
+    installable = [each for each in before if each.pythons] or before
+    places = {2**n - 1 for n in range(len(installable).bit_length())} | {len(installable) - 1}
+    return [installable[place].version for place in sorted(places) if installable]
