@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install
 WANTED := --no-deps --requirement requirements-dev.txt --editable .
+# TensorFlow has no wheel for some machines, such as Intel Macs.
+STARTERS := python -c 'import importlib.util as u; print("starter" if u.find_spec("tensorflow") else "no-tensorflow")'
 OLDEST := .venv/oldest
 # Not the whole dev group: its import-linter would upgrade the oldest rich.
 TEST_TOOLS := coverage hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-timeout pytest-xdist scipy
@@ -9,7 +11,7 @@ TEST_TOOLS := coverage hatchling hypothesis jsonschema markdown-it-py playwright
 .PHONY: run test test-oldest flakes docs system-packages lint install pin
 
 run: install
-	. $(BIN)/activate && recrash run repros --tag starter
+	. $(BIN)/activate && recrash run repros --tag $$($(STARTERS))
 
 test:
 	$(MAKE) --jobs 2 system-packages lint

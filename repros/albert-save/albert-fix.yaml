@@ -1,6 +1,7 @@
 description: Which upgrade cures it? That of transformers, and not that of TensorFlow
 source: https://github.com/tensorflow/tensorflow/issues/35432
 tags: [heavy]
+platforms: x86_64 # TensorFlow had no wheels for Arm then
 script: save.py
 python: "3.7"
 exclude_newer: 2020-05-10

@@ -1,6 +1,7 @@
 description: As its reporter met it, with the file saved at a random moment after the start
 source: https://github.com/tensorflow/tensorflow/issues/47582
 tags: [heavy]
+platforms: x86_64 # TensorFlow had no wheels for Arm then
 script: agent.py
 python: "3.8"
 packages: [tensorflow==2.4.1]

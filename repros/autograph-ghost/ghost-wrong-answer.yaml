@@ -1,6 +1,7 @@
 description: With a neighbour that takes the same arguments, there is only a wrong answer
 source: https://github.com/tensorflow/tensorflow/issues/47582
 tags: [heavy]
+platforms: x86_64 # TensorFlow had no wheels for Arm then
 script: scaler.py
 python: "3.8"
 packages: [tensorflow==2.4.1]

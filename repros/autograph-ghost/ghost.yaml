@@ -1,6 +1,7 @@
 description: Saving the file before the first trace makes AutoGraph convert the wrong method
 source: https://github.com/tensorflow/tensorflow/issues/47582
 tags: [heavy]
+platforms: x86_64 # TensorFlow had no wheels for Arm then
 script: agent.py
 python: "3.8"
 packages: [tensorflow==2.4.1]

@@ -1,6 +1,7 @@
 description: BertTokenizer is refused its own lookup table, on macOS in 2.2 only
 source: https://github.com/tensorflow/text/issues/272
 tags: [heavy]
+platforms: x86_64 # TensorFlow had no wheels for Arm then
 script: split_words.py
 files: [vocab.txt]
 python: "3.7"

@@ -11,12 +11,32 @@ FAULTS = frozenset(
     for name in ("SIGABRT", "SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP")
     if hasattr(signal, name)
 )
-_REAL_SYSTEM = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
+REAL_SYSTEM = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)  # noqa: TID251
+SYSTEMS = ("linux", "macos", "windows")
+ARCHITECTURES = ("x86_64", "arm64")
+PLATFORMS = (*SYSTEMS, *ARCHITECTURES, *(f"{s}-{a}" for s in SYSTEMS for a in ARCHITECTURES))
+MAXRSS_UNIT = 1 if REAL_SYSTEM == "macos" else 1024  # the kernel's, which cannot be forced
 
 
 def system() -> str:
-    """linux, macos or windows. RECRASH_PLATFORM forces another system's path, to test it."""
-    return os.environ.get("RECRASH_PLATFORM") or _REAL_SYSTEM
+    """linux, macos or windows. RECRASH_PLATFORM, such as macos-arm64, forces another for tests."""
+    return os.environ.get("RECRASH_PLATFORM", "").partition("-")[0] or REAL_SYSTEM
+
+
+def platform_names() -> tuple[str, str, str]:
+    """What this machine answers to in `platforms`, the most exact last."""
+    import platform
+
+    forced = os.environ.get("RECRASH_PLATFORM", "").partition("-")[2]
+    architecture = usual_spelling(forced or platform.machine())
+    return system(), architecture, f"{system()}-{architecture}"
+
+
+def usual_spelling(platform: str) -> str:
+    others = {"darwin": "macos", "mac": "macos", "osx": "macos", "aarch64": "arm64"}
+    others |= {"amd64": "x86_64", "x64": "x86_64"}
+    parts = platform.lower().replace("x86-64", "x86_64").split("-")
+    return "-".join(others.get(part, part) for part in parts)
 
 
 @cache

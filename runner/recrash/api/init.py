@@ -117,8 +117,8 @@ def _to_do(issue: Issue, era: Era, crashes: tuple[Crash, ...]) -> Iterator[str]:
         yield "The report has no Python code block: write repro.py."
     if not crashes:
         yield "No failure was found in the report, so any failure will count as expected."
-    if issue.added_imports:
-        yield f"Guessed, and added to repro.py: {'; '.join(issue.added_imports)}."
+    if issue.added_lines:
+        yield f"Guessed, and added to repro.py: {'; '.join(issue.added_lines)}."
     if issue.is_flaky:
         yield "Guessed from its words: it fails only sometimes."
     if not era.python:

@@ -20,6 +20,7 @@ from recrash.model.job import Environment, Job, Prepared
 from recrash.model.stored import Request
 from recrash.spec.targets import load_repros
 from recrash.supervise.live.job import Silence, WatchedJob
+from recrash.supervise.tree import load_before_forking
 from recrash.system import read_proc
 from recrash.workspace.temporary import TemporaryFolder
 
@@ -100,6 +101,7 @@ class _Reporter:
         if self._reported and (not now or now in earlier):
             return
         self._reported.append(attempt)
+        load_before_forking()
         finished, running = os.pipe()
         if not (pid := os.fork()):
             self._say_and_store(attempt, is_over, running)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from recrash.campaign.known_bugs import KnownBugs
 from recrash.model.attempt import Attempt, Outcome, TestResult
-from recrash.model.crash import Crash, Evidence, Signed
+from recrash.model.crash import NO_REPORT, Crash, Evidence, Signed
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
 from recrash.signature import RULES_VERSION, Signer
@@ -43,6 +43,8 @@ class OutcomeRecorder:
         is_expected = False
         if attempt.crash:
             signed = self._sign(self._redactor.for_signing(attempt.crash))
+            if any(note.endswith(NO_REPORT) for note in attempt.crash.notes):
+                signed = self._as_when_reported(series, signed)
             attempt = replace(attempt, crash=signed.crash, signature=signed.signature)
             self._take_over_history(repro, series, attempt.output, signed)
             is_expected = self._bugs.shows(self._bugs.expected_by(repro), attempt)
@@ -77,6 +79,22 @@ class OutcomeRecorder:
         self._recorder.remark(
             series, f"`recrash show {stored}` has the interrupted attempt's stacks"
         )
+
+    def _as_when_reported(self, series: int, signed: Signed) -> Signed:
+        """macOS stops reporting a crash that repeats, which must not make it another one."""
+        now = self._reader.series(series)
+        alike = {
+            known
+            for each in (now, *self._reader.earlier(now))
+            for known in each.by_signature
+            if (example := self._reader.example(known, each.id)) and example.crash.native_stack
+            if self._signer.id_of(replace(example.crash, native_stack=())) == signed.signature.id
+        }
+        if len(alike) != 1:
+            return signed
+        note = "it is counted with this repro's only earlier crash that ended in the same way"
+        crash = replace(signed.crash, notes=(*signed.crash.notes, note))
+        return replace(signed, crash=crash, signature=self._reader.signature(alike.pop()))
 
     def _take_over_history(self, repro: Repro, series: int, output: str, signed: Signed) -> None:
         """Gives the new id to what an earlier release recorded of the same failure."""

@@ -125,7 +125,8 @@ class Tracer:
         status = read_proc(f"{tid}/status")
         masks = int(status_field(status, b"SigCgt"), 16) | int(status_field(status, b"SigIgn"), 16)
         pid = int(status_field(status, b"Tgid"))
-        if masks >> number - 1 & 1:
+        # gVisor does not say which signals are caught. There, the process's end shows it.
+        if masks >> number - 1 & 1 or (pid and b"\nSigCgt:" not in status):
             if raw and not self._is_passed_on(tid, info, pid):
                 self._handled[tid] = _Fault(info, Registers.unpack(raw))
         elif pid and pid not in self._dying:
@@ -146,6 +147,11 @@ class Tracer:
                 self._capture(pid, tid, None)
         elif status == signal.SIGKILL:
             self._killed(tid)
+        elif status and (fault := self._handled.get(tid)) and status & 0x7F == fault.info.number:
+            pid = int(status_field(read_proc(f"{tid}/status"), b"Tgid"))
+            if pid not in self._dying:
+                self._dying.add(pid)
+                self._capture(pid, tid, fault.info)
         self._handled.pop(tid, None)
 
     def _killed(self, tid: int) -> None:

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
@@ -13,6 +12,7 @@ from recrash.model.encoding import decoded
 from recrash.model.errors import CannotRun
 from recrash.model.repro import Repro
 from recrash.model.text import one_line
+from recrash.system import system
 from recrash.workspace.paths import is_environment
 
 _INCLUDE = re.compile(r"(?:-[rc]|--requirements?|--constraints?)[\s=]*(?P<file>.+)")
@@ -101,7 +101,7 @@ def with_files_under(repro: Repro, root: str) -> Repro:
 
 def key_of(*parts: object) -> str:
     # One cache may be in a home folder that machines of several kinds share.
-    return _digest(sys.platform, os.uname().machine, parts)[:16]
+    return _digest(system(), os.uname().machine, parts)[:16]
 
 
 def _local_path(package: str) -> str | None:

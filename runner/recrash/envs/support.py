@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import sys
 
 from recrash.model.errors import CannotRun
 from recrash.model.repro import Repro
+from recrash.system import platform_names
 
 
 class Unsuited(CannotRun):
@@ -13,9 +13,8 @@ class Unsuited(CannotRun):
 
 
 def skip_reason(repro: Repro) -> str | None:
-    here = "macos" if sys.platform == "darwin" else sys.platform
-    if repro.platforms and here not in repro.platforms:
-        return f"needs {' or '.join(repro.platforms)}, and this is {here}"
+    if repro.platforms and set(repro.platforms).isdisjoint(here := platform_names()):
+        return f"needs {' or '.join(repro.platforms)}, and this is {here[-1]}"
     path = repro.env.get("PATH", os.environ.get("PATH"))
     missing = [program for program in repro.requires if not shutil.which(program, path=path)]
     if missing:

@@ -21,6 +21,7 @@ from multiprocessing.connection import Connection
 from typing import NoReturn
 
 from recrash.model.errors import CannotRun
+from recrash.system import system
 from recrash.workspace.temporary import remove_abandoned
 
 _GRACE = 60.0  # for a supervisor to clean up, once it is told to end
@@ -62,7 +63,9 @@ class SupervisorPool:
             try:
                 self._orders.send(("start", number))
                 socket.send_fds(self._socket, [b"."], [theirs.fileno()])
-            except OSError:
+                if _acknowledges():
+                    self._orders.recv()
+            except (OSError, EOFError):
                 raise CannotRun(
                     "the process that starts supervisors has died",
                     "The finished attempts are kept. `recrash run --resume` makes the rest.",
@@ -102,12 +105,17 @@ class SupervisorPool:
 
 def _may_fork() -> bool:
     """Not with threads, which native libraries start too, and not on macOS's system libraries."""
-    if sys.platform != "linux" or threading.current_thread() is not threading.main_thread():
+    if system() != "linux" or threading.current_thread() is not threading.main_thread():
         return False
     try:
         return len(os.listdir("/proc/self/task")) == 1
     except OSError:
         return False
+
+
+def _acknowledges() -> bool:
+    """macOS may discard a socket that its sender closes while it is in flight."""
+    return system() == "macos"
 
 
 def serve(descriptor: int) -> NoReturn:
@@ -128,7 +136,9 @@ class _PoolProcess:
     def __init__(self, descriptor: int) -> None:
         from recrash.executors.pool_log import PoolLog
         from recrash.supervise.guardian import fork_guardian
+        from recrash.supervise.tree import load_before_forking
 
+        load_before_forking()
         self.fork_guardian = fork_guardian
         self.log = PoolLog()
         self.orders = Connection(descriptor)
@@ -179,6 +189,8 @@ class _PoolProcess:
 
     def _start(self, number: int) -> None:
         _, (descriptor,), _, _ = socket.recv_fds(self.socket, 1, 1)
+        if _acknowledges():
+            self.orders.send(number)
         os.set_inheritable(descriptor, False)
         with Connection(descriptor) as connection:
             try:

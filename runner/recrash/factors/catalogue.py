@@ -1,7 +1,7 @@
 """Every factor. Where two causes are equally strong, the earlier one here is listed first."""
 
 import os
-import sys
+import re
 from collections.abc import Callable
 
 from recrash.factors import pauses, values
@@ -9,9 +9,9 @@ from recrash.factors.factor import Factor, Pin
 from recrash.model.job import Surroundings
 from recrash.model.repro import FactorSetting
 from recrash.model.text import counted
+from recrash.system import system
 
 _SEEDS = range(values.LARGEST_SEED + 1)
-_CAN_CONFINE = sys.platform == "linux"
 _POOL_SIZES = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     *("NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS"),
@@ -57,13 +57,13 @@ def _thread_count(count: int) -> Surroundings:
     return Surroundings(
         env=dict.fromkeys(_POOL_SIZES, str(count)),
         hooks={"thread_count": count},
-        cpus=count if _CAN_CONFINE else None,
+        cpus=count if system() == "linux" else None,
     )
 
 
 def _cpu_load(per_cpu: int) -> Surroundings:
     """Two CPUs keep threads parallel, and spare the rest of a large machine."""
-    if _CAN_CONFINE:
+    if system() == "linux":
         return Surroundings(cpus=2, busy_neighbours=2 * per_cpu, alone=True)
     return Surroundings(busy_neighbours=(os.cpu_count() or 1) * per_cpu, alone=True)
 
@@ -82,6 +82,8 @@ def _leftovers_phrase(setting: str | int) -> str:
 
 
 def _locale(name: str) -> Surroundings:
+    if system() == "macos":  # which knows one spelling of each encoding
+        name = re.sub(r"(?i)\.utf-?8$", ".UTF-8", re.sub(r"(?i)\.iso-?8859-?", ".ISO8859-", name))
     plain = {"PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0", "PYTHONIOENCODING": ""}
     return Surroundings(env={"LC_ALL": name, "LANG": name, **plain}, hooks={"locale": name})
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
+NO_REPORT = "the system wrote no crash report"
+
 
 class Kind(StrEnum):
     EXCEPTION = "exception"

@@ -110,7 +110,7 @@ class Repro:
     requirements: str | None = None
     exclude_newer: str | None = None  # YYYY-MM-DD
     prerelease: bool = False
-    platforms: tuple[str, ...] = ()  # of linux, macos; empty for any
+    platforms: tuple[str, ...] = ()  # such as linux or macos-arm64; empty for any
     requires: tuple[str, ...] = ()  # programs that must be on PATH
     timeout: float | None = None
     memory: int | None = None  # bytes

@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from recrash.parse.issue_code import script_in
@@ -58,6 +58,15 @@ _ASKED = re.compile(
 _UNDER_A_HEADING = re.compile(
     r"(?im)^(?:#++ |\*\*)([^\n]{0,80}?version[^\n]{0,40}+)\n(?=((?:[^\n]{0,300}+\n?){1,12}))"
 )
+_WORKS_ON = re.compile(
+    r"(?i)(?<!not )(?<!n't )(?<!longer )\b(?:work(?:s|ed)|fine|ok|pass(?:es|ed)|downgrad\w++)"
+    r"(?: \w++){0,2}? (?:on|in|with|under|to|until)(?: version)?[ `]*+$"
+)
+_IS_FINE = re.compile(r"(?i)[` ]++(?:work(?:s|ed)|is fine|was fine|is ok)")
+_UNNAMED = re.compile(
+    rf"(?im)(?:^#++ |^\W*+version\W++|\b(?:in|on|since|with|to) (?:version )?)v?(?=\d++\.\d++\.)"
+    rf"({_VERSION})(?![\w.]\w)"
+)
 _SOMETIMES = re.compile(
     r"(?i)\b(?:sometimes|intermittent|flak[ey]|occasional|sporadic|now and then|from time to time"
     r"|randomly (?:crash|fail|seg|hang)|(?:crash|fail|segfault|hang)\w* randomly|non-?deterministic"
@@ -73,16 +82,17 @@ class Issue:
     other_imports: tuple[str, ...]  # which may be the reporter's own modules
     day: datetime.date | None  # of the log's latest timestamp
     code: str | None
-    added_imports: tuple[str, ...]
+    added_lines: tuple[str, ...]
     is_flaky: bool  # by its own words
 
 
 def read_issue(text: str) -> Issue:
     text = re.sub("\r\n?", "\n", text).replace("\xa0", " ")
-    stated = {_distribution(n): v for n, v in reversed(_STATED.findall(text)) if v.isascii()}
+    stated = _stated_versions(text)
     script = script_in(text)
     imports = script.imports if script else ()
     stated = _printed_versions(text, [*map(_distribution, imports)]) | stated
+    stated = _loose_versions(text, imports, stated) | stated
     known = [name for name in imports if name.lower() in _DISTRIBUTIONS]
     pinned = re.findall(rf"({_NAME})==", " ".join(_INSTALL.findall(text)))
     names = [*known, *pinned, *_INSTALLED.findall(text)]
@@ -96,9 +106,42 @@ def read_issue(text: str) -> Issue:
         other_imports=tuple(name for name in imports if _distribution(name) not in needed),
         day=_latest_day(text),
         code=script.source if script else None,
-        added_imports=script.added if script else (),
+        added_lines=script.added if script else (),
         is_flaky=bool(_SOMETIMES.search(text)),
     )
+
+
+def _stated_versions(text: str) -> dict[str, str]:
+    """A list's entry counts before a sentence, and a release that is said to work comes last."""
+
+    def doubt(found: re.Match[str]) -> tuple[bool, bool, int]:
+        before = text[max(found.start() - 40, 0) : found.start()].rpartition("\n")[2]
+        return _is_said_to_work(text, found), bool(re.search(r"\w", before)), found.start()
+
+    ranked = sorted(_STATED.finditer(text), key=doubt, reverse=True)
+    return {_distribution(found[1]): found[2] for found in ranked if found[2].isascii()}
+
+
+def _is_said_to_work(text: str, found: re.Match[str]) -> bool:
+    before, after = text[max(found.start() - 40, 0) : found.start()], text[found.end() :][:16]
+    return bool(_WORKS_ON.search(before) or _IS_FINE.match(after))
+
+
+def _loose_versions(text: str, imports: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:
+    """For an import with none stated: one further along its line, or one that names no package."""
+    lacking = [name for name in imports if _distribution(name) not in stated]
+    found = {}
+    for name in lacking:
+        words = r"(?:[^\w\n]++(?:from|pypi|pip|conda|version|installed|via|is|at)\b){1,4}+"
+        if near := re.search(rf"(?i)\b{re.escape(name)}{words}[^\w\n]++v?({_VERSION})", text):
+            found[_distribution(name)] = near[1]
+    unusual = [name for name in lacking if name.lower() not in _DISTRIBUTIONS] or lacking
+    # A project's own tracker takes its name for granted.
+    if len(unusual) == 1 and (len(imports) == 1 or unusual[0].lower() not in _DISTRIBUTIONS):
+        for bare in _UNNAMED.finditer(text):
+            if not _is_said_to_work(text, bare):
+                found.setdefault(_distribution(unusual[0]), bare[1])
+    return found
 
 
 def _distribution(name: str) -> str:

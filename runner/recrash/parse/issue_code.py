@@ -46,7 +46,7 @@ _ALIASES = {
 class Script:
     source: str
     imports: tuple[str, ...]  # the top-level modules that are not Python's own
-    added: tuple[str, ...]  # import lines that the report left out
+    added: tuple[str, ...]  # lines that the report left out
 
 
 def script_in(text: str) -> Script | None:
@@ -60,7 +60,21 @@ def script_in(text: str) -> Script | None:
     source = "\n\n".join(pieces) + "\n"
     added = tuple(_implied_imports(_parsed(source)))
     source = source if "__future__" in source else "".join(f"{line}\n" for line in added) + source
-    return Script(source, _imports(_parsed(source)), added)
+    calls = tuple(_calls_of_tests(_parsed(source)))
+    source += "".join(f"\n{line}\n" for line in calls)
+    return Script(source, _imports(_parsed(source)), (*added, *calls))
+
+
+def _calls_of_tests(tree: ast.Module | None) -> Iterator[str]:
+    """What runs the tests of a script that only defines them."""
+    body = tree.body if tree else []
+    used = {n.id for n in ast.walk(tree or ast.Pass()) if isinstance(n, ast.Name)}
+    for node in body if not any(isinstance(each, ast.If) for each in body) else ():
+        if isinstance(node, ast.ClassDef) and "TestCase" in " ".join(map(ast.unparse, node.bases)):
+            tests = f"unittest.TestLoader().loadTestsFromTestCase({node.name})"
+            yield f"import unittest; {tests}.debug()"
+        elif isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
+            yield from () if node.name in used or node.args.args else (f"{node.name}()",)
 
 
 def _blocks(text: str) -> list[str]:

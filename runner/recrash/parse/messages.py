@@ -34,7 +34,8 @@ def exception_line(text: str, named: str | None = None, any_name: bool = False) 
         is_class = is_class and not _PROSE.fullmatch(name)
     else:
         is_class = last == named or (name != "Error" and bool(_USUAL_NAME.search(name)))
-    if not is_class:
+    # A notebook prints a class without its module, and OpenCV's is called `error`.
+    if not (is_class or text.startswith("error: OpenCV(")):
         return None
     return Crash(Kind.EXCEPTION, name, (found[3] or "") if found[2] else None)
 

@@ -22,7 +22,18 @@ _VALGRIND = re.compile(
     rf"==\d++== ++(?:at|by) {_HEX}: (.*?)(?: \((?:in ([^()]++)|([^():]++):\d++)\))?$"
 )
 _THREAD_SANITIZER = re.compile(rf"(.+) (\S+:\d++|<null>) \(([^\s()]+)\+{_HEX}\)")
-_UNKNOWN = ("<null>", "", "??", "???", "(unknown)", "<unknown>", "<unknown function>", "<redacted>")
+_SYSTEMD = re.compile(rf"(\S.*?) \(([^()]+) \+ ({_HEX})\)$")
+_UNKNOWN = (
+    "n/a",
+    "<null>",
+    "",
+    "??",
+    "???",
+    "(unknown)",
+    "<unknown>",
+    "<unknown function>",
+    "<redacted>",
+)
 
 
 def native_frame(text: str) -> NativeFrame | None:
@@ -86,6 +97,8 @@ def _gdb(text: str) -> NativeFrame | None:
         return None
     if found[2].startswith("<signal handler called>"):
         return NativeFrame("<signal handler called>")
+    if dumped := _SYSTEMD.match(found[2]):
+        return _frame(dumped[1], dumped[2], int(dumped[3], 16))
     if with_module := _THREAD_SANITIZER.match(found[2]):
         source = with_module[2].partition(":")[0]
         return _frame(with_module[1], with_module[3], file=None if source == "<null>" else source)

@@ -80,9 +80,9 @@ def _whole(lines: Lines, number: int) -> str:
 
 def _stop_frames(lines: Lines) -> Iterator[Finding]:
     """gdb names the innermost frame when it stops, before anyone asks for a backtrace."""
-    for number, text in holding(lines, "received signal SIG"):
+    for number, text in holding(lines, "received signal SIG", "received signal EXC_"):
         at, following = next_text(lines, number + 1)
-        if following.startswith("[Switching"):
+        while following.startswith(("[Switching", "Reason: ")) and at < number + 6:
             at, following = next_text(lines, at + 1)
         frame = gdb_call(re.sub(r"^0x\w+ in ", "", _whole(lines, at))) if following else None
         if frame and not following.startswith("#") and not _STOPPED_BY_HAND.search(text):

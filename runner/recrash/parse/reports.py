@@ -1,9 +1,11 @@
 """A whole bug report, in which the failure may be only mentioned."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
-from recrash.model.crash import Crash, Kind
+from recrash.model.crash import Crash, Kind, PythonFrame
 from recrash.model.text import one_line
 from recrash.parse.damage import plain_lines
 from recrash.parse.formats import read_text
@@ -33,6 +35,11 @@ _SIGN = re.compile(
     r"|\bcrash(?:es|ed)\b|core dump|\bpanic|\bhangs\b|[Dd]eadlock|^#0 |\b[Ee]rror:|\bOOM\b"
 )
 _HARMLESS = re.compile(r"\b0 (?:errors|failed)|PASSED")
+_FIELD = re.compile(r"^Exception (?:Type|Value|Location):[\s|]*+")
+_CLASS_ALONE = re.compile(r"((?:[a-z_]\w*+\.)*+[A-Z]\w+(?:Error|Exception))(?: at /\S*+)?")
+_LOCATION = re.compile(
+    r"(?=.*?, line (?P<line>\d{1,9}))(?=.*? in (?P<function>[\w<>]++))(?P<file>\S+\.py)[, ].*"
+)
 _LONGEST_LINE = 2000
 _ONLY_MENTIONED = "it is only mentioned in the text, which may mean another failure"
 
@@ -46,13 +53,43 @@ class Reading:
 
 def read_report(text: str) -> Reading:
     crashes, is_partial = read_text(text), GAP in text
-    if crashes:
+    if crashes and not _needs_its_prose(crashes):
         return Reading(crashes, None, is_partial)
     lines = [line[:_LONGEST_LINE].strip() for line in plain_lines(text)]
-    if mentioned := next(filter(None, map(_mentioned, lines)), None):
-        return Reading((mentioned,), None, is_partial)
+    mentioned = next(filter(None, map(_mentioned, lines)), None)
+    if crashes:
+        title = _mentioned(next(filter(None, lines), ""))
+        return Reading(_as_the_author_says(crashes, title, mentioned), None, is_partial)
+    if crash := _on_an_error_page(lines) or mentioned:
+        return Reading((crash,), None, is_partial)
     signs = (line for line in lines if _SIGN.search(line) and not _HARMLESS.search(line))
     return Reading((), next((one_line(line, 200) for line in signs), None), is_partial)
+
+
+def _needs_its_prose(crashes: Sequence[Crash]) -> bool:
+    return len(crashes) > 1 or not crashes[0].type
+
+
+def _as_the_author_says(
+    crashes: Sequence[Crash], title: Crash | None, mentioned: Crash | None
+) -> tuple[Crash, ...]:
+    """The title picks among several failures, and the text names a bare backtrace's signal."""
+    first, *others = sorted(crashes, key=lambda each: not (title and each.type == title.type))
+    if first.kind is Kind.SIGNAL and not first.signal and mentioned and mentioned.signal:
+        notes = (*first.notes, "the signal is only mentioned in the text")
+        first = replace(first, type=mentioned.signal, signal=mentioned.signal, notes=notes)
+    return first, *others
+
+
+def _on_an_error_page(lines: Sequence[str]) -> Crash | None:
+    """As Django's and Flask's are copied: the class, and its message on the next line."""
+    said = [_FIELD.sub("", line) for line in lines if line]
+    for name, message in pairwise(said):
+        if (found := _CLASS_ALONE.fullmatch(name)) and " " in message:
+            places = (place for line in said if (place := _LOCATION.fullmatch(line)))
+            stack = [PythonFrame(p["function"], p["file"], int(p["line"])) for p in places]
+            return Crash(Kind.EXCEPTION, found[1], message, python_stack=tuple(stack[:1]))
+    return None
 
 
 def _mentioned(line: str) -> Crash | None:

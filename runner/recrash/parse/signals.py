@@ -30,7 +30,8 @@ _TRANSLATED = {
         "|Erreur de segmentation|Violación de segmento|Falha de segmentação|Errore di segmentazione"
         "|Ошибка сегментирования|Помилка адресування|セグメンテーション違反です"
         "|セグメンテーション違反|세그멘테이션 오류|세그먼테이션 오류|Naruszenie ochrony pamięci"
-        "|Segmentatiefout|Parçalama arızası|Segmenteringsfel|Muistialueen ylitys|Szegmentálási hiba",
+        "|Segmentatiefout|Parçalama arızası|Segmenteringsfel|Muistialueen ylitys"
+        "|Szegmentálási hiba",
         "SIGABRT": "已放弃|已中止|中止しました|中止|Abgebrochen|Abandon|Abortado|Annullato"
         "|Аварийный останов|중지됨|Przerwane|Afgebroken|Avbruten",
         "SIGKILL": "已杀死|Getötet|Processus arrêté|Terminado (killed)|Убито|強制終了|죽었음|Ucciso"

@@ -40,10 +40,10 @@ def demangle_within(text: str) -> str:
 
 
 def _itanium(symbol: str) -> str | None:
-    import cpp_demangle
+    import pycxxfilt
 
     try:
-        return str(cpp_demangle.demangle(symbol))
+        return pycxxfilt.demangle(symbol)
     except ValueError:
         return None
 
@@ -66,9 +66,13 @@ def _leading_names(symbol: str) -> str | None:
 _NOISE = re.compile(
     r"\(anonymous namespace\)::|\{anonymous\}::|`anonymous namespace'::|\[abi:\w++\]"
     r"| \[(?:clone|with|inlined) ?.*|\.(?:cold|isra|part|constprop|lto_priv|llvm|localalias)\b.*"
-    r"|@.*|^(?:non-virtual|virtual) thunk to |^_{0,2}GI_"
+    r"|@.*|^(?:non-virtual|virtual|covariant return) thunk to |^_{0,2}GI_"
 )
-_OPERATOR = re.compile(r"\boperator ?(\(\)|\[\]|[-+*/%^&|~!=<>,]{1,3}| (?:new|delete)(?:\[\])?)")
+_OPERATOR = re.compile(
+    r"\boperator ?(\(\)|\[\]| (?:new|delete)(?:\[\])?"
+    r"|<<?(?=<[\w:(-])"  # LLVM leaves no space before the template's arguments
+    r"|(?:<[<=>]{0,2}|[-+*/%^&|~!=>,]{1,3}))"
+)
 _RUST_IMPL = re.compile(r"^<&?(?:mut )?([\w:]++)")
 _BRACKET = re.compile(r"([<>(){}\[\]])")
 _QUALIFIER = re.compile(r" (?:const|volatile|noexcept|&&?)(?= |::|$)")

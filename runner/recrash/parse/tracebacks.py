@@ -62,7 +62,7 @@ def _blocks(lines: Lines) -> Iterator[Finding]:
 
 def _stands_alone(raised: Crash, lines: Lines, number: int) -> bool:
     is_error = (raised.type or "").endswith(
-        ("Error", "Exception", ".error")
+        ("Error", "Exception", "error")
     ) and raised.message is not None
     is_python = not next_text(lines, number + 1, 1)[1].startswith("at ")
     return is_error and is_python and raised.type != "Error"

@@ -3,7 +3,6 @@
 import itertools
 import math
 import shlex
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,7 @@ from packaging.utils import canonicalize_name
 from recrash.spec.documents import Document, Location
 from recrash.spec.fields import did_you_mean, listed
 from recrash.spec.repro_schema import MatrixSection, ReproDocument, check_requirement
+from recrash.system import PLATFORMS, platform_names
 
 MAX_CELLS = 1000
 
@@ -99,7 +99,7 @@ def _env_axes(given: dict[str, Any] | list[Any]) -> Iterator[list[_Choice]]:
 
 
 def _check(axes: list[list[_Choice]], matrix: MatrixSection, document: Document) -> None:
-    known: dict[str, list[str]] = {"platform": ["linux", "macos"]}
+    known: dict[str, list[str]] = {"platform": list(PLATFORMS)}
     for choices in axes:
         if not choices:
             raise document.error(("matrix",), "an axis has no values", "Fill it, or remove it.")
@@ -126,8 +126,8 @@ def _check(axes: list[list[_Choice]], matrix: MatrixSection, document: Document)
 
 
 def _selects(when: Mapping[str, tuple[str, ...]], cell: Cell) -> bool:
-    here = dict(cell, platform="macos" if sys.platform == "darwin" else "linux")
-    return all(here[axis] in values for axis, values in when.items())
+    here = {axis: {value} for axis, value in cell} | {"platform": set(platform_names())}
+    return all(here[axis].intersection(values) for axis, values in when.items())
 
 
 def _varied(

@@ -33,6 +33,7 @@ from recrash.spec.fields import (
     did_you_mean,
     listed,
 )
+from recrash.system import PLATFORMS, usual_spelling
 
 RUNNERS = ("script", "code", "module", "command")
 
@@ -65,9 +66,13 @@ def _rejoined(items: Any) -> Any:
     return joined
 
 
-def _platform(name: Any) -> Any:
-    lowered = name.lower() if isinstance(name, str) else name
-    return "macos" if lowered in ("darwin", "mac", "osx") else lowered
+def _platform(name: str) -> str:
+    if (usual := usual_spelling(name)) not in PLATFORMS:
+        raise ValueError(
+            f"{name!r} is no platform. Write linux or macos, x86_64 or arm64, or one of each,"
+            " as in linux-x86_64."
+        )
+    return usual
 
 
 def _named_copies(value: Any) -> Any:
@@ -139,7 +144,7 @@ Packages = Annotated[
     BeforeValidator(_rejoined),
     WithJsonSchema(SCALARS),
 ]
-Platform = Annotated[Literal["linux", "macos", "windows"], BeforeValidator(_platform)]
+Platform = Annotated[str, AfterValidator(_platform), WithJsonSchema({"enum": list(PLATFORMS)})]
 
 
 class ExpectSection(Section):

@@ -1,9 +1,10 @@
 """Whether a run is still going: its coordinator holds a lock on its log, which death releases."""
 
 import os
-import sys
 from pathlib import Path
 from typing import BinaryIO
+
+from recrash.system import system
 
 
 def log_path(folder: Path, run: int) -> Path:
@@ -22,7 +23,7 @@ def hold(folder: Path, run: int) -> BinaryIO:
 
 def is_live(folder: Path, run: int) -> bool:
     path = log_path(folder, run)
-    if sys.platform == "win32" or not os.access(path, os.R_OK):
+    if system() == "windows" or not os.access(path, os.R_OK):
         return False
     import fcntl
 

@@ -5,8 +5,7 @@ import resource
 import time
 from collections.abc import Mapping, Sequence
 
-from recrash.supervise.tree import MAXRSS_UNIT
-from recrash.system import read_proc, status_field, system
+from recrash.system import MAXRSS_UNIT, read_proc, status_field, system
 
 SECONDS_WITH_LIMIT = 0.02
 SECONDS_WITHOUT_LIMIT = 0.1

@@ -11,7 +11,7 @@ from recrash.capture.core_files import CoreFiles
 from recrash.capture.evidence import Death, Stacks
 from recrash.capture.hang import RunOn, capture_hang, capture_threads
 from recrash.capture.tracer import Tracer
-from recrash.model.crash import Kind
+from recrash.model.crash import NO_REPORT, Kind
 from recrash.model.errors import CannotRun
 from recrash.supervise import tree
 from recrash.supervise.memory import MemoryGauge
@@ -216,7 +216,7 @@ def choose_observer(
     if system() != "linux":
         if capture == "ptrace":
             raise CannotRun("`capture: ptrace` needs Linux", "Use `capture: auto`.")
-        return CrashReportObserver(copies, "the system wrote no crash report")
+        return CrashReportObserver(copies, NO_REPORT)
     if capture == "core":
         return CoreFileObserver(copies, None)
     if untraceable is None:

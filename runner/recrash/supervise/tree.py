@@ -3,18 +3,25 @@
 import contextlib
 import os
 import signal
-import sys
 import time
 from collections.abc import Collection, Iterable
 from functools import cache
 
 from recrash.capture import ptrace
-from recrash.system import libc, read_proc, system
+from recrash.system import MAXRSS_UNIT, libc, read_proc, system
 
 PR_SET_CHILD_SUBREAPER = 36
-_WAIT_OPTIONS = os.WNOHANG | (ptrace.WAIT_FOR_THREADS_TOO if sys.platform == "linux" else 0)
-MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 KILL_SECONDS = 10.0  # a process stuck in the kernel cannot be waited for
+
+
+def load_before_forking() -> None:
+    """macOS aborts a fork of a process with threads that is first to touch a system framework."""
+    if system() == "macos":
+        import psutil
+        import pycxxfilt  # noqa: F401
+
+        psutil.Process().children()
+        libc()
 
 
 def adopt_orphans() -> None:
@@ -108,8 +115,9 @@ def _reap() -> None:
 
 def wait_any() -> tuple[int, int, int] | None:
     """The pid, status and peak memory of a child or tracee that has something to report."""
+    threads_too = ptrace.WAIT_FOR_THREADS_TOO if system() == "linux" else 0
     try:
-        pid, status, usage = os.wait4(-1, _WAIT_OPTIONS)
+        pid, status, usage = os.wait4(-1, os.WNOHANG | threads_too)
     except ChildProcessError:
         return None
     return (pid, status, usage.ru_maxrss * MAXRSS_UNIT) if pid else None

@@ -52,7 +52,7 @@ class TemporaryFolder:
 
 def remove_abandoned() -> None:
     """Those whose users were killed, or whose machine lost power."""
-    parent = Path(tempfile.gettempdir()).resolve()
+    parent = _parent()
     names = list(filter(_NAME.fullmatch, os.listdir(parent)))
     # Inside a view, the locks of the run that made the view cannot be seen.
     if names and not (system() == "linux" and mount_of(str(parent)).source == VIEW_SOURCE):
@@ -61,7 +61,13 @@ def remove_abandoned() -> None:
 
 
 def _path(name: str) -> Path:
-    return Path(tempfile.gettempdir()).resolve() / f"recrash-{os.getuid()}-{name}"
+    return _parent() / f"recrash-{os.getuid()}-{name}"
+
+
+def _parent() -> Path:
+    """An attempt's TMPDIR lies below it. Below macOS's own, a socket's path would be too long."""
+    usual = tempfile.gettempdir()
+    return Path("/tmp" if system() == "macos" and "/var/folders/" in usual else usual).resolve()
 
 
 def _is_ours(folder: Path) -> bool:
