@@ -56,6 +56,47 @@ def test_a_release_that_fails_in_another_way_is_named(recrash, write, index):
     assert "1.3rc1" not in said
 
 
+def mark(tmp_path, old, new):
+    page = tmp_path / "index/gadget/index.html"
+    page.write_text(page.read_text().replace(old, new))
+
+
+def test_with_no_good_release_it_looks_backward_from_the_latest(recrash, write, index):
+    write("r.py", "import gadget\nassert gadget.VERSION < '1.2'")
+    flags = ("--package", "gadget", "--bad", "latest")
+    assert recrash.json("bisect", *flags, "r.py", env=index, code=0)["culprit"] == "1.2"
+
+
+def test_a_yanked_release_is_never_the_fix(recrash, write, index, tmp_path):
+    mark(tmp_path, '<a href="gadget-1.2', '<a data-yanked="" href="gadget-1.2')
+    write("r.py", USES_GADGET.replace("BROKEN", "False"))
+    flags = ("--package", "gadget", "--bad", "1.0", "--good", "1.4")
+    found = recrash.json("bisect", *flags, "r.py", env=index, code=0)
+    assert found["culprit"] == "1.3"
+    assert "Yanked, and not tried, between the two: 1.2." in found["notes"]
+
+
+def test_a_wheel_that_came_late_does_not_move_its_release(recrash, write, index, tmp_path):
+    late = '<a href="gadget-1.1-cp27-none-win32.whl" data-upload-time="2020-12-01T00:00:00Z">'
+    mark(
+        tmp_path,
+        '<a href="gadget-1.1',
+        f'{late}gadget-1.1-cp27-none-win32.whl</a><a href="gadget-1.1',
+    )
+    write("r.py", "import sprocket\nassert sprocket.VERSION < '3'")
+    flags = ("--package", "gadget", "--good", "1.0", "--bad", "1.4")
+    assert recrash.json("bisect", *flags, "r.py", env=index, code=0)["culprit"] == "1.2"
+
+
+def test_of_several_upgrades_between_two_runs_the_one_that_did_it_is_named(recrash, write, index):
+    write("r.py", "import sprocket\nassert sprocket.VERSION < '3'")
+    for day in ("2020-01-15", "2020-05-15"):
+        write("r.yaml", f"script: r.py\npackages: [gadget]\nexclude_newer: {day}\n")
+        recrash("run", "r.yaml", "-n", 1, env=index)
+    flags = ("--package", "all", "--good", 1, "--bad", 2)
+    assert recrash.json("bisect", *flags, "r.yaml", env=index, code=0)["culprit"] == "sprocket==5.0"
+
+
 def test_an_unknown_release_is_set_beside_the_known(recrash, write, index):
     write("r.py", "")
     done = recrash(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from recrash.model.crash import Crash, Kind
 from recrash.parse.finding import Finding, Lines, Role, holding, next_text
 
-_FILE = r"(?P<file>[^\s:\[\]]++)"
+_FILE = r"(?P<file>(?:[A-Z]:(?=\\))?[^\s:\[\]]++)"
 _FATAL_LOG = re.compile(
     rf"(?:^|[\s\[])F(?:\d{{4,8}} [\d:.]++ ++(?:\w++ )?| (?:[\d:.-]++ )*+)"
     rf"{_FILE}:\d++\] ?(?P<text>.*)"
@@ -28,6 +28,8 @@ _ASSERTS = tuple(
         # Metal
         r"^(?:(?P<function>[-+]\[[^\]]++\]|\w++)|(?P<file>.{1,400}?)):\d++:"
         r" (?P<text>failed assertion .*)",
+        # GLib
+        rf"ERROR:{_FILE}:\d++:(?P<function>\w++): (?P<text>assertion failed.*)",
         # ggml, and libraries like it
         rf"(?:^|\s){_FILE}:\d++: (?P<text>[A-Z_]*ASSERT\(.*\) failed)",
     )

@@ -116,14 +116,14 @@ def _stated_versions(text: str) -> dict[str, str]:
 
     def doubt(found: re.Match[str]) -> tuple[bool, bool, int]:
         before = text[max(found.start() - 40, 0) : found.start()].rpartition("\n")[2]
-        return _is_said_to_work(text, found), bool(re.search(r"\w", before)), found.start()
+        return _is_said_to_work(text, *found.span()), bool(re.search(r"\w", before)), found.start()
 
     ranked = sorted(_STATED.finditer(text), key=doubt, reverse=True)
     return {_distribution(found[1]): found[2] for found in ranked if found[2].isascii()}
 
 
-def _is_said_to_work(text: str, found: re.Match[str]) -> bool:
-    before, after = text[max(found.start() - 40, 0) : found.start()], text[found.end() :][:16]
+def _is_said_to_work(text: str, start: int, end: int) -> bool:
+    before, after = text[max(start - 40, 0) : start], text[end : end + 16]
     return bool(_WORKS_ON.search(before) or _IS_FINE.match(after))
 
 
@@ -139,7 +139,7 @@ def _loose_versions(text: str, imports: Sequence[str], stated: Mapping[str, str]
     # A project's own tracker takes its name for granted.
     if len(unusual) == 1 and (len(imports) == 1 or unusual[0].lower() not in _DISTRIBUTIONS):
         for bare in _UNNAMED.finditer(text):
-            if not _is_said_to_work(text, bare):
+            if not _is_said_to_work(text, *bare.span(1)):
                 found.setdefault(_distribution(unusual[0]), bare[1])
     return found
 

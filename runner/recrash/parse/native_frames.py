@@ -15,7 +15,7 @@ _GLOG = re.compile(rf"(?:PC: )?@\s++(?:{_HEX}|\(nil\))(?:\s++(?:\d++|\(unknown\)
 _RUST = re.compile(rf"\d++:\s++(?:{_HEX} - )?+(<.*|[\w:\[\]]++(?:[<{{].*)?)$")
 _GLIBC = re.compile(
     r"(?:\d++: |\[[^\]]++\] [\[(] ?\d++[\])] )?"
-    rf"([^\s()]++)\(([^\s()+]*+)(?:\+({_HEX}))?\) ?\[{_HEX}\]"
+    rf"([^\s()]++)\(([^+]*?)(?:\+({_HEX}))?\) ?\[{_HEX}\]"
 )
 _BINARY = re.compile(rf'Binary file "([^"]++)"(?:, at ([^\s+]*+)\+({_HEX}))?')
 _VALGRIND = re.compile(

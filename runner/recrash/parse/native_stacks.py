@@ -20,6 +20,7 @@ _ANOTHER = re.compile(
 )
 _FIRST = re.compile(r"[*+]? ?(?:frame )?#?0[\s:]")
 _STOPPED_BY_HAND = re.compile(r"signal SIG(?:INT|STOP|TSTP)|[Bb]reakpoint \d|Attaching to")
+_STOP_FRAME = re.compile(r"0x[0-9a-f]{16} in ")
 _VALGRINDS_ERROR = re.compile(r"Invalid |Mismatched |not within mapped|terminating with|Bad perm")
 _MOST_LINES_BETWEEN_FRAMES = 12  # `bt full` lists locals, and terminals wrap
 
@@ -80,7 +81,9 @@ def _whole(lines: Lines, number: int) -> str:
 
 def _stop_frames(lines: Lines) -> Iterator[Finding]:
     """gdb names the innermost frame when it stops, before anyone asks for a backtrace."""
-    for number, text in holding(lines, "received signal SIG", "received signal EXC_"):
+    stops = list(holding(lines, "received signal SIG", "received signal EXC_"))
+    alone = (n for n, text in holding(lines, ") from /", ") at ") if _STOP_FRAME.match(text))
+    for number, text in stops or [(n - 1, text_before(lines, n, 8)) for n in alone][:1]:
         at, following = next_text(lines, number + 1)
         while following.startswith(("[Switching", "Reason: ")) and at < number + 6:
             at, following = next_text(lines, at + 1)

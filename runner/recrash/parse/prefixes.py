@@ -38,7 +38,7 @@ def without_prefixes(lines: list[str]) -> list[str]:
     margin = min((indent(line) for line in lines if line.strip()), default=0)
     labelled = [_split(line[margin:]) for line in lines]
     texts = [text for _, text in labelled]
-    for pattern in _on_every_line(texts) or _learnt(texts):
+    for pattern in _on_every_line(texts) or _learnt(texts) or _gutter(texts):
         labelled = [_split_learnt(pattern, label, text) for label, text in labelled]
     return _untangled(labelled)
 
@@ -82,6 +82,15 @@ def _learnt(lines: list[str]) -> list[re.Pattern[str]]:
             seen[shape] = seen.get(shape, 0) + 1
     shapes = sorted((shape for shape in seen if seen[shape] > 1), key=len, reverse=True)
     return [re.compile(f"({shape}) ?") for shape in shapes[:4]]
+
+
+def _gutter(lines: list[str]) -> list[re.Pattern[str]]:
+    """An editor's line numbers, or a bar, before the frames of a traceback."""
+    is_group = any("Exception Group Traceback" in line or "-+--" in line for line in lines)
+    for gutter in (r"\d++(?= )", r"\|(?= )")[: 1 if is_group else 2]:
+        if sum(bool(re.match(rf' *+{gutter} ++File "', line)) for line in lines) > 1:
+            return [re.compile(rf" *+(){gutter} ")]
+    return []
 
 
 def _split_learnt(pattern: re.Pattern[str], label: str, line: str) -> tuple[str, str]:

@@ -8,7 +8,7 @@ MODULE = "<module>"
 
 _NAME = r"(?P<function><[^<>]{1,40}+>|[\w.]++(?:<locals>[\w.]*+)*+(?:<\w++>)?+)"
 _LINE = r"(?P<line>\d{1,9}+)"
-_SOURCE = r"\.(?:pyx?|pxi|ipynb)"
+_SOURCE = r"\.(?:py[xc]?|pxi|ipynb)"
 _STANDARD = re.compile(
     rf"""File ["'](?P<file>[^"]{{0,500}}?)["'], line (?:{_LINE}|\?\?\?|None|-1)"""
     rf"(?P<in>,? in\b ?(?:{_NAME}(?![(\[]| =))?)?"

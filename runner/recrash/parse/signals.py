@@ -83,6 +83,8 @@ _REPORTS = tuple(
         rf"(?:\(interrupted by |\(|Caught |Fatal |Received )signal:? \d++[:, (]++{_NAME}",
         rf"^#\s++{_NAME} \(0x\w++\) at pc=",
         r"(?:exited on|Caught|Received|terminated by|with) signal (?P<number>\d{1,2})\b",
+        rf"return code (?:Negsignal|<?Signals)\.{_NAME}",
+        r"exited with return code -(?P<number>\d{1,2})\b",
         r"code=(?:dumped|killed), status=(?P<number>\d{1,2})/",
         r"(?:-1073\d{6}|3221\d{6}) ?[(（](?P<name>0[xX][cC]0000\w{3})[)）]",
         r"\b1[23]\d ?\((?:\S++ ){1,3}?\d{1,2}: ?" + _NAME,  # PyCharm, in any language

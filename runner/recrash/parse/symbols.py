@@ -70,7 +70,7 @@ _NOISE = re.compile(
 )
 _OPERATOR = re.compile(
     r"\boperator ?(\(\)|\[\]| (?:new|delete)(?:\[\])?"
-    r"|<<?(?=<[\w:(-])"  # LLVM leaves no space before the template's arguments
+    r"|<<?(?=<[\w:-])"  # LLVM leaves no space before the template's arguments
     r"|(?:<[<=>]{0,2}|[-+*/%^&|~!=>,]{1,3}))"
 )
 _RUST_IMPL = re.compile(r"^<&?(?:mut )?([\w:]++)")

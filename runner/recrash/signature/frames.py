@@ -219,7 +219,8 @@ def _is_dying(name: str) -> bool:
 def _is_runtime(name: str, module: str | None, file: str | None) -> bool:
     rules, library = catalogue().native, file_name(module or "")
     return (
-        name in rules.functions
+        # The interpreter is C: PySide::clear is not among its functions.
+        (name in rules.functions and not re.match(r"Py\w*+::", name))
         or library in rules.modules
         or (".cpython-" in library and library.partition(".")[0] in sys.stdlib_module_names)
         or rules.files.match_path(file or "")

@@ -1,0 +1,46 @@
+"""recrash installs with no compiler wherever its users are."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.14"])
+@pytest.mark.parametrize(
+    "platform",
+    [
+        "x86_64-manylinux_2_28",
+        "aarch64-manylinux_2_28",
+        "x86_64-unknown-linux-musl",
+        "x86_64-apple-darwin",
+        "aarch64-apple-darwin",
+        "x86_64-pc-windows-msvc",
+    ],
+)
+def test_every_dependency_has_a_wheel(platform, python):
+    extras = [] if "musl" in platform else ["--extra=tensorflow"]
+    target = [f"--python-platform={platform}", f"--python-version={python}", "--only-binary=:all:"]
+    command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", *target, *extras]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert ("pystack==" in done.stdout) == ("linux" in platform)
+
+
+def test_the_wheel_holds_every_file_of_the_package(tmp_path):
+    build = [
+        sys.executable,
+        "-m",
+        "hatchling",
+        "build",
+        "--target=wheel",
+        f"--directory={tmp_path}",
+    ]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    files = (path for path in (ROOT / "runner/recrash").rglob("*.*") if path.suffix != ".pyc")
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {str(path.relative_to(ROOT / "runner")) for path in files} <= {*wheel.namelist()}
