@@ -62,6 +62,18 @@ def test_changes_come_first_and_lead_to_their_stacks(visit, pages):
     assert page.locator(".signature:target .frame.python b").first.inner_text() == "weights"
 
 
+def test_a_test_is_shown_with_its_cause_and_its_line(visit, recrash, write):
+    write("test_pets.py", 'def test_first():\n    assert next(iter({"cat", "<dog>"})) == "cat"')
+    command = ("--", "pytest", "test_pets.py")
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    recrash("run", "--until-fail", *command, env=env)
+    recrash("explain", "-n", 2, "--budget", "10m", *command, env=env)
+    page = visit(recrash("report", 1, "--format", "html").stdout)
+    assert "test_pets.py::test_first" in page.locator("table.tests").text_content()
+    assert "hash_seed" in page.inner_text("#causes h4")
+    assert page.inner_text("#causes .source b") == 'assert next(iter({"cat", "<dog>"})) == "cat"'
+
+
 def test_the_heat_map_and_the_chart_show_each_run(visit, pages):
     page = visit(pages[2])
     page.wait_for_selector(".strip path")

@@ -1,8 +1,11 @@
 """`recrash report`: a stored run, in any format."""
 
+from collections.abc import Iterator
+
 from recrash.api.open_store import open_store
 from recrash.api.settings import settings
 from recrash.model.config import Options
+from recrash.model.explanation import Explanation
 from recrash.model.results import RunResult
 from recrash.report.formats import render_run
 from recrash.store import Database, Reader
@@ -40,4 +43,19 @@ def _page(database: Database, result: RunResult) -> str:
 
     history = HistoryComparer(database, _RUNS_DRAWN).overview(up_to=result.id)
     others = [signature.id for signature in history.signatures[:_PAST_SIGNATURES]]
-    return render_html(result, history, tuple(specimens(Reader(database), result, others)))
+    reader = Reader(database)
+    examples = tuple(specimens(reader, result, others))
+    return render_html(result, history, examples, tuple(_explanations(reader, result)))
+
+
+def _explanations(reader: Reader, result: RunResult) -> Iterator[tuple[int, Explanation]]:
+    """The latest with a cause, for each failure of the run."""
+    stored = {(each.name, each.variant): each for each in reader.series_of_run(result.id)}
+    for number, repro in enumerate(result.repros):
+        name = stored[repro.name, repro.variant].history_name
+        of_tests = (each for test in repro.tests for each in test.signatures)
+        failures = {each.id for each in (*repro.signatures, *of_tests)}
+        for signature, found in reader.findings(Explanation, "explain", name) if failures else ():
+            if found.causes and signature in failures:
+                failures.remove(signature)
+                yield number, found

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from recrash.investigate.explain.observations import Stored
 from recrash.model.attempt import Attempt
-from recrash.model.stored import Role, Series
+from recrash.model.stored import Role, Series, TestTotals
 from recrash.store.reader import Reader
 from recrash.triage.differences import differences
 
@@ -40,6 +40,11 @@ def stored_suite_attempts(reader: Reader, series: int, test: str | None) -> Iter
                 if failure.attempt:
                     ids.setdefault((id, failure.signature), failure.attempt)
     return (reader.attempt(id).attempt for id in list(dict.fromkeys(ids.values()))[:_MOST_RUNS])
+
+
+def stored_test_totals(reader: Reader, series: int) -> list[TestTotals]:
+    unchanged = (each for each, is_unchanged in _earlier(reader, series) if is_unchanged)
+    return [totals for each in unchanged if (totals := reader.suites.totals(each.id))]
 
 
 def _earlier(reader: Reader, series: int) -> Iterator[tuple[Series, bool]]:

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from recrash.api.session import Session
-from recrash.api.stored_attempts import stored_suite_attempts
+from recrash.api.stored_attempts import stored_suite_attempts, stored_test_totals
 from recrash.campaign.arm import Arm
 from recrash.factors import TEST_ORDER
 from recrash.investigate.order import OrderRuns, OrderSearch, explanation_of
@@ -65,6 +65,7 @@ class SuiteInvestigation:
         series = campaign.vary(self._base, self._base.repro).series
         for attempt in stored_suite_attempts(campaign.reader, series, self.test):
             self.search.seen.add(attempt, is_usual=False)
+        self.search.seen.stored += stored_test_totals(campaign.reader, series)
 
     def alone(self, test: str) -> Repro:
         repro = self._base.repro

@@ -52,6 +52,7 @@ def explanation_of(search: OrderSearch, test: str) -> Explanation:
             test=test,
         ),
         attempts=0,
+        stored_attempts=search.seen.stored_rate(test).attempts,
     )
 
 

@@ -1,6 +1,7 @@
 """The state through which one test changes another's outcome, and the lines that write it."""
 
 import itertools
+import linecache
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -105,8 +106,16 @@ class LeakSearch:
             stack = [frame for frame in change.stack if frame.file and frame.line]
             own = [frame for frame in stack if not is_installed(frame.file or "")]
             for frame in (*own[:1], *own[-1:], *stack[:1]):
-                places.append(Place(self._shown(frame.file or ""), frame.line or 0, frame.function))
+                file, line = frame.file or "", frame.line or 0
+                places.append(
+                    Place(self._shown(file), line, frame.function, self._text(file, line))
+                )
         return tuple({(place.file, place.line): place for place in places}.values())
+
+    def _text(self, file: str, line: int) -> str | None:
+        linecache.checkcache(path := os.path.join(self._folder or "", file))
+        text = linecache.getline(path, line).strip()
+        return self._runs.campaign.redactor.hide_printed(text) or None
 
     def _shown(self, path: str) -> str:
         folder = self._folder

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from recrash.investigate.order.runs import Order
 from recrash.model.attempt import Attempt, Outcome, TestOutcome, TestResult
+from recrash.model.stored import TestTotals
 from recrash.stats.shift import Sample
 
 _EXAMPLES = 3
@@ -15,6 +16,7 @@ class SeenOrders:
     def __init__(self) -> None:
         self.examples: dict[str, list[Attempt]] = defaultdict(list)  # a few that each test decides
         self.never_ended: set[str] = set()  # tests that took their process with them
+        self.stored: list[TestTotals] = []  # of earlier runs of the program as it is now
         self._orders: dict[tuple[Order, frozenset[int]], None] = {}  # with the places that failed
         self._passes: Counter[str] = Counter()
         self._usual_passes: Counter[str] = Counter()
@@ -47,8 +49,13 @@ class SeenOrders:
             examples.append(replace(own, crash=result.crash, signature=result.signature))
 
     def usual_rate(self, test: str) -> Sample:
-        failures = self._usual_failures[test]
-        return Sample(failures, failures + self._usual_passes[test])
+        failures, stored = self._usual_failures[test], self.stored_rate(test)
+        attempts = failures + self._usual_passes[test]
+        return Sample(failures + stored.failures, attempts + stored.attempts)
+
+    def stored_rate(self, test: str) -> Sample:
+        counts = [each.counts(test) for each in self.stored]
+        return Sample(sum(failures for failures, _ in counts), sum(made for _, made in counts))
 
     def flaky(self) -> list[str]:
         """With nothing changed. The one that fails most comes first."""

@@ -10,6 +10,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from recrash.model.explanation import Explanation
 from recrash.model.history import History, SignatureHistory, Specimen, Trend
 from recrash.model.repro import Verdict
 from recrash.model.results import ReproResult, RunResult, SignatureResult
@@ -47,7 +48,13 @@ class Card:
     acknowledgement: Acknowledgement | None
 
 
-def render_html(run: RunResult, history: History, specimens: Sequence[Specimen]) -> str:
+def render_html(
+    run: RunResult,
+    history: History,
+    specimens: Sequence[Specimen],
+    explanations: Sequence[tuple[int, Explanation]] = (),
+) -> str:
+    """Each explanation comes with the number of its repro in the run."""
     rows = list(_rows(run, history))
     row_of = {id(row.result): row for row in rows}
     news = [row_of[id(repro)] for repro in words.news(run)]
@@ -62,6 +69,7 @@ def render_html(run: RunResult, history: History, specimens: Sequence[Specimen])
             rows=rows,
             news=news,
             cards=cards,
+            explained=[(rows[number], found) for number, found in explanations],
             signatures_left_out=len({s.id for s in history.signatures} - cards.keys()),
             verdicts=[(verdict, verdicts[verdict]) for verdict in Verdict if verdicts[verdict]],
             plots=plot_data([row.trend for row in rows]),
