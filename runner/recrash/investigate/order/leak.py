@@ -115,7 +115,7 @@ class LeakSearch:
     def _text(self, file: str, line: int) -> str | None:
         linecache.checkcache(path := os.path.join(self._folder or "", file))
         text = linecache.getline(path, line).strip()
-        return self._runs.campaign.redactor.hide_printed(text) or None
+        return self._runs.runs.campaign.redactor.hide_printed(text) or None
 
     def _shown(self, path: str) -> str:
         folder = self._folder
