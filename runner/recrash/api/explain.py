@@ -132,7 +132,10 @@ def _investigate(
     search = Search(observed, mixer, session.options.attempts)
     places = PlaceSearch(search, sampler)
     # Each of these knows a kind of failure that no mix of settings would explain.
-    specials: list[_Special] = [LeakSearch(search, sampler), InputSearch(search, sampler, repro)]
+    specials: list[_Special] = [
+        LeakSearch(search, sampler, may_end_it=not (log or session.config.budget)),
+        InputSearch(search, sampler, repro),
+    ]
     specials.insert(0, GuardSearch(search, sampler, log.crash if log else None))
     if repro.result:
         specials.insert(0, pins := PinSearch(search, sampler, repro.result))

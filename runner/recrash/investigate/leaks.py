@@ -44,13 +44,15 @@ class _Holder:
 
 
 class LeakSearch:
-    def __init__(self, search: Search, sampler: RealSampler) -> None:
+    def __init__(self, search: Search, sampler: RealSampler, may_end_it: bool) -> None:
+        """`may_end_it`: where nothing has failed, a leak is answer enough."""
+        self._may_end_it = may_end_it
         self._observed, self._sampler = search.observed, sampler
         self._causes: list[Cause] = []
         self._notes: list[str] = []
 
     def run(self) -> bool:
-        """Whether a leak accounts for the failure that is being followed."""
+        """Whether a leak accounts for the failure that is being followed, if there is one."""
         observed = self._observed
         lacking = {id: exhausted(crash) for id, (_, crash) in observed.examples.items()}
         ran_out = next(filter(None, map(lacking.get, observed.followed)), None)
@@ -62,6 +64,9 @@ class LeakSearch:
                 self._locate(resource, curves[0], bool(ran_out))
         if ran_out and self._causes:
             observed.followed.update(id for id in lacking if lacking[id] is ran_out)
+        elif self._causes and self._may_end_it and not (observed.examples or observed.followed):
+            self._notes.append("It did not fail. With a --budget, failures are looked for too.")
+            return True
         return bool(ran_out and self._causes)
 
     def _locate(self, resource: Resource, curve: Points, ran_out: bool) -> None:

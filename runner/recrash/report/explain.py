@@ -62,6 +62,8 @@ def _opening(found: Explanation) -> Iterator[str]:
             yield f"It resembles the log's {found.like.id} {one_line(found.like.title)}."
     elif found.like:
         yield f"{name}: nothing brought on a failure like the log's ({one_line(found.like.title)})."
+    elif found.causes:
+        yield f"{name}: no failure was seen, but it grows."
     else:
         yield f"{name}: no failure could be brought on{' reliably' * bool(found.other_failures)}."
     that_way = " that way" if any(other.at_baseline for other in found.other_failures) else ""
