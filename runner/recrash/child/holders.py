@@ -109,7 +109,7 @@ class Descriptors(_OwnLines):
 
     def _on_audit(self, event: str, arguments: Any) -> None:
         if event in ("open", "socket.__new__"):
-            self._note(_holder_of(sys._getframe(1)))
+            self._note(_holder_of(sys._getframe().f_back))
 
     def before_line(self, frame: Any) -> None:
         line = frame.f_code.co_filename, frame.f_lineno

@@ -73,7 +73,9 @@ class LeakSearch:
         self._sampler.say(f"finding what holds the {resource}")
         growth = curve[-1][1] - curve[0][1] if curve else 0
         best = None
-        for method in _METHODS[resource][: None if system() == "linux" else 1]:
+        methods = _METHODS[resource][: None if system() == "linux" else 1]
+        # Tracing every allocation of a slow job would take many minutes.
+        for method in reversed(methods) if self._sampler.is_slow else methods:
             probe = Probe(key({}), (("held", method),), _SLOWDOWN)
             made = [attempt for _, attempt in self._sampler.probe([probe] * 2, fresh=True)]
             is_cut_short = any(each.crash and each.crash.kind is Kind.TIMEOUT for each in made)
@@ -88,7 +90,8 @@ class LeakSearch:
                 if is_cut_short or sum(each.amount for each in agreed) >= _LEAST_SHARE * growth:
                     break
         if best:
-            self._causes.append(_cause(resource, *best, until_peak(curve, _SHUTDOWN)))
+            is_native = best[0] == "Resident" and not self._sampler.is_slow
+            self._causes.append(_cause(resource, *best, until_peak(curve, _SHUTDOWN), is_native))
         elif ran_out:
             self._notes.append(f"It runs out of {resource}, but no line was seen to pile that up.")
 
@@ -143,13 +146,17 @@ def _added_up(amounts: Iterable[tuple[float, int]]) -> Counter[float]:
     return sums
 
 
-def _cause(resource: Resource, method: str, holders: list[_Holder], curve: Points) -> Cause:
+def _cause(
+    resource: Resource, method: str, holders: list[_Holder], curve: Points, is_native: bool
+) -> Cause:
     def amount(size: float) -> str:
         return amount_text(resource, size) + f" {resource}" * (resource is not Resource.MEMORY)
 
-    is_native, rise = method == "Resident", late_rise(curve)
+    rise = late_rise(curve)
     held = amount(sum(each.amount for each in holders))
-    evidence = f"it grew by {held} there" if is_native else f"{held} made there stayed held"
+    evidence = (
+        f"it grew by {held} there" if method == "Resident" else f"{held} made there stayed held"
+    )
     if rise.seconds and rise.amount > 0:
         evidence += f", and the job gains {amount(rise.amount / rise.seconds)} a second"
     places = [place for each in holders for place in (each.place, each.inner) if place]
@@ -162,6 +169,6 @@ def _cause(resource: Resource, method: str, holders: list[_Holder], curve: Point
         hides_only=False,
         evidence=evidence,
         meaning=meaning + ", for the most part outside Python's objects" * is_native,
-        advice=_NATIVE_ADVICE if is_native else _ADVICE[resource],
+        advice=_NATIVE_ADVICE if method == "Resident" else _ADVICE[resource],
         places=tuple(places[: _MOST_PLACES + 1]),
     )
