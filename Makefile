@@ -7,21 +7,29 @@ STARTERS := python -c 'import importlib.util as u; print("starter" if u.find_spe
 OLDEST := .venv/oldest
 # Not the whole dev group: its import-linter would upgrade the oldest rich.
 TEST_TOOLS := coverage hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-timeout pytest-xdist scipy
+OLDEST_SAMPLE := tests/spec/test_repro_files.py tests/report/test_junit.py tests/classify tests/parse/test_encoding.py
 
-.PHONY: run test test-oldest flakes docs system-packages lint install pin
+.PHONY: run test test-oldest oldest figures flakes docs system-packages lint install pin
 
 run: install
 	. $(BIN)/activate && recrash run repros --tag $$($(STARTERS))
 
 test:
-	$(MAKE) --jobs 2 system-packages lint
+	$(MAKE) --jobs 2 system-packages lint oldest
+	. $(OLDEST)/bin/activate && pytest -n auto -q $(OLDEST_SAMPLE)
 	. $(BIN)/activate && pytest -n auto --dist worksteal -ra
-# With the oldest version of each dependency that pyproject.toml allows.
-test-oldest: install
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
-	$(BIN)/uv pip install --python $(OLDEST) --resolution lowest-direct --editable '.[cluster,notify]'
-	$(BIN)/uv pip install --python $(OLDEST) $(TEST_TOOLS)
+
+test-oldest: oldest
 	. $(OLDEST)/bin/activate && pytest -n auto --dist worksteal -ra -m "not slow and not tensorflow"
+
+# An environment with the oldest version of each dependency that pyproject.toml allows.
+oldest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable '.[cluster,notify]'
+	$(BIN)/uv pip install --quiet --python $(OLDEST) $(TEST_TOOLS)
+
+figures: install
+	. $(BIN)/activate && python benchmarks/real_bugs.py
 
 flakes: install
 	. $(BIN)/activate && recrash run tests/flakes.yaml -j 4

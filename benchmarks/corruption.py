@@ -91,5 +91,5 @@ if __name__ == "__main__":
         scores = [("place" in case, *score(case, folder)) for case in chosen]
     bugs, controls = ([each for each in scores if each[0] is kind] for kind in (True, False))
     ours, theirs = (sum(each[column] for each in bugs) for column in (1, 2))
-    print(f"the faulty place: {ours} of {len(bugs)}, and by valgrind {theirs}")
+    print(f"| {len(bugs)} memory faults | the line or function | {ours} | valgrind: {theirs} |")
     print(f"controls with no cause: {sum(each[1] for each in controls)} of {len(controls)}")

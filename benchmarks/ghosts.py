@@ -18,6 +18,7 @@ import yaml
 from places import recrash
 
 CASES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
+KINDS = {"result": "results that differ", "leak": "leaks", "input": "bad inputs"}
 # Takes its snapshot at the end of the script, whose globals it keeps.
 TRACEMALLOC = """
 import linecache, runpy, tracemalloc
@@ -52,13 +53,12 @@ def score(case, folder):
         [place.rpartition("-packages/")[2] for each in places for place in each],
         flush=True,
     )
-    if case["kind"] == "leak":
-        beside_tracemalloc(lines, plain, folder)
+    theirs = case["kind"] == "leak" and beside_tracemalloc(lines, plain, folder)
     if "shrink" in case:
         small = recrash(folder, "minimize", "job.yaml", "--data", case["shrink"], "-o", "small")
         print(f"     minimize: {small['lines_before']} to {small['lines_after']}", end=" ")
         print(f"{small['unit']} in {small['attempts']} attempts, confirmed: {small['confirmed']}")
-    return is_right, has_line
+    return is_right, has_line, theirs
 
 
 def beside_tracemalloc(lines, plain, folder):
@@ -68,14 +68,21 @@ def beside_tracemalloc(lines, plain, folder):
     is_right = any(re.search(lines[0], source) for source in named)
     cost = (time.monotonic() - began) / plain["seconds"]
     print(f"     tracemalloc: {'ok' if is_right else 'MISS'}, {cost:.1f} times as long {named}")
+    return is_right
 
 
 if __name__ == "__main__":
     totals = Counter()
     for case in (c for c in CASES if {c["name"], c["kind"]} & set(sys.argv) or not sys.argv[1:]):
         with tempfile.TemporaryDirectory() as folder:
-            is_right, has_line = score(case, folder)
-        totals.update({(case["kind"], n): v for n, v in enumerate((1, is_right, has_line))})
+            scores = (1, *score(case, folder))
+        totals.update({(case["kind"], column): each for column, each in enumerate(scores)})
     for kind in dict.fromkeys(kind for kind, _ in totals):
-        cases, factors, lines = (totals[kind, column] for column in range(3))
-        print(f"{kind}: of {cases}, the right factors for {factors} and the line for {lines}")
+        cases, factors, lines, theirs = (totals[kind, column] for column in range(4))
+        if kind == "control":
+            print(f"controls with no cause: {factors} of {cases}")
+            continue
+        if kind == "result":
+            print(f"| {cases} {KINDS[kind]} | the factors | {factors} | |")
+        peer = f"tracemalloc: {theirs}" * (kind == "leak")
+        print(f"| {cases} {KINDS[kind]} | the place | {lines} | {peer} |")

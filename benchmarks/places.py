@@ -58,6 +58,7 @@ if __name__ == "__main__":
     for case in (case for case in CASES if case["name"] in sys.argv or not sys.argv[1:]):
         with tempfile.TemporaryDirectory() as folder:
             (bugs if "line" in case else controls).append(score(case, folder))
-    print(f"right line: {sum(right for right, _ in bugs)} of {len(bugs)}")
-    print(f"recipe: {sum(steady for _, steady in bugs)} of {len(bugs)}")
+    lines, recipes = (sum(each[column] for each in bugs) for column in (0, 1))
+    print(f"| {len(bugs)} races, dates, sets and draws | the line, first or second | {lines} | |")
+    print(f"| the same | a recipe that fails 18 times in 20 | {recipes} | |")
     print(f"controls with no cause: {sum(right for right, _ in controls)} of {len(controls)}")

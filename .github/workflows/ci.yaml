@@ -36,22 +36,30 @@ jobs:
       - run: .ci/run
       - run: make test-oldest
 
-  macos:
-    runs-on: macos-latest
-    timeout-minutes: 30
+  arm-linux:
+    runs-on: ubuntu-24.04-arm
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: python -m pip install . pytest hypothesis
-      - run: recrash doctor
-      - run: python -m pytest -ra tests/supervise
+      - run: sudo apt-get update && sudo apt-get install -y gobjc libgnustep-base-dev
+      - run: .ci/run
+
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make install
+      - run: .venv/bin/recrash doctor
       - name: A segfault is named
-        working-directory: ${{ runner.temp }}
-        run: |
-          printf 'code: import ctypes; ctypes.string_at(8)\nexpect: {verdict: failing, type: SIGSEGV}\n' > segfault.yaml
-          recrash run segfault.yaml -n 2
+        run: .venv/bin/recrash run repros/nested-tuple --results "$RUNNER_TEMP/store"
+      - run: make test
 
   windows:
     runs-on: windows-latest

@@ -13,9 +13,9 @@ UV = find_uv_bin()
 TOOLS = ("pytest==7.4.4", "mock", "pip", "setuptools<58", "wheel")
 
 
-def project(package, extras=(), python="3.8", tools=TOOLS):
+def project(package, extras=(), python="3.8", tools=TOOLS, parent=FOLDER):
     """Its folder, and variables that put its environment first. Kept for the next run."""
-    home = FOLDER / package
+    home = parent / package
     env = os.environ | {
         "VIRTUAL_ENV": f"{home}/venv",
         "PATH": f"{home}/venv/bin:{os.environ['PATH']}",

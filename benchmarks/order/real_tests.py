@@ -79,7 +79,8 @@ def main(wanted):
                 print("   ", cause["kind"], cause["tests"], cause["leaked"], places, flush=True)
             print(found.get("error", ""), end="")
     right, leaks = map(sum, zip(*scores, strict=True))
-    print(f"kind and tests: {right}/{len(scores)}; leaked state: {leaks}/{len(scores)}")
+    print(f"| {len(scores)} tests that depend on order | the kind and the tests | {right} | |")
+    print(f"| the same | the leaked state | {leaks} | |")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def test_the_repros_that_need_no_download_do_as_they_say(recrash, write):
 
 
 def test_the_library_example(tmp_path):
-    (example,) = blocks(ROOT / "docs/reference/run.md", "python")
+    (example,) = blocks(ROOT / "docs/reference/library.md", "python")
     done = subprocess.run([sys.executable, "-c", example], cwd=tmp_path, capture_output=True)
     assert b"failing 100%" in done.stdout
     assert b"SIGSEGV" in done.stdout
