@@ -140,7 +140,7 @@ def test_a_wait_is_seen_beneath_the_helpers_of_glibc_2_41():
     def thread(pid, module, *names):
         frames = [NativeFrame(name, "libc.so.6") for name in (None, None, *names[:-1])]
         calls = tuple(Call(native=frame) for frame in (*frames, NativeFrame(names[-1], module)))
-        return hang.Sampled(pid, [ThreadStack(pid, None, calls, ())])
+        return hang.Sampled(pid, [ThreadStack(pid, None, calls, (), {})])
 
     shell, program = thread(1, "bash", "wait4", "execute"), thread(2, "tool", "read", "load")
     assert hang.choose_thread([shell, program]) is program

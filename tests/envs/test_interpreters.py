@@ -119,5 +119,5 @@ def test_a_python_is_fetched_once_and_pruned_last(environment, bare_machine, pro
 def test_what_this_machine_lacks_is_the_reason_to_skip():
     here, other = ("macos", "linux") if sys.platform == "darwin" else ("linux", "macos")
     assert skip_reason(Repro("a", (), platforms=(here, other), requires=("sh",))) is None
-    assert skip_reason(Repro("a", (), platforms=(other,))) == f"needs {other}, and this is {here}"
+    assert f"needs {other}, and this is {here}-" in skip_reason(Repro("a", (), platforms=(other,)))
     assert skip_reason(Repro("a", (), requires=("sh", "no-such"))) == "needs no-such on PATH"

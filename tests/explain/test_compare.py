@@ -20,7 +20,7 @@ def test_a_fix_is_better_and_its_undoing_is_worse(recrash):
 
 
 def test_too_few_attempts_say_how_many_would_do(recrash):
-    found = recrash.json("compare", "bad.py", "-n", 2, "--", "true", code=0)
+    found = recrash.json("compare", "bad.py", "good.py", "-n", 2, code=0)
     assert (found["answer"], found["attempts"]) == ("unknown", 4)
     again = recrash.json("compare", "bad.py", "good.py", "-n", found["attempts_to_settle"])
     assert again["answer"] == "better"
@@ -37,9 +37,11 @@ def test_one_failure_in_place_of_another_is_pointed_out(recrash, write):
     assert "Not yet known" in output and "Only other.py showed" in output
 
 
-def test_it_takes_two_that_can_run(recrash):
+def test_it_takes_two_that_can_run(recrash, write):
     assert recrash("compare", "bad.py").returncode == 2
-    assert recrash("compare", "bad.py", "--", "no-such-program").returncode == 3
+    assert (
+        recrash("compare", "bad.py", write("r.yaml", "command: [no-such-program]")).returncode == 3
+    )
 
 
 def test_a_block_is_weighed_as_scipy_would():

@@ -10,7 +10,6 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.14"])
 @pytest.mark.parametrize(
     "platform",
     [
@@ -22,10 +21,12 @@ ROOT = Path(__file__).parents[2]
         "x86_64-pc-windows-msvc",
     ],
 )
+@pytest.mark.parametrize("python", ["3.11", "3.14"])
 def test_every_dependency_has_a_wheel(platform, python):
     extras = [] if "musl" in platform else ["--extra=tensorflow"]
     target = [f"--python-platform={platform}", f"--python-version={python}", "--only-binary=:all:"]
     command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", *target, *extras]
+    command += [f"--python={sys.executable}"]  # or it would try to fetch that version
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert ("pystack==" in done.stdout) == ("linux" in platform)

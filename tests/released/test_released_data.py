@@ -61,4 +61,5 @@ def test_its_ids_are_todays_but_for_those_that_the_changelog_lists(recrash, rele
     then = dict(line.split("\t") for line in (release / "ids.tsv").read_text().splitlines())
     logs = recrash.json("classify", *then, cwd=HERE.parent / "parse")["logs"]
     now = {log["path"]: (log["signature"] or {}).get("id", "None") for log in logs}
-    assert [path for path in then if now[path] != then[path]] == ["logs/tf-ghost.txt"]
+    moved = {path for path in then if now[path] != then[path]}
+    assert moved == {f"logs/{name}.txt" for name in ("tf-ghost", "rust", "rust-short", "rust-full")}

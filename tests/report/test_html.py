@@ -63,15 +63,18 @@ def test_changes_come_first_and_lead_to_their_stacks(visit, pages):
 
 
 def test_a_test_is_shown_with_its_cause_and_its_line(visit, recrash, write):
-    write("test_pets.py", 'def test_first():\n    assert next(iter({"cat", "<dog>"})) == "cat"')
+    write("state.py", "pets = 0")
+    add = "def test_add():\n    state.pets += 0 < 1"
+    count = "def test_none():\n    assert not state.pets"
+    write("test_pets.py", f"import state\n{add}\n{count}")
     command = ("--", "pytest", "test_pets.py")
     env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    recrash("run", "--until-fail", *command, env=env)
-    recrash("explain", "-n", 2, "--budget", "10m", *command, env=env)
+    recrash("run", "-n", 1, *command, env=env)
+    recrash("explain", "--test", "test_pets.py::test_none", "--budget", "10m", *command, env=env)
     page = visit(recrash("report", 1, "--format", "html").stdout)
-    assert "test_pets.py::test_first" in page.locator("table.tests").text_content()
-    assert "hash_seed" in page.inner_text("#causes h4")
-    assert page.inner_text("#causes .source b") == 'assert next(iter({"cat", "<dog>"})) == "cat"'
+    assert "test_pets.py::test_none" in page.locator("table.tests").text_content()
+    assert "test_order" in page.inner_text("#causes h4")
+    assert page.inner_text("#causes .source b") == "state.pets += 0 < 1"
 
 
 def test_the_heat_map_and_the_chart_show_each_run(visit, pages):
@@ -118,7 +121,7 @@ def test_text_from_a_log_stays_text_even_with_no_policy(visit, pages, hostile):
     page = visit(pages[1], bypass_csp=True)
     assert page.evaluate("window.injected") is None
     assert page.locator("img, [href^=javascript]").count() == 0
-    assert hostile[:100] in page.locator(".output", has_text="needle").text_content()
+    assert hostile[:100] in page.locator(".output:not(.source)", has_text="needle").text_content()
 
 
 def test_the_theme_follows_the_system_and_the_button(visit, pages):

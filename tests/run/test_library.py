@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[2]
 def test_the_public_names():
     assert {name: bool(getattr(library, name)) for name in library.__all__} == dict.fromkeys(
         """BadInput CannotRun Crash NativeFrame PythonFrame Rate RecrashError ReproResult RunResult
-        SignatureResult Verdict __version__ run""".split(),  # noqa: SIM905
+        SignatureResult Verdict __version__ run Bisection Classification Compared Explanation
+        History Minimization bisect classify compare explain history minimize""".split(),  # noqa: SIM905
         True,
     )
 

@@ -1,5 +1,3 @@
-import sys
-
 import pytest
 
 from recrash.model.errors import BadInput
@@ -38,10 +36,10 @@ def test_axes_as_lists_of_choices(load):
     ]
 
 
-@pytest.mark.parametrize(("platform", "verdict"), [("darwin", "failing"), ("linux", "passed")])
+@pytest.mark.parametrize(("platform", "verdict"), [("macos", "failing"), ("linux", "passed")])
 def test_an_expectation_for_one_platform(load, monkeypatch, platform, verdict):
     load("code: x\nmatrix: {cells: [{when: {platform: macos}, expect: failing}]}")
-    monkeypatch.setattr(sys, "platform", platform)
+    monkeypatch.setenv("RECRASH_PLATFORM", platform)
     assert load()[0].expect.verdict == Verdict(verdict)
 
 

@@ -16,8 +16,8 @@ from recrash.cli.root import COMMANDS, root
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("repros/**/*.md")]
-# These need a package index or a cluster. tests/bisect and tests/cluster bring their own.
-ONLY_PARSED = ("--package", "--scheduler")
+# These need a package index, a cluster or a live process, which other tests bring.
+ONLY_PARSED = ("--package", "--scheduler", "4242")
 SLOW = ("explain --help", "docs/reference/minimize.md", "docs/reference/bisect.md")
 
 FLAKY = 'assert next(iter({"cat", "dog"})) == "cat", "the labels are swapped"\n'
@@ -30,6 +30,9 @@ AssertionError: the labels are swapped
 """
 FILES = {
     "after.py": SOUND,
+    "package/train.py": "print(1 / 0)",
+    "images/a.txt": "cat",
+    "load.py": "int(open('images/a.txt').read())",
     # The budget is long, so that a busy machine cuts nothing short.
     "recrash.yaml": "budget: 10m\nsampling: {max_attempts: 30}",
     "recipe.yaml": "script: train.py\nfactors: {hash_seed: 1}",
@@ -128,6 +131,6 @@ def test_they_run(lines, project, recrash, tmp_path):
             text=True,
         )
         said = f"{line}\n{done.stdout}{done.stderr}"
-        assert done.returncode in ((0, 1) if name in ("run", "replay") else (0,)), said
+        assert done.returncode in ((0, 1) if name in ("run", "replay", "watch") else (0,)), said
         assert "recrash/cli" not in done.stderr, said
         assert name != "explain" or "1. hash_seed" in done.stdout, said

@@ -15,6 +15,7 @@ import click
 import pytest
 
 import recrash as library
+from recrash.api.keywords import Keywords
 from recrash.cli.root import COMMANDS, root
 from recrash.model.errors import ExitCode
 from recrash.spec.json_schema import json_schema
@@ -84,7 +85,10 @@ def surface():
         lines.update(fields(document, name, seen))
     lines.update(f"exit {code.value} {code.name.lower()}" for code in ExitCode)
     lines.update(f"name {name}" for name in library.__all__)
-    lines.update(f"argument run {name}" for name in inspect.signature(library.run).parameters)
+    for name in (name for name in library.__all__ if inspect.isfunction(getattr(library, name))):
+        taken = {*inspect.signature(getattr(library, name)).parameters}
+        taken = taken - {"keywords"} | {*Keywords.__annotations__} if "keywords" in taken else taken
+        lines.update(f"argument {name} {argument}" for argument in taken)
     return lines
 
 

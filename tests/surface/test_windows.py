@@ -21,6 +21,8 @@ SAYS = {
     "compare a.py a.py": "WSL",
     "bisect --good a --bad b a.py": "WSL",
     "minimize a.py -o b.py": "WSL",
+    "watch -- a": "WSL",
+    "attach 1": "WSL",
     "replay 1": "WSL",
     "export": "WSL",
     "doctor": "WSL",

@@ -163,7 +163,8 @@ class Campaign:
         known = self.reader.context(series).provenance.modules  # of a run that is resumed
         sources = SourceGuard(repro, provenance_of(repro, self._commits, known))
         prepared = replace(prepared, stdin=self.stdin)
-        prepared = with_substitutes(prepared, substitutes) if substitutes else prepared
+        if substitutes:  # its id is new already, and is how a cluster knows it
+            prepared = replace(with_substitutes(prepared, substitutes), id=prepared.id)
         arm = Arm(prepared, series, self.warm if warm is None else warm, sources, role)
         if self._checks_overlap and role is not Role.CONFIRMATION:
             arm.overlap = OverlapCheck(self._seen_alone[repro.name], self.jobs)

@@ -94,13 +94,15 @@ class Core:
     def changed(self) -> list[str]:
         """The programs and libraries that are gone, or differ from the start that it holds."""
         found = []
-        for start, _, offset, path in self._mapped:
-            if not offset and (then := self._read(start, _HEADER_BYTES)).startswith(b"\x7fELF"):
+        # A small library's first page is mapped again, further on, as its writable data.
+        firsts = {path: start for start, _, at, path in sorted(self._mapped)[::-1] if not at}
+        for path, start in reversed(firsts.items()):
+            if (then := self._read(start, _HEADER_BYTES)).startswith(b"\x7fELF"):
                 now = b""
                 with contextlib.suppress(OSError), open(path, "rb") as file:
                     now = file.read(len(then))
                 found += [path] if now != then else []
-        return list(dict.fromkeys(found))
+        return found
 
     def last_words(self) -> str:
         """What glibc printed as it aborted, which it also keeps."""

@@ -37,7 +37,7 @@ def command(targets: Targets, options: Options, output: str, data: str | None, f
       recrash minimize train.py -o small.py
       recrash minimize recipe.yaml -o small.py --warm --budget 10m
       recrash minimize -o small -- python -m package.train
-      recrash minimize train.py --data images -o small
+      recrash minimize load.py --data images -o fewer
     """
     from recrash.api.minimize_any import minimize_any
     from recrash.cli.progress import terminal_progress

@@ -1,7 +1,7 @@
 """The releases of a package, or of Python, in order."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -25,8 +25,8 @@ class Release:
     date: str | None
     prerelease: bool = False
     yanked: bool = False
-    pythons: tuple[str, ...] = ()  # that it can be installed on with no build
-    is_pure: bool = False
+    # That it can be installed on here, with no build.
+    pythons: tuple[str, ...] = field(default=(), compare=False)
 
     def python_for(self, wanted: str) -> str:
         """That version, or the nearest that it has a wheel for."""
@@ -55,7 +55,6 @@ def _release(version: "Version", files: "list[IndexFile]") -> Release:
         version.is_prerelease,
         all(file.is_yanked for file in files),
         tuple(python for python in every if any(fits(wheel, python) for wheel in wheels)),
-        any(wheel.name.endswith("-none-any.whl") for wheel in wheels),
     )
 
 
