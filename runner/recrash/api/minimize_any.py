@@ -1,9 +1,7 @@
 """`recrash minimize`: chooses what to shrink."""
 
-from recrash.api.minimize import minimize_repro
-from recrash.api.minimize_data import minimize_data
-from recrash.api.minimize_project import minimize_project
 from recrash.campaign import Progress
+from recrash.executors import check_platform
 from recrash.model.config import Options, Targets
 from recrash.model.minimization import Minimization
 
@@ -15,6 +13,11 @@ def minimize_any(
     data: str | None = None,
     progress: Progress | None = None,
 ) -> Minimization:
+    check_platform()
+    from recrash.api.minimize import minimize_repro
+    from recrash.api.minimize_data import minimize_data
+    from recrash.api.minimize_project import minimize_project
+
     if data:
         return minimize_data(targets, options, data, output, progress)
     shrink = minimize_repro if output.endswith(".py") else minimize_project

@@ -1,16 +1,19 @@
 """`recrash report`: a stored run, in any format."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from recrash.api.open_store import open_store
 from recrash.api.settings import settings
 from recrash.model.config import Options
-from recrash.model.explanation import Explanation
 from recrash.model.results import RunResult
 from recrash.report.formats import render_run
 from recrash.store import Database, Reader
 from recrash.triage.results import run_result
 from recrash.workspace.output import Outputs
+
+if TYPE_CHECKING:
+    from recrash.model.explanation import Explanation
 
 # These bound the size of the HTML file, however old the store gets.
 _RUNS_DRAWN = 400
@@ -48,8 +51,10 @@ def _page(database: Database, result: RunResult) -> str:
     return render_html(result, history, examples, tuple(_explanations(reader, result)))
 
 
-def _explanations(reader: Reader, result: RunResult) -> Iterator[tuple[int, Explanation]]:
+def _explanations(reader: Reader, result: RunResult) -> Iterator[tuple[int, "Explanation"]]:
     """The latest with a cause, for each failure of the run."""
+    from recrash.model.explanation import Explanation
+
     stored = {(each.name, each.variant): each for each in reader.series_of_run(result.id)}
     for number, repro in enumerate(result.repros):
         name = stored[repro.name, repro.variant].history_name

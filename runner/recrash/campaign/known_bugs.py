@@ -1,15 +1,20 @@
 """`Bug` records for a repro, with what earlier experiments found out about them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from recrash.model.attempt import Attempt
 from recrash.model.bug import Bug
 from recrash.model.crash import Evidence
-from recrash.model.explanation import Explanation
 from recrash.model.repro import Expect, Repro, Verdict
 from recrash.signature import Signer, is_same_bug
 from recrash.signature.earlier_rules import is_renamed
 from recrash.store import Reader
+
+if TYPE_CHECKING:
+    from recrash.model.explanation import Explanation
 
 
 class KnownBugs:
@@ -64,6 +69,8 @@ class KnownBugs:
     def _about(self, repro: Repro, id: str) -> list[tuple[frozenset[str], Explanation]]:
         name = repro.plain_name or repro.name
         if name not in self._explained:
+            from recrash.model.explanation import Explanation
+
             stored = self._reader.findings(Explanation, "explain", name)
             self._explained[name] = [(self._ids(each), each) for _, each in stored if each.causes]
         about = ((ids, found) for ids, found in self._explained[name] if id in ids)

@@ -8,8 +8,6 @@ import site
 import sys
 from collections.abc import Iterable, Iterator
 
-from packaging.utils import canonicalize_name
-
 from recrash.envs.programs import run_program
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
@@ -78,7 +76,7 @@ def installed_packages(search_path: Iterable[str]) -> dict[str, str]:
     packages: dict[str, str] = {}
     for folder in search_path:
         for name, version in _distributions(folder):
-            packages.setdefault(canonicalize_name(name), version)
+            packages.setdefault(re.sub(r"[-_.]+", "-", name).lower(), version)
     return dict(sorted(packages.items()))
 
 

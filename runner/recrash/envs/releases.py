@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
-from packaging.utils import canonicalize_name
-
 from recrash.envs.interpreters import OLDEST, release_of
 
 if TYPE_CHECKING:
@@ -37,7 +35,7 @@ class Release:
 
 def releases(package: str) -> tuple[Release, ...]:
     """Pre-releases and yanked releases are among them. Raises BadInput or CannotRun."""
-    if canonicalize_name(package) == "python":
+    if package.lower() == "python":
         return _python_releases(datetime.date.today())
     from recrash.envs.index import files_by_version
 

@@ -1,23 +1,28 @@
 """Hides secrets in whatever is stored, shown or sent, without changing a name or a program."""
 
+from __future__ import annotations
+
 import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from recrash.model.attempt import Attempt, Place, Sighting, TestResult, Variables
 from recrash.model.codec import map_text
 from recrash.model.crash import Crash
 from recrash.model.errors import BadInput
+from recrash.model.patterns import regex
 from recrash.model.repro import Repro, Step
 from recrash.model.secrets import HIDDEN, is_plain_word, is_secret, secrets_in
+
+if TYPE_CHECKING:
+    from recrash.model.attempt import Attempt, Place, Sighting, TestResult, Variables
 
 T = TypeVar("T")
 
 # In a program, a secret gives way to the name of the variable that can bring it back.
-_PLACEHOLDER = re.compile(r"\[hidden:(\w+)\]")
+_PLACEHOLDER = regex(r"\[hidden:(\w+)\]")
 
 
 class Redactor:

@@ -4,24 +4,26 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from recrash.model.patterns import regex
+
 HIDDEN = "[hidden]"
 
-_SURE_NAME = re.compile(
+_SURE_NAME = regex(
     r"(PASSWORD|PASSWD|PASSPHRASE|SECRET|CREDENTIALS?|COOKIE|WEBHOOK(_URL)?|AUTHORIZATION"
     r"|(API|ACCESS|SECRET|PRIVATE|SIGNING|ENCRYPTION|LICENSE|MASTER|ACCOUNT|AUTH)_?KEY"
     r"|(API|ACCESS|AUTH|BEARER|REFRESH|SESSION|BOT|HF|GITHUB)_?TOKEN|._(PASS|PWD|PAT|DSN))_?\d*$",
     re.IGNORECASE,
 )
 # In code, a `token` is more often a word of a text. For a variable or an option, only these are.
-_TOKEN_NAME = re.compile(r"(?i)(?!(.*_)?(PAD|EOS|BOS|UNK|SEP|CLS|MASK|STOP|START|END)_).*TOKEN\d*$")
+_TOKEN_NAME = regex(r"(?i)(?!(.*_)?(PAD|EOS|BOS|UNK|SEP|CLS|MASK|STOP|START|END)_).*TOKEN\d*$")
 # These hold a secret or a plain setting: SORT_KEY=date. Terraform takes any input as a TF_VAR_.
-_DOUBTFUL_NAME = re.compile(
+_DOUBTFUL_NAME = regex(
     r"(TOKEN|SECRET|PASSWORD|CREDENTIAL|WEBHOOK)S?(\d*$|_)|(^|_)(KEY|PASS|PAT|AUTH|DSN)S?(\d*$|_)"
     r"|^TF_VAR_",
     re.IGNORECASE,
 )
 # Named like secrets, but they count things, or say where a secret is kept.
-_HARMLESS_NAME = re.compile(
+_HARMLESS_NAME = regex(
     r"(^|_)(MAX|MIN|NUM|NO|USE)_|_(SOCK|FILE|PATH|DIR|LEN|LENGTH|SIZE|COUNT)$", re.IGNORECASE
 )
 # Switches, and the stand-in passwords of test setups.
@@ -33,16 +35,16 @@ _ORDINARY = frozenset(
     }
 )
 _SHORTEST = 4  # anything shorter would be found all over harmless text
-_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,11}|[A-Z]{1,11}|\d{1,7}")
-_RANDOM_PART = re.compile(
+_PLAIN_WORD = regex(r"[A-Z]?[a-z]{1,11}|[A-Z]{1,11}|\d{1,7}")
+_RANDOM_PART = regex(
     r"(?=[A-Za-z\d]{8})[A-Za-z\d]*(\d[A-Za-z]+\d|[A-Za-z]\d{3}|([a-z][A-Z]{2}|[A-Z][a-z][A-Z]))"
     r"|[A-Za-z\d]{20}"
 )
 # A variable, a format field, a call or an attribute, in the place where a value would stand.
-_NO_LITERAL = re.compile(r"[$%{<]|\[hidden|\*+$|[\w.]+[(\[]|(self|args|os|config|settings)\.")
+_NO_LITERAL = regex(r"[$%{<]|\[hidden|\*+$|[\w.]+[(\[]|(self|args|os|config|settings)\.")
 
-_MAY_HOLD_ONE = re.compile(r"pass|pwd|secret|token|key|auth|bearer|credential|cookie|sig")
-_BY_SHAPE = re.compile(
+_MAY_HOLD_ONE = regex(r"pass|pwd|secret|token|key|auth|bearer|credential|cookie|sig")
+_BY_SHAPE = regex(
     r"(?<![\w-])(?:(?:gh[pousr]_|github_pat_|hf_|glpat-|xox[abp]-|sk-|pypi-)"
     r"(?=[\w-]{0,80}[A-Z\d])(?![a-z_\d-]{0,80}[_-][a-z]+[_-])[\w-]{24,}+"
     r"|A[KS]IA[A-Z\d]{16}\b|AIza[\w-]{35}"
@@ -53,30 +55,28 @@ _SHAPE_STARTS = (
     *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "hf_", "glpat-", "xox", "sk-"),
     *("pypi-", "AKIA", "ASIA", "AIza", "eyJ", "PRIVATE KEY"),
 )
-_IN_A_URL = re.compile(
+_IN_A_URL = regex(
     r"://(?:[^/\s:@]{0,200}+:([^/\s]{1,200})@|([\w%-]{12,200})@"
     r"|(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/([\w/-]{12,}))"
 )
-_IN_A_QUERY = re.compile(
-    r"(?i)[?&]([\w-]{0,40}(?:key|token|secret|sig|signature))=([\w%.+/~-]{8,})"
-)
-_IN_A_HEADER = re.compile(
+_IN_A_QUERY = regex(r"(?i)[?&]([\w-]{0,40}(?:key|token|secret|sig|signature))=([\w%.+/~-]{8,})")
+_IN_A_HEADER = regex(
     r"""(?i:authorization["']?\]?[ \t]*[:=,][ \t]*[bf]?["']?(?:bearer|basic|token) +)"""
     r"([\w.+/=~-]+)"
     r"|\bBearer +((?=[\w.+/=~-]{16}|[A-Za-z]{0,15}\d)[\w.+/=~-]{8,})"
 )
 _QUOTED = r"""(?:"(?P<double>[^"\n]{1,500})"|'(?P<single>[^'\n]{1,500})')"""
-_OPTION = re.compile(
+_OPTION = regex(
     rf"""(?<![\w-])--(?P<name>[\w-]{{3,60}}+)"""
     rf"""(?:(?:[ =]|["'], *){_QUOTED}|[ =](?P<bare>[^\s"'-][^\s"']*))"""
 )
-_GIVEN = re.compile(
+_GIVEN = regex(
     r"""(?<![\w-])(?P<name>[A-Za-z_][\w-]{2,60}+)"""
     rf"""(?:["']?\]?[ \t]*(?::[ \t]*str *=|[:=]|(?<=[A-Z]["']),)[ \t]*[br]?{_QUOTED}"""
     r"""|=(?P<bare>[^\s"'&;,)\\=]+)|(?:[ \t]*:[ \t]+| = )(?P<rest>[^\s"']+)[ \t]*$)""",
     re.MULTILINE,
 )
-_PYTHON_TEXT = re.compile(
+_PYTHON_TEXT = regex(
     r'''#.*|"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+\''''
 )
 

@@ -1,10 +1,10 @@
 """Puts findings together: a reason, its signal and its stacks are one failure."""
 
-import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from recrash.model.crash import Crash, Kind, NativeFrame
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Role, Weight
 from recrash.parse.symbols import demangle_within
 
@@ -13,11 +13,11 @@ MOST_FAILURES = 50
 _NEAR, _FAR = 8, 150  # lines
 _ABORTS = (None, "SIGABRT", "SIGTRAP", "SIGILL")
 # A parent's report that its child died says less than the child did.
-_SECOND_HAND = re.compile(
+_SECOND_HAND = regex(
     r"ChildFailedError|BrokenProcessPool|TerminatedWorkerError|ProcessExitedException"
     r"|WorkerLostError|died with <Signals|DataLoader worker \(pid"
 )
-_WAITS = re.compile(
+_WAITS = regex(
     r"futex|cond_(timed)?wait|cvwait|sem_\w*wait|lock_wait|mutexwait|nanosleep|sched_yield|waitpid"
     r"|pthread_\w*join|^_*(GI_+|libc_)?(e?p?poll|epoll_p?wait|p?select|syscall|recv|mach_msg\w*)$"
 )

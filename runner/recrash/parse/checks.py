@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator
 
 from recrash.model.crash import Crash, Kind
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, holding, next_text
 
 _FILE = r"(?P<file>(?:[A-Z]:(?=\\))?[^\s:\[\]]++)"
-_FATAL_LOG = re.compile(
+_FATAL_LOG = regex(
     rf"(?:^|[\s\[])F(?:\d{{4,8}} [\d:.]++ ++(?:\w++ )?| (?:[\d:.-]++ )*+)"
     rf"{_FILE}:\d++\] ?(?P<text>.*)"
 )
-_CHECK = re.compile(rf"(?:(?<![^\s\[]){_FILE}:\d++[\]:] ++)?(?P<text>(?:Check|CHECK) failed: .*)")
+_CHECK = regex(rf"(?:(?<![^\s\[]){_FILE}:\d++[\]:] ++)?(?P<text>(?:Check|CHECK) failed: .*)")
 _ASSERTS = tuple(
-    re.compile(pattern)
+    regex(pattern)
     for pattern in (
         # glibc, and CUDA kernels
         rf"(?:^|\s){_FILE}:\d++: (?:(?P<function>.+?): )?(?:block: .{{1,60}}? )?"
@@ -34,7 +35,7 @@ _ASSERTS = tuple(
         rf"(?:^|\s){_FILE}:\d++: (?P<text>[A-Z_]*ASSERT\(.*\) failed)",
     )
 )
-_PLACE_ABOVE = re.compile(r"(\S++) \d++ \(.*\):$")
+_PLACE_ABOVE = regex(r"(\S++) \d++ \(.*\):$")
 _ALLOCATOR_FILES = ("malloc.c",)
 
 

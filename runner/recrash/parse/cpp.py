@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator
 
 from recrash.model.crash import Crash, Kind
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding
 from recrash.parse.symbols import demangle_within
 
-_GNU = re.compile(r"terminate called after throwing an instance of '([^']++)'?")
-_LLVM = re.compile(
+_GNU = regex(r"terminate called after throwing an instance of '([^']++)'?")
+_LLVM = regex(
     r"terminating (?:with|due to) (?:uncaught )?exception of type ((?:[^:]|::)++)(?:: (.*))?"
 )
-_WHAT = re.compile(r"what\(\):\s*+(.*)")
-_RAISED_FROM = re.compile(r"Exception raised from (\S++) at (\S+?):\d")
-_NO_EXCEPTION = re.compile(
+_WHAT = regex(r"what\(\):\s*+(.*)")
+_RAISED_FROM = regex(r"Exception raised from (\S++) at (\S+?):\d")
+_NO_EXCEPTION = regex(
     r"terminate called without an active exception|[Pp]ure virtual (?:method|function) called"
     r"|terminate called recursively|libc\+\+abi(?:\.dylib)?: terminating$"
 )

@@ -6,38 +6,37 @@ import json
 import re
 from collections.abc import Iterator
 
+from recrash.model.patterns import regex
 from recrash.parse.flattened import unflattened
 from recrash.parse.prefixes import without_prefixes
 from recrash.parse.records import as_traceback
 
 LONGEST_LINE = 4000
 
-_ESCAPE = re.compile(
+_ESCAPE = regex(
     r"(?:\x1b|␛|←|\\x1b|\\u001b|\\033|\^\[|#033|\ufffd)\[[0-9;:?]{0,40}+[A-Za-z]"
     r"|\x1b\][^\x07\x1b\n]{0,300}+(?:\x07|\x1b\\)|\x1b[(=>]B?|\[[0-9][0-9;]{0,20}+m(?![s\]\d])"
 )
 _LOOKALIKES = {"\r\n": "\n", "\r": "\n", "\xa0": " ", "“": '"', "”": '"', "‘": "'", "’": "'"}
 _LOOKALIKES |= {"\0": "", "\ufeff": "", "\u200b": "", "\u2028": "\n", "#012": "\n"}
-_PROGRESS_BAR_END = re.compile(r"(ETA: [\d:]++s?+|it/s\]|s/it\]|s/step)(?=[A-Za-z])")
-_TAG = re.compile(r"</?(?:pre|code|details|summary|p|b|blockquote)>|<(br) ?/?>")
-_ENTITY = re.compile(r"&(?:lt|gt|quot|amp|nbsp|apos|#39|#34|#x27|#8203);")
-_LINK = re.compile(r"\[([^\[\]\n]{1,400}+)\]\((?:https?|file|vscode[\w-]*+):[^()\s]{0,2000}+\)")
-_ANCHOR = re.compile(r"<a href=[^<>\n]{1,2000}+>([^<>\n]{0,400}+)</a>")
-_BOLD_NAME = re.compile(r"\*\*(\w++)\*\*")
-_MARKDOWN_ESCAPE = re.compile(r"\\([_*#<>`\[\]])")
-_FENCE = re.compile(r"\s*+(?:```++|~~~++(?=[\w+-]*+$))(?:[\w+-]{1,12}+$)?")
-_LIST_ITEM = re.compile(r"""^['"], b?['"]""")
-_ESCAPED_BREAK = re.compile(r"(?:\\r)?\\n(?:['\"], b?['\"])?")
-_ESCAPED_REPORT = re.compile(
-    r"\\n(?:['\"], b?['\"])?(?: |\\t)*+(?:File \\*+\"|what\(\)|@ |\*\*\* )"
-)
-_CHATTER = re.compile(
+_PROGRESS_BAR_END = regex(r"(ETA: [\d:]++s?+|it/s\]|s/it\]|s/step)(?=[A-Za-z])")
+_TAG = regex(r"</?(?:pre|code|details|summary|p|b|blockquote)>|<(br) ?/?>")
+_ENTITY = regex(r"&(?:lt|gt|quot|amp|nbsp|apos|#39|#34|#x27|#8203);")
+_LINK = regex(r"\[([^\[\]\n]{1,400}+)\]\((?:https?|file|vscode[\w-]*+):[^()\s]{0,2000}+\)")
+_ANCHOR = regex(r"<a href=[^<>\n]{1,2000}+>([^<>\n]{0,400}+)</a>")
+_BOLD_NAME = regex(r"\*\*(\w++)\*\*")
+_MARKDOWN_ESCAPE = regex(r"\\([_*#<>`\[\]])")
+_FENCE = regex(r"\s*+(?:```++|~~~++(?=[\w+-]*+$))(?:[\w+-]{1,12}+$)?")
+_LIST_ITEM = regex(r"""^['"], b?['"]""")
+_ESCAPED_BREAK = regex(r"(?:\\r)?\\n(?:['\"], b?['\"])?")
+_ESCAPED_REPORT = regex(r"\\n(?:['\"], b?['\"])?(?: |\\t)*+(?:File \\*+\"|what\(\)|@ |\*\*\* )")
+_CHATTER = regex(
     r"(?:[IW]\d{4,8} [\d:.]++ ++\d++ |[IW] )[^\s\]]++\] (?!OP_REQUIRES)"
     r"|(?:WARNING|INFO|DEBUG):(?! \w+Sanitizer)|\[(?:WARN|WARNING|INFO|DEBUG)\] "
 )
-_INTRODUCES_A_REPORT = re.compile(r"Traceback \(most|Exception ignored|[Rr]etry|alling back")
-_WARNING = re.compile(r"[^\s:]++(?::[^\s:]++)?:\d++: \w*Warning: ")
-_STARTS_RECORD = re.compile(
+_INTRODUCES_A_REPORT = regex(r"Traceback \(most|Exception ignored|[Rr]etry|alling back")
+_WARNING = regex(r"[^\s:]++(?::[^\s:]++)?:\d++: \w*Warning: ")
+_STARTS_RECORD = regex(
     r"\s*+(?:File \"|Traceback |#?\d++\s|frame #|@ |E  |[\w.]*(?:Error|Exception)\b|\*\*\* |$)"
 )
 

@@ -1,15 +1,15 @@
 """A doctest whose output was not the expected one, as doctest and pytest report it."""
 
-import re
 from collections.abc import Iterator
 
 from recrash.model.crash import Crash, Kind, PythonFrame
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding
 
 _REACH = 200  # lines
-_PLAIN_PLACE = re.compile(r'File "(.{1,500}?)", line (\d{1,9}+|\?), in (\S++)$')
-_PYTEST_TITLE = re.compile(r"_++ \[doctest\] (\S++) _++$")
-_PYTEST_PLACE = re.compile(r"(.{1,500}?):(\d{1,9}+|None): DocTestFailure$")
+_PLAIN_PLACE = regex(r'File "(.{1,500}?)", line (\d{1,9}+|\?), in (\S++)$')
+_PYTEST_TITLE = regex(r"_++ \[doctest\] (\S++) _++$")
+_PYTEST_PLACE = regex(r"(.{1,500}?):(\d{1,9}+|None): DocTestFailure$")
 
 
 def doctest_failures(lines: Lines) -> Iterator[Finding]:

@@ -2,8 +2,10 @@
 
 import re
 
+from recrash.model.patterns import regex
+
 # Two of these on one line show that it was once several.
-_LANDMARK = re.compile(
+_LANDMARK = regex(
     r'File "[^"]{1,400}+", line \d|--?> ?\d++ |Traceback \(most recent call last\)'
     r"|Fatal Python error: |most recent call first"
     r"|\.py:\d++: \w| E (?: {2}\w|\w{1,60}?Error|assert )"

@@ -7,17 +7,18 @@ from dataclasses import replace
 from typing import Any
 
 from recrash.model.crash import Crash, Kind, NativeFrame
+from recrash.model.patterns import regex
 from recrash.parse.assemble import assemble
 from recrash.parse.finding import Finding, Role
 from recrash.parse.native_stacks import MOST_FRAMES
 from recrash.parse.signals import signal_named
 from recrash.parse.symbols import demangle, file_name
 
-_KEY = re.compile(
+_KEY = regex(
     r'"(exception|exceptionReason|termination|asi|lastExceptionBacktrace|faultingThread|threads'
     r'|usedImages)" ?: ?'
 )
-_FRAMES = re.compile(r'"frames" ?: ?')
+_FRAMES = regex(r'"frames" ?: ?')
 _DECODER = json.JSONDecoder(strict=False)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from recrash.model.patterns import regex
 from recrash.parse.issue_code import script_in
 
 # Import names that are well known, with the package that provides each.
@@ -36,38 +37,38 @@ _NOT_NEEDED = ("ipython", "ipykernel", "pluggy", "google", "six", "tornado", "tr
 
 _VERSION = r"\d{1,4}+(?:\.\d{1,4}+){1,3}+(?:-?(?:a|b|rc)\d++)?+(?:\.(?:dev|post)\d++)?+"
 _NAME = r"[A-Za-z][\w-]{0,40}+"
-_PACKAGE = re.compile(r"[a-z0-9]++(?:-++[a-z0-9]++)*+")
+_PACKAGE = regex(r"[a-z0-9]++(?:-++[a-z0-9]++)*+")
 _LABEL = r"(?: \([^()\n]{0,60}+\))?+(?:(?<=ersion)[\s:*`=|]{1,40}+|[ \t:*`=|'\"]{1,60}+)"
-_STATED = re.compile(
+_STATED = regex(
     rf"(?i)(?<![\w/\\.-])({_NAME})(?:\.__version__| version)?+{_LABEL}"
     rf"(?:v\d\S*-g[0-9a-f]{{6,}}+ |unknown )?+v?({_VERSION})(?![\w.]\w)"
 )
-_PYTHON_PATH = re.compile(
+_PYTHON_PATH = regex(
     r"(?i)[/\\](?:python ?@?|Versions/|py)(3)\.?(\d{1,2})(?=[/\\.-])|cpython-(3)(\d{1,2})"
 )
-_INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]++([A-Za-z_]\w++)[/\\]")
-_INSTALL = re.compile(r"pip3? install ([^\n]{1,500})")
-_STAMP = re.compile(r"(?<!\d)(20[12]\d-\d\d-\d\d)[T ]\d\d:\d\d:\d\d")
-_BANNER = re.compile(
+_INSTALLED = regex(r"(?:site|dist)-packages[/\\]++([A-Za-z_]\w++)[/\\]")
+_INSTALL = regex(r"pip3? install ([^\n]{1,500})")
+_STAMP = regex(r"(?<!\d)(20[12]\d-\d\d-\d\d)[T ]\d\d:\d\d:\d\d")
+_BANNER = regex(
     r"\b(3\.\d{1,2})\.\d++\S*+ (?:\((?:main|default|tags|v3|heads)|\| ?(?:packaged|Anaconda))"
     r"|version_info\(major=3, minor=(\d++)[^)]*+"
 )
-_ASKED = re.compile(
+_ASKED = regex(
     rf"(\w++)\.(?:__version__|version\.version)\)?\n++(?:Out ?\[\d++\]: )?['\"]?({_VERSION})"
 )
-_UNDER_A_HEADING = re.compile(
+_UNDER_A_HEADING = regex(
     r"(?im)^(?:#++ |\*\*)([^\n]{0,80}?version[^\n]{0,40}+)\n(?=((?:[^\n]{0,300}+\n?){1,12}))"
 )
-_WORKS_ON = re.compile(
+_WORKS_ON = regex(
     r"(?i)(?<!not )(?<!n't )(?<!longer )\b(?:work(?:s|ed)|fine|ok|pass(?:es|ed)|downgrad\w++)"
     r"(?: \w++){0,2}? (?:on|in|with|under|to|until)(?: version)?[ `]*+$"
 )
-_IS_FINE = re.compile(r"(?i)[` ]++(?:work(?:s|ed)|is fine|was fine|is ok)")
-_UNNAMED = re.compile(
+_IS_FINE = regex(r"(?i)[` ]++(?:work(?:s|ed)|is fine|was fine|is ok)")
+_UNNAMED = regex(
     rf"(?im)(?:^#++ |^\W*+version\W++|\b(?:in|on|since|with|to) (?:version )?)v?(?=\d++\.\d++\.)"
     rf"({_VERSION})(?![\w.]\w)"
 )
-_SOMETIMES = re.compile(
+_SOMETIMES = regex(
     r"(?i)\b(?:sometimes|intermittent|flak[ey]|occasional|sporadic|now and then|from time to time"
     r"|randomly (?:crash|fail|seg|hang)|(?:crash|fail|segfault|hang)\w* randomly|non-?deterministic"
     r"|random (?:crash|failure|seg)|not (?:happen )?(?:always|every time)|once in a while"

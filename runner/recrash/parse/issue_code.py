@@ -10,18 +10,18 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_FENCE = re.compile(r"\s*+(?:```|~~~)")
-_NOTEBOOK_ONLY = re.compile(r"^(?=[!%]\w)", re.MULTILINE)
-_PROMPT = re.compile(
-    r"(?m)^ *+(?:>>>|In ?\[[\d ]*+\]:)(?: |$)(.*+)((?:\n *+\.{3,4}:?(?: .*+|$))*+)"
-)
-_GOES_ON = re.compile(r"(?m)^ *+\.{3,4}:?(?: |$)")
-_DASH_C = re.compile(
+from recrash.model.patterns import regex
+
+_FENCE = regex(r"\s*+(?:```|~~~)")
+_NOTEBOOK_ONLY = regex(r"^(?=[!%]\w)", re.MULTILINE)
+_PROMPT = regex(r"(?m)^ *+(?:>>>|In ?\[[\d ]*+\]:)(?: |$)(.*+)((?:\n *+\.{3,4}:?(?: .*+|$))*+)")
+_GOES_ON = regex(r"(?m)^ *+\.{3,4}:?(?: |$)")
+_DASH_C = regex(
     r"""\bpython[\d.]*+(?: -(?:X \S++|[A-Za-bd-z]++))*+ -c ("(?:[^"\\]|\\.)*+"|'[^']*+')"""
 )
-_STARTS_CODE = re.compile(r"(?:import \w|from [\w.]++ import )")
-_STARTS_OUTPUT = re.compile(r"Traceback \(most|-{20}|Segmentation fault|Fatal Python|\w++Error: ")
-_SENTENCE = re.compile(r"[^\s=(){}\[\]]++(?: [^=]++)?")
+_STARTS_CODE = regex(r"(?:import \w|from [\w.]++ import )")
+_STARTS_OUTPUT = regex(r"Traceback \(most|-{20}|Segmentation fault|Fatal Python|\w++Error: ")
+_SENTENCE = regex(r"[^\s=(){}\[\]]++(?: [^=]++)?")
 _MOST_MENDED = 12
 _MOST_LINES = 2000
 _ALIASES = {

@@ -1,24 +1,23 @@
 """The line that names a Python exception, and how far its message runs."""
 
-import re
-
 from recrash.model.crash import Crash, Kind
+from recrash.model.patterns import regex
 from recrash.parse.finding import Lines, indent, next_text
 from recrash.parse.python_frames import python_frame
 
-_RAISED = re.compile(r"([A-Za-z_][\w.]{0,200}+(?:<locals>[\w.]*+)*+)(?:(:)(?: ++(.*)|$)|$)")
-_USUAL_NAME = re.compile(
+_RAISED = regex(r"([A-Za-z_][\w.]{0,200}+(?:<locals>[\w.]*+)*+)(?:(:)(?: ++(.*)|$)|$)")
+_USUAL_NAME = regex(
     r"(?:Error|Exception|ExceptionGroup|Interrupt|SystemExit|StopIteration|StopAsyncIteration"
     r"|GeneratorExit|NotFound|DoesNotExist|Timeout|TimeoutExpired|[a-z\d]\.(?:gai)?error)$"
 )
-_PROSE = re.compile(
+_PROSE = regex(
     r"[A-Z_\d]++|Error|Note|Hint|Warning|Info|Output|Done|Thanks|Aborted|Killed|Terminated"
     r"|None|True|False|Traceback|Epoch|Message|Arguments"
 )
-_RAY_TASK = re.compile(r"^(?:ray\.exceptions\.)?RayTaskError\((\w++)\)")
-_RAISED_INSIDE = re.compile(r"Caught \w++ in |Original Traceback|Exception encountered when|ray::")
-USER_CODE = re.compile(r"in (?:user|converted) code:")
-GRAPH_ERROR = re.compile(r"Graph execution error|\d root error\(s\) found")
+_RAY_TASK = regex(r"^(?:ray\.exceptions\.)?RayTaskError\((\w++)\)")
+_RAISED_INSIDE = regex(r"Caught \w++ in |Original Traceback|Exception encountered when|ray::")
+USER_CODE = regex(r"in (?:user|converted) code:")
+GRAPH_ERROR = regex(r"Graph execution error|\d root error\(s\) found")
 _MOST_LINES = 600
 
 

@@ -3,26 +3,25 @@
 import re
 
 from recrash.model.crash import NativeFrame
+from recrash.model.patterns import regex
 from recrash.parse.symbols import demangle, file_name
 
 _HEX = r"0x[0-9a-fA-F]{1,16}+"
-_APPLE = re.compile(rf"\d++\s++(\S.{{0,80}}?)\s++{_HEX}\s++(\S.*)")
-_LLDB = re.compile(rf"[*+]? ?frame #\d++: {_HEX}(?: ([^`]{{1,100}}+)`(.*)|.*)")
-_C10 = re.compile(rf"frame #\d++: (.*?) ?(?:\+ ({_HEX}|\d++) )?\({_HEX} in (.*)\)")
-_GDB = re.compile(rf"#\d++\s++({_HEX} (?:in )?)?+(.+)")
-_GDB_ARGUMENTS = re.compile(r" \((?:\)|[\w.]++(?:@entry)?=|\.\.\.|$)")
-_GLOG = re.compile(rf"(?:PC: )?@\s++(?:{_HEX}|\(nil\))(?:\s++(?:\d++|\(unknown\))(?=\s))?\s*+(.*)")
-_RUST = re.compile(rf"\d++:\s++(?:{_HEX} - )?+(<.*|[\w:\[\]]++(?:[<{{].*)?)$")
-_GLIBC = re.compile(
+_APPLE = regex(rf"\d++\s++(\S.{{0,80}}?)\s++{_HEX}\s++(\S.*)")
+_LLDB = regex(rf"[*+]? ?frame #\d++: {_HEX}(?: ([^`]{{1,100}}+)`(.*)|.*)")
+_C10 = regex(rf"frame #\d++: (.*?) ?(?:\+ ({_HEX}|\d++) )?\({_HEX} in (.*)\)")
+_GDB = regex(rf"#\d++\s++({_HEX} (?:in )?)?+(.+)")
+_GDB_ARGUMENTS = regex(r" \((?:\)|[\w.]++(?:@entry)?=|\.\.\.|$)")
+_GLOG = regex(rf"(?:PC: )?@\s++(?:{_HEX}|\(nil\))(?:\s++(?:\d++|\(unknown\))(?=\s))?\s*+(.*)")
+_RUST = regex(rf"\d++:\s++(?:{_HEX} - )?+(<.*|[\w:\[\]]++(?:[<{{].*)?)$")
+_GLIBC = regex(
     r"(?:\d++: |\[[^\]]++\] [\[(] ?\d++[\])] )?"
     rf"([^\s()]++)\(([^+]*?)(?:\+({_HEX}))?\) ?\[{_HEX}\]"
 )
-_BINARY = re.compile(rf'Binary file "([^"]++)"(?:, at ([^\s+]*+)\+({_HEX}))?')
-_VALGRIND = re.compile(
-    rf"==\d++== ++(?:at|by) {_HEX}: (.*?)(?: \((?:in ([^()]++)|([^():]++):\d++)\))?$"
-)
-_THREAD_SANITIZER = re.compile(rf"(.+) (\S+:\d++|<null>) \(([^\s()]+)\+{_HEX}\)")
-_SYSTEMD = re.compile(rf"(\S.*?) \(([^()]+) \+ ({_HEX})\)$")
+_BINARY = regex(rf'Binary file "([^"]++)"(?:, at ([^\s+]*+)\+({_HEX}))?')
+_VALGRIND = regex(rf"==\d++== ++(?:at|by) {_HEX}: (.*?)(?: \((?:in ([^()]++)|([^():]++):\d++)\))?$")
+_THREAD_SANITIZER = regex(rf"(.+) (\S+:\d++|<null>) \(([^\s()]+)\+{_HEX}\)")
+_SYSTEMD = regex(rf"(\S.*?) \(([^()]+) \+ ({_HEX})\)$")
 _UNKNOWN = (
     "n/a",
     "<null>",

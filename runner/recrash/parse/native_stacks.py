@@ -4,24 +4,25 @@ import re
 from collections.abc import Iterator
 
 from recrash.model.crash import Crash, Kind, NativeFrame
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding, next_text, text_before
 from recrash.parse.native_frames import gdb_call, native_frame
 from recrash.parse.sift import GAP
 
 MOST_FRAMES = 500
 
-_THROWN = re.compile(r"throw call stack|Last Exception Backtrace|Application Specific Backtrace")
-_MARKED = re.compile(r"Thread \d++ Crashed|^\* thread #|^Crashed: ", re.MULTILINE)
-_ANOTHER = re.compile(
+_THROWN = regex(r"throw call stack|Last Exception Backtrace|Application Specific Backtrace")
+_MARKED = regex(r"Thread \d++ Crashed|^\* thread #|^Crashed: ", re.MULTILINE)
+_ANOTHER = regex(
     r"^(?:Thread T?\d++|thread #\d|freed by|previously allocated"
     r"|Previous (?:atomic )?(?:read|write)"
     r"|==\d++== ++(?:Address 0x|Block was|Invalid |Conditional|Use of|[\d,]++ (?:\(.*\) )?bytes))",
     re.MULTILINE,
 )
-_FIRST = re.compile(r"[*+]? ?(?:frame )?#?0[\s:]")
-_STOPPED_BY_HAND = re.compile(r"signal SIG(?:INT|STOP|TSTP)|[Bb]reakpoint \d|Attaching to")
-_STOP_FRAME = re.compile(r"0x[0-9a-f]{16} in ")
-_VALGRINDS_ERROR = re.compile(r"Invalid |Mismatched |not within mapped|terminating with|Bad perm")
+_FIRST = regex(r"[*+]? ?(?:frame )?#?0[\s:]")
+_STOPPED_BY_HAND = regex(r"signal SIG(?:INT|STOP|TSTP)|[Bb]reakpoint \d|Attaching to")
+_STOP_FRAME = regex(r"0x[0-9a-f]{16} in ")
+_VALGRINDS_ERROR = regex(r"Invalid |Mismatched |not within mapped|terminating with|Bad perm")
 _MOST_LINES_BETWEEN_FRAMES = 12  # `bt full` lists locals, and terminals wrap
 
 

@@ -7,18 +7,19 @@ from array import array
 from collections.abc import Sequence
 
 from recrash.model.outputs import Result
+from recrash.model.patterns import regex
 from recrash.model.text import one_line
 
 _DIGITS = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_NUMBER = re.compile(rf"(?<![\w.])({_DIGITS}|[-+]?(?i:nan|inf))(?!\w|\.\d)", re.ASCII)
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x08")
+_NUMBER = regex(rf"(?<![\w.])({_DIGITS}|[-+]?(?i:nan|inf))(?!\w|\.\d)", re.ASCII)
+_ESCAPE = regex(r"\x1b\[[0-9;?]*[A-Za-z]|\x08")
 _LONGEST_LINE = 2000
 _UNIT = r"(?:[mnuµ]?s|secs?|seconds?|min|minutes?|h|hours?|[KMGT]i?B|bytes|[a-z]*/s(?:ec)?)\b"
 _ABOUT_THE_RUN = (
     r"time\w*|elapsed|took|duration|latency|eta|speed|throughput|sec\w*|wall|cpu|start\w*|now"
     r"|pid|process|thread|port|memory|rss"
 )
-_INCIDENTAL = re.compile(
+_INCIDENTAL = regex(
     rf"""\S*\d:\d\d\S*                                  # a time of day
     | \b\d{{4}}-\d\d-\d\d\b | \b1\d{{9}}(?:\d{{3}})*(?:\.\d+)?\b # a date, or time.time()
     | (?<![^\s=('"])[\w.~-]*/[\w.~/-]*[A-Za-z][\w.~/-]*    # a path
@@ -27,7 +28,7 @@ _INCIDENTAL = re.compile(
     | (?<![a-z])(?:{_ABOUT_THE_RUN})(?![a-z])[^\d,;]{{0,20}}{_DIGITS}""",
     re.VERBOSE | re.IGNORECASE,
 )
-_NATIVE_LOG = re.compile(r"[IWEF]\d{4} |\d{4}-\d\d-\d\d [\d:.]+: [IWEF] ")  # in no fixed order
+_NATIVE_LOG = regex(r"[IWEF]\d{4} |\d{4}-\d\d-\d\d [\d:.]+: [IWEF] ")  # in no fixed order
 
 
 def without_escapes(text: str) -> str:

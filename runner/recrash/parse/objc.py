@@ -1,21 +1,21 @@
 """Uncaught Objective-C exceptions, GNUstep's too, and why else Apple's runtimes end a process."""
 
-import re
 from collections.abc import Iterator
 
 from recrash.model.crash import Crash, Kind
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding, next_text, text_before
 
-_APPLE = re.compile(
+_APPLE = regex(
     r"uncaught exception (?:of class )?'([\w.]++|[^']{1,200}+(?=', reason: '))'"
     r"(?:, reason: '(.*))?"
 )
-_REPORTED = re.compile(r"(?:Crashing on exception|Exception Reason): ++(.+)")
-_GNUSTEP = re.compile(r"Uncaught exception (\w++), reason: (.*)")
-_SELECTOR = re.compile(r"[-+]\[[\w.]++ [\w:]++\]: unrecognized selector sent to \w++ 0x\w++")
-_SPEAKER = re.compile(r"^.{0,80}?\[\d++:\w++\] ")
-_RUNTIME = re.compile(r"objc\[\d++\]: (.*)")
-_RUNTIME_ABORTS = re.compile(
+_REPORTED = regex(r"(?:Crashing on exception|Exception Reason): ++(.+)")
+_GNUSTEP = regex(r"Uncaught exception (\w++), reason: (.*)")
+_SELECTOR = regex(r"[-+]\[[\w.]++ [\w:]++\]: unrecognized selector sent to \w++ 0x\w++")
+_SPEAKER = regex(r"^.{0,80}?\[\d++:\w++\] ")
+_RUNTIME = regex(r"objc\[\d++\]: (.*)")
+_RUNTIME_ABORTS = regex(
     r"when fork\(\) was called|Cannot form weak reference|Attempt to use unknown class"
     r"|autorelease pool page .{0,30} corrupted|Method cache corrupted|Invalid or prematurely-freed"
     r"|sent to freed object|Attempted to unregister unknown"
@@ -23,7 +23,7 @@ _RUNTIME_ABORTS = re.compile(
 _FORKED = "The process has forked and you cannot use this CoreFoundation functionality safely"
 _IN_A_FORK = "crashed on child side of fork pre-exec"
 _NOT_LOADED = ("Library not loaded: ", "Symbol not found: ")
-_LOADER = re.compile("Namespace DYLD|Reason: ++DYLD|Dyld Error Message")
+_LOADER = regex("Namespace DYLD|Reason: ++DYLD|Dyld Error Message")
 _NEEDLES = ("ncaught exception", "objc[", "unrecognized sel", "fork", "on exception:", "n Reason:")
 
 

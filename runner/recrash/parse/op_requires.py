@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from recrash.model.crash import Crash, Kind
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding
 
-_FAILED = re.compile(r"OP_REQUIRES failed at \S++ : ([A-Za-z_ ]{1,30}+): (.*)")
+_FAILED = regex(r"OP_REQUIRES failed at \S++ : ([A-Za-z_ ]{1,30}+): (.*)")
 _ROUTINE = ("OutOfRangeError", "CancelledError")  # how a dataset ends
 
 

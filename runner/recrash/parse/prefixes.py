@@ -3,11 +3,12 @@
 import re
 from itertools import groupby, takewhile
 
+from recrash.model.patterns import regex
 from recrash.parse.finding import indent
 
 _TIME = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9}+)?+(?:Z| ?[+-]\d\d:?\d\d| UTC| [AP]M)?+"
 _STAMP = rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T _])?+{_TIME}"
-_PREFIX = re.compile(
+_PREFIX = regex(
     rf"(?:[^\t]{{1,80}}+\t[^\t]{{1,80}}+\t(?=\d{{4}}-))?+{_STAMP}:?+(?:[ \t]|$)"
     r"(?:std(?:err|out) [FP] )?"
     rf"|\[{_STAMP}\]:?+ ?"
@@ -21,17 +22,15 @@ _PREFIX = re.compile(
     r"|\((?:[\w.:]++ )?pid=\d++[^()]{0,40}+\) |app\[[\w.]++\]: ?)"
 )
 # Lines that start with fixed text, so that whatever stands before it is a prefix.
-_LANDMARK = re.compile(
+_LANDMARK = regex(
     r'File "[^"]{1,400}+", line \d|Traceback \(most recent call last|(?<=\s)@ ++0x[0-9a-f]'
     r"|#\d++ ++0x[0-9a-f]{8}|frame #\d|terminate called |what\(\): |Fatal Python error: "
     r"|\*\*\* (?:First throw|Terminating app)|(?<=\s)\d++ ++\S++\s++0x[0-9a-f]{16} "
     r"|thread '[^']{1,80}+' (?:\(\d++\) )?panicked|stack backtrace:|note: run with"
 )
-_NOT_A_PREFIX = re.compile(r"[\s|+*│E]*+(?:Exception Group)?|[\w.]++|.*[\"'{]")
-_UP_TO_A_SEPARATOR = re.compile(r".*[-:\])>|](?= )")
-_PART_OF_A_REPORT = re.compile(
-    r'[IWEF]0? |==0==|objc\[|.*malloc|[\s|]*+(?:File "|#0|frame #|@|at )'
-)
+_NOT_A_PREFIX = regex(r"[\s|+*│E]*+(?:Exception Group)?|[\w.]++|.*[\"'{]")
+_UP_TO_A_SEPARATOR = regex(r".*[-:\])>|](?= )")
+_PART_OF_A_REPORT = regex(r'[IWEF]0? |==0==|objc\[|.*malloc|[\s|]*+(?:File "|#0|frame #|@|at )')
 
 
 def without_prefixes(lines: list[str]) -> list[str]:

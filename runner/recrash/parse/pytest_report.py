@@ -1,23 +1,23 @@
 """pytest's failure sections, in each --tb style, and its summary lines."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from recrash.model.crash import Crash, Kind, PythonFrame
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding, next_text
 from recrash.parse.messages import exception_line
 from recrash.parse.python_frames import python_frame
 from recrash.parse.tracebacks import chained
 
-_TITLE = re.compile(r"_{3,}+ (.{1,300}?) _{3,}+$")
-_BANNER = re.compile(r"={3,}+ .{1,200}? ={3,}+$")
-_CAPTURED = re.compile(r"-{3,}+ Captured [\w ]++-++$|={3,}+ warnings summary ")
-_TIMEOUT = re.compile(r"\+{3,}+ Timeout \++$|[^+]{1,300}+\+{3,}+ Timeout \++$")
-_ERROR_LINE = re.compile(r"E(?: ++|$)")
-_LOCATION = re.compile(r"(\S.{0,400}?\.pyx?):(\d{1,9}+):(?: ([\w.]++))?$")
-_DEFINITION = re.compile(r"(?:async )?def (\w++)\(")
-_SUMMARY = re.compile(r"(?:FAILED|ERROR) (\S+?\.py)(?:::([\w:]++))?(?:\[.{0,300}?\])?(?: - (.*))?$")
+_TITLE = regex(r"_{3,}+ (.{1,300}?) _{3,}+$")
+_BANNER = regex(r"={3,}+ .{1,200}? ={3,}+$")
+_CAPTURED = regex(r"-{3,}+ Captured [\w ]++-++$|={3,}+ warnings summary ")
+_TIMEOUT = regex(r"\+{3,}+ Timeout \++$|[^+]{1,300}+\+{3,}+ Timeout \++$")
+_ERROR_LINE = regex(r"E(?: ++|$)")
+_LOCATION = regex(r"(\S.{0,400}?\.pyx?):(\d{1,9}+):(?: ([\w.]++))?$")
+_DEFINITION = regex(r"(?:async )?def (\w++)\(")
+_SUMMARY = regex(r"(?:FAILED|ERROR) (\S+?\.py)(?:::([\w:]++))?(?:\[.{0,300}?\])?(?: - (.*))?$")
 
 
 def pytest_failures(lines: Lines) -> Iterator[Finding]:

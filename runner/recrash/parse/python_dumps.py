@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from recrash.model.crash import Crash, Kind, PythonFrame
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding
 from recrash.parse.messages import exception_line
 from recrash.parse.python_frames import MODULE, python_frame
 from recrash.parse.signals import signal_named
 
-_HEADER = re.compile(
-    r"(Fatal [Pp]ython [Ee]rror|Windows fatal exception): (.+)|^Timeout \([\d:.]++\)!$"
-)
-_THREAD = re.compile(r"(?:Current thread|Thread|Stack)\b.{0,120}?\(most recent call first\)")
+_HEADER = regex(r"(Fatal [Pp]ython [Ee]rror|Windows fatal exception): (.+)|^Timeout \([\d:.]++\)!$")
+_THREAD = regex(r"(?:Current thread|Thread|Stack)\b.{0,120}?\(most recent call first\)")
 _CPP_THROW = "0xe06d7363"
 _UNMARKED = "the dump marks no thread as current, so this may not be the stack that died"
 

@@ -3,33 +3,34 @@
 import re
 
 from recrash.model.crash import PythonFrame
+from recrash.model.patterns import regex
 
 MODULE = "<module>"
 
 _NAME = r"(?P<function><[^<>]{1,40}+>|[\w.]++(?:<locals>[\w.]*+)*+(?:<\w++>)?+)"
 _LINE = r"(?P<line>\d{1,9}+)"
 _SOURCE = r"\.(?:py[xc]?|pxi|ipynb)"
-_STANDARD = re.compile(
+_STANDARD = regex(
     rf"""File ["'](?P<file>[^"]{{0,500}}?)["'], line (?:{_LINE}|\?\?\?|None|-1)"""
     rf"(?P<in>,? in\b ?(?:{_NAME}(?![(\[]| =))?)?"
 )
-_CLIPPED = re.compile(rf'(?:i?l?e ")?(?P<file>[^"\s]{{1,500}}+)", line {_LINE}, in {_NAME}$')
+_CLIPPED = regex(rf'(?:i?l?e ")?(?P<file>[^"\s]{{1,500}}+)", line {_LINE}, in {_NAME}$')
 # IPython 8 and later, which leave the name out at the top level of a file or a cell.
 _IPYTHON = (
-    re.compile(rf"File (?P<file>[^\"]{{1,500}}?):{_LINE}(?:, in ?{_NAME}?|$)"),
-    re.compile(rf"(?P<file>(?:Cell|Input) In ?\[[\d ]*+\])(?:, line {_LINE})?(?:, in ?{_NAME}?|$)"),
-    re.compile(rf"(?P<file>.{{1,500}}?\.ipynb) (?:Cell|Zelle|Celda) \d++ (?:line \d++|in {_NAME})"),
+    regex(rf"File (?P<file>[^\"]{{1,500}}?):{_LINE}(?:, in ?{_NAME}?|$)"),
+    regex(rf"(?P<file>(?:Cell|Input) In ?\[[\d ]*+\])(?:, line {_LINE})?(?:, in ?{_NAME}?|$)"),
+    regex(rf"(?P<file>.{{1,500}}?\.ipynb) (?:Cell|Zelle|Celda) \d++ (?:line \d++|in {_NAME})"),
 )
 _OTHERS = (
     # IPython 7 and Colab
-    re.compile(
+    regex(
         rf"(?P<file>(?:[^\d\s].{{0,500}}?{_SOURCE}|<[\w -]{{1,80}}+>)) in(?: {_NAME}?(?:\(|$)|$)"
     ),
-    re.compile(rf"(?P<file>)in(?: {_NAME}?\(.*\)| (?=<module>$)|$)"),  # Markdown ate the file
+    regex(rf"(?P<file>)in(?: {_NAME}?\(.*\)| (?=<module>$)|$)"),  # Markdown ate the file
     # pytest --tb=short, and rich
-    re.compile(rf"(?P<file>\S.{{0,500}}?):{_LINE}:? in(?: {_NAME}|$)"),
+    regex(rf"(?P<file>\S.{{0,500}}?):{_LINE}:? in(?: {_NAME}|$)"),
     # AutoGraph before TensorFlow 2.7
-    re.compile(rf"(?P<file>\S.{{0,500}}?(?:{_SOURCE}|>)):{_LINE} {_NAME}(?: ++\*{{1,2}})?$"),
+    regex(rf"(?P<file>\S.{{0,500}}?(?:{_SOURCE}|>)):{_LINE} {_NAME}(?: ++\*{{1,2}})?$"),
 )
 
 

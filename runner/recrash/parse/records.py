@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 
 from recrash.model.crash import Crash, Kind, PythonFrame
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding
 
-_TASK = re.compile(
+_TASK = regex(
     r"<(?:Task|\w*Future) finished\b"
     r"(?:.*?coro=<(?P<function>[\w.<>]++)\(\).*? at (?P<file>\S+?):\d++>)?"
     r".*? exception=(?P<type>[\w.]++)\((?P<arguments>.*)\)"
 )
-_TEXT = re.compile(r"""(?:\d++, )?(['"])(.*)\1,?""")
+_TEXT = regex(r"""(?:\d++, )?(['"])(.*)\1,?""")
 _TYPE_KEYS = ("exc_type", "exception_type", "errorType", "error_type", "type")
 _MESSAGE_KEYS = (
     "exc_value",

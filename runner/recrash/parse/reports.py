@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from recrash.model.crash import Crash, Kind, PythonFrame
+from recrash.model.patterns import regex
 from recrash.model.text import one_line
 from recrash.parse.damage import plain_lines
 from recrash.parse.formats import read_text
@@ -13,31 +14,31 @@ from recrash.parse.messages import exception_line
 from recrash.parse.sift import GAP
 from recrash.parse.signals import signal_named
 
-_SIGNAL = re.compile(
+_SIGNAL = regex(
     r"(?<![\w/.-])(?:(?P<short>seg ?-?fault(?:s|ed|ing)?)"
     r"|(?P<name>(?-i:SIG(?:SEGV|ABRT|BUS|ILL|FPE))"
     r"|segmentation fault|bus error|illegal instruction|access violation|abort trap"
     r"|floating.point exception|aborted(?= \(core))s?)(?![\w/]|\.\w)",
     re.IGNORECASE,
 )
-_RAISED = re.compile(
+_RAISED = regex(
     r"""(?:[`"']|^#++ .*?|^(?i:bug|title): .*?|\b(?:ERROR|CRITICAL|FATAL)\b.*?"""
     r"""|\b(?:raises|throws|with|error|gets?|got)\b:? (?:an? |the )?)"""
     r"""(?<![\w.])((?:[a-z_]\w*+\.)*+[A-Z]\w*(?:Error|Exception): [^`]{3,300})"""
 )
-_DENIED = re.compile(
+_DENIED = regex(
     r"\b(?:no|not|never|without|avoid\w*|prevent\w*|fix\w*|handl\w+|catch\w*|caught|if|unless|0"
     r"|ignor\w+|retry\w*|install\w*|regist\w+|expected)\b|n't\b",
     re.IGNORECASE,
 )
-_SIGN = re.compile(
+_SIGN = regex(
     r"Traceback|\b[A-Z]\w+(?:Error|Exception)\b|\b(?:FATAL|CRITICAL|ERROR|FAILED)\b|[Ff]atal error"
     r"|\bcrash(?:es|ed)\b|core dump|\bpanic|\bhangs\b|[Dd]eadlock|^#0 |\b[Ee]rror:|\bOOM\b"
 )
-_HARMLESS = re.compile(r"\b0 (?:errors|failed)|PASSED")
-_FIELD = re.compile(r"^Exception (?:Type|Value|Location):[\s|]*+")
-_CLASS_ALONE = re.compile(r"((?:[a-z_]\w*+\.)*+[A-Z]\w+(?:Error|Exception))(?: at /\S*+)?")
-_LOCATION = re.compile(
+_HARMLESS = regex(r"\b0 (?:errors|failed)|PASSED")
+_FIELD = regex(r"^Exception (?:Type|Value|Location):[\s|]*+")
+_CLASS_ALONE = regex(r"((?:[a-z_]\w*+\.)*+[A-Z]\w+(?:Error|Exception))(?: at /\S*+)?")
+_LOCATION = regex(
     r"(?=.*?, line (?P<line>\d{1,9}))(?=.*? in (?P<function>[\w<>]++))(?P<file>\S+\.py)[, ].*"
 )
 _LONGEST_LINE = 2000

@@ -1,18 +1,18 @@
 """Rust panics, in the forms of before and after Rust 1.73."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from recrash.model.crash import Crash, Kind, NativeFrame
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, holding, next_text
 from recrash.parse.native_frames import rust_frame
 from recrash.parse.native_stacks import MOST_FRAMES
 
-_PANIC = re.compile(r"thread '[^']{0,200}+' (?:\(\d++\) )?panicked at (.*)")
-_NEW = re.compile(r"(.{1,400}?\.rs:\d++:\d++):? ?(.*)")
-_OLD_END = re.compile(r"', (.{1,400}?\.rs:\d++(?::\d++)?)")
-_AFTERWORD = re.compile(r" ?(?:note: run with|stack backtrace:).*")
+_PANIC = regex(r"thread '[^']{0,200}+' (?:\(\d++\) )?panicked at (.*)")
+_NEW = regex(r"(.{1,400}?\.rs:\d++:\d++):? ?(.*)")
+_OLD_END = regex(r"', (.{1,400}?\.rs:\d++(?::\d++)?)")
+_AFTERWORD = regex(r" ?(?:note: run with|stack backtrace:).*")
 _FOLLOW_ON = ("panic in a function that cannot unwind", "panic in a destructor during cleanup")
 
 

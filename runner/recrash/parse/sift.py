@@ -1,8 +1,9 @@
 """Cuts a huge log down to the parts that can hold a failure, in one pass and bounded memory."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+
+from recrash.model.patterns import regex
 
 READ_WHOLE = 1 << 20  # characters
 GAP = "\x1e"  # a line of its own, where text was left out
@@ -12,7 +13,7 @@ _LATEST = 3
 _NEAR = 6 << 10  # around a line that is unlike any before it
 _MOST_DISTINCT, _MOST_LOOKED_AT = 150, 300_000
 _ENDS_A_TRACEBACK = ("Error: ", "Exception: ")
-_DIGITS = re.compile(r"0x\w++|\w*\d\w*+")
+_DIGITS = regex(r"0x\w++|\w*\d\w*+")
 
 _Window = tuple[int, str]  # its offset in the log, and its text
 

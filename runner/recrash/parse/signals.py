@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from recrash.model.crash import Crash, Kind, NativeFrame
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding
 
 _DESCRIPTIONS = {
@@ -66,7 +67,7 @@ _DESCRIBED = "|".join(_DESCRIPTIONS)
 _CAPITALISED = "|".join(map(str.capitalize, _DESCRIPTIONS)).replace("bpt", "BPT")
 _NAME = r"(?P<name>SIG(?:SEGV|ABRT|BUS|ILL|FPE|TRAP|KILL|SYS))"
 _REPORTS = tuple(
-    re.compile(pattern)
+    regex(pattern)
     for pattern in (
         rf"^(?P<name>(?!Abort$){_CAPITALISED})(?:: \d++)?(?: *+\(core dumped\).*| {{3}}.*)?$",
         rf"(?:line \d++: ++\d++|^\[\d++\][+-]? ++(?:\d++ )?) *+(?P<name>{_CAPITALISED})\b",
@@ -90,27 +91,25 @@ _REPORTS = tuple(
         r"\b1[23]\d ?\((?:\S++ ){1,3}?\d{1,2}: ?" + _NAME,  # PyCharm, in any language
     )
 )
-_EXIT = re.compile(
+_EXIT = regex(
     r"(?:Process (?:completed|finished) with|Job failed:|^\S++ exited with) (?:exit )?code"
     r" (-?\d{1,10}+)"
 )
-_OUT_OF_MEMORY = re.compile(
+_OUT_OF_MEMORY = regex(
     r"[Oo]ut of memory: Kill(?:ed)? process|Detected \d++ oom[-_]kill event|Reason: ++OOMKilled"
 )
-_ADDRESS = re.compile(r"(?:address[=:] ?|\(@|KERN_\w++ at )(0x[0-9a-f]{1,16}+)")
-_IN_ANOTHER_LANGUAGE = re.compile(
+_ADDRESS = regex(r"(?:address[=:] ?|\(@|KERN_\w++ at )(0x[0-9a-f]{1,16}+)")
+_IN_ANOTHER_LANGUAGE = regex(
     rf"(?:^|\d ++)({'|'.join(map(re.escape, _TRANSLATED))})"
     rf"(?: *+([(（].{{2,40}}[)）]).*| {{3}}.*)?$"
 )
-_KERNEL = re.compile(
+_KERNEL = regex(
     r"\[\d++\]:? (?:segfault at (?P<address>[0-9a-f]++)"
     r"|(?:trap )?(?P<trap>general protection|invalid opcode|divide error|int3)(?: fault)?)"
     r" ip[ :][0-9a-f]++ (?:.*? in (?P<module>[^\s\[]++)\[)?"
 )
 _TRAPS = {"invalid opcode": "SIGILL", "divide error": "SIGFPE", "int3": "SIGTRAP"}
-_XDIST = re.compile(
-    r"\[gw\d++\] node down: Not properly|[Ww]orker '?gw\d++'? crashed while running"
-)
+_XDIST = regex(r"\[gw\d++\] node down: Not properly|[Ww]orker '?gw\d++'? crashed while running")
 _NEEDLES = (
     *_TRANSLATED,
     *("segfault at", " ip:", "node down", "crashed while", "0xC0000", "0xc0000"),

@@ -3,10 +3,12 @@
 import re
 from functools import lru_cache
 
+from recrash.model.patterns import regex
+
 _LONGEST = 4096
-_MANGLED_NAME = re.compile(r"_{0,2}Z(?=[NZLST\d])")
-_MANGLED_WORD = re.compile(r"(?<![\w$])(?:_{1,2}Z[NZLST\d]|N\d|NSt\d|St\d)[\w$]{3,}+")
-_RUST_HASH = re.compile(r"::h[0-9a-f]{16}$|(?<=\w)\[[0-9a-f]{12,16}\]")
+_MANGLED_NAME = regex(r"_{0,2}Z(?=[NZLST\d])")
+_MANGLED_WORD = regex(r"(?<![\w$])(?:_{1,2}Z[NZLST\d]|N\d|NSt\d|St\d)[\w$]{3,}+")
+_RUST_HASH = regex(r"::h[0-9a-f]{16}$|(?<=\w)\[[0-9a-f]{12,16}\]")
 _RUST_ESCAPES = {"$LT$": "<", "$GT$": ">", "$u20$": " ", "$RF$": "&", "$C$": ",", "..": "::"}
 _RUST_ESCAPES |= {"$u7b$": "{", "$u7d$": "}"}
 
@@ -63,20 +65,20 @@ def _leading_names(symbol: str) -> str | None:
     return "::".join(name for name in names if not name.startswith("_GLOBAL__N")) or None
 
 
-_NOISE = re.compile(
+_NOISE = regex(
     r"\(anonymous namespace\)::|\{anonymous\}::|`anonymous namespace'::|\[abi:\w++\]"
     r"| \[(?:clone|with|inlined) ?.*|\.(?:cold|isra|part|constprop|lto_priv|llvm|localalias)\b.*"
     r"|@.*|^(?:non-virtual|virtual|covariant return) thunk to |^_{0,2}GI_"
 )
-_OPERATOR = re.compile(
+_OPERATOR = regex(
     r"\boperator ?(\(\)|\[\]| (?:new|delete)(?:\[\])?"
     r"|<<?(?=<[\w:-])"  # LLVM leaves no space before the template's arguments
     r"|(?:<[<=>]{0,2}|[-+*/%^&|~!=>,]{1,3}))"
 )
-_RUST_IMPL = re.compile(r"^<&?(?:mut )?([\w:]++)")
-_BRACKET = re.compile(r"([<>(){}\[\]])")
-_QUALIFIER = re.compile(r" (?:const|volatile|noexcept|&&?)(?= |::|$)")
-_CLOSURE = re.compile(r"::(?::|\$_\d|'lambda|'unnamed|_FUN$).*|::$")
+_RUST_IMPL = regex(r"^<&?(?:mut )?([\w:]++)")
+_BRACKET = regex(r"([<>(){}\[\]])")
+_QUALIFIER = regex(r" (?:const|volatile|noexcept|&&?)(?= |::|$)")
+_CLOSURE = regex(r"::(?::|\$_\d|'lambda|'unnamed|_FUN$).*|::$")
 
 
 @lru_cache(maxsize=4096)

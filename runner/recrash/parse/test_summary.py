@@ -3,20 +3,19 @@
 import re
 from dataclasses import dataclass
 
+from recrash.model.patterns import regex
 from recrash.parse.damage import plain_lines
 
 _TAIL = 16 << 10
 _LINES_AFTER = 12  # warnings at exit, and what a wrapper such as make or tox adds
-_PYTEST = re.compile(
-    r"=*+ ?(no tests ran|\d++ \w[\w ,]{0,200}?) in [\d.]++ ?s(?:econds)?[ ():\d=]*+"
-)
-_UNITTEST = re.compile(r"^Ran (\d++) tests? in [\d.]++s\n\n((?:OK|FAILED|NO TESTS RAN).*)", re.M)
-_PYTEST_REFUSAL = re.compile(
+_PYTEST = regex(r"=*+ ?(no tests ran|\d++ \w[\w ,]{0,200}?) in [\d.]++ ?s(?:econds)?[ ():\d=]*+")
+_UNITTEST = regex(r"^Ran (\d++) tests? in [\d.]++s\n\n((?:OK|FAILED|NO TESTS RAN).*)", re.M)
+_PYTEST_REFUSAL = regex(
     r"^ERROR: ((?:file (?:or directory )?|module or package )?not found: .*|Wrong expression .*)"
     r"|^\S++: error: (.*)",
     re.M,
 )
-_UNITTEST_REFUSAL = re.compile(
+_UNITTEST_REFUSAL = regex(
     r"^ERROR: \S++ \(unittest\.loader\._FailedTest.*\n-++\nAttributeError: (.*)", re.M
 )
 _NOT_RESULTS = ("skipped", "deselected", "warning", "warnings", "xfailed")

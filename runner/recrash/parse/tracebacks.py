@@ -8,18 +8,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from recrash.model.crash import Crash, Kind, PythonFrame
+from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, indent, next_text, text_before
 from recrash.parse.messages import exception_line, message_end
 from recrash.parse.python_frames import MODULE, python_frame
 from recrash.parse.sift import GAP
 
-_HEADER = re.compile(r"Traceback \(most recent call last\)|^Traceback:?$")
-_IPYTHON_HEADER = re.compile(r"-*+\s*+([A-Za-z_][\w.]*?) *Traceback \(most recent call last\)$")
-_ARROW = re.compile(r"-{1,6}> ?(\d{1,9}+)\b")
-_LISTING = re.compile(r"(?:-*+>|❱)? *+\d++(?: |$)|[\^~ ]++$|\.\.\.<|\(\.\.\.\)|\[Previous line")
-_IGNORED = re.compile(r"Exception ignored |Original stack trace|Call stack:|^Stack \(most recent")
-_RETRIED = re.compile(r"(?i)\b(?:warn(?:ing)?|info|debug)\b.*\b(?:retry|retrying|falling back)\b")
-_ASIDE = re.compile(
+_HEADER = regex(r"Traceback \(most recent call last\)|^Traceback:?$")
+_IPYTHON_HEADER = regex(r"-*+\s*+([A-Za-z_][\w.]*?) *Traceback \(most recent call last\)$")
+_ARROW = regex(r"-{1,6}> ?(\d{1,9}+)\b")
+_LISTING = regex(r"(?:-*+>|❱)? *+\d++(?: |$)|[\^~ ]++$|\.\.\.<|\(\.\.\.\)|\[Previous line")
+_IGNORED = regex(r"Exception ignored |Original stack trace|Call stack:|^Stack \(most recent")
+_RETRIED = regex(r"(?i)\b(?:warn(?:ing)?|info|debug)\b.*\b(?:retry|retrying|falling back)\b")
+_ASIDE = regex(
     r"Exception in thread|--- Logging error|Error in (?:atexit|sys\.excepthook)|never retrieved"
 )
 _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")

@@ -3,10 +3,10 @@
 A live attempt has only that message too, so this runs on a crash and not on a log.
 """
 
-import re
 from dataclasses import dataclass, replace
 
 from recrash.model.crash import Crash, PythonFrame
+from recrash.model.patterns import regex
 from recrash.parse.finding import indent
 from recrash.parse.messages import GRAPH_ERROR, USER_CODE, exception_line
 from recrash.parse.python_frames import python_frame
@@ -14,14 +14,14 @@ from recrash.parse.signals import signal_named, signal_numbered
 from recrash.parse.tracebacks import tracebacks
 
 _LONGEST = 200_000
-_COLOUR = re.compile(r"\x1b\[[\d;]*+m")
-_LAYER = re.compile(r"Exception encountered when calling [^\n]{1,300}?\.\s++")
-_STATUS = re.compile(r"\(0\) [A-Za-z_ ]{1,30}+: ++")
-_OF_A_WORKER = re.compile(
+_COLOUR = regex(r"\x1b\[[\d;]*+m")
+_LAYER = regex(r"Exception encountered when calling [^\n]{1,300}?\.\s++")
+_STATUS = regex(r"\(0\) [A-Za-z_ ]{1,30}+: ++")
+_OF_A_WORKER = regex(
     r"ChildFailedError|TerminatedWorkerError|ProcessExitedException|WorkerLostError"
     r"|WorkerCrashedError|ActorDiedError|CalledProcessError|KilledWorker|DataLoader worker \(pid"
 )
-_ENDING = re.compile(
+_ENDING = regex(
     r"\b(?P<name>SIG[A-Z]{3,6})\b|by signal: (?P<words>[A-Z][a-z -]++)"
     r"|(?:exit ?code *+:? -|signal )(?P<number>\d{1,2})\b"
 )

@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from recrash.model.crash import NativeFrame, PythonFrame
+from recrash.model.patterns import regex
 from recrash.parse import bare_name, file_name
 from recrash.signature.catalogue import Globs, catalogue
 
-_STANDARD_LIBRARY = re.compile(r"/lib(?:64)?/(?:python|pypy)[\d.]++t?/|/python\d++\.zip/")
-_ON_WINDOWS = re.compile(r"(?:\w:|~).*/[Ll]ib/(\w++)(?:/|\.py$)")
-_INSTALLED = re.compile(r"/(?:site|dist)-packages/")
-_NO_FILE = re.compile(r"<|(?:Cell|Input) In|\d++\.py$|.*\.ipynb$|ipython-input")
-_DOCTEST = re.compile(r"<doctest ([^\[]++)\[")
-_CYTHON = re.compile(r"__pyx_(?:pw|pf|f|gb)_(\d.*)")
-_OPERATIONS = re.compile(r"/gen_\w+_ops\.py$")  # TensorFlow's wrappers, one for each operation
+_STANDARD_LIBRARY = regex(r"/lib(?:64)?/(?:python|pypy)[\d.]++t?/|/python\d++\.zip/")
+_ON_WINDOWS = regex(r"(?:\w:|~).*/[Ll]ib/(\w++)(?:/|\.py$)")
+_INSTALLED = regex(r"/(?:site|dist)-packages/")
+_NO_FILE = regex(r"<|(?:Cell|Input) In|\d++\.py$|.*\.ipynb$|ipython-input")
+_DOCTEST = regex(r"<doctest ([^\[]++)\[")
+_CYTHON = regex(r"__pyx_(?:pw|pf|f|gb)_(\d.*)")
+_OPERATIONS = regex(r"/gen_\w+_ops\.py$")  # TensorFlow's wrappers, one for each operation
 _RUNAWAY = 30  # calls of one function on one stack
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from recrash.model.crash import Crash, Kind, SigningStep, Site
+from recrash.model.patterns import regex
 from recrash.parse import bare_name, unwrap
 from recrash.parse.wrapped import workers_ending
 from recrash.signature.catalogue import Globs, catalogue
@@ -22,10 +23,10 @@ from recrash.signature.messages import Gist, class_name, gist
 _DEEPEST_WRAPPING = 8
 _TELLING = 3  # words that a message needs to tell bugs apart
 _SELF_CONTAINED = 5  # and to do so without any frame
-_PYTEST_TIMEOUT = re.compile(r"Timeout \(?>[\d.]++s")
+_PYTEST_TIMEOUT = regex(r"Timeout \(?>[\d.]++s")
 # Their messages are the same, or only data, whichever statement of a function fails.
 _WORDLESS = ("AssertionError", "KeyError", "IndexError", "ZeroDivisionError")
-_STOPPED_AT_RANDOM = re.compile(r"limit|killed by the system")
+_STOPPED_AT_RANDOM = regex(r"limit|killed by the system")
 
 
 @dataclass(frozen=True, slots=True)

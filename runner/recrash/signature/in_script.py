@@ -1,18 +1,18 @@
 """Where crashes strike in one script, for telling its bug from another of the same type."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from recrash.model.bug import InScript
 from recrash.model.crash import Crash, Kind, PythonFrame
+from recrash.model.patterns import regex
 
 T = TypeVar("T")
 
 # What a cut may change in a message: numbers, paths, and the scopes around a name.
-_INCIDENTAL = re.compile(r"0x[0-9a-f]+|\d+|\S*/\S+|(?:\w+\.<locals>\.)+")
+_INCIDENTAL = regex(r"0x[0-9a-f]+|\d+|\S*/\S+|(?:\w+\.<locals>\.)+")
 _ENOUGH_TO_AGREE = 3
 
 

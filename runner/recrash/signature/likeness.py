@@ -1,12 +1,11 @@
 """Whether two crashes with different signatures may still be one bug."""
 
-import re
-
 from recrash.model.crash import Kind
+from recrash.model.patterns import regex
 from recrash.signature.identity import Identity
 
 _TELLING = 3
-_OFFSET = re.compile(r"\+0x[0-9a-f]+")
+_OFFSET = regex(r"\+0x[0-9a-f]+")
 _OF_A_DAMAGED_HEAP = (Kind.SIGNAL, Kind.MEMORY, Kind.FATAL)
 
 

@@ -6,25 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recrash.model.crash import Crash, Kind
+from recrash.model.patterns import regex
 from recrash.parse import demangle_within
 from recrash.signature.catalogue import catalogue
 
 _LONGEST = 600
 _MOST_WORDS = 12
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*+m")
-_QUOTED = re.compile(r"""(?<![\w'"])[bu]?(?:'([^']*+)'|"([^"]*+)"|`([^`']*+)[`'])(?!\w)""")
-_NAME = re.compile(r"[A-Za-z_][\w.]{0,80}+")
-_BRACKETED = re.compile(r"\[[^\[\]]*+\]|\{[^{}]*+\}|<[^<>\s][^<>]*+>|(?<!\w)\([^()]*+\)")
+_COLOUR = regex(r"\x1b\[[\d;]*+m")
+_QUOTED = regex(r"""(?<![\w'"])[bu]?(?:'([^']*+)'|"([^"]*+)"|`([^`']*+)[`'])(?!\w)""")
+_NAME = regex(r"[A-Za-z_][\w.]{0,80}+")
+_BRACKETED = regex(r"\[[^\[\]]*+\]|\{[^{}]*+\}|<[^<>\s][^<>]*+>|(?<!\w)\([^()]*+\)")
 # Paths, addresses, mail, file names, and any word with a digit in it.
-_VARYING = re.compile(r"[\d/\\@]|^\W*+tmp\w{6}|\w\.[a-z]{1,4}\W*+$|^\W*+[a-f]{8,}+\W*+$")
-_PATH = re.compile(
-    r"""(?<![^\s(=])(?:[A-Za-z]:\\|~?/)(?:[^\s/\\]++(?: [^\s/\\:,]++){0,2}?[/\\])++"""
-)
-_SENTENCE_END = re.compile(r"(?<=\S{2})(?<!\bvs)(?<!e\.g)[.!?;](?: |$)")
-_COUNTED = re.compile(r"(?<=\d )([a-z]{3,}?)(?:s|\(s\))(?!\w)")  # 1 row, 2 rows
-_WORD = re.compile(r"[^\W\d_]++")
-_CONDITION = re.compile(r"(?:Check|CHECK|Assertion) failed: ")
+_VARYING = regex(r"[\d/\\@]|^\W*+tmp\w{6}|\w\.[a-z]{1,4}\W*+$|^\W*+[a-f]{8,}+\W*+$")
+_PATH = regex(r"""(?<![^\s(=])(?:[A-Za-z]:\\|~?/)(?:[^\s/\\]++(?: [^\s/\\:,]++){0,2}?[/\\])++""")
+_SENTENCE_END = regex(r"(?<=\S{2})(?<!\bvs)(?<!e\.g)[.!?;](?: |$)")
+_COUNTED = regex(r"(?<=\d )([a-z]{3,}?)(?:s|\(s\))(?!\w)")  # 1 row, 2 rows
+_WORD = regex(r"[^\W\d_]++")
+_CONDITION = regex(r"(?:Check|CHECK|Assertion) failed: ")
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,10 @@
 """The failures of a program that lacks something, and so never came to its work."""
 
-import re
-
 from recrash.model.crash import Crash, Kind
+from recrash.model.patterns import regex
 from recrash.signature.messages import class_name
 
-_LACKS = re.compile(
+_LACKS = regex(
     r"No module named |cannot open shared object file|error while loading shared libraries"
     r"|undefined symbol|version `\w++[\d.]*+' not found|Library not loaded|image not found"
     r"|Symbol not found|wrong ELF class|invalid ELF header|\(no such file\)"

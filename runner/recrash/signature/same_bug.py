@@ -1,16 +1,16 @@
 """The one answer to "is this crash the bug that is being followed?"."""
 
-import re
 from dataclasses import replace
 
 from recrash.model.bug import Bug
 from recrash.model.crash import Crash
+from recrash.model.patterns import regex
 from recrash.signature import in_script
 from recrash.signature.not_started import never_started
 from recrash.signature.signer import Signer
 
 # A prefix such as tf__ says what generated the function, and is kept.
-_CALLED = re.compile(r"\b([a-z]{1,20}__)?\w{1,200}\(\)")
+_CALLED = regex(r"\b([a-z]{1,20}__)?\w{1,200}\(\)")
 
 
 def is_same_bug(bug: Bug, crash: Crash, signature: str, signer: Signer) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import median_low
 
 from recrash.model.stored import Change, Comparison, Series
 from recrash.model.text import size_text
@@ -20,9 +19,9 @@ def with_memory(
     peaks = reader.peak_memories(series.id)
     if not peaks:
         return comparison
-    now, before = median_low(peaks), _baseline(reader, earlier, series)
+    now, before = _median(peaks), _baseline(reader, earlier, series)
     comparison = replace(comparison, peak_memory=now)
-    usual = median_low(before or [now])
+    usual = _median(before or [now])
     if max(now, usual) < max(_TIMES * min(now, usual), min(now, usual) + _LEAST_RISE):
         return comparison
     if now < usual:  # or a return to the old size would go unnoticed
@@ -41,7 +40,11 @@ def _baseline(reader: Reader, earlier: Sequence[Series], series: Series) -> list
     for other in [other for other in earlier if other.warm == series.warm][: -_MOST_RUNS - 1 : -1]:
         said = other.comparison or Comparison()
         peaks = [said.peak_memory] if said.peak_memory else reader.peak_memories(other.id)
-        medians += [median_low(peaks)] if peaks else []
+        medians += [_median(peaks)] if peaks else []
         if said.new_memory_baseline:
             break
     return medians
+
+
+def _median(sizes: Sequence[int]) -> int:
+    return sorted(sizes)[(len(sizes) - 1) // 2]

@@ -1,0 +1,18 @@
+"""Regular expressions that are compiled at their first use, since most commands use few."""
+
+import re
+from typing import cast
+
+
+class _Pattern:
+    def __init__(self, text: str, flags: int) -> None:
+        self._source = text, flags
+
+    def __getattr__(self, name: str) -> object:
+        setattr(self, name, found := getattr(re.compile(*self._source), name))
+        return found
+
+
+def regex(text: str, flags: int = 0) -> re.Pattern[str]:
+    """Call its methods: the functions of `re` do not take it."""
+    return cast("re.Pattern[str]", _Pattern(text, flags))
