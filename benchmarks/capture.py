@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from tabulate import tabulate
@@ -40,6 +41,7 @@ def job(folder, capture):
     repro = Repro(
         "crash", (Step(script="crash.py"),), cwd=str(folder), timeout=300, capture=capture
     )
+    repro = replace(repro, real_files=True)  # for its stamp
     return Job(Prepared(repro, Environment(sys.executable)), seed=1)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.config import Options, Targets
@@ -154,7 +155,7 @@ class Count:
     seconds: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Series:
     """The attempts at one variant in one run."""
 
@@ -178,19 +179,19 @@ class Series:
     def total(self, *outcomes: Outcome) -> int:
         return sum(count.count for count in self.counts if count.outcome in outcomes)
 
-    @property
+    @cached_property
     def attempts(self) -> int:
         return self.total(Outcome.PASSED, Outcome.FAILED)
 
-    @property
+    @cached_property
     def failures(self) -> int:
         return self.total(Outcome.FAILED)
 
-    @property
+    @cached_property
     def warm(self) -> bool:
         return any(count.warm for count in self.counts)
 
-    @property
+    @cached_property
     def by_signature(self) -> dict[str, int]:
         """The commonest first."""
         totals: dict[str, int] = {}
@@ -198,6 +199,13 @@ class Series:
             if count.signature:
                 totals[count.signature] = totals.get(count.signature, 0) + count.count
         return dict(sorted(totals.items(), key=lambda item: -item[1]))
+
+    @cached_property
+    def sites_by_signature(self) -> dict[str, list[SiteCount]]:
+        found: dict[str, list[SiteCount]] = {}
+        for each in self.comparison.sites if self.comparison else ():
+            found.setdefault(each.signature, []).append(each)
+        return found
 
 
 @dataclass(frozen=True, slots=True)

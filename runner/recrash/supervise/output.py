@@ -20,7 +20,8 @@ _Part = tuple[int, bytes]  # with its offset in all that was printed
 
 
 class Output:
-    def __init__(self) -> None:
+    def __init__(self, keeps_failures: bool = True) -> None:
+        self._keeps_failures = keeps_failures
         self.size = 0
         self._head = bytearray()
         self._tail = bytearray()
@@ -34,7 +35,8 @@ class Output:
         self._head += data[:room]
         self._tail += data[room:]
         if len(self._tail) > _BEFORE + TAIL_BYTES + _BLOCK:
-            self._keep_failures()
+            if self._keeps_failures:
+                self._keep_failures()
             del self._tail[: -TAIL_BYTES - _BEFORE]
 
     def _keep_failures(self) -> None:

@@ -19,7 +19,7 @@ from recrash.triage.notes import (
     unconfirmed,
 )
 from recrash.triage.past import Past
-from recrash.triage.symptoms import Symptom, is_covered, sites_in, symptoms_in
+from recrash.triage.symptoms import Symptom, is_covered
 from recrash.triage.tests import rates_of_tests
 from recrash.triage.verdict import (
     expectation_text,
@@ -144,10 +144,10 @@ def _signatures(
     reader: Reader, series: Series, expect: Expect, confirmations: list[Series]
 ) -> Iterator[SignatureResult]:
     past = Past(reader, series) if series.warm and series.failures else None
+    unmatched = {count.signature for count in series.counts if count.unmatched}
     for signature, count in series.by_signature.items():
         example = reader.example(signature, series.id)
         assert example
-        unmatched = any(c.unmatched for c in series.counts if c.signature == signature)
         confirmed = any(signature in other.by_signature for other in confirmations)
         yield SignatureResult(
             id=signature,
@@ -156,7 +156,7 @@ def _signatures(
             rate=rate_of(series, count),
             crash=example.crash,
             attempt=example.attempt,
-            expected=expect.verdict != Verdict.PASSED and not unmatched,
+            expected=expect.verdict != Verdict.PASSED and signature not in unmatched,
             seen_fresh=(confirmed or past.seen_fresh(signature)) if past else None,
             acknowledgement=None
             if _uncovered(reader, series, signature)
@@ -166,7 +166,7 @@ def _signatures(
 
 def _uncovered(reader: Reader, series: Series, signature: str) -> list[Symptom]:
     """The sites beneath an acknowledged signature that nobody had seen by then."""
-    symptoms = [s for s in symptoms_in(series) if s.signature == signature and s.site]
+    symptoms = [Symptom(signature, s.site) for s in series.sites_by_signature.get(signature, ())]
     if not (known := reader.acknowledgement(signature) if symptoms else None):
         return []
     history = [other for other in reader.series_with(signature) if other.comparison]
@@ -175,7 +175,7 @@ def _uncovered(reader: Reader, series: Series, signature: str) -> list[Symptom]:
 
 def _symptom_notes(reader: Reader, series: Series) -> Iterator[str]:
     for signature in series.by_signature:
-        sites = [f"{s.site} ({s.count})" for s in sites_in(series) if s.signature == signature]
+        sites = [f"{s.site} ({s.count})" for s in series.sites_by_signature.get(signature, ())]
         if len(sites) > 1:
             yield f"{signature} comes from several lines: {', '.join(sites)}"
         if new := ", ".join(str(each.site) for each in _uncovered(reader, series, signature)):

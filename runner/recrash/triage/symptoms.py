@@ -19,7 +19,7 @@ class Symptom:
     site: Site | None = None
 
     def count_in(self, series: Series) -> int:
-        sites = [each for each in sites_in(series) if each.signature == self.signature]
+        sites = series.sites_by_signature.get(self.signature)
         if self.site and sites:
             return sum(each.count for each in sites if each.site.is_same(self.site))
         return series.by_signature.get(self.signature, 0)
@@ -31,7 +31,7 @@ def sites_in(series: Series) -> tuple[SiteCount, ...]:
 
 def symptoms_in(series: Series) -> Iterator[Symptom]:
     for signature in series.by_signature:
-        sites = [each.site for each in sites_in(series) if each.signature == signature]
+        sites = [each.site for each in series.sites_by_signature.get(signature, ())]
         yield from [Symptom(signature, site) for site in sites] or [Symptom(signature)]
 
 

@@ -25,6 +25,7 @@ from recrash.supervise.live.signals import STOPS, Signals
 from recrash.supervise.live.streams import Stream, open_streams
 from recrash.supervise.memory import MemoryGauge
 from recrash.supervise.observers import CannotTrace, Observer, PtraceObserver, choose_observer
+from recrash.supervise.output import Output
 from recrash.supervise.steps import Starter, Steps
 from recrash.supervise.test_results import results_of_tests
 from recrash.supervise.watcher import child_events
@@ -44,6 +45,8 @@ class Silence:
 class _RelayedSteps(Steps):
     def __init__(self, job: Job, place: Place, starter: Starter) -> None:
         super().__init__(job, place, starter)
+        # Searching all of it would slow a talkative job, and the user has it anyway.
+        self.output = Output(keeps_failures=False)
         self.streams = open_streams(self.take)
 
     def read(self) -> None:
