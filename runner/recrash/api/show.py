@@ -28,9 +28,9 @@ def find_details(subject: str | None, run: int | None, options: Options) -> Deta
         return _run(reader, run, subject)
 
 
-def _attempt(reader: Reader, attempt: int) -> AttemptDetails:
+def _attempt(reader: Reader, attempt: int, run: int | None = None) -> AttemptDetails:
     stored = reader.attempt(attempt)
-    run = reader.series(stored.series).run
+    run = run or reader.series(stored.series).run
     return AttemptDetails(
         attempt, run, stored.number, stored.attempt, reader.context(stored.series)
     )
@@ -78,4 +78,4 @@ def _run(reader: Reader, run: int | None, name: str | None) -> RunDetails:
         examples += failed or reader.attempt_ids(one.id, limit=1)
     if name:
         result = replace(result, repros=tuple(r for r, _ in chosen), grids=(), next_step=None)
-    return RunDetails(result, tuple(_attempt(reader, attempt) for attempt in examples))
+    return RunDetails(result, tuple(_attempt(reader, attempt, result.id) for attempt in examples))

@@ -168,9 +168,10 @@ def blamed_frame(stack: Sequence[NativeFrame]) -> NativeFrame | None:
         if (frame.function or "").strip("_") in catalogue().native.evaluators:
             break
         plain = NativeFrame(frame.function, frame.module, frame.offset)
-        if sort_native_stack([plain], Globs(())).suspects and "/usr/include/" not in (
-            frame.file or ""
-        ):
+        # An inlined lambda has no name but `operator()`, so its file decides.
+        is_own = frame.inlined and frame.file and not _is_runtime("", frame.module, frame.file)
+        is_suspect = is_own or sort_native_stack([plain], Globs(())).suspects
+        if is_suspect and "/usr/include/" not in (frame.file or ""):
             return frame
     return None
 
