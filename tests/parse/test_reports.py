@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from recrash.model.bug import Bug
 from recrash.parse import bare_name
 from recrash.parse.issue import read_issue
 from recrash.parse.reports import read_report
-from recrash.signature import Signer
+from recrash.signature import Signer, is_same_bug
 
 FRAMES = (
     'File "/srv/yard/main.py", line 9, in <module>',
@@ -164,6 +165,8 @@ CODE = "\n```python\nimport dial\ndial.turn(3)\n```\n"
         'dial: from pypi, version "==2.1.0"',
         "Fine in 2.0.4, broken in 2.1.0, with Python 3.11.2.",
         "### Dial version\n\n2.1.0",
+        "### Runtime information\n\n2.1.0\n3.11.4 (main, Jun  7 2023)",
+        '$ python -c "import dial; print(dial.__version__)"\n2.1.0',
         ">>> dial.__version__\n'2.1.0'",
     ],
 )
@@ -192,3 +195,13 @@ def test_a_module_with_no_version_may_be_the_reporters_own():
 def test_the_code_that_is_found_reaches_the_failure(report):
     with pytest.raises(json.JSONDecodeError):
         exec(read_issue(report).code, {"__name__": "__main__"})
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_same"), [("", True), ("\nKeyError: 'gross'", False), ("\nOSError", False)]
+)
+def test_a_traceback_that_was_cut_off_is_reproduced_by_one_that_goes_deeper(ending, is_same):
+    start = "\n  ".join((HEADER, *FRAMES))
+    report = read_report(start + ending).crashes[0]
+    whole = sign(f"{start}\n  File \"scale.py\", line 2, in tare\nKeyError: 'tare'")
+    assert is_same_bug(Bug(report=report), whole.crash, whole.signature.id, Signer()) is is_same

@@ -54,10 +54,11 @@ _BANNER = regex(
     r"|version_info\(major=3, minor=(\d++)[^)]*+"
 )
 _ASKED = regex(
-    rf"(\w++)\.(?:__version__|version\.version)\)?\n++(?:Out ?\[\d++\]: )?['\"]?({_VERSION})"
+    rf"(\w++)\.(?:__version__|version\.version)[)'\"]*+\n++(?:Out ?\[\d++\]: )?['\"]?({_VERSION})"
 )
 _UNDER_A_HEADING = regex(
-    r"(?im)^(?:#++ |\*\*)([^\n]{0,80}?version[^\n]{0,40}+)\n(?=((?:[^\n]{0,300}+\n?){1,12}))"
+    r"(?im)^(?:#++ |\*\*)([^\n]{0,80}?(?:version|runtime info)[^\n]{0,40}+)\n"
+    r"(?=((?:[^\n]{0,300}+\n?){1,12}))"
 )
 _WORKS_ON = regex(
     r"(?i)(?<!not )(?<!n't )(?<!longer )\b(?:work(?:s|ed)|fine|ok|pass(?:es|ed)|downgrad\w++)"
@@ -180,6 +181,8 @@ def _printed_versions(text: str, imports: Sequence[str]) -> dict[str, str]:
         )
         if re.search(r"(?i)\bpython version", heading) and not named:
             named = ["python"]
+        elif not named and len(imports) == 1 and len(versions) == 1:
+            named = [*imports]
         for name, version in zip(named, versions, strict=False):
             found.setdefault(name, version)
     return found

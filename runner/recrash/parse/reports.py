@@ -97,7 +97,9 @@ def _mentioned(line: str) -> Crash | None:
     for sentence in re.split(r"(?<=[.!?]) (?=[A-Z])", line):
         signal, raised = _SIGNAL.search(sentence), _RAISED.search(sentence)
         if raised and not _DENIED.search(sentence[: raised.start(1)]):
-            crash = exception_line(raised[1].rstrip("\"'. "))
+            said = raised[1].rstrip(". ")
+            is_quoted = said[-1] in "\"'" and said.count(said[-1]) % 2
+            crash = exception_line(said[:-1] if is_quoted else said)
             if crash:
                 return Crash(crash.kind, crash.type, crash.message, notes=(_ONLY_MENTIONED,))
         if signal and not _DENIED.search(sentence[: signal.start()] + sentence[signal.end() :][:9]):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from recrash.model.bug import Bug
-from recrash.model.crash import Crash
+from recrash.model.crash import Crash, Kind
 from recrash.model.patterns import regex
 from recrash.signature import in_script
 from recrash.signature.not_started import never_started
@@ -51,7 +51,29 @@ def _reproduces(report: Crash, crash: Crash, signer: Signer) -> bool:
         python_stack=crash.python_stack if report.python_stack else (),
     )
     reports = map(signer.id_of, (report, _with_script_of(crash, report)))
-    return not set(reports).isdisjoint(map(signer.id_of, (crash, as_pasted)))
+    is_same = not set(reports).isdisjoint(map(signer.id_of, (crash, as_pasted)))
+    chain = filter(None, (crash, crash.cause, crash.context))
+    return is_same or any(_is_the_start_of(report, each) for each in chain)
+
+
+def _is_the_start_of(report: Crash, crash: Crash) -> bool:
+    """Whether the report is this exception's traceback, cut off before its last line."""
+    theirs, ours = (
+        [
+            (f.function or "").rpartition(".")[2]
+            for f in reversed(each.python_stack)
+            if f.function != "<module>"
+        ]
+        for each in (report, crash)
+    )
+    named = (report.type or "").rpartition(".")[2]
+    return (
+        report.kind is crash.kind is Kind.EXCEPTION
+        and 0 < len(theirs) <= len(ours)
+        and ours[: len(theirs)] == theirs
+        and named in ("", (crash.type or "").rpartition(".")[2])
+        and not report.message  # or its last line was there, and nothing is missing
+    )
 
 
 def _with_script_of(crash: Crash, report: Crash) -> Crash:
