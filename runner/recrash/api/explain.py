@@ -136,7 +136,7 @@ def _investigate(
         LeakSearch(search, sampler, may_end_it=not (log or session.config.budget)),
         InputSearch(search, sampler, repro),
     ]
-    specials.insert(0, GuardSearch(search, sampler, log.crash if log else None))
+    specials.insert(1, GuardSearch(search, sampler, log.crash if log else None))
     if repro.result:
         specials.insert(0, pins := PinSearch(search, sampler, repro.result))
         observed.listeners.append(pins.note)
