@@ -76,7 +76,7 @@ if __name__ == "__main__":
     for case in (c for c in CASES if {c["name"], c["kind"]} & set(sys.argv) or not sys.argv[1:]):
         with tempfile.TemporaryDirectory() as folder:
             scores = (1, *score(case, folder))
-        totals.update({(case["kind"], column): each for column, each in enumerate(scores)})
+        totals.update({(case["kind"], column): int(each) for column, each in enumerate(scores)})
     for kind in dict.fromkeys(kind for kind, _ in totals):
         cases, factors, lines, theirs = (totals[kind, column] for column in range(4))
         if kind == "control":

@@ -90,3 +90,9 @@ def test_more_memory_is_news_once_and_is_drawn(recrash, write):
     assert "memory" in recrash("history", "job").stdout
     assert "descriptors" in recrash("show").stdout
     assert 'class="usage"' in recrash("report", "--format", "html").stdout
+
+
+@pytest.mark.parametrize(("given_back", "grows"), [(25, True), (65, False)])
+def test_a_collection_hides_no_leak_and_makes_none(given_back, grows):
+    points = [(time, min(time, 55) if time < 65 else time - 10 - given_back) for time in range(130)]
+    assert is_growing(points, least=10) is grows

@@ -54,7 +54,8 @@ _BANNER = regex(
     r"|version_info\(major=3, minor=(\d++)[^)]*+"
 )
 _ASKED = regex(
-    rf"(?<!\w)(\w++)\.(?:__version__|version\.version)[)'\"]*+\n++(?:Out ?\[\d++\]: )?['\"]?({_VERSION})"
+    rf"(?<!\w)(\w++)\.(?:__version__|version\.version)[)'\"]*+\n++"
+    rf"(?:Out ?\[\d++\]: )?['\"]?({_VERSION})"
 )
 _UNDER_A_HEADING = regex(
     r"(?im)^(?:#++ |\*\*)([^\n]{0,80}?(?:version|runtime info)[^\n]{0,40}+)\n"

@@ -39,6 +39,18 @@ def late_rise(points: Points) -> Rise:
 
 
 def is_growing(points: Points, least: float) -> bool:
+    """Steadily, or since a collection that gave back only a part, and to well above that peak."""
+    if _is_steady(points, least):
+        return True
+    fall = max(range(1, len(points)), key=lambda n: points[n - 1][1] - points[n][1], default=0)
+    if not fall or points[fall][1] >= points[fall - 1][1]:
+        return False
+    peak, after = max(amount for _, amount in points[:fall]), points[fall:]
+    is_higher = after[-1][1] - peak >= max(least, peak - after[0][1])
+    return is_higher and _is_steady(after, least)
+
+
+def _is_steady(points: Points, least: float) -> bool:
     """Its floor rises through each third of the late stretch, and it ends on a new height."""
     late, rise = _from(points, _LATE), late_rise(points)
     if len(points) < _FEWEST_POINTS or len(late) < 3 or rise.amount < least:
