@@ -20,7 +20,7 @@ POLLUTERS = {
     "two together": ("state.seen.append(1)", "state.seen.append(2)"),
     "half the time": ("state.seen += [1, 2] * (os.urandom(1)[0] % 2)", "pass"),
 }
-CLEAN = {"toolz==0.12.1": "toolz", "six==1.16.0": "test_six.py", "inflection==0.5.1": "."}
+CLEAN = {"toolz==0.12.1": "toolz", "inflection==0.5.1": "."}
 
 
 def environment(*packages, python="3.11"):
