@@ -27,9 +27,14 @@ class Index(http.server.ThreadingHTTPServer):
         self.may_download = threading.Event()
         self.may_download.set()
 
-    def publish(self, name, version, day, requires=()):
+    def publish(self, name, version, day, requires=(), yanked=False):
         wheel = make_wheel(self.folder, name, version, requires)
-        entry = {"filename": wheel.name, "url": f"/files/{wheel.name}", "hashes": {}}
+        entry = {
+            "filename": wheel.name,
+            "url": f"/files/{wheel.name}",
+            "hashes": {},
+            "yanked": yanked,
+        }
         self.files.setdefault(name, []).append(entry | {"upload-time": f"{day}T12:00:00Z"})
 
     def handle_error(self, request, client_address):

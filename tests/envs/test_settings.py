@@ -155,6 +155,18 @@ def test_releases_are_in_version_order_with_days_that_admit_them(environment, in
     assert then.packages == {"gadget": "1.0", "sprocket": "1.0"}
 
 
+def test_a_release_that_was_yanked_later_is_taken_on_its_own_day_alone(environment, index):
+    index.publish("cog", "1.0", "2019-01-01")
+    index.publish("cog", "1.1", "2019-02-01", yanked=True)
+    index.publish("cog", "1.2", "2019-03-01")
+
+    def version(requirement, day):
+        return environment(packages=(requirement,), exclude_newer=day).packages["cog"]
+
+    assert (version("cog", "2019-02-10"), version("cog", "2019-03-10")) == ("1.1", "1.2")
+    assert version("cog<1.1", "2019-02-10") == "1.0"
+
+
 def test_releases_from_an_index_of_plain_pages(write, monkeypatch):
     links = '<a href="../a/my_kit-1.0.tar.gz#sha256=0">x</a><a href="junk.exe">junk</a>'
     page = write("pages/my-kit/index.html", links)

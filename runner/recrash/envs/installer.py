@@ -97,6 +97,14 @@ def install(
                 done = uv(*command, wheel, lock=lock, cwd=cwd)
                 os.unlink(wheel)
         _check(done, description)
+        if request.exclude_newer:
+            from recrash.envs.yanked import yanked_pins
+
+            found = installed_packages([str(next(venv.glob("lib/*/site-packages")))])
+            minor = ".".join((version or "").split(".")[:2])
+            for pin in yanked_pins(found, str(request.exclude_newer), minor):
+                if uv(*command, pin, lock=lock, cwd=cwd).ok:  # or else something forbids it
+                    command += (pin,)
     for pip in (venv / "bin" / "pip", venv / "bin" / "pip3"):
         if not pip.exists():
             pip.write_text(_NO_PIP, encoding="utf-8")
