@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from parse.damages import DAMAGES
 from recrash.model.errors import BadInput
-from recrash.parse import read_file, read_text
+from recrash.parse import file_text, read_text
 from recrash.parse.issue import read_issue
 from recrash.signature import Signer
 
@@ -80,16 +80,16 @@ def test_lines_broken_at_a_terminals_edge_are_joined(signed):
 def test_encodings(tmp_path, encoding):
     path = tmp_path / "log.txt"
     path.write_bytes(TEXTS["python-3.7"].replace("'CHF'", "'Zürich'").encode(encoding))
-    assert read_file(str(path))[0].message == "'Zürich'"
+    assert read_text(file_text(str(path)))[0].message == "'Zürich'"
 
 
 def test_gzip_is_read_and_an_image_is_refused(tmp_path):
     path = tmp_path / "log"
     path.write_bytes(gzip.compress(TEXTS["chain"].encode()))
-    assert read_file(str(path))[0].type == "RuntimeError"
+    assert read_text(file_text(str(path)))[0].type == "RuntimeError"
     path.write_bytes(b"\x89PNG\r\n")
     with pytest.raises(BadInput, match="is an image"):
-        read_file(str(path))
+        read_text(file_text(str(path)))
 
 
 def test_a_huge_log_is_read_in_bounded_memory(tmp_path):
@@ -98,7 +98,7 @@ def test_a_huge_log_is_read_in_bounded_memory(tmp_path):
     path.write_text(TEXTS["chain"] + noise + TEXTS["tf-stack"] + noise, encoding="utf-8")
     tracemalloc.start()
     try:
-        crashes = read_file(str(path))
+        crashes = read_text(file_text(str(path)))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

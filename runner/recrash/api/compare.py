@@ -41,7 +41,7 @@ def compare(targets: Targets, options: Options, progress: Progress | None = None
 def _contestants(session: Session, targets: Targets) -> list[tuple[str, Repro]]:
     """Two targets, or one that holds two repros or variants. Each comes with a name to show."""
     typed = [*targets.paths]
-    arguments = targets.command if typed and all(t.lower().endswith(".py") for t in typed) else ()
+    arguments = targets.command if targets.are_scripts else ()
     each = {path: replace(targets, paths=(path,), command=arguments) for path in typed}
     if targets.command and not arguments:
         typed.append(shlex.join(targets.command))

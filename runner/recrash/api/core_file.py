@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from recrash.model.crash import Crash, Kind
 from recrash.model.errors import BadInput, CannotRun
+from recrash.model.text import first_few
 from recrash.parse import read_text
 from recrash.system import FAULTS, system
 
@@ -46,12 +47,9 @@ def read_core(path: str, executable: str | None) -> Crash:
             crash = replace(crash, python_stack=stacks.python, native_stack=stacks.native)
         notes = [] if core.is_whole else ["the core file is cut short, so stacks may be too"]
         if core.changed:
-            more = f" and {len(core.changed) - _MOST_NAMED} more" * (
-                len(core.changed) > _MOST_NAMED
-            )
             cure = ". Give --executable the program" if core.program in core.changed else ""
             notes.append(
                 "changed or gone since the core was written, and so not read: "
-                f"{', '.join(core.changed[:_MOST_NAMED])}{more}{cure}"
+                f"{first_few(core.changed, _MOST_NAMED)}{cure}"
             )
     return replace(crash, notes=(*crash.notes, *notes))

@@ -134,9 +134,9 @@ def _investigate(
     # Each of these knows a kind of failure that no mix of settings would explain.
     specials: list[_Special] = [
         LeakSearch(search, sampler, may_end_it=not (log or session.config.budget)),
+        GuardSearch(search, sampler, log.crash if log else None),
         InputSearch(search, sampler, repro),
     ]
-    specials.insert(1, GuardSearch(search, sampler, log.crash if log else None))
     if repro.result:
         specials.insert(0, pins := PinSearch(search, sampler, repro.result))
         observed.listeners.append(pins.note)

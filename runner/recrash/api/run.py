@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,7 +12,7 @@ from recrash.api.session import Session
 from recrash.campaign import Arm, Campaign, Order, Progress, Rule, rules
 from recrash.campaign.leftovers import check_leftovers
 from recrash.envs import Unsuited, releases, skip_reason
-from recrash.envs.interpreters import release_of
+from recrash.envs.interpreters import package_key, release_of
 from recrash.factors.pinned import pinned_variables
 from recrash.model.config import Config
 from recrash.model.errors import CannotRun, RecrashError
@@ -107,13 +106,13 @@ def _held_still(arm: Arm, campaign: Campaign) -> list[str]:
 def _about_latest(arm: Arm) -> Iterator[str]:
     environment = arm.prepared.environment
     for name in (axis for axis, value in arm.repro.cell if value == "latest"):
-        if version := environment.packages.get(re.sub(r"[-_.]+", "-", name).lower()):
+        if version := environment.packages.get(package_key(name)):
             yield f"`latest` was {name} {version}{_newer(name, version, environment.version or '')}"
 
 
 def _newer(package: str, version: str, python: str) -> str:
     with contextlib.suppress(RecrashError):
-        newest = [each for each in releases(package) if not (each.prerelease or each.yanked)][-1:]
+        newest = [each for each in releases(package) if each.is_current][-1:]
         for release in newest:
             lowest = next(iter(release.pythons), "")
             if release.version != version and release_of(lowest) > release_of(python):

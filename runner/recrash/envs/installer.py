@@ -16,7 +16,7 @@ from recrash.envs.uv_config import project_for_repros
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
 from recrash.model.redactor import Redactor
-from recrash.model.text import one_line
+from recrash.model.text import minor_version, one_line
 from recrash.workspace.locks import Lock
 
 _MILESTONE = re.compile(r"\s*(Resolved|Downloading|Building|Installed) ")
@@ -101,8 +101,7 @@ def install(
             from recrash.envs.yanked import yanked_pins
 
             found = installed_packages([str(next(venv.glob("lib/*/site-packages")))])
-            minor = ".".join((version or "").split(".")[:2])
-            for pin in yanked_pins(found, str(request.exclude_newer), minor):
+            for pin in yanked_pins(found, request.exclude_newer, minor_version(version)):
                 if uv(*command, pin, lock=lock, cwd=cwd).ok:  # or else something forbids it
                     command += (pin,)
     for pip in (venv / "bin" / "pip", venv / "bin" / "pip3"):

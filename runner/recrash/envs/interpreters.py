@@ -71,12 +71,17 @@ def release_of(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
+def package_key(name: str) -> str:
+    """What `packaging` calls the canonical name. Importing that would slow every run's start."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
 def installed_packages(search_path: Iterable[str]) -> dict[str, str]:
     """Read from folder names: importlib.metadata would add tens of milliseconds to each run."""
     packages: dict[str, str] = {}
     for folder in search_path:
         for name, version in _distributions(folder):
-            packages.setdefault(re.sub(r"[-_.]+", "-", name).lower(), version)
+            packages.setdefault(package_key(name), version)
     return dict(sorted(packages.items()))
 
 

@@ -11,6 +11,7 @@ from packaging.version import Version
 from recrash.envs.index import download, files_by_version
 from recrash.envs.releases import fits
 from recrash.model.errors import RecrashError
+from recrash.model.text import minor_version
 
 _REFUSED = re.compile(r"Metadata for `([\w.-]++)` \(v([^)]++)\) could not be parsed")
 _NEEDS = re.compile(r"(?m)^(Requires-Dist: )([\w.-]++)([^;\r\n]*+)")
@@ -19,7 +20,7 @@ _NEEDS = re.compile(r"(?m)^(Requires-Dist: )([\w.-]++)([^;\r\n]*+)")
 def mended_wheel(complaint: str, python: str, folder: Path) -> str | None:
     """A copy of the wheel that uv complained of, without the version bounds that it cannot read."""
     refused = _REFUSED.search(complaint)
-    minor = ".".join(python.split(".")[:2])
+    minor = minor_version(python)
     try:
         files = files_by_version(refused[1])[Version(refused[2])] if refused else []
         wheel = next(

@@ -26,6 +26,10 @@ class Release:
     # That it can be installed on here, with no build.
     pythons: tuple[str, ...] = field(default=(), compare=False)
 
+    @property
+    def is_current(self) -> bool:
+        return not (self.yanked or self.prerelease)
+
     def python_for(self, wanted: str) -> str:
         """That version, or the nearest that it has a wheel for."""
         if not self.pythons or wanted in self.pythons:

@@ -17,7 +17,7 @@ from recrash.model.job import Environment
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Expect, Repro
 from recrash.model.secrets import HIDDEN
-from recrash.model.text import size_text
+from recrash.model.text import minor_version, size_text
 from recrash.spec.bundle import MOST_BYTES, MOST_FILES
 from recrash.workspace.provenance import is_known_to_matter, provenance_of
 
@@ -69,7 +69,7 @@ def make_portable(failure: Failure, usage: Usage, redactor: Redactor) -> Portabl
         variant=None,
         files={name: str(ROOT / "files" / name) for name in gathered.repro.files},
         env={name: value for name, value in scrubbed.env.items() if name not in secret},
-        python=".".join(environment.version.split(".")[:2]) if environment.version else None,
+        python=minor_version(environment.version) or None,
         packages=(),
         requirements=str(ROOT / "requirements.txt") if lock.requirements else None,
         attempts=attempts_to_see(

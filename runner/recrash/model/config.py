@@ -76,3 +76,8 @@ class Targets:
     tags: tuple[str, ...] = ()
     skip_tags: tuple[str, ...] = ()
     names: tuple[str, ...] = ()  # shell patterns
+
+    @property
+    def are_scripts(self) -> bool:
+        """Then `command` holds their arguments."""
+        return bool(self.paths) and all(typed.lower().endswith(".py") for typed in self.paths)

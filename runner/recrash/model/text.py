@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 # Control characters other than tab and newline, lone surrogates, and the marks that reorder text.
 _PLAIN_IN_A_LIST = re.compile(r"[\w./][\w./:@-]*\w")
@@ -51,3 +52,13 @@ def size_text(size: float) -> str:
 def amount_text(resource: str, amount: float) -> str:
     """Of memory, or of something that is counted."""
     return size_text(amount) if resource == "memory" else f"{amount:,.0f}"
+
+
+def minor_version(version: str | None) -> str:
+    """3.11 of 3.11.7, and nothing of None."""
+    return ".".join((version or "").split(".")[:2])
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

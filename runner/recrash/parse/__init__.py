@@ -1,6 +1,6 @@
 """Text to crashes."""
 
-from recrash.parse.files import file_text, read_file
+from recrash.parse.files import file_text
 from recrash.parse.formats import MARKERS, read_text
 from recrash.parse.symbols import bare_name, demangle, demangle_within, file_name
 from recrash.parse.test_summary import refusal_to_test, summary_of_tests
@@ -13,7 +13,6 @@ __all__ = [
     "demangle_within",
     "file_name",
     "file_text",
-    "read_file",
     "read_text",
     "refusal_to_test",
     "summary_of_tests",

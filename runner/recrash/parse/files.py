@@ -6,10 +6,9 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
-from recrash.model.crash import Crash
 from recrash.model.encoding import decoded_blocks
 from recrash.model.errors import BadInput
-from recrash.parse.formats import MARKERS, read_text
+from recrash.parse.formats import MARKERS
 from recrash.parse.sift import sift
 
 _BLOCK = 1 << 18
@@ -21,10 +20,6 @@ _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive",
     b"\x7fELF": "a program, or a core file that is not given by its path",
 }
-
-
-def read_file(path: str) -> tuple[Crash, ...]:
-    return read_text(file_text(path))
 
 
 def file_text(path: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from recrash.model.patterns import regex
+from recrash.model.text import minor_version
 from recrash.parse.issue_code import script_in
 
 # Import names that are well known, with the package that provides each.
@@ -159,7 +160,7 @@ def _python(text: str, stated: str | None) -> str | None:
         return seen.most_common(1)[0][0]
     if banner := _BANNER.search(text):
         return banner[1] or f"3.{banner[2]}"
-    return ".".join(stated.split(".")[:2]) if stated else None
+    return minor_version(stated) or None
 
 
 def _latest_day(text: str) -> datetime.date | None:

@@ -152,18 +152,20 @@ def _is_a_repr(call: ast.Call) -> bool:
     return bool(is_value) or (name[:1].isupper() and "." not in name and not has_names)
 
 
-def _error_line(source: str) -> int | None:
+def _tree_or_error_line(source: str) -> ast.Module | int:
     with warnings.catch_warnings(action="ignore"):
         try:
-            ast.parse(source)
+            return ast.parse(source)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             return getattr(error, "lineno", None) or sys.maxsize
-    return None
+
+
+def _error_line(source: str) -> int | None:
+    return found if isinstance(found := _tree_or_error_line(source), int) else None
 
 
 def _parsed(source: str) -> ast.Module | None:
-    with warnings.catch_warnings(action="ignore"):
-        return None if _error_line(source) else ast.parse(source)
+    return None if isinstance(found := _tree_or_error_line(source), int) else found
 
 
 def _implied_imports(tree: ast.Module | None) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from recrash.model.history import History, Point, RunSummary, SignatureHistory, Trend
 from recrash.model.repro import Verdict
-from recrash.model.text import counted, duration_text, one_line, printable, size_text
+from recrash.model.text import counted, duration_text, first_few, one_line, printable, size_text
 from recrash.report.table import plain_table
 from recrash.report.usage import BARS
 from recrash.report.words import local_time
@@ -32,16 +32,10 @@ def _overview(history: History) -> Iterator[str]:
 
 
 def _details(history: History) -> Iterator[str]:
-    headers: tuple[str, ...] = (
-        "run",
-        "started",
-        "verdict",
-        "failed",
-        "rate (95%)",
-        "time",
-        "memory",
+    headers = (
+        *("run", "started", "verdict", "failed", "rate (95%)"),
+        *("time", "memory", "change", "signatures"),
     )
-    headers += ("change", "signatures")
     of_signature = any(signature.id == history.subject for signature in history.signatures)
     for title, trend in zip(_titles(history.repros), history.repros, strict=True):
         rows = [_row(point, of_signature) for point in trend.points]
@@ -152,8 +146,7 @@ def _signatures(signatures: Sequence[SignatureHistory]) -> str:
 
 
 def _named(repros: Sequence[str]) -> str:
-    more = f" and {len(repros) - _MOST_NAMED} more" if len(repros) > _MOST_NAMED else ""
-    return ", ".join(repros[:_MOST_NAMED]) + more
+    return first_few(repros, _MOST_NAMED)
 
 
 def _failed(counts: Point | RunSummary) -> str:

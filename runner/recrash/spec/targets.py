@@ -28,7 +28,7 @@ def load_repros(targets: Targets, config: Config) -> list[Repro]:
     if not targets.paths and not targets.command:
         raise BadInput("nothing to run", "Name a YAML file, a folder, a script, or -- COMMAND.")
     found = [repro for typed in targets.paths for repro in _from_path(typed, config)]
-    if targets.paths and all(typed.lower().endswith(".py") for typed in targets.paths):
+    if targets.are_scripts:
         found = [_with_arguments(repro, targets.command) for repro in found]
     elif targets.command:
         found.append(_from_command(targets.command, config))

@@ -17,6 +17,7 @@ from recrash.model.stored import Comparison, Provenance, Request, Role, RunStatu
 from recrash.model.version import __version__
 from recrash.store import liveness
 from recrash.store.database import Database, dumps
+from recrash.store.reclassify import keep_old_id
 from recrash.store.suites import add_up_tests
 
 # The fields of an attempt that differ every time. The others are blobs, which are mostly shared.
@@ -170,8 +171,6 @@ class Recorder:
             )
             db.rows(f"DELETE FROM counts {ours}", series, old)
             db.rows(f"UPDATE attempts SET signature = ?3 {ours}", *values[:3])
-            from recrash.store.reclassify import keep_old_id
-
             keep_old_id(db, old, new, self._rules_version)
 
     def add_up_tests(self, series: int) -> None:

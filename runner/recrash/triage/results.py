@@ -80,7 +80,8 @@ def _repro_result(
     notes += forgotten_files(repro, signatures)
     notes += text_like_a_pattern(repro, signatures)
     is_measured = series.role is Role.MEASUREMENT
-    first = reader.attempt_ids(series.id, limit=_OUTPUTS_COMPARED) if is_measured else []
+    wanted = 1 if series.failures or repro.result else _OUTPUTS_COMPARED
+    first = reader.attempt_ids(series.id, limit=wanted) if is_measured else []
     passed = [reader.attempt(each).attempt for each in first]
     return ReproResult(
         name=series.name,
@@ -111,7 +112,7 @@ def _repro_result(
         results=comparison.results,
         peak_memory=comparison.peak_memory,
         usage=passed[0].usage if passed else (),
-        varying_number=None if series.failures or repro.result else _varying_number(passed),
+        varying_number=_varying_number(passed),
     )
 
 

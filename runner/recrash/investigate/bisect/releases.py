@@ -13,7 +13,7 @@ from recrash.envs.interpreters import active_environment
 from recrash.investigate.bisect.history import Candidate, Line
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.repro import Repro
-from recrash.model.text import one_line
+from recrash.model.text import minor_version, one_line
 
 LATEST = "latest"
 
@@ -26,11 +26,7 @@ class Releases:
         self._undated: list[str] = []
         known = releases(package)
         self._known = {release.version: release for release in known}
-        self._active = (
-            ".".join((active_environment().version or "").split(".")[:2])
-            if not repro.python
-            else None
-        )
+        self._active = minor_version(active_environment().version) if not repro.python else None
         ends = [_place_of(version, known, package) for version in (good, bad)]
         if ends[0] == ends[1]:
             raise BadInput("--good and --bad are the same release", "Name two that differ.")
@@ -111,9 +107,7 @@ class Releases:
         """What else differs between the two releases, or lies between them."""
         if self._name == "python":
             return
-        pythons = [
-            ".".join((arm.prepared.environment.version or "").split(".")[:2]) for arm in arms
-        ]
+        pythons = [minor_version(arm.prepared.environment.version) for arm in arms]
         if pythons[0] != pythons[1]:
             yield f"Python changed with it, for want of wheels: {' → '.join(pythons)}."
         low, high = sorted(Version((arm.repro.variant or "").rpartition("=")[2]) for arm in arms)
@@ -138,7 +132,7 @@ def _requirement_for(text: str, name: str) -> Requirement | None:
 
 def _place_of(typed: str, known: Sequence[Release], package: str) -> int:
     versions = [Version(release.version) for release in known]
-    if typed == LATEST and (current := [n for n, each in enumerate(known) if _is_current(each)]):
+    if typed == LATEST and (current := [n for n, each in enumerate(known) if each.is_current]):
         return current[-1]
     try:
         return versions.index(Version(typed))
@@ -151,14 +145,10 @@ def _place_of(typed: str, known: Sequence[Release], package: str) -> int:
     raise BadInput(problem, f"Some that it has: {', '.join(map(str, near))}.")
 
 
-def _is_current(release: Release) -> bool:
-    return not (release.yanked or release.prerelease)
-
-
 def earlier_releases(package: str, bad: str) -> list[str]:
     """Where to look for one without the failure: 1, 2, 4 and so on before the bad one."""
     known = releases(package)
-    before = [r for r in known[: _place_of(bad, known, package)] if _is_current(r)][::-1]
+    before = [r for r in known[: _place_of(bad, known, package)] if r.is_current][::-1]
     installable = [each for each in before if each.pythons] or before
     places = {2**n - 1 for n in range(len(installable).bit_length())} | {len(installable) - 1}
     return [installable[place].version for place in sorted(places) if installable]

@@ -8,6 +8,7 @@ from recrash.investigate.bisect.history import Candidate, Line
 from recrash.model.errors import BadInput
 from recrash.model.job import Environment
 from recrash.model.repro import Repro
+from recrash.model.text import minor_version
 
 
 class Upgrades:
@@ -16,7 +17,7 @@ class Upgrades:
     package: str | None = None
 
     def __init__(self, repro: Repro, good: Environment, bad: Environment) -> None:
-        self._repro = replace(repro, python=".".join((bad.version or "").split(".")[:2]) or None)
+        self._repro = replace(repro, python=minor_version(bad.version) or None)
         old, new = good.packages, bad.packages
         # What was added comes first and what was dropped stays, so that nothing needed is missing.
         changed = [name for name in sorted(new) if name in old and old[name] != new[name]]

@@ -20,7 +20,7 @@ from recrash.model.crash import Kind, Signature
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.minimization import Measured
 from recrash.model.repro import FactorSetting, Repro
-from recrash.model.text import counted
+from recrash.model.text import counted, minor_version
 from recrash.stats.decay import Standard, reference_rate
 from recrash.stats.intervals import anytime_interval, attempts_to_rule_out
 from recrash.workspace.folders import remove_tree
@@ -368,7 +368,7 @@ class DraftTester:
         """Without its last package, a repro would fall back on whatever is installed here."""
         lost_all = self._subject.repro.packages and not (repro.packages or repro.requirements)
         if lost_all and self.python and (not repro.python or "/" in repro.python):
-            return replace(repro, python=".".join(self.python.split(".")[:2]))
+            return replace(repro, python=minor_version(self.python))
         return repro
 
     def _limited(self, repro: Repro) -> Repro:
