@@ -100,7 +100,8 @@ def test_a_real_flake_goes_on_in_parallel_once_it_has_failed_alone(recrash, writ
         None,
         [],
     )
-    assert recrash.json("show", 30)["attempt"]["overlapped"]
+    # Not the last, which has no company if the two before it end together.
+    assert recrash.json("show", 29)["attempt"]["overlapped"]
 
 
 def test_compare_does_not_count_the_clash(recrash, write, port):
