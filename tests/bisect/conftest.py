@@ -25,6 +25,7 @@ class Repo:
 
     def git(self, *args):
         settings = ("user.name=test", "user.email=test@example.invalid", "commit.gpgsign=false")
+        settings += ("maintenance.auto=false",)  # it goes on after a commit, and holds a lock file
         command = ["git", *(word for each in settings for word in ("-c", each)), *args]
         return subprocess.check_output(command, cwd=self.folder, text=True).strip()
 

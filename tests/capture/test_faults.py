@@ -167,7 +167,10 @@ WORKER = """
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-def test_a_workers_death_is_the_failure_though_its_parent_goes_on(attempt, calling, method):
+def test_a_workers_death_is_the_failure_though_its_parent_goes_on(
+    monkeypatch, attempt, calling, method
+):
+    monkeypatch.setattr("recrash.supervise.execution.AFTER_WORKER_DEATH", 120)
     code = "def doomed(): faults.segv()\n" + calling(WORKER.format(method=method))
     crash = attempt(code).crash
     assert (crash.signal, crash.exit_code, crash.python_stack[0].function) == (

@@ -49,7 +49,9 @@ def test_every_attempt_is_made_once_in_an_unpinned_interpreter(
     path = repro(
         "many",
         "note(hash('x'), os.environ.get('OMP_NUM_THREADS'), open('made.txt').read(), os.getcwd())",
-        'files: [data]\nsetup: cp data/words.txt made.txt; echo $MACHINE setup >> "$LEDGER"',
+        'files: [data]\nsetup: cp data/words.txt made.txt; echo $MACHINE setup >> "$LEDGER";'
+        # Or one machine could make every attempt before the other is ready.
+        ' until grep -q big "$LEDGER" && grep -q small "$LEDGER"; do sleep 0.05; done',
     )
     (result,) = recrash.json("run", path, "-n", 60, "--scheduler", cluster.address, code=0)[
         "repros"

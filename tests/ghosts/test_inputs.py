@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -69,7 +70,10 @@ def test_explain_names_the_bad_row_by_its_line(recrash, write, prices):
 
 def test_no_file_is_named_where_any_would_do(recrash, write, data):
     write("job.py", "import glob\nfor p in glob.glob('data/*/*'):\n    assert not open(p).read()")
-    assert not recrash.json("explain", "job.py", "-n", 4, "--budget", "2s", code=0)["causes"]
+    # On a busy machine, the first budget may end before any attempt does.
+    flags = ("explain", "job.py", "-n", 4, "--format", "json", "--budget")
+    tries = (recrash(*flags, budget) for budget in ("2s", "20s"))
+    assert not json.loads(next(done for done in tries if not done.returncode).stdout)["causes"]
 
 
 @pytest.mark.parametrize("source", [LOADER, LISTED])

@@ -39,6 +39,8 @@ def wait_for_input(batch=12):
 os.wait() if os.fork() else wait_for_input()
 """
     with running(source) as process:
+        family = [parent := psutil.Process(process.pid), *parent.children()]
+        wait_until(lambda: all(each.status() == psutil.STATUS_SLEEPING for each in family))
         seen = recrash.json("attach", process.pid, "--locals", code=0)
         assert process.communicate("it\n")[0] == "got it\n"
     assert (seen["state"], len({thread["pid"] for thread in seen["threads"]})) == ("stuck", 2)
@@ -52,6 +54,7 @@ def test_a_busy_process_is_moving_and_a_stopped_one_stays_so(recrash):
     with running("def spin():\n    print()\n    while True: pass\nspin()") as process:
         assert " is moving: " in recrash("attach", process.pid).stdout
         psutil.Process(process.pid).suspend()
+        wait_until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
         assert recrash.json("attach", process.pid)["state"] == "stopped"
         wait_until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
     assert "no such process" in recrash("attach", process.pid).stderr

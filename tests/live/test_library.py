@@ -6,12 +6,16 @@ def test_each_command_is_a_silent_function_whose_result_displays(recrash, write)
     write("bad.py", "import sys\nunused = 1\nassert sys.argv[1:] != ['--epochs', '<2>']")
     write("good.py", "pass")
     source = """
-        import recrash
+        import contextlib, recrash
         arguments = {"command": ["--epochs", "<2>"], "attempts": 8}
+        def explained():
+            for budget in (1, 4, 60):  # on a busy machine, one may end before any attempt does
+                with contextlib.suppress(recrash.CannotRun):
+                    return recrash.explain("bad.py", budget=budget, **arguments)
         results = [
             recrash.run("bad.py", **arguments),
             recrash.classify(text="Segmentation fault (core dumped)"),
-            recrash.explain("bad.py", budget=1.5, **arguments),
+            explained(),
             recrash.compare("bad.py", "good.py", **arguments),
             recrash.minimize("bad.py", output="small.py", command=["--epochs", "<2>"]),
             recrash.history(),

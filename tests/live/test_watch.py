@@ -187,7 +187,9 @@ def test_a_job_with_a_storm_of_signals_gets_them_all_and_its_crash_is_still_name
 def test_a_terminal_stays_a_terminal(recrash, write):
     source = """
         import os, signal, sys, time
-        signal.signal(signal.SIGWINCH, lambda *_: print("width", os.get_terminal_size().columns))
+        def resized(*_):  # not with print, which it may have interrupted
+            os.write(1, b"width %d\\n" % os.get_terminal_size().columns)
+        signal.signal(signal.SIGWINCH, resized)
         print("ttys", [os.isatty(n) for n in range(3)], os.get_terminal_size().columns)
         import pdb; pdb.Pdb(nosigint=True).set_trace()
         try:

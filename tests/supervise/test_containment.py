@@ -21,6 +21,7 @@ if not os.fork():
         open(os.environ["ESCAPED"], "w").close()
         time.sleep(600)
     os._exit(0)
+os.wait()
 while not os.path.exists(os.environ["ESCAPED"]): time.sleep(0.01)
 """
 traced_or_not = pytest.mark.parametrize("capture", ["auto", "output"])

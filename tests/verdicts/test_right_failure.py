@@ -37,7 +37,9 @@ def test_a_script_can_lead_a_process_group(run, form):
 
 STOPS_A_CHILD = """
 import os, signal, subprocess, sys, psutil
-code = "import os, time; print(flush=True); input(); time.sleep(1); {}"
+code = '''import os, time; print(flush=True); input()
+while open("/proc/self/status").read().split("TracerPid:")[1].split()[0] == "0": time.sleep(0.01)
+{}'''
 child = subprocess.Popen([sys.executable, "-c", code], stdin=-1, stdout=-1)
 child.stdout.readline()
 child.send_signal(signal.SIGSTOP)
@@ -159,8 +161,9 @@ def test_a_native_threads_death_gives_the_python_line_that_waited(failure):
     import ctypes
     def wait():
         libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+        join = libc.pthread_join  # now, since looking it up runs Python code
         libc.pthread_create(ctypes.byref(thread), None, libc.strlen, None)
-        libc.pthread_join(thread, None)
+        join(thread, None)
     wait()
     """
     assert failure(code)["crash"]["python_stack"][0]["function"] == "wait"

@@ -34,8 +34,9 @@ class StandardInput:
 
     def _read_pipe(self, pipe: os.stat_result) -> None:
         content = bytearray()
-        while _has_more(_SECONDS_FOR_A_CALLER) or (
-            _is_a_programs_output(pipe) and _has_more(_SECONDS_FOR_A_PIPELINE)
+        # The writer may end while it is looked for, so the pipe is asked again in any case.
+        while _has_more(_SECONDS_FOR_A_CALLER) or _has_more(
+            _SECONDS_FOR_A_PIPELINE if _is_a_programs_output(pipe) else 0
         ):
             if not (chunk := os.read(0, _PIPE_BYTES)):
                 _put_back(content)

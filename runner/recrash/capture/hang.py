@@ -66,7 +66,8 @@ def capture_hang(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stacks |
     _measure_cpu(threads, run_on)
     stuck = choose_thread(list(threads.values()))
     if not stuck.busy:
-        return stacks_of(threads.values(), stuck, *common_stacks(_asleep(stuck.samples)))
+        stuck.samples = _asleep(stuck.samples)
+        return stacks_of(threads.values(), stuck, *common_stacks(stuck.samples))
     activations = _common_python(stuck.samples)
     loop = _outermost_moving(tracer, stuck, activations, run_on)
     if loop is not None:

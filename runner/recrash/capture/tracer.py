@@ -48,6 +48,7 @@ class Tracer:
         """
         self._is_a_guest = is_a_guest
         self.resting: dict[int, float] = {}  # threads that get too many signals, and since when
+        self.before_rest: Callable[[int], None] = lambda _: None  # while it is still stopped
         self._signals = (0.0, 0)  # when they began to be counted, and how many have come
         self._on_death, self._on_exit, self._has_last_words = on_death, on_exit, has_last_words
         self._wants_variables = wants_variables
@@ -69,6 +70,7 @@ class Tracer:
             return
         if event == 0 and number not in FAULTS and self._is_a_guest and self._are_too_many():
             self.resting[tid] = time.monotonic()
+            self.before_rest(tid)
             ptrace.detach(tid, number)
             return
         if event == ptrace.EVENT_EXIT:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 
 from recrash.capture import ptrace
-from recrash.system import MAXRSS_UNIT, libc, read_proc, system
+from recrash.system import MAXRSS_UNIT, libc, read_proc, status_field, system
 
 PR_SET_CHILD_SUBREAPER = 36
 KILL_SECONDS = 10.0  # a process stuck in the kernel cannot be waited for
@@ -67,6 +67,10 @@ def name_if_running(pid: int) -> str | None:
         return None if ended else process.name()
     except psutil.Error:
         return None
+
+
+def is_runnable(pid: int) -> bool:
+    return status_field(read_proc(f"{pid}/status"), b"State") in (b"R", b"D")
 
 
 def is_stopped(pid: int) -> bool:

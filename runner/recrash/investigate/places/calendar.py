@@ -2,6 +2,7 @@
 
 from calendar import day_name, isleap, month_name, monthrange
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from random import Random
 from typing import TypeVar
@@ -41,7 +42,22 @@ EDGES: tuple[Settings, ...] = (
 )
 _FIRST_DAY, _DAYS_TRIED = date(2024, 1, 1), 16 * 365
 _CHECKS = 4  # on each side of a condition
+_ON_AN_EDGE = 900_000  # microseconds
 _ANY = ""
+
+
+def away_from_edges(observed: Observations, finding: Finding) -> Finding:
+    """With noon as its moment, if that fails too. A slow attempt may be over an edge too soon."""
+    failing = datetime.fromisoformat(str(finding.provoking.setting))
+    if failing.microsecond < _ON_AN_EDGE:
+        return finding
+    noon = replace(finding.provoking, setting=CLOCK.read(f"{failing.date()}T{_NOON}"))
+    observed.attempt([finding.settings(noon)] * 2)
+    return (
+        replace(finding, provoking=noon)
+        if observed.tally(finding.settings(noon)).failures > 1
+        else finding
+    )
 
 
 def condition_of(observed: Observations, finding: Finding) -> str | None:
@@ -66,7 +82,7 @@ def condition_of(observed: Observations, finding: Finding) -> str | None:
         return None
     edges = ("00:00:00", "10:20:30", "10:20:30.998", "10:20:59.998", "10:59:59.998", _LAST_INSTANT)
     # An instant before an edge may be over it by the time that it is read.
-    is_on_an_edge = not 0 < failing.microsecond < 900_000
+    is_on_an_edge = not 0 < failing.microsecond < _ON_AN_EDGE
     at = _fitted(
         dict(_conditions_on_times()),
         failing.time(),

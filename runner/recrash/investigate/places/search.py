@@ -8,7 +8,7 @@ from recrash.factors import CLOCK, PAUSE
 from recrash.investigate.explain import RealSampler, Search
 from recrash.investigate.explain.observations import key
 from recrash.investigate.explain.sampler import Probe
-from recrash.investigate.places.calendar import EDGES, condition_of
+from recrash.investigate.places.calendar import EDGES, away_from_edges, condition_of
 from recrash.investigate.places.race import Race, RaceSearch
 from recrash.investigate.places.splits import Located, SplitSearch
 from recrash.model.attempt import Place, Sighting
@@ -90,6 +90,7 @@ class PlaceSearch:
                 continue
             if finding.factor is CLOCK:
                 self._sampler.say("finding out on which dates it fails")
+                finding = away_from_edges(self._search.observed, finding)
                 self._condition = condition_of(self._search.observed, finding)
             if finding.factor.site:
                 search = SplitSearch(self._search, self._sampler, finding)

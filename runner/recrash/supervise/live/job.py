@@ -61,6 +61,7 @@ class _GuestObserver(PtraceObserver):
         super().__init__([steps], memory, is_a_guest=True)
         self._cores: CoreFiles | None = None
         self._may_dump: set[int] = set()
+        self._tracer.before_rest = self._before_rest
 
     def _seize(self, pid: int) -> None:
         try:
@@ -69,11 +70,10 @@ class _GuestObserver(PtraceObserver):
             self.shortfall = str(refusal)
             self._allow_a_core(pid)
 
-    def before_waiting(self) -> float:
-        for tid in self._tracer.resting.keys() - self._may_dump:
+    def _before_rest(self, tid: int) -> None:
+        if tid not in self._may_dump:
             self.shortfall = self.fallback = "it got too many signals to be traced all the time"
             self._allow_a_core(tid)
-        return super().before_waiting()
 
     def _allow_a_core(self, pid: int) -> None:
         """If the user has asked for core files, they stay the user's."""

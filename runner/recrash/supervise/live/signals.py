@@ -56,13 +56,16 @@ class Signals:
         return bool(self._pending or self._stop)
 
     def pass_on(self, pid: int) -> None:
+        now = time.monotonic()
+        # Asked before reading: once it sleeps again, it has said all that it got.
+        is_late = self._pending and tree.is_runnable(self.witness.pid)
         with contextlib.suppress(BlockingIOError):
             self._to_all.update(map(int, os.read(self._said, 4096).split()))
         for entry in list(self._pending):
             came, number = entry
             if self._to_all[number]:
                 self._to_all[number] = 0
-            elif time.monotonic() - came > _WITNESS_SECONDS:
+            elif now - came > _WITNESS_SECONDS and not is_late:
                 tree.kill([pid], number)
             else:
                 continue
