@@ -4,7 +4,7 @@ import pytest
 
 from recrash.model.attempt import Outcome
 from recrash.model.repro import Step
-from recrash.supervise import warm as warm_module
+from recrash.supervise import parent
 from recrash.supervise.preload import Imports, find_imports
 from supervising import functions, linux_only
 
@@ -14,7 +14,7 @@ pytestmark = linux_only
 @pytest.fixture
 def warm(attempt, write, tmp_path, monkeypatch):
     """Warm attempts that can import `heavy`, which logs each import. Parents are never replaced."""
-    monkeypatch.setattr(warm_module, "SERVICE_PER_START", 10**9)
+    monkeypatch.setattr(parent, "SERVICE_PER_START", 10**9)
     log = write("imports", "")
     write(
         "site/heavy.py",
@@ -74,7 +74,7 @@ def test_a_fork_is_captured_and_contained(warm, capture):
 
 
 def test_a_replaced_parent_brings_a_new_hash_seed_which_is_the_one_recorded(attempt, monkeypatch):
-    monkeypatch.setattr(warm_module, "SERVICE_PER_START", 0)
+    monkeypatch.setattr(parent, "SERVICE_PER_START", 0)
     first, second = (attempt("print(hash('x'))", warm=True, seed=seed) for seed in (1, 2))
     assert first.output != second.output
     pinned = attempt("print(hash('x'))", env={"PYTHONHASHSEED": str(second.hash_seed)})

@@ -14,11 +14,17 @@ _FIRST, _WRAPPER = {"tryfirst": True}, {"hookwrapper": True}  # what pytest.hook
 
 class Order:
     def __init__(self, journal: Any, tools: Any, asked: dict[str, Any]) -> None:
-        self._journal = journal
-        self._tests = [entry for entry in asked["order"] if not entry.startswith(_IMPORT)]
-        self._imported = [e[len(_IMPORT) :] for e in asked["order"] if e.startswith(_IMPORT)]
+        self._journal, self._tools = journal, tools
         self._items: dict[str, Any] = {}
-        probe = asked.get("probe")
+        self._forks = asked["serves"] and tools.load("pytest_forks")
+        self._parent = self._forks and self._forks.Parent(journal, tools, asked["serves"])
+        self._take(asked)
+
+    def _take(self, asked: dict[str, Any]) -> None:
+        self._tests = [entry for entry in asked["order"] if not entry.startswith(_IMPORT)]
+        self._files, self._ends_on, probe = asked["files"], asked["ends_on"], asked["probe"]
+        self._imported = [e[len(_IMPORT) :] for e in asked["order"] if e.startswith(_IMPORT)]
+        journal, tools = self._journal, self._tools
         self._probe = probe and tools.load("state_probe").Probe(journal, tools, *probe)
 
     def pytest_configure(self, config: Any) -> None:
@@ -31,13 +37,10 @@ class Order:
     vars(pytest_configure)["pytest_impl"] = _FIRST
 
     def pytest_collection(self, session: Any) -> None:
-        files = dict.fromkeys([*self._imported, *(t.partition("::")[0] for t in self._tests)])
-        paths = [os.path.join(str(session.config.rootdir), file) for file in files]
+        paths = {file: os.path.join(str(session.config.rootdir), file) for file in self._files}
         # Tests that --pyargs finds outside the root have ids that are no paths.
-        if self._tests and os.path.isfile(
-            paths[list(files).index(self._tests[-1].partition("::")[0])]
-        ):
-            session.config.args[:] = filter(os.path.isfile, paths)
+        if self._tests and os.path.isfile(paths[self._tests[-1].partition("::")[0]]):
+            session.config.args[:] = filter(os.path.isfile, paths.values())
 
     vars(pytest_collection)["pytest_impl"] = _FIRST
 
@@ -64,6 +67,21 @@ class Order:
     def pytest_runtestloop(self, session: Any) -> bool | None:
         if session.config.option.collectonly:
             return None
+        if not self._parent:
+            self._run_all(session)
+            return True
+        asked = self._parent.serve()
+        if asked:
+            try:
+                self._take(asked)
+                self._run_all(session)
+            finally:
+                self._forks.end_fork(session)
+        return True
+
+    vars(pytest_runtestloop)["pytest_impl"] = _FIRST
+
+    def _run_all(self, session: Any) -> None:
         missing = [test for test in self._tests if test not in self._items]
         if missing:
             self._journal.write("tests missing", missing, None, None)
@@ -73,11 +91,19 @@ class Order:
             following: Any = items[number] if number < len(items) else None
             if self._probe and len(items) > 1 and number in (1, len(items)):
                 (self._probe.begin if number == 1 else self._probe.end)()
+            failures = session.testsfailed
             # With itself as the next item, pytest would not tear its fixtures down.
             _run(item, item.parent if following is item else following)
-        return True
+            outcome = "failed" if session.testsfailed > failures else "passed"
+            if item is items[-1] and outcome == self._ends_on:
+                _tear_down(session)
+                return
 
-    vars(pytest_runtestloop)["pytest_impl"] = _FIRST
+
+def _tear_down(session: Any) -> None:
+    """The fixtures that were kept for the next test."""
+    state = session._setupstate
+    state.teardown_all() if hasattr(state, "teardown_all") else state.teardown_exact(None)
 
 
 def _run(item: Any, following: Any) -> None:

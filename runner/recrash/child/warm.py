@@ -1,7 +1,6 @@
 """A warm parent: imports the heavy modules once, then forks for each step that it is sent.
 
-Its arguments are the descriptors of its requests and of its answers, each marshalled, and of a
-socket that brings each fork its output and its gate.
+Its arguments are the three descriptors that forking.py describes.
 """
 
 from __future__ import annotations
@@ -14,9 +13,6 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-# These register handlers that make a fork sound, although they stay alive in the parent.
-FORK_SAFE_THREADS = ("jemalloc_bg_thd",)
 
 
 def load_helper() -> Any:
@@ -40,66 +36,7 @@ def preload(order: dict[str, Any]) -> str | None:
     del sys.path[: len(order["path"])]
     sys.stdout.flush()
     sys.stderr.flush()
-    threads = _threads_that_outlast_a_fork()
-    if threads:
-        return f"its imports left threads running ({', '.join(threads)}), which a fork would lack"
     return None
-
-
-def _threads_that_outlast_a_fork() -> list[str]:
-    """OpenBLAS, for one, stops its threads before a fork and starts them again on demand."""
-    import time
-
-    pid = os.fork()
-    if pid == 0:
-        os._exit(0)
-    os.waitpid(pid, 0)
-    for _ in range(20):  # a thread is listed for a moment after it has been joined
-        names = {_thread_name(tid) for tid in os.listdir("/proc/self/task")} - {None}
-        others = sorted(name for name in names if name and name not in FORK_SAFE_THREADS)
-        if not others:
-            break
-        time.sleep(0.01)
-    return others
-
-
-def _thread_name(tid: str) -> str | None:
-    try:
-        with open(f"/proc/self/task/{tid}/comm", errors="replace") as file:
-            return None if int(tid) == os.getpid() else file.read().strip()
-    except OSError:
-        return None
-
-
-def receive_descriptors(descriptor: int) -> list[int]:
-    was_loaded = "_socket" in sys.modules
-    low_level = __import__("_socket")
-    if not was_loaded:
-        del sys.modules["_socket"]
-    channel = low_level.socket(fileno=descriptor)
-    rights = channel.recvmsg(1, low_level.CMSG_SPACE(8))[1][0][2]
-    channel.detach()
-    return list(memoryview(rights).cast("i"))
-
-
-def serve(requests: Any, answers: Any, descriptors: int) -> dict[str, Any]:
-    """Returns only in a fork, with its request. Forking twice makes that the watcher's child."""
-    while True:
-        request: dict[str, Any] = marshal.load(requests)
-        output, gate = receive_descriptors(descriptors)
-        middle = os.fork()
-        if middle == 0:
-            pid = os.fork()
-            if pid == 0:
-                request["gate"] = (gate, os.fstat(gate).st_ino)
-                _take_output(output)
-                os.close(descriptors)
-                return request
-            marshal.dump(pid, answers)
-            os._exit(0)
-        os.close(output)
-        os.close(gate)
-        marshal.dump(os.waitpid(middle, 0)[1], answers)
 
 
 def _take_output(output: int) -> None:
@@ -110,7 +47,7 @@ def _take_output(output: int) -> None:
 
 def become(request: dict[str, Any]) -> None:
     """Makes this fork look as a new interpreter would, given the step's command line."""
-    os.setpgid(0, 0)
+    _take_output(request["output"])
     with open(request["stdin"], "rb") as stdin:
         os.dup2(stdin.fileno(), 0)
     before, cwd = request["parents_cwd"], request["cwd"]
@@ -124,11 +61,6 @@ def become(request: dict[str, Any]) -> None:
     if "multiprocessing.process" in sys.modules:
         sys.modules["__mp_main__"] = main
         vars(sys.modules["multiprocessing.process"])["ORIGINAL_DIR"] = cwd
-    # `random` reseeds itself at a fork, and TensorFlow draws its seed at its first operation.
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed()
-    if "torch.random" in sys.modules:
-        sys.modules["torch.random"].default_generator.seed()
 
 
 def run(request: dict[str, Any], script: str | None, helper: Any) -> None:
@@ -158,15 +90,17 @@ def die(error: BaseException, journal: Any) -> None:
 
 def main() -> None:
     helper = load_helper()
+    forking = helper.load("forking")
     with open(int(sys.argv[1]), "rb") as requests, open(int(sys.argv[2]), "wb", 0) as answers:
         order, descriptors = marshal.load(requests), int(sys.argv[3])
         sys.argv[:] = order["argv"]
-        refusal = preload(order)
+        refusal = preload(order) or forking.refusal_for_threads()
         _take_output(os.open(os.devnull, os.O_WRONLY))
         gc.freeze()  # or each fork's collections would copy every page
         marshal.dump(refusal, answers)
-        request = serve(requests, answers, descriptors)
+        request = forking.serve(requests, answers, descriptors)
     become(request)
+    forking.reseed()
     settings = dict(helper.read_settings(request["journal"]), gate=request["gate"])
     journal = helper.watch(request["journal"])
     helper.begin(settings, journal)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from random import Random
 
-from recrash.model.repro import IMPORT_ENTRY, FactorSetting
+from recrash.model.order import IMPORT_ENTRY
+from recrash.model.repro import FactorSetting
 
 Reader = Callable[[str], FactorSetting | None]
 

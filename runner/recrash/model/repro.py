@@ -10,7 +10,7 @@ from recrash.model.crash import Crash, Evidence
 from recrash.model.outputs import ResultRule
 
 FactorSetting = str | int | float | bool | tuple[str, ...]  # a tuple lists sites
-IMPORT_ENTRY = "import "  # starts an entry of `test_order` that names a file, and no test
+
 _WRAPPERS = frozenset(("env", "nice", "taskset", "timeout", "uv", "xvfb-run"))
 PLACEHOLDER = "# The report has no Python code block. Put the code that fails here.\n"
 RECIPE_SUFFIX = "-recipe"  # a recipe is named after the repro that it came from

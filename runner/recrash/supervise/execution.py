@@ -143,7 +143,8 @@ class Execution:
         attempt = with_missed_pauses(attempt, self._job.surroundings, steps.pauses())
         if not (test := self._repro.test):
             return attempt
-        times = self._job.surroundings.test_order.count(test)
+        asked = self._job.surroundings
+        times = 1 if asked.order_ends_on else asked.test_order.count(test)
         return decided_by(test, attempt, steps.journal().missing_tests, times)
 
     def _own_modules(self, steps: Steps) -> tuple[str, ...]:
@@ -209,10 +210,16 @@ class Execution:
                     return bereaved, Stop(Kind.TIMEOUT, f"still running {waited} later")
                 if self._interrupted:
                     return stuck, Stop(Kind.TIMEOUT, "interrupted")
-                if now >= timeout:
-                    waited = duration_text(self._repro.timeout or 0)
+                if limit_passed := self._limit_passed(stuck, now >= timeout):
+                    waited = duration_text(limit_passed)
                     return stuck, Stop(Kind.TIMEOUT, f"still running after {waited}")
         return self._copies[0], None
+
+    def _limit_passed(self, steps: Steps, has_timed_out: bool) -> float | None:
+        if has_timed_out:
+            return self._repro.timeout
+        limit = self._job.surroundings.test_limit
+        return limit if limit and steps.seconds_without_news() >= limit else None
 
     def _measure(self) -> None:
         pids = self._containment.processes()

@@ -9,6 +9,7 @@ from dataclasses import astuple, dataclass, field, replace
 from recrash.model.crash import PythonFrame
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job, Surroundings
+from recrash.model.order import files_of
 from recrash.model.repro import Step
 from recrash.supervise import guard
 from recrash.supervise.commands import as_python_step, starts_python
@@ -84,10 +85,23 @@ class Plan:
     keeps_locals: bool = False
     timeout: float | None = None
     as_it_is: bool = False
+    serves: tuple[int, ...] = ()  # the descriptors of a pytest that is to be a warm parent
+
+    @property
+    def tests(self) -> dict[str, object]:
+        """What the pytest plugins are told."""
+        asked, probe = self.surroundings, self.surroundings.state_probe
+        return {
+            "order": asked.test_order,
+            "files": files_of(asked.test_order),
+            "ends_on": asked.order_ends_on,
+            "survey": asked.lists_suite,
+            "probe": probe and astuple(probe),
+            "serves": self.serves,
+        }
 
     def begin(self, gate: tuple[int, int] | None = None, watched: bool = True) -> Launch:
         """Starts the step's journal with these settings. It comes before the process starts."""
-        asked, probe = self.surroundings, self.surroundings.state_probe
         settings = {
             "hooks": dict(self.hooks),
             "watched": watched,
@@ -95,17 +109,13 @@ class Plan:
             "script": self.script,
             "import_from": self.import_from,
             "runs_pytest": self.runs_pytest,
-            "tests": {
-                "order": asked.test_order,
-                "survey": asked.lists_suite,
-                "probe": probe and astuple(probe),
-            },
+            "tests": self.tests,
             "heap_seed": self.heap_seed,
             "flushes_lines": not self.as_it_is,
             "locals": self.keeps_locals,
             "timeout": self.timeout,
             "began": time.monotonic(),
-            "lists_native_code": asked.watch_usage,
+            "lists_native_code": self.surroundings.watch_usage,
             "restore": dict(self.restore),
         }
         start_journal(self.journal, settings)

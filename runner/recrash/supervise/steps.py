@@ -61,6 +61,7 @@ class Steps:
         self._delays = draw_delays(job)
         self._starter = starter
         self._earlier: list[Journal] = []
+        self._news = (-1, 0.0)  # the journal's size, and since when
         # Of the current step:
         self.number = -1
         self.pid = 0
@@ -162,6 +163,12 @@ class Steps:
         if size != self._journal[0]:
             self._journal = size, read_journal(self.place.journal, self.pid)
         return self._journal[1]
+
+    def seconds_without_news(self) -> float:
+        """Since the journal was last seen to have grown."""
+        size, now = journal_size(self.place.journal), time.monotonic()
+        self._news = self._news if size == self._news[0] else (size, now)
+        return now - self._news[1]
 
     def loaded(self) -> set[str]:
         """The source files that its steps have loaded so far."""

@@ -17,11 +17,13 @@ from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
 from recrash.supervise import guard, launch, spawn, tree
+from recrash.supervise.collected import CollectedParent
 from recrash.supervise.edits import draw_delays
 from recrash.supervise.execution import Abandoned, Execution, Method, WatcherState
 from recrash.supervise.helper import copy_helper
 from recrash.supervise.observers import CannotTrace
-from recrash.supervise.warm import CannotFork, Parents
+from recrash.supervise.parent import CannotFork
+from recrash.supervise.warm import Parents
 from recrash.workspace.files import folders_of
 from recrash.workspace.folders import remove_tree
 from recrash.workspace.opened import ReadWatch
@@ -38,7 +40,7 @@ def serve(jobs: Connection, root: str) -> int:
     view = SlotView(root)
     try:
         watcher = _Watcher(jobs, root, view)
-        with contextlib.suppress(EOFError, Abandoned):
+        with contextlib.closing(watcher), contextlib.suppress(EOFError, Abandoned):
             job = Job(*jobs.recv())
             while True:
                 jobs.send(watcher.answer(job))
@@ -65,6 +67,7 @@ class _Watcher:
         )
         self._view = view
         self._parents = Parents(self._state)
+        self._collected = CollectedParent(self._state, view)
         self._numbers = itertools.count(1)
         self._untraceable: dict[str, str] = {}  # a repro's label -> why
 
@@ -73,7 +76,7 @@ class _Watcher:
         try:
             if job.surroundings.guard:
                 guard.library()
-            attempt = self._view.attempt(job, self._attempt_in)
+            attempt = self._warm_if_it_can_be(job)
         except CannotRun as error:
             attempt = Attempt(Outcome.ERROR, reason=str(error))
         except OSError as error:
@@ -91,6 +94,18 @@ class _Watcher:
         )
         return attempt, retiring or not os.path.isdir(self._state.helper)
 
+    def close(self) -> None:
+        self._collected.dismiss()
+
+    def _warm_if_it_can_be(self, job: Job) -> Attempt:
+        try:
+            self._collected.prepare(job)
+            return self._view.attempt(job, self._attempt_in)
+        except CannotFork as refusal:
+            attempt = self._warm_if_it_can_be(replace(job, warm=False))
+            note = f"made in a fresh interpreter, not a warm one: {refusal}"
+            return replace(attempt, notes=(*attempt.notes, note))
+
     def _attempt_in(self, job: Job, view: View) -> Attempt:
         job = launch.with_python_steps(job, self._state.inherited)
         method = Method(spawn.inheritance_for(job), restriction=view.restriction)
@@ -104,17 +119,12 @@ class _Watcher:
     def _attempt(self, job: Job, method: Method) -> Attempt:
         if job.surroundings.guard:
             return guard.on_both_sides(job, lambda each: self._capture(each, method))
-        if not job.warm:
-            return self._capture(job, method)
-        try:
-            return self._fork(job, method)
-        except CannotFork as refusal:
-            attempt = self._capture(job, method)
-            note = f"made in a fresh interpreter, not a warm one: {refusal}"
-            return replace(attempt, notes=(*attempt.notes, note))
+        return self._fork(job, method) if job.warm else self._capture(job, method)
 
     def _fork(self, job: Job, method: Method) -> Attempt:
-        parent, notes = self._parents.parent_for(job, method.restriction)
+        notes: tuple[str, ...] = ()
+        if not (parent := self._collected.parent):
+            parent, notes = self._parents.parent_for(job, method.restriction)
         try:
             attempt = self._capture(job, replace(method, spawn=parent.spawn))
         except CannotFork:

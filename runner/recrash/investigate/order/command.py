@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from recrash.investigate.order.hunts import file_of
 from recrash.investigate.order.runs import Order, Request, TestRuns
 from recrash.model.attempt import Suite
-from recrash.model.repro import IMPORT_ENTRY, Step
+from recrash.model.order import IMPORT_ENTRY, file_of
+from recrash.model.repro import Step
 
 # By the name of an option that shows that the plugin is there.
 _KEEP_THE_ORDER = {

@@ -12,7 +12,7 @@ from recrash.investigate.order.leak import Leak
 from recrash.investigate.order.search import OrderSearch
 from recrash.model.crash import Kind
 from recrash.model.explanation import Cause, Explanation, Recipe
-from recrash.model.repro import IMPORT_ENTRY
+from recrash.model.order import IMPORT_ENTRY
 from recrash.model.text import counted
 from recrash.stats.intervals import anytime_interval
 

@@ -8,11 +8,10 @@ from enum import StrEnum
 from recrash.factors import TEST_ORDER
 from recrash.investigate.explain.confirm import Comparer, Finding
 from recrash.investigate.explain.observations import Observations, share
-from recrash.investigate.order.hunts import file_of
 from recrash.investigate.order.runs import Order, TestRuns, is_timeout
 from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Attempt, Outcome, TestOutcome
-from recrash.model.repro import IMPORT_ENTRY
+from recrash.model.order import IMPORT_ENTRY, file_of
 from recrash.signature import Signer
 from recrash.stats.shift import Sample
 
@@ -109,8 +108,9 @@ class DependenceSearch:
 
     def try_after(self, earlier: Order) -> None:
         """For tests that were seen to change its outcome, or that changed another test's."""
-        if self.is_open and self._is_reproduced((*earlier, self.test), 2):
-            self._conclude(self._fewest(earlier, ()))
+        order = (*earlier, self.test)
+        if self.is_open and self.runs.with_forks(lambda: self._is_reproduced(order, 2)):
+            self.runs.forks_first(lambda: self._conclude(self._fewest(earlier, ())))
 
     def try_each(self, others: Order) -> None:
         """Finds a test that does it alone, even if the next would undo that."""
@@ -129,7 +129,7 @@ class DependenceSearch:
         self._look_again_alone()
         whole = (*self._imports, *earlier)
         if self.is_open and self._is_reproduced((*whole, self.test), _MOST_REPEATS):
-            self._conclude(self._fewest(whole, suspects))
+            self.runs.forks_first(lambda: self._conclude(self._fewest(whole, suspects)))
 
     def _look_again_alone(self) -> None:
         """It may be flaky by itself."""
@@ -149,10 +149,11 @@ class DependenceSearch:
         while len(tests) > 1:
             size = math.ceil(len(tests) / parts)
             split = [tests[start : start + size] for start in range(0, len(tests), size)]
-            order = tuple(test for part in split for test in (*part, self.test))
+            imports = self._imports if self.runs.runs.can_fork else ()  # so one parent serves all
+            order = (*imports, *(test for part in split for test in (*part, self.test)))
             places: list[int] = []
             for _ in range(tries):
-                seen = map(self._outcomes, self.runs.repeat(order, 1))
+                seen = map(self._outcomes, self.runs.until(self.other_outcome, order))
                 if places := [s.index(self.other_outcome) for s in seen if self.other_outcome in s]:
                     break
             if not places or places[0] >= len(split):
@@ -185,7 +186,9 @@ class DependenceSearch:
                 set(places).difference(imports), key=lambda n: (entries[n] not in suspects, -n)
             )
             sampler = _EarlierEntries(self.runs, entries, self.other_outcome)
-            kept = needed_subset(frozenset(places), [imports, tests], sampler, rates, _MOST_NEEDED)
+            # With the same imports, all are forks of one parent. Otherwise fewer are quicker.
+            groups = [tests, imports] if self.runs.is_forking else [imports, tests]
+            kept = needed_subset(frozenset(places), groups, sampler, rates, _MOST_NEEDED)
             entries = tuple(entries[n] for n in sorted(kept)) if kept else entries
             if len(entries) > 1 and not self._is_reproduced((*entries, self.test), _MOST_REPEATS):
                 return ()
@@ -202,17 +205,19 @@ class DependenceSearch:
                 entries = fewer
         return entries
 
-    def _conclude(self, earlier: Order) -> None:
+    def _conclude(self, earlier: Order) -> bool:
+        """Whether the search is over."""
         if share(self.runs.tally((*earlier, self.test), self.other_outcome)) < 1:
             self._look_again_alone()
         if not self.is_open:
-            return
+            return True
         is_brittle = self.other_outcome is Outcome.PASSED
         kind = DependenceKind.BRITTLE if is_brittle else DependenceKind.VICTIM
         is_confirmed = earlier and self._confirm(kind, earlier, (*earlier, self.test), (self.test,))
         twice = (*earlier, self.test, self.test)
         if is_confirmed and is_brittle and any(a.crash for a in self.runs.repeat(twice, 1)):
             self.try_twice(earlier)
+        return bool(is_confirmed)
 
     def _confirm(self, kind: DependenceKind, earlier: Order, order: Order, usual: Order) -> bool:
         high, low = (usual, order) if kind is DependenceKind.BRITTLE else (order, usual)

@@ -4,11 +4,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from random import Random
 
+from recrash.model.order import file_of
+
 _ALL_PAIRS_UP_TO = 24  # tests
-
-
-def file_of(test: str) -> str:
-    return test.partition("::")[0]
 
 
 def orders_for_any(tests: Sequence[str], random: Random) -> Iterator[list[str]]:

@@ -12,6 +12,7 @@ from recrash.investigate.order.runs import TestRuns
 from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Attempt, Outcome, Place
 from recrash.model.job import StateProbe
+from recrash.model.order import IMPORT_ENTRY
 from recrash.stats.shift import Sample, p_higher
 from recrash.workspace.paths import is_installed, is_within
 
@@ -42,16 +43,19 @@ class LeakSearch:
 
     def run(self) -> Leak:
         self._runs.say(f"finding what leaks into {self._runs.test}")
+        has_earlier_test = not self._order[-2].startswith(IMPORT_ENTRY)
+        return (self._runs.forks_first(self._find) if has_earlier_test else self._find()) or Leak()
+
+    def _find(self) -> Leak | None:
         listing = self._with_effect(StateProbe(self._files))
         changed = [change.name for change in listing.state_changes] if listing else []
         needed = self._needed(changed) if len(changed) > 1 else frozenset(changed)
         if not needed:
-            return Leak()
+            return None
         names = tuple(name for name in changed if name in needed)
-        tracing = StateProbe(self._files, traced=names)
-        if not self._is_confirmed(needed, tracing):
-            return Leak()
-        traced = self._with_effect(tracing)
+        traced = self._with_effect(StateProbe(self._files, traced=names))
+        if not self._is_confirmed(needed):
+            return None
         return Leak(names, self._places(traced, names) if traced else ())
 
     def tally(self, subset: frozenset[str]) -> Sample:
@@ -83,15 +87,13 @@ class LeakSearch:
                 return needed_subset(names, groups, self, rates, _MOST_NEEDED)
         return None
 
-    def _is_confirmed(self, names: frozenset[str], tracing: StateProbe) -> bool:
-        """On attempts that had no part in choosing the names. A traced one goes with the first."""
+    def _is_confirmed(self, names: frozenset[str]) -> bool:
+        """On fresh attempts, which had no part in choosing the names."""
         left, restoring = self._runs.tally(self._order, self._undone), self._restoring(names)
-        chosen_by = len(self._runs.made_with(self._order, restoring))
         made: list[Attempt] = []
         while len(made) < _MOST_TO_CONFIRM:
-            probes = [restoring] * 2 if made else [restoring] * 3 + [tracing]
-            batch = self._runs.run([(self._order, probe) for probe in probes])
-            made = self._runs.made_with(self._order, restoring)[chosen_by:]
+            batch = self._runs.run([(self._order, restoring)] * (2 if made else 3), fresh=True)
+            made += batch
             restored = Sample(sum(each.outcome is self._undone for each in made), len(made))
             if not batch or share(restored) < 0.8:
                 return False

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from recrash.campaign.arm import Arm
 from recrash.campaign.loop import Campaign
@@ -18,6 +19,7 @@ from recrash.model.job import StateProbe, Surroundings
 from recrash.model.repro import Repro, Step
 from recrash.stats.shift import Sample
 
+T = TypeVar("T")
 Order = tuple[str, ...]  # as in the factor `test_order`
 
 _SHORT = 8  # entries of an order that is worth a short time limit
@@ -28,9 +30,12 @@ class Request:
     order: Order = ()  # with none, the command chooses
     test: str | None = None  # whose outcome is the attempt's
     limit: float | None = None  # seconds; by default, ample for the order
+    test_limit: float | None = None  # seconds, for each test
     probe: StateProbe | None = None
     last_step: Step | None = None  # in place of the repro's
     lists_suite: bool = False
+    ends_on: Outcome | None = None  # the first time that `test` has it
+    forked: bool = False  # from a pytest that has collected the order's files
 
 
 def is_timeout(attempt: Attempt) -> bool:
@@ -47,6 +52,7 @@ class OrderRuns:
         self.budget = campaign.time_left
         self.suite_seconds = 0.0
         self.suite_size = 1
+        self.can_fork = True  # until a fork has been refused
         self._base = base
         self._arms: dict[Request, Arm] = {}
 
@@ -65,9 +71,12 @@ class OrderRuns:
         counts = Counter(requests)
         asked = {self._arm(request): request for request in counts}
         rules = {arm: unless_refused(arm.tally.attempts + counts[r]) for arm, r in asked.items()}
-        if not self.campaign.sample(
-            rules, order=Turns.SHUFFLED, on_attempt=lambda arm, made: report(asked[arm], made)
-        ):
+
+        def on_attempt(arm: Arm, made: Attempt) -> None:
+            self.can_fork &= made.warm or not arm.warm
+            report(asked[arm], made)
+
+        if not self.campaign.sample(rules, order=Turns.SHUFFLED, on_attempt=on_attempt):
             raise OutOfTime
 
     def made(self, requests: Sequence[Request]) -> list[tuple[Request, Attempt]]:
@@ -91,9 +100,16 @@ class OrderRuns:
 
     def _arm(self, request: Request) -> Arm:
         if request not in self._arms or self._arms[request].tally.errors_in_a_row:
-            arm = self._arms[request] = self.campaign.vary(self._base, self.repro_for(request))
+            arm = self._arms[request] = self.campaign.vary(
+                self._base, self.repro_for(request), warm=request.forked
+            )
             arm.asks = Surroundings(
-                fresh_view=True, lists_suite=request.lists_suite, state_probe=request.probe
+                fresh_view=True,
+                lists_suite=request.lists_suite,
+                test_limit=request.test_limit,
+                state_probe=request.probe,
+                order_ends_on=request.ends_on and request.ends_on.value,
+                after_collection=request.forked,
             )
         return self._arms[request]
 
@@ -107,6 +123,7 @@ class TestRuns:
         self.runs, self.test, self.say = runs, test, runs.say
         self.hang_limit: float | None = None  # set where the test is known to hang
         self._made: dict[tuple[Order, StateProbe | None], list[Attempt]] = defaultdict(list)
+        self.is_forking = False
 
     @property
     def jobs(self) -> int:
@@ -117,16 +134,36 @@ class TestRuns:
         return self.runs.spent
 
     def made_with(self, order: Order, probe: StateProbe | None = None) -> list[Attempt]:
-        return self._made[order, probe]
+        return [made for made in self._made[order, probe] if self.is_forking or not made.warm]
+
+    def with_forks(self, search: Callable[[], T]) -> T:
+        self.is_forking = self.runs.can_fork
+        try:
+            return search()
+        finally:
+            self.is_forking = False
+
+    def forks_first(self, search: Callable[[], T]) -> T:
+        """Searches with forks, and again without them if they led to nothing."""
+        found = self.with_forks(search)
+        has_forked = any(made.warm for each in self._made.values() for made in each)
+        return search() if has_forked and not found else found
+
+    def until(self, outcome: Outcome, order: Order) -> list[Attempt]:
+        """A guess at an order that repeats the test. It ends once the test has this outcome."""
+        request = Request(order, self.test, ends_on=outcome, forked=self.runs.can_fork)
+        return [attempt for _, attempt in self.runs.made([request])]
 
     def tally(self, order: Order, outcome: Outcome, probe: StateProbe | None = None) -> Sample:
         """How often it had this outcome. An attempt in which it did not run counts as a miss."""
         made = self.made_with(order, probe)
         return Sample(sum(attempt.outcome is outcome for attempt in made), len(made))
 
-    def run(self, asked: Sequence[tuple[Order, StateProbe | None]]) -> list[Attempt]:
+    def run(
+        self, asked: Sequence[tuple[Order, StateProbe | None]], fresh: bool = False
+    ) -> list[Attempt]:
         made: list[Attempt] = []
-        self._run(asked, lambda _, attempt: made.append(attempt))
+        self._run(asked, fresh, lambda _, attempt: made.append(attempt))
         return made
 
     def repeat(self, order: Order, times: int, probe: StateProbe | None = None) -> list[Attempt]:
@@ -137,7 +174,7 @@ class TestRuns:
     ) -> None:
         given = [settings[TEST_ORDER.name] for settings in orders]
         asked = [(order, None) for order in given if isinstance(order, tuple)]
-        self._run(asked, lambda order, attempt: report({TEST_ORDER.name: order}, attempt))
+        self._run(asked, fresh, lambda order, attempt: report({TEST_ORDER.name: order}, attempt))
 
     def limit_for(self, order: Order) -> float | None:
         return self.hang_limit if len(order) <= _SHORT else None
@@ -145,6 +182,7 @@ class TestRuns:
     def _run(
         self,
         asked: Sequence[tuple[Order, StateProbe | None]],
+        fresh: bool,
         report: Callable[[Order, Attempt], None],
     ) -> None:
         """A short limit may end while other tests are still running. Then it is raised."""
@@ -159,8 +197,13 @@ class TestRuns:
             self._made[request.order, request.probe].append(attempt)
             return report(request.order, attempt)
 
-        requests = [Request(o, self.test, self.limit_for(o), probe) for o, probe in asked]
+        forks = self.is_forking and self.runs.can_fork and not fresh
+        # How it does alone must be seen under many hash seeds.
+        requests = [
+            Request(o, self.test, self.limit_for(o), probe=probe, forked=forks and len(set(o)) > 1)
+            for o, probe in asked
+        ]
         self.runs.attempt(requests, on_attempt)
         if cut_short:
             self.hang_limit = min(3 * (self.hang_limit or 0), self.runs.repro.timeout or math.inf)
-            self._run(cut_short, report)
+            self._run(cut_short, fresh, report)

@@ -5,6 +5,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from random import Random
 
 from recrash.investigate.explain.confirm import Comparer
@@ -16,11 +17,11 @@ from recrash.investigate.order.runs import Order, OrderRuns, Request, TestRuns, 
 from recrash.investigate.order.seen import SeenOrders
 from recrash.model.attempt import Attempt, Outcome, Suite
 from recrash.model.errors import BadInput, CannotRun
-from recrash.model.repro import IMPORT_ENTRY
+from recrash.model.order import IMPORT_ENTRY
 from recrash.model.text import one_line
 from recrash.stats.shift import Sample
 
-_FIRST_LIMITS = (15.0, 90.0)  # seconds: a test may hang, and nothing says yet how long all take
+_FIRST_LIMITS = (15.0, 90.0)  # seconds for a test: one may hang, or only be slow
 _BASELINE = 6
 _BUDGET_IN_RUNS, _LEAST_BUDGET, _MOST_BUDGET, _FEWEST_RUNS = 100, 180.0, 1800.0, 20
 _MOST_HUNTS = 26
@@ -48,7 +49,7 @@ class OrderSearch:
         self.hunted = 0
         self._attempts, self._is_wanted = attempts, is_wanted
         self._comparer, self._random = Comparer(), Random()
-        self._limit: float | None = None
+        self._usual = Request()
         self.usual_rate = Sample(0, 0)  # of the whole command
         self._output = ""
 
@@ -61,14 +62,14 @@ class OrderSearch:
         runs, full = self.runs, self.runs.repro.timeout or math.inf
         runs.say("running the suite")
         for limit in [*(limit for limit in _FIRST_LIMITS if 2 * limit < full), full]:
-            request = Request(limit=min(limit, 1e9), lists_suite=True)
+            request = Request(limit=min(full, 1e9), test_limit=min(limit, 1e9), lists_suite=True)
             made = [attempt for _, attempt in runs.made([request] * min(runs.jobs, _BASELINE))]
             if reasons := [attempt.reason for attempt in made if attempt.reason]:
                 raise CannotRun(reasons[0], None, runs.repro.label)
             self.suite = next((attempt.suite for attempt in made if attempt.suite), None)
             if limit == full or all(self._has_told(attempt, limit) for attempt in made):
                 break
-        self._limit, self._output = request.limit, made[0].output
+        self._usual, self._output = replace(request, lists_suite=False), made[0].output
         seconds = [a.seconds - max([0, *(t.stuck_for or 0 for t in a.tests)]) for a in made]
         runs.suite_seconds = max(seconds)
         runs.suite_size = max(1, min(len(attempt.tests) for attempt in made))
@@ -81,7 +82,7 @@ class OrderSearch:
 
     def _has_told(self, attempt: Attempt, limit: float) -> bool:
         """A test that took most of the limit has hung only if it is quick alone."""
-        if not is_timeout(attempt):
+        if not is_timeout(attempt) or attempt.seconds >= (self.runs.repro.timeout or math.inf):
             return True
         stuck = next((t.id for t in attempt.tests if (t.stuck_for or 0) > limit / 2), None)
         if not stuck or "::" not in stuck:
@@ -158,7 +159,7 @@ class OrderSearch:
         while (more := (self._attempts or _BASELINE) - self.usual_rate.attempts) > 0:
             if self.runs.spent > _LAST_HUNT_AT:
                 return
-            requests = [Request(limit=self._limit)] * min(more, self.runs.jobs)
+            requests = [self._usual] * min(more, self.runs.jobs)
             self.runs.attempt(requests, lambda _, attempt: self._add_usual(attempt))
 
     def _add_usual(self, attempt: Attempt) -> None:

@@ -42,6 +42,11 @@ def can_overlay() -> bool:
         return system() == "linux" and works_in_a_fork(build)
 
 
+def is_the_programs(write: Write) -> bool:
+    """Rather than pytest's own."""
+    return "/.pytest_cache/" not in write.path
+
+
 class SlotView:
     """Chooses the best kind of view, and keeps it for as long as the repro stays the same.
 
@@ -175,7 +180,7 @@ class SlotView:
             worth_telling = (
                 write
                 for write in self._view.writes()
-                if "/.pytest_cache/" not in write.path
+                if is_the_programs(write)
                 and not any(is_within(write.path.rstrip("/"), path) for path in shared)
             )
             found = list(itertools.islice(worth_telling, 10 * MOST_WRITES))
