@@ -1,10 +1,11 @@
 """Made-up suites: speed beside detect-test-pollution, plugins, releases of pytest, and scale.
 
-python benchmarks/order/made_suites.py [peer|releases|scale|clean...]
+python benchmarks/order/made_suites.py [peer|releases|measuring|scale|clean...]
 """
 
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -20,7 +21,7 @@ POLLUTERS = {
     "two together": ("state.seen.append(1)", "state.seen.append(2)"),
     "half the time": ("state.seen += [1, 2] * (os.urandom(1)[0] % 2)", "pass"),
 }
-CLEAN = {"toolz==0.12.1": "toolz", "inflection==0.5.1": "."}
+CLEAN = {"toolz==0.12.1": "toolz", "inflection==0.5.1": ".", "isodate==0.6.1": "src"}
 
 
 def environment(*packages, python="3.11"):
@@ -101,23 +102,36 @@ def releases():
         print(packages, explained(make_suite(env, 40), env, *words)[1], flush=True)
 
 
+def against_a_loop(folder, env, suite, times):
+    loop = f"for n in $(seq {times}); do pytest -q {suite} >/dev/null; done"
+    words = ("-j", "1", "-n", str(times), "--", "pytest", "-q", suite)
+    timed(folder, env, "pytest", suite)
+    ratios = (
+        recrash(folder, env, "run", *words)[0] / timed(folder, env, "sh", "-c", loop)[0]
+        for _ in range(3)
+    )
+    return f"run takes {statistics.median(ratios):.2f} times a loop"
+
+
+def measuring():
+    for package, suite in CLEAN.items():
+        print(package, against_a_loop(*project(package), suite, 20), flush=True)
+
+
 def scale():
     env = environment("pytest", "detect-test-pollution")
-    for size, times in ((1000, 10), (20_000, 2)):
-        folder, ratios = make_suite(env, size), []
-        loop = f"for n in $(seq {times}); do pytest -q tests >/dev/null; done"
-        for _ in range(3):
-            words = ("-j", "1", "-n", str(times), "--", "pytest", "-q", "tests")
-            ratios.append(
-                recrash(folder, env, "run", *words)[0] / timed(folder, env, "sh", "-c", loop)[0]
-            )
-        print(f"{size} tests: run takes {statistics.median(ratios):.2f} times a loop; explain:")
+    for size, times in ((1000, 10), (20_000, 1)):
+        folder = make_suite(env, size)
+        print(f"{size} tests: {against_a_loop(folder, env, 'tests', times)}; explain:")
         print("   ", *explained(folder, env), flush=True)
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024
+        print(f"    the largest process, pytest's included, held {peak} MiB")
 
 
 def clean():
     for package, suite in CLEAN.items():
-        found = recrash(*project(package), "explain", "--", "pytest", suite)[1]
+        words = ("explain", "--budget", "80s", "--", "pytest", suite)
+        found = recrash(*project(package), *words)[1]
         print(
             package, [(c["factor"], c["test"], c["tests"]) for c in found["causes"]], found["notes"]
         )
@@ -125,6 +139,6 @@ def clean():
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for part in (peer, releases, scale, clean):
+    for part in (peer, releases, measuring, scale, clean):
         if part.__name__ in sys.argv or not sys.argv[1:]:
             part()

@@ -19,7 +19,17 @@ _has_children: list[bool] = []
 
 
 def has_other_processes() -> bool:
-    return bool(_has_children) or os.environ.get(_FIRST) != str(os.getpid())
+    return bool(_has_children and _is_a_parent()) or os.environ.get(_FIRST) != str(os.getpid())
+
+
+def _is_a_parent() -> bool:
+    """Of a process that has not been waited for. Older Pythons on macOS cannot ask."""
+    try:
+        if hasattr(os, "waitid"):
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def is_concurrent() -> bool:

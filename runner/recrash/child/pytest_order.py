@@ -39,7 +39,7 @@ class Order:
     def pytest_collection(self, session: Any) -> None:
         paths = {file: os.path.join(str(session.config.rootdir), file) for file in self._files}
         # Tests that --pyargs finds outside the root have ids that are no paths.
-        if self._tests and os.path.isfile(paths[self._tests[-1].partition("::")[0]]):
+        if paths and self._tests and os.path.isfile(paths[self._tests[-1].partition("::")[0]]):
             session.config.args[:] = filter(os.path.isfile, paths.values())
 
     vars(pytest_collection)["pytest_impl"] = _FIRST

@@ -63,6 +63,7 @@ class Surroundings:
     test_order: tuple[
         str, ...
     ] = ()  # node ids, and `import FILE` for a file that is only collected
+    collects_as_usual: bool = False  # the order imports every file, so pytest need not be told
     order_ends_on: str | None = None  # the first time that the order's last test has this outcome
     after_collection: bool = False  # a warm attempt is a fork of a pytest that has collected
     test_limit: float | None = None  # seconds for which no test may begin or end

@@ -42,7 +42,8 @@ class CollectedParent:
         made_for = (job.prepared.id, repro.steps, repro.env, files_of(order), files_of(order[-1:]))
         if made_for != self._made_for or not self.parent or self.parent.service_left <= 0:
             self.dismiss()
-            self._start(replace(job, surroundings=Surroundings(test_order=order, fresh_view=True)))
+            asked = replace(job.surroundings, state_probe=None)
+            self._start(replace(job, surroundings=asked))
             self._made_for = made_for
         return None
 
@@ -69,7 +70,9 @@ def _check(job: Job) -> None:
     if len(repro.steps) > 1 or repro.steps[0].edits or job.prepared.stdin:
         raise CannotFork("it has several steps, an edit or an input")
     others = replace(asked, test_order=(), order_ends_on=None, state_probe=None, alone=False)
-    if others != Surroundings(after_collection=True, fresh_view=True):
+    if replace(others, collects_as_usual=False) != Surroundings(
+        after_collection=True, fresh_view=True
+    ):
         raise CannotFork("a factor must act from the interpreter's start")
     if asked.state_probe and sum(not e.startswith(IMPORT_ENTRY) for e in asked.test_order) < 2:
         raise CannotFork("what an import changes is seen only while it is made")

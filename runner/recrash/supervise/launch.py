@@ -93,7 +93,7 @@ class Plan:
         asked, probe = self.surroundings, self.surroundings.state_probe
         return {
             "order": asked.test_order,
-            "files": files_of(asked.test_order),
+            "files": () if asked.collects_as_usual else files_of(asked.test_order),
             "ends_on": asked.order_ends_on,
             "survey": asked.lists_suite,
             "probe": probe and astuple(probe),

@@ -47,13 +47,11 @@ class Dependence:
 
 
 class DependenceSearch:
-    def __init__(
-        self, runs: TestRuns, files: Sequence[str], comparer: Comparer, signer: Signer
-    ) -> None:
+    def __init__(self, runs: TestRuns, comparer: Comparer, signer: Signer) -> None:
         self.runs, self.test = runs, runs.test
         self.found: list[Dependence] = []
         self.tried: set[Order] = set()
-        self._imports = tuple(IMPORT_ENTRY + file for file in files)
+        self._imports = runs.runs.imports
         self._comparer, self._signer = comparer, signer
         self._alone_seconds = 0.0
         self._changes_itself = False

@@ -52,6 +52,7 @@ class OrderRuns:
         self.budget = campaign.time_left
         self.suite_seconds = 0.0
         self.suite_size = 1
+        self.imports: Order = ()  # of all the suite's files
         self.can_fork = True  # until a fork has been refused
         self._base = base
         self._arms: dict[Request, Arm] = {}
@@ -106,6 +107,9 @@ class OrderRuns:
             arm.asks = Surroundings(
                 fresh_view=True,
                 lists_suite=request.lists_suite,
+                # pytest lists a folder anew for each of its files that it is given.
+                collects_as_usual=bool(self.imports)
+                and request.order[: len(self.imports)] == self.imports,
                 test_limit=request.test_limit,
                 state_probe=request.probe,
                 order_ends_on=request.ends_on and request.ends_on.value,

@@ -72,6 +72,7 @@ class OrderSearch:
         self._usual, self._output = replace(request, lists_suite=False), made[0].output
         seconds = [a.seconds - max([0, *(t.stuck_for or 0 for t in a.tests)]) for a in made]
         runs.suite_seconds = max(seconds)
+        runs.imports = tuple(IMPORT_ENTRY + file for file in self.suite.files) if self.suite else ()
         runs.suite_size = max(1, min(len(attempt.tests) for attempt in made))
         for attempt in made:
             self._add_usual(attempt)
@@ -169,8 +170,7 @@ class OrderSearch:
 
     def _hunt(self, orders: Iterable[list[str]], goes_on: Callable[[], bool]) -> Iterator[None]:
         """Yields after each batch. All files are imported first, as when the suite is run."""
-        assert self.suite
-        imports = [IMPORT_ENTRY + file for file in self.suite.files]
+        imports = self.runs.imports
         pending = iter(orders)
         while goes_on() and self.runs.spent < _LAST_HUNT_AT:
             batch = list(itertools.islice(pending, self.runs.jobs))
@@ -189,11 +189,10 @@ class OrderSearch:
                 self._examine(test)
 
     def _examine(self, test: str) -> DependenceSearch:
-        assert self.suite
         self.runs.say(f"examining {test}")
         if test not in self.examined:
             runs, signer = TestRuns(self.runs, test), self.runs.campaign.signer
-            self.examined[test] = DependenceSearch(runs, self.suite.files, self._comparer, signer)
+            self.examined[test] = DependenceSearch(runs, self._comparer, signer)
             self.examined[test].run_alone(any(map(is_timeout, self.seen.examples[test])))
         search = self.examined[test]
         orders = [o for o in self.seen.before(test, search.other_outcome) if o not in search.tried]
