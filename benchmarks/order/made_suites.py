@@ -115,7 +115,7 @@ def against_a_loop(folder, env, suite, times):
 
 def measuring():
     for package, suite in CLEAN.items():
-        print(package, against_a_loop(*project(package), suite, 20), flush=True)
+        print(package, against_a_loop(*project(package), suite, 15), flush=True)
 
 
 def scale():
