@@ -107,9 +107,9 @@
   code: |
     from concurrent.futures import ThreadPoolExecutor
     import jsonschema
-    inner = {"$id": "urn:inner", "definitions": {"n": {"type": "integer"}}, "items": {"$ref": "#/definitions/n"}}
-    outer = {"definitions": {"s": {"type": "string"}}, "properties": {"a": {"$ref": "#/definitions/s"}, "b": {"$ref": "urn:inner"}}}
-    resolver = jsonschema.RefResolver.from_schema(outer, store={"urn:inner": inner})
+    inner = {"$id": "file:///inner", "definitions": {"n": {"type": "integer"}}, "items": {"$ref": "#/definitions/n"}}
+    outer = {"definitions": {"s": {"type": "string"}}, "properties": {"a": {"$ref": "#/definitions/s"}, "b": {"$ref": "file:///inner"}}}
+    resolver = jsonschema.RefResolver.from_schema(outer, store={"file:///inner": inner})
     validator = jsonschema.Draft7Validator(outer, resolver=resolver)
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(validator.validate, [{"a": "x", "b": []}] * 3))

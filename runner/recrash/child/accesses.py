@@ -35,17 +35,19 @@ def lines_of(code: Any) -> dict[int, list[tuple[str, Any]]]:
     return _by_code[code]
 
 
-def accesses(frame: Any, line: int) -> dict[tuple[int, str], tuple[str, int]]:
-    """By an object's id and an attribute: how the line spells it, and how it uses it."""
-    found: dict[tuple[int, str], tuple[str, int]] = {}
+def accesses(frame: Any, line: int) -> dict[tuple[int, str], tuple[str, int, bool]]:
+    """By an object's id and an attribute: its spelling, its use, and whether it is read at all."""
+    found: dict[tuple[int, str], tuple[str, int, bool]] = {}
     instructions = lines_of(frame.f_code).get(line, [])
     sets_item = any(op in ("STORE_SUBSCR", "DELETE_SUBSCR") for op, _ in instructions)
-    value, spelled = _ABSENT, ""
+    value: Any = _ABSENT
+    spelled = ""
 
     def note(owner: Any, name: str, shown: str, use: int) -> None:
         _kept[id(owner)] = owner
-        if use >= found.get((id(owner), name), ("", READ))[1]:
-            found[id(owner), name] = shown, use
+        before = found.get((id(owner), name), ("", READ, False))
+        stronger = (shown, use) if use >= before[1] else before[:2]
+        found[id(owner), name] = (*stronger, before[2] or verb == "LOAD")
 
     for op, name in instructions:
         verb, _, scope = op.partition("_")
@@ -53,12 +55,7 @@ def accesses(frame: Any, line: int) -> dict[tuple[int, str], tuple[str, int]]:
         if verb not in ("LOAD", "STORE", "DELETE") or not isinstance(name, str):
             value = value if op in ("DUP_TOP", "COPY") else _ABSENT
         elif scope in ("ATTR", "METHOD") and value is not _ABSENT:
-            is_a_file = issubclass(type(value), _FILE) and name.startswith(
-                ("seek", "read", "write")
-            )
-            if is_a_file:
-                note(value, "", spelled, WRITE)
-            if issubclass(type(value), _CONTAINERS) and name.startswith(_CHANGES + _MORE_CHANGES):
+            if _is_changed_by(value, name):
                 note(value, "", spelled, WRITE)
             spelled = spelled + "." + (name[name.index("__") :] if "__" in name[1:-2] else name)
             note(value, name, spelled, use)
@@ -72,9 +69,19 @@ def accesses(frame: Any, line: int) -> dict[tuple[int, str], tuple[str, int]]:
             value = _ABSENT
         if verb == "LOAD" and issubclass(type(value), (_FILE, *_CONTAINERS)):
             note(value, "", spelled, WRITE if sets_item else READ)
+        elif verb == "LOAD" and type(value) is types.BuiltinMethodType:
+            owner, method = value.__self__, value.__name__  # one that was kept in a variable
+            if issubclass(type(owner), (_FILE, *_CONTAINERS)) and not method.endswith("able"):
+                note(owner, "", spelled, WRITE if _is_changed_by(owner, method) else READ)
         elif verb == "LOAD" and "lock" in type(value).__name__.lower():
             note(value, "", spelled, LOCK)
     return found
+
+
+def _is_changed_by(value: Any, method: str) -> bool:
+    if issubclass(type(value), _FILE):
+        return method.startswith(("seek", "read", "write")) and not method.endswith("able")
+    return issubclass(type(value), _CONTAINERS) and method.startswith(_CHANGES + _MORE_CHANGES)
 
 
 def _attribute(owner: Any, name: str) -> Any:

@@ -19,6 +19,7 @@ tools: Any = None  # the helper sets it
 
 _MOST_VISITS = 3  # of a line, to see whether it draws
 _MOST_EVENTS = 400_000
+_MOST_IN_A_FUNCTION = 10_000  # of a library, whose loops would use up the events
 
 
 class _Generator:
@@ -173,6 +174,11 @@ class _Finder(_Listener):
         self._visits: dict[tuple[Any, int], int] = {}
         self._open: Any = None
         self._events = 0
+        self._events_in: dict[int, int] = {}  # by the id of the code
+
+    def wants(self, code: Any) -> bool:
+        is_hot = self._events_in.get(id(code), 0) > _MOST_IN_A_FUNCTION
+        return super().wants(code) and (not is_hot or bool(tools.is_own(code.co_filename)))
 
     def _enter(self, frame: Any, returned: list[Any] | None) -> None:
         if self._open:
@@ -186,6 +192,7 @@ class _Finder(_Listener):
         ):
             return
         self._events += 1
+        self._events_in[id(frame.f_code)] = self._events_in.get(id(frame.f_code), 0) + 1
         self.is_done = self._events > _MOST_EVENTS
         place = frame.f_code, frame.f_lineno
         self._visits[place] = self._visits.get(place, 0) + (returned is None)

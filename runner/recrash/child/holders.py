@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 tools: Any = None  # the helper sets it
 
 _FRAMES = 80
+_LONGEST_LOAD = 5.0  # seconds. Until then, a line that has run only once is taken to load data.
 _MOST_AT_ONCE = 64  # descriptors that one line opens
 
 
@@ -152,6 +154,8 @@ class Resident(_OwnLines):
     def __init__(self) -> None:
         self._grown: dict[Any, int] = {}
         self._open: dict[int, tuple[Any, int]] = {}  # by frame: its line, and the size before it
+        self._repeated: set[Any] = set()
+        self._began = time.monotonic()
         self._page = os.sysconf("SC_PAGE_SIZE")
         self._reopen()
         os.register_at_fork(after_in_child=self._reopen)
@@ -166,7 +170,10 @@ class Resident(_OwnLines):
     def before_line(self, frame: Any) -> None:
         size = self.on_return(frame, None)
         line = frame.f_code.co_filename, frame.f_lineno
-        self._open[id(frame)] = (line, line, len(self._open)), size
+        holder = line, line, len(self._open)
+        self._open[id(frame)] = holder, size
+        if holder in self._grown:
+            self._repeated.add(holder)
 
     def on_return(self, frame: Any, value: Any) -> int:
         size = self._size()
@@ -179,6 +186,8 @@ class Resident(_OwnLines):
         size, held = self._size(), dict(self._grown)
         for holder, before in list(self._open.values()):
             held[holder] = held.get(holder, 0) + size - before
+        if time.monotonic() - self._began < _LONGEST_LOAD:
+            held = {holder: n for holder, n in held.items() if holder in self._repeated}
         text = tools.shared("sites").described_line
         imports = ("import ", "from ")
         return size, {h: n for h, n in held.items() if not text(*h[0])[3].startswith(imports)}

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-TOGETHER, IN_TURN, SINGLY = " together", " in turn", "singly"
+TOGETHER, IN_TURN, SINGLY, FROM_VISIT = " together", " in turn", "singly", "from visit "
 _USUAL_LENGTH = 0.014  # as in the hook
 _LINE = re.compile(r"([^\0\n]+\.py:[1-9][0-9]{0,6})(@[0-9a-f]{6})?( together| in turn)?")
+_HOW = re.compile(f"[0-9]{{1,4}}ms|{SINGLY}|{FROM_VISIT}[1-9][0-9]?")
 _WORDS = {
     None: "a pause before {}",
     TOGETHER: "threads starting {} together",
@@ -15,7 +16,7 @@ _WORDS = {
 
 def read(text: str) -> str | None:
     """A line, with as many of its file's folders as tell that from others. Or how to pause."""
-    is_entry = _LINE.fullmatch(text) or re.fullmatch(f"[0-9]{{1,4}}ms|{SINGLY}", text)
+    is_entry = _LINE.fullmatch(text) or _HOW.fullmatch(text)
     return text.removeprefix("./") if is_entry else None
 
 
@@ -27,7 +28,10 @@ def phrase(entries: Sequence[str]) -> str:
 def delay(entries: Sequence[str]) -> float:
     longest = next((int(e[:-2]) / 1000 for e in entries if e.endswith("ms")), _USUAL_LENGTH)
     turns = sum(entry.endswith(IN_TURN) for entry in entries)
-    return min(max(1.2, 9 * longest), 20 * longest * len(entries)) + min(turns, 4) / 2
+    return (
+        min(max(1.2, min(8 * longest, 2) + longest), 20 * longest * len(entries))
+        + min(turns, 4) / 2
+    )
 
 
 def with_file_renamed(entries: Sequence[str], old: str, new: str) -> tuple[str, ...]:

@@ -56,6 +56,8 @@ class LeakSearch:
         observed = self._observed
         lacking = {id: exhausted(crash) for id, (_, crash) in observed.examples.items()}
         ran_out = next(filter(None, map(lacking.get, observed.followed)), None)
+        if observed.followed and not ran_out:
+            return False  # it would be no cause of that failure
         attempts = self._sampler.first_attempts
         for resource in [ran_out] if ran_out else reversed(Resource):
             curves = [_outside_imports(attempt.usage, resource) for attempt in attempts]

@@ -1,7 +1,7 @@
 """Makes threads and asyncio tasks wait at the given lines.
 
 An entry is a site's name, perhaps with a way of waiting after it. Or it is a length such as `60ms`,
-or `singly`, with which nothing pauses while something else is paused.
+or `singly`, with which nothing pauses while something else is paused, or such as `from visit 2`.
 """
 
 from __future__ import annotations
@@ -18,9 +18,10 @@ tools: Any = None  # the helper sets it
 
 _FIRST_VISITS, _LAST_VISIT = 5, 128  # between them, a pause comes at each power of two
 _LONGEST = 0.014  # seconds
-_MOST_IN_ALL = 1.2  # or a long list of lines would look like a hang
+_MOST_IN_ALL, _MOST_IF_LONG = 1.2, 2.0  # or a long list of lines would look like a hang
+_MOST_UNEVEN = 0.05
 _LONGEST_TURN = 0.5  # a line that takes longer may be waiting for the thread that waits for it
-_TOGETHER, _IN_TURN, _SINGLY = " together", " in turn", "singly"
+_TOGETHER, _IN_TURN, _SINGLY, _FROM = " together", " in turn", "singly", "from visit "
 _sleep, _urandom, _now = time.sleep, os.urandom, time.monotonic
 
 
@@ -37,6 +38,7 @@ class _Plan:
     def __init__(self, entries: tuple[str, ...]) -> None:
         self.longest = next((int(e[:-2]) / 1000 for e in entries if e.endswith("ms")), _LONGEST)
         self._singly = _SINGLY in entries
+        self.skipped = next((int(e[len(_FROM) :]) - 1 for e in entries if e.startswith(_FROM)), 0)
         self._by_ending: dict[str, list[tuple[int, str, str]]] = {}
         self._by_path: dict[str, dict[int, str]] = {}
         self._reached: set[str] = set()
@@ -76,10 +78,12 @@ class _Plan:
 
     def length(self) -> float:
         """Uneven, to part the threads. Pauses that overlap count once toward the limit."""
-        if self._paused > max(_MOST_IN_ALL, 8 * self.longest):
+        if self._paused > max(_MOST_IN_ALL, min(8 * self.longest, _MOST_IF_LONG)):
             return 0.0
-        seconds, now = self.longest * (0.3 + 0.7 * _urandom(1)[0] / 255), _now()
-        seconds *= 3 if tools.pause_listeners else 1  # which slow the other threads down
+        less = min(0.7 * self.longest, _MOST_UNEVEN) * _urandom(1)[0] / 255
+        seconds, now = self.longest - less, _now()
+        if tools.pause_listeners:  # which slow the other threads down
+            seconds += min(2 * seconds, 0.5)
         self._paused += max(0.0, now + seconds - max(now, self._until))
         self._until = max(self._until, now + seconds)
         return seconds
@@ -134,10 +138,12 @@ class _Pauser:
             self._pause(frame, plan.meet if entry.endswith(_TOGETHER) else _sleep)
 
     def _is_due(self, entry: str) -> bool:
-        if self._plan.is_taken:
+        visit = self._visits.get(entry, 0) + 1 - self._plan.skipped
+        if visit > 0 and self._plan.is_taken:
             return False
-        visit = self._visits[entry] = self._visits.get(entry, 0) + 1
-        return visit <= _FIRST_VISITS or (visit <= _LAST_VISIT and not visit & (visit - 1))
+        self._visits[entry] = self._visits.get(entry, 0) + 1
+        is_early = 0 < visit <= _FIRST_VISITS
+        return is_early or (0 < visit <= _LAST_VISIT and not visit & (visit - 1))
 
     def _pause(self, frame: Any, wait: Callable[[float], None]) -> None:
         frames = [frame]

@@ -1,6 +1,6 @@
 """Lists the lines that run beside other threads, tasks or processes, and forks among threads.
 
-A line is a suspect if it uses state that one thread writes and another uses.
+A line is a suspect if it uses state that several threads use, and that is both written and read.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ tools: Any = None  # the helper sets it
 _MOST_LINES = 10_000
 _MOST_EVENTS = 300_000  # of each thread, which then runs at full speed
 _MOST_NAPS, _NAP = 300, 0.0003
-_sleep = time.sleep
+_sleep, _now = time.sleep, time.monotonic
 
 
 def install(naps: bool) -> None:
@@ -35,7 +35,8 @@ class _State:
     def __init__(self) -> None:
         self.threads: set[int] = set()
         self.use = 0  # the strongest
-        self.lines: dict[tuple[Any, int], bool] = {}  # with whether each has been reported
+        self.is_read = False
+        self.lines: dict[tuple[Any, int], float] = {}  # with when each first ran; 0 once reported
 
 
 class _Survey:
@@ -48,15 +49,15 @@ class _Survey:
         self._state: dict[tuple[int, str], _State] = {}
 
     def add_accesses(self, frame: Any, thread: int) -> None:
-        for key, (name, use) in self._accesses.accesses(frame, frame.f_lineno).items():
+        for key, (name, use, reads) in self._accesses.accesses(frame, frame.f_lineno).items():
             state = self._state.setdefault(key, _State())
             state.threads.add(thread)
-            state.use = max(state.use, use)
-            state.lines.setdefault((frame.f_code, frame.f_lineno), False)
-            if len(state.threads) > 1 and state.use:
-                for place in [place for place, is_told in list(state.lines.items()) if not is_told]:
-                    state.lines[place] = True
-                    self.sites.report("suspect", *place, value=name, rank=state.use)
+            state.use, state.is_read = max(state.use, use), state.is_read or reads
+            state.lines.setdefault((frame.f_code, frame.f_lineno), _now())
+            if len(state.threads) > 1 and state.use and state.is_read:
+                for place, first_ran in [each for each in list(state.lines.items()) if each[1]]:
+                    state.lines[place], waited = 0, _now() - first_ran
+                    self.sites.report("suspect", *place, value=name, rank=state.use, seconds=waited)
 
     def add(self, kind: str, frame: Any, who: str) -> None:
         """Two of those that reach a line are enough to show that it is shared."""

@@ -15,6 +15,7 @@ tools: Any = None  # the helper sets it
 _MOST_FRAMES = 12
 _MOST_PAUSES = 24
 _MOST_LINES = 3000  # of others, in one pause
+_MOST_EVENTS = 200_000  # of each thread, which then runs at full speed
 _VISITS_IF_APART = 5  # another process cannot know of the pause, so it reports its first visits
 
 
@@ -33,10 +34,12 @@ class _Pause:
         is_task = frames[0].f_back is None and frames[0].f_code.co_flags & 0x80
         self.thread = None if is_task else _thread.get_ident()
         self.seen: set[tuple[Any, int]] = set()
+        self.read: set[tuple[int, str]] = set()
         self.users: dict[tuple[int, str], list[tuple[int, Any, int, str, int]]] = {}
         for depth, frame in enumerate(frames):
             for line in accesses.lines_of(frame.f_code):
-                for key, (name, use) in accesses.accesses(frame, line).items():
+                for key, (name, use, reads) in accesses.accesses(frame, line).items():
+                    self.read.update([key] * reads)
                     self.users.setdefault(key, []).append((depth, frame.f_code, line, name, use))
 
 
@@ -76,8 +79,9 @@ class _Witness:
             pause.seen.add(place)
             if len(pause.seen) <= 20 and not self.sites.is_standard(place[0].co_filename):
                 self.sites.report("meanwhile", *place)
-            for key, (_, use) in self._accesses.accesses(frame, frame.f_lineno).items():
-                self._report_users(pause.users.get(key, []), use, place)
+            for key, (_, use, reads) in self._accesses.accesses(frame, frame.f_lineno).items():
+                if reads or key in pause.read:  # what both only write decides nothing
+                    self._report_users(pause.users.get(key, []), use, place)
 
     def _report_users(self, users: list[Any], their_use: int, theirs: tuple[Any, int]) -> None:
         """Rank 3: one of the two lines writes. 2: a line near ours does. 1: it is a lock."""
@@ -94,9 +98,8 @@ class _Witness:
 
 
 class _Watcher:
-    is_done = False
-
     def __init__(self, witness: _Witness) -> None:
+        self.is_done, self._events = False, 0
         self._witness, self._sites = witness, witness.sites
         self._visits: dict[tuple[Any, int], int] = {}
         self._has_other_processes = tools.shared("concurrency").has_other_processes
@@ -108,6 +111,8 @@ class _Watcher:
 
     def before_line(self, frame: Any) -> None:
         path, place = frame.f_code.co_filename, (frame.f_code, frame.f_lineno)
+        self._events += 1
+        self.is_done = self._events > _MOST_EVENTS
         if self._witness.preparing.acquire(timeout=1):
             self._witness.preparing.release()
         if self._witness.pauses and path != self._threading:

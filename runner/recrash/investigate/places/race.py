@@ -5,13 +5,21 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from random import Random
 
 from recrash.factors import PAUSE
 from recrash.factors.pauses import IN_TURN, SINGLY, TOGETHER
 from recrash.investigate.explain import RealSampler, Search, leads
-from recrash.investigate.explain.observations import Entry, Question, Settings, estimate, key
+from recrash.investigate.explain.observations import (
+    Entry,
+    Question,
+    Settings,
+    count,
+    estimate,
+    key,
+    share,
+)
 from recrash.investigate.explain.sampler import Probe
+from recrash.investigate.places.screens import LENGTHS, Entries, Screens
 from recrash.investigate.places.witness import Witness
 from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Place, Sighting
@@ -19,12 +27,6 @@ from recrash.model.crash import Kind
 from recrash.stats.shift import Sample, p_higher
 from recrash.workspace.paths import is_installed
 
-Entries = tuple[str, ...]  # a setting of `pause`
-
-_PARTS_OF_SUSPECTS = 10
-_MOST_AT_ONCE = 16  # lines: more pauses hide each other, and take too long
-_MOST_IN_A_PASS = 40  # attempts
-_LONG, _LONGEST = "60ms", "250ms"
 _COMMON = 0.3  # a rate from which it is easier to make the failure go than come
 _STEADY = 0.9
 _MOST_NEEDED = 3
@@ -48,17 +50,13 @@ class RaceSearch:
         self.longer: list[Settings] = []  # to try if its recipe is not steady
         self.timeouts: list[Place] = []  # at which a pause only trips one
         self._search, self._observed, self._sampler = search, search.observed, sampler
-        self._lines = {each.site: each for each in survey if each.kind != "suspect"}
-        suspects = (each.site for each in survey if each.kind == "suspect")
-        self._suspects = [site for site in dict.fromkeys(suspects) if site in self._lines]
+        self._usual_seconds = max(entry.seconds for entry in search.observed.baseline)
+        seconds = min(entry.seconds for entry in search.observed.baseline)
+        self._screens = Screens(survey, seconds, sampler.jobs)
+        self._lines = self._screens.lines
         self._used: set[str] = set()  # entries that have been a lead
         self._second_best: list[tuple[Entries, Race]] = []
         self._related: set[str] = set()  # signatures from a pause around a known symptom's
-        ran = {(each.site, *each.who.split("/")) for each in survey if each.who}
-        threads = Counter((site, process) for site, process, _ in ran)
-        shared = (self._lines[site] for (site, _), count in threads.items() if count > 1)
-        self._shared = [each for each in dict.fromkeys(shared) if each.rank < 2]
-        self._random = Random()
         self._ignored: set[str] = set()  # signatures
         observed = self._observed
         self._is_known = bool(
@@ -69,13 +67,14 @@ class RaceSearch:
     def run(self) -> Race | None:
         self._sampler.say("looking for a race")
         is_common, can_rise = self._usual >= _COMMON, self._usual < _STEADY - 0.05
-        calming = self._calming() if is_common and self._sampler.is_slow else None
-        if not calming and can_rise and (race := self._first_race(self._at_suspects())):
+        is_slow = self._sampler.is_slow
+        race = self._from_overlap() if is_common and is_slow else None
+        race = race or (self._first_race(self._screens.at_suspects()) if can_rise else None)
+        # By now there is a better estimate than the baseline's: most pauses change nothing.
+        is_common = is_common and share(count(self._observed.entries, self._fails)) >= _COMMON / 1.5
+        if race := race or (self._from_overlap() if is_common and not is_slow else None):
             return race
-        calming = calming or (self._calming() if is_common and not self._sampler.is_slow else None)
-        if calming:
-            return self._from_overlap(calming)
-        screens = self._at_all_lines(1 if is_common else 4) if can_rise else iter(())
+        screens = self._screens.at_all_lines(1 if is_common else 4) if can_rise else iter(())
         if race := self._first_race(screens):
             return race
         ranked = sorted(
@@ -84,7 +83,7 @@ class RaceSearch:
         return next((race for best, race in ranked if self._confirmed(best, _in_turn(best))), None)
 
     def _first_race(self, screens: Iterator[Entries]) -> Race | None:
-        for lead in itertools.islice(self._leads(list(screens)), _MOST_LEADS):
+        for lead in itertools.islice(self._leads(list(dict.fromkeys(screens))), _MOST_LEADS):
             best, race = self._examined(lead)
             if race and (race.is_vague or self._rate(best) < _STEADY):
                 self._second_best.append((best, race))
@@ -119,7 +118,8 @@ class RaceSearch:
             batch, pending = pending[: self._sampler.jobs], pending[self._sampler.jobs :]
             batch = [tuple(entry for entry in each if entry not in used) for each in batch]
             made = observed.attempt([_settings(each) for each in batch if self._places(each)])
-            hits = [entry.settings for entry in made if self._fails(entry)]
+            hits = self._hits(made)
+            hits = [*(alone for hit in hits[:1] for alone in self._hits_alone(hit)), *hits]
             mix = leads.standing_out(
                 observed, hits, self._fails, self._usual, self._usual < _COMMON
             )
@@ -128,36 +128,20 @@ class RaceSearch:
                 pending = batch + pending
                 yield needed
 
-    def _at_suspects(self) -> Iterator[Entries]:
-        """Few at a time, since one pause can close the window that another opens."""
-        few = _PARTS_OF_SUSPECTS
-        for parts, how in ((few, (SINGLY,)), (1, ()), (2, ()), (few, (SINGLY, _LONG)), (few, ())):
-            yield from self._in_parts(self._suspects, parts, how)
+    def _hits(self, made: Sequence[Entry]) -> list[Settings]:
+        return [entry.settings for entry in made if self._fails(entry)]
 
-    def _at_all_lines(self, passes: int) -> Iterator[Entries]:
-        """Each pass has every line once, in new company. The standard library's come last."""
-        near = [site for site, each in self._lines.items() if each.rank < 2]
-        far = [site for site, each in self._lines.items() if each.rank == 2]
-        together = [each.site + TOGETHER for each in self._shared]
-        plan = [
-            (near, 4, (SINGLY,)),
-            (together, 8, ()),
-            (far, 3, (SINGLY,)),
-            (near, 6, ()),
-            (together, 8, ()),
-            (near, 5, (_LONG,)),
-            (self._suspects, _PARTS_OF_SUSPECTS, (SINGLY, _LONGEST)),
-            (far, 5, ()),
-        ]
-        for sites, parts, how in plan[: 2 * passes]:
-            yield from self._in_parts(sites, parts, how)
-
-    def _in_parts(self, entries: Sequence[str], parts: int, how: Entries) -> Iterator[Entries]:
-        order = self._random.sample(entries, len(entries))
-        order.sort(key=lambda entry: self._lines[entry.removesuffix(TOGETHER)].rank)
-        size = max(1, min(_MOST_AT_ONCE, math.ceil(len(order) / parts)))
-        for start in range(0, len(order), size)[:_MOST_IN_A_PASS]:
-            yield *order[start : start + size], *how
+    def _hits_alone(self, mix: Settings) -> list[Settings]:
+        """One of its lines may do far better than all, which get in each other's way."""
+        entries = mix[PAUSE.name]
+        assert isinstance(entries, tuple)
+        lines, how = ([e for e in entries if (":" in e) is is_line] for is_line in (True, False))
+        if len(lines) < 2 or self._sampler.is_slow or self._usual >= _COMMON:
+            return []
+        untried = (_settings((line, *how)) for line in lines)
+        return self._hits(
+            self._observed.attempt([s for s in untried if not self._observed.made_with(s)])
+        )
 
     def _narrowed(self, mix: Settings, question: Question, usual: float) -> Entries | None:
         entries = mix[PAUSE.name]
@@ -177,7 +161,7 @@ class RaceSearch:
 
     def _calming(self) -> Entries | None:
         """The innermost lines that threads need only take in turn."""
-        lines = sorted(self._shared, key=lambda each: -each.depth)
+        lines = sorted(self._screens.shared, key=lambda each: -each.depth)
         depths = list(dict.fromkeys(each.depth for each in lines))
         usual = estimate(self._observed.tally({}, self._passes))
         for depth in dict.fromkeys([*depths[:: math.ceil(len(depths) / 6) or 1], *depths[-1:]]):
@@ -194,9 +178,8 @@ class RaceSearch:
     def _examined(self, lead: Entries) -> tuple[Entries, Race | None]:
         """The most telling setting that does as well, and what was seen under it."""
         witness = self._witness(lead)
-        usual_seconds = max(entry.seconds for entry in self._observed.baseline)
         is_overlap = any(entry.endswith(TOGETHER) for entry in lead)
-        if witness.shows_only_a_timeout(usual_seconds, is_overlap):
+        if witness.shows_only_a_timeout(self._usual_seconds, is_overlap):
             self.timeouts += self._places(lead)
             self._ignored |= self._symptoms(lead).keys()
             return lead, None
@@ -212,7 +195,9 @@ class RaceSearch:
             is_vague=not (shared or witness.saw_other_processes),
         )
 
-    def _from_overlap(self, calming: Entries) -> Race | None:
+    def _from_overlap(self) -> Race | None:
+        if not (calming := self._calming()):
+            return None
         together = tuple(entry.removesuffix(IN_TURN) + TOGETHER for entry in calming)
         provoking = together if self._rate(together, 4) >= min(0.75, self._usual) else None
         is_confirmed = self._confirmed(provoking, calming)
@@ -324,8 +309,8 @@ class RaceSearch:
 
 def _longer(entries: Entries) -> list[Entries]:
     lines = tuple(entry for entry in entries if not entry.endswith("ms"))
-    lengths = [] if _LONGEST in entries else [_LONGEST] if _LONG in entries else [_LONG, _LONGEST]
-    return [(*lines, length) for length in lengths]
+    now = next((n for n, length in enumerate(LENGTHS, 1) if length in entries), 0)
+    return [(*lines, length) for length in LENGTHS[now : now + 2]]
 
 
 def _in_turn(entries: Entries) -> Entries | None:
