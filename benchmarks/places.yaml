@@ -159,6 +159,137 @@
         x = marshmallow.fields.Int()
         y = marshmallow.fields.Int()
     assert list(Point().dump({"x": 1, "y": 2})) == ["x", "y"]
+- name: pytz-first-lookup
+  report: https://github.com/stub42/pytz/issues/95
+  packages: [pytz==2022.7]
+  line: _all_timezones_unchecked|_all_timezones_lower_to_standard
+  code: |
+    from concurrent.futures import ThreadPoolExecutor
+    import pytz
+    names = ["Europe/Oslo", "Asia/Tokyo", "America/Lima"]
+    with ThreadPoolExecutor(3) as pool:
+        assert [each.zone for each in pool.map(pytz.timezone, names)] == names
+- name: importlib-lazy-module
+  report: https://github.com/python/cpython/issues/114763
+  line: self\.__class__ = |loader\.exec_module\(self\)|attrs_(then|now|updated)|self\.__spec__
+  code: |
+    import importlib.util, sys
+    from concurrent.futures import ThreadPoolExecutor
+    spec = importlib.util.find_spec("colorsys")
+    spec.loader = importlib.util.LazyLoader(spec.loader)
+    colorsys = sys.modules["colorsys"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(colorsys)
+    def brightest(count):
+        pixels = sorted((n * 37 % 256, n * 11 % 256, n % 256) for n in range(count))
+        return colorsys.rgb_to_hsv(*pixels[-1])
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(brightest, [10, 80000]))
+- name: mistletoe-token-list
+  report: https://github.com/miyuchina/mistletoe/issues/210
+  packages: [mistletoe==1.2.1]
+  line: _token_types|remove_token\(|reset_tokens\(
+  code: |
+    from concurrent.futures import ThreadPoolExecutor
+    from mistletoe import Document
+    from mistletoe.markdown_renderer import MarkdownRenderer
+    def tidy(text):
+        with MarkdownRenderer() as renderer:
+            return renderer.render(Document(text))
+    notes = ["Buy milk.\n", "Call the bank.\n", "Water the plants.\n"]
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(tidy, notes)) == notes
+- name: rsa-blinding
+  report: https://github.com/sybrenstuvel/python-rsa/issues/173
+  packages: [rsa==4.7]
+  line: blindfac|_update_blinding_factor\(|self\.(un)?blind\(
+  code: |
+    from concurrent.futures import ThreadPoolExecutor
+    import rsa
+    p, q, e = 2**255 - 19, 2**127 - 1, 65537
+    private = rsa.PrivateKey(p * q, e, pow(e, -1, (p - 1) * (q - 1)), p, q)
+    public = rsa.PublicKey(p * q, e)
+    def sign(message):
+        rsa.verify(message, rsa.sign(message, private, "SHA-1"), public)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(sign, [b"one", b"two", b"three"]))
+- name: apipkg-lazy-attribute
+  report: https://github.com/pytest-dev/apipkg/pull/25
+  packages: [apipkg==1.5]
+  line: __map__|setattr\(self, name, result\)|importobj\(modpath, attrname\)|def __makeattr
+  code: |
+    from concurrent.futures import ThreadPoolExecutor
+    import apipkg
+    apipkg.initpkg("toolbox", {"join": "posixpath:join"})
+    import toolbox
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda name: toolbox.join("logs", name), "abc")) == ["logs/a", "logs/b", "logs/c"]
+- name: markdown-shared-instance
+  report: https://github.com/Python-Markdown/markdown/issues/812
+  packages: [Markdown==3.3.7]
+  line: self\.(ancestors|stashed_nodes|parent_map|root|lines)\b|\.state\.(set|reset|isstate)\(
+  code: |
+    from concurrent.futures import ThreadPoolExecutor
+    import markdown
+    converter = markdown.Markdown()
+    def render(word):
+        assert converter.convert(f"Say *{word}* now") == f"<p>Say <em>{word}</em> now</p>"
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(render, ["yes", "no", "maybe"]))
+- name: asyncio-wait-for-cancel
+  report: https://github.com/python/cpython/issues/86296
+  line: if fut\.done\(\)|return fut\.result\(\)|await waiter|wait_for\(|job\.cancel\(
+  code: |
+    import asyncio, hashlib, os
+    async def derive_key():
+        work = asyncio.to_thread(hashlib.pbkdf2_hmac, "sha256", b"secret", b"salt", 30000)
+        return await asyncio.wait_for(work, 5)
+    async def main():
+        job = asyncio.create_task(derive_key())
+        known = [await asyncio.to_thread(os.path.exists, path) for path in ("/no/account", "/no/guest")]
+        if not any(known) and job.cancel():
+            await asyncio.wait([job])
+            assert job.cancelled()
+    asyncio.run(main())
+- name: lark-ambiguous-parse
+  report: https://github.com/lark-parser/lark/issues/1434
+  packages: [lark==1.1.9]
+  line: init_ptrs|expand_rule\(rule\.origin\)|self\.predictions\[
+  code: |
+    from lark import Lark
+    parser = Lark("""
+        start: piece+
+        ?piece: item repeat?
+        repeat: "*" | "+" | "?"
+        ?item: ANY | literal
+        literal: /[ -~]/
+        ANY: "."
+    """)
+    tree = parser.parse("x.+")
+    assert len(tree.children) == 3, tree  # the parse that most runs give
+- name: polyfactory-dict-length
+  report: https://github.com/litestar-org/polyfactory/issues/362
+  packages: [polyfactory==2.9.0, Faker==19.6.2]
+  line: random_int\(|\.randrange\(|pyint|get_field_value\(key_field_meta|container\[key\]
+  code: |
+    from dataclasses import dataclass
+    from typing import Dict
+    from polyfactory.factories import DataclassFactory
+    @dataclass
+    class Stock:
+        counts: Dict[int, int]
+    class StockFactory(DataclassFactory[Stock]):
+        __model__ = Stock
+        __randomize_collection_length__ = True
+        __min_collection_length__ = __max_collection_length__ = 20
+    assert len(StockFactory.build().counts) == 20
+- name: timestring-leap-day
+  report: https://github.com/codecov/timestring/issues/39
+  packages: [timestring==1.6.4]
+  line: time\.localtime\(\)|new_date\.replace\(year=year\)
+  code: |
+    import timestring
+    day = timestring.Date("March 12, 2019")
+    assert (day.year, day.month, day.day) == (2019, 3, 12)
 - name: locked-cache
   packages: [cachetools==4.2.4]
   code: |

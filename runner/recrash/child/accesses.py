@@ -84,13 +84,22 @@ def _is_changed_by(value: Any, method: str) -> bool:
     return issubclass(type(value), _CONTAINERS) and method.startswith(_CHANGES + _MORE_CHANGES)
 
 
+def _own_names(owner: Any) -> Any:
+    """A class may have a property of its own by the name of `__dict__`."""
+    for kind in type(owner).__mro__:
+        slot = vars(kind).get("__dict__")
+        if type(slot) in (types.GetSetDescriptorType, types.MemberDescriptorType):
+            try:
+                return slot.__get__(owner)  # type: ignore[union-attr]
+            except Exception:
+                break
+    return {}
+
+
 def _attribute(owner: Any, name: str) -> Any:
     """Without running any of the object's own code."""
     is_class = issubclass(type(owner), type)
-    try:
-        own = {} if is_class else object.__getattribute__(owner, "__dict__")
-    except Exception:
-        own = {}
+    own = {} if is_class else _own_names(owner)
     for names in (own, *map(vars, (owner if is_class else type(owner)).__mro__)):
         if name in names:
             value = names[name]

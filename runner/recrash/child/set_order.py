@@ -20,35 +20,12 @@ if TYPE_CHECKING:
 tools: Any = None  # the helper sets it
 
 # Calls that take the order of their arguments.
-_ITERATING = frozenset(
-    (
-        *(
-            "list",
-            "tuple",
-            "iter",
-            "enumerate",
-            "zip",
-            "map",
-            "filter",
-            "sorted",
-            "min",
-            "max",
-            "sum",
-        ),
-        *(
-            "join",
-            "fromkeys",
-            "extend",
-            "deque",
-            "chain",
-            "dict",
-            "OrderedDict",
-            "reduce",
-            "islice",
-        ),
-        *("product", "permutations", "combinations", "cycle", "fromiter", "Counter", "writerow"),
-    )
-)
+_ITERATING = {
+    *("list", "tuple", "iter", "enumerate", "zip", "map", "filter", "sorted", "min", "max", "sum"),
+    *("join", "fromkeys", "extend", "deque", "chain", "dict", "OrderedDict", "reduce", "islice"),
+    *("product", "permutations", "combinations", "cycle", "fromiter", "Counter", "writerow"),
+}
+_AS_A_SET = (set.__iter__, frozenset.__iter__)  # which subclasses may keep
 _ORDERED, _POPPED = "__recrash_ordered__", "__recrash_popped__"
 
 
@@ -103,13 +80,13 @@ def _key(item: Any, order: int) -> Any:
 
 
 def _ordered(value: Any) -> Any:
-    if type(value) in (set, frozenset) and len(value) > 1:
+    if getattr(type(value), "__iter__", None) in _AS_A_SET and len(value) > 1:
         return _in_order(value, sys._getframe(1))
     return value
 
 
 def _popped(value: Any) -> Any:
-    if type(value) is not set or len(value) < 2:
+    if getattr(type(value), "pop", None) is not set.pop or len(value) < 2:
         return value.pop()
     frame = sys._getframe(1)
     first = _in_order(value, frame)[0]

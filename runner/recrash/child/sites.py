@@ -26,7 +26,7 @@ _PLUMBING = (
     "concurrent/",
     "asyncio/",
     "multiprocessing/",
-    "importlib/",
+    "importlib/_",
 )
 _MORE_PLUMBING = ("selectors.py", "_weakrefset.py", "runpy.py", "traceback.py", "doctest.py")
 _RUNNERS = ("/_pytest/", "/pluggy/", "/coverage/", "/execnet/", "/xdist/")
@@ -34,11 +34,19 @@ _FileIO, _now = sys.modules["_io"].FileIO, time.monotonic
 _sources: dict[str, list[bytes]] = {}
 
 
+def source_of(path: str) -> str:
+    """From Python 3.11, the code of some standard modules does not name its file."""
+    is_frozen = path.startswith("<frozen ")
+    return f"{_STANDARD}{path[8:-1].replace('.', os.sep)}.py" if is_frozen else path
+
+
 def is_standard(path: str) -> bool:
+    path = source_of(path)
     return path.startswith(_STANDARD) and "-packages" not in path
 
 
 def can_hold_a_site(path: str) -> bool:
+    path = source_of(path)
     if not path.endswith(".py") or path.startswith(_HELPER) or any(r in path for r in _RUNNERS):
         return False
     inner = path[len(_STANDARD) :]
@@ -76,7 +84,7 @@ def _in_docstring(frame: Any) -> Any:
 
 
 def name_of(path: str, line: int) -> str:
-    whole = os.path.normpath(os.path.join(_START, path))
+    whole = os.path.normpath(os.path.join(_START, source_of(path)))
     if "-packages/" in whole:
         short = whole.rpartition("-packages/")[2]
     elif whole.startswith((_STANDARD, _START)):
@@ -100,7 +108,7 @@ def described(code: Any, line: int) -> tuple[str, int, str, str]:
 
 def described_line(path: str, line: int) -> tuple[str, int, str, str]:
     """With the function's name as the source has it."""
-    path = os.path.normpath(os.path.join(_START, path))
+    path = os.path.normpath(os.path.join(_START, source_of(path)))
     lines, is_near = _lines(path), path.startswith(_START) and tools.is_own(path)
     text = b"".join(lines[line - 1 : line]).strip()[:200].decode("utf-8", "replace")
     name = _definition(lines, line).rpartition(b" ")[2].decode("utf-8", "replace")
@@ -116,7 +124,7 @@ def report(kind: str, code: Any, line: int, **details: Any) -> None:
 def _lines(path: str) -> list[bytes]:
     if path not in _sources:
         try:
-            with _FileIO(os.path.join(_START, path)) as file:
+            with _FileIO(os.path.join(_START, source_of(path))) as file:
                 _sources[path] = file.readall().splitlines()
         except OSError:
             _sources[path] = []

@@ -37,6 +37,7 @@ class _Plan:
 
     def __init__(self, entries: tuple[str, ...]) -> None:
         self.longest = next((int(e[:-2]) / 1000 for e in entries if e.endswith("ms")), _LONGEST)
+        self._sites = tools.shared("sites")
         self._singly = _SINGLY in entries
         self.skipped = next((int(e[len(_FROM) :]) - 1 for e in entries if e.startswith(_FROM)), 0)
         self._by_ending: dict[str, list[tuple[int, str, str]]] = {}
@@ -58,10 +59,10 @@ class _Plan:
 
     def entries_in(self, path: str) -> dict[int, str]:
         if path not in self._by_path:
-            found, whole = {}, os.path.abspath(path)
+            found, whole = {}, os.path.abspath(self._sites.source_of(path))
             for ending in (ending for ending in self._by_ending if whole.endswith(ending)):
                 for line, digest, entry in self._by_ending[ending]:
-                    now = tools.shared("sites").line_now(path, line, digest) if digest else line
+                    now = self._sites.line_now(path, line, digest) if digest else line
                     tools.journal.write("pause", entry, "found" if now else "gone", None)
                     found[now] = entry
             self._by_path[path] = found

@@ -115,7 +115,7 @@ def _is_imported(frame: Any) -> bool:
     """A library's import runs under a lock, and has thousands of lines."""
     if tools.is_own(frame.f_code.co_filename):
         return False
-    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib._"):
         frame = frame.f_back
     return frame is not None
 
