@@ -1,10 +1,13 @@
 """Which system this is, and the C library's calls that Python does not wrap."""
 
-import ctypes
 import os
 import signal
 import sys
 from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import ctypes
 
 FAULTS = frozenset(
     getattr(signal, name)
@@ -40,7 +43,9 @@ def usual_spelling(platform: str) -> str:
 
 
 @cache
-def libc() -> ctypes.CDLL:
+def libc() -> "ctypes.CDLL":
+    import ctypes
+
     return ctypes.CDLL(None, use_errno=True)
 
 

@@ -31,7 +31,7 @@ DOCUMENTS = {
     "minimize": "model.minimization.Minimization",
     "export": "model.export.Exported",
     "history": "model.history.History",
-    "reclassify": "model.logs.Reclassification",
+    "reclassify": "model.reclassification.Reclassification",
     "show-run": "model.details.RunDetails",
     "show-signature": "model.details.SignatureDetails",
     "show-attempt": "model.details.AttemptDetails",

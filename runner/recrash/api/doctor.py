@@ -17,7 +17,7 @@ ESCAPE = "import os, time\nif not os.fork():\n    os.setsid()\n    os.fork() or 
 PROBE_SECONDS = 30.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Check:
     name: str
     ok: bool
@@ -25,7 +25,7 @@ class Check:
     cure: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Diagnosis:
     system: str
     capture: str | None  # how a native crash will be captured; None if repros cannot run here

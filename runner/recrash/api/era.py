@@ -10,7 +10,7 @@ from recrash.envs.interpreters import OLDEST, release_of
 from recrash.model.errors import BadInput, CannotRun
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Era:
     python: str | None
     packages: tuple[str, ...]

@@ -24,7 +24,7 @@ _SECONDS = 600.0  # for each trial, with its build, unless its attempts are long
 _OTHER_FAILURES = 3  # in a row from the start, after which it is not going to come
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Trial:
     attempts: tuple[Attempt, ...] = ()
     reproduced: bool = False

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -15,11 +14,12 @@ from time import monotonic
 from recrash.api.outbox import Outbox
 from recrash.model.errors import RecrashError
 from recrash.model.notification_urls import filled, private_values, variables_in
+from recrash.model.patterns import regex
 from recrash.model.redactor import Redactor
 from recrash.model.results import RunResult
 
 PATIENCE = 30.0  # seconds, for all of them together
-_SCHEME = re.compile(r"[a-z][a-z0-9]{1,15}://")
+_SCHEME = regex(r"[a-z][a-z0-9]{1,15}://")
 
 
 def can_notify(urls: Sequence[str]) -> bool:

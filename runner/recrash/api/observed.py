@@ -23,7 +23,7 @@ from recrash.workspace.credentials import teach
 from recrash.workspace.provenance import provenance_of
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Observation:
     command: str
     request: Request

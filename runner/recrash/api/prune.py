@@ -16,7 +16,7 @@ from recrash.store.folder import keep_reserve, use_reserve
 _DEFAULT_AGE = 30 * 86400.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Pruning:
     dry_run: bool
     older_than: float

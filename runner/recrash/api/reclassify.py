@@ -1,7 +1,7 @@
 """The stored history, signed again by today's rules."""
 
 from recrash.model.config import Config
-from recrash.model.logs import Reclassification
+from recrash.model.reclassification import Reclassification
 from recrash.signature import RULES_VERSION, Signer
 from recrash.store import Database
 from recrash.store.reclassify import Reclassifier

@@ -28,7 +28,7 @@ from recrash.triage.results import run_result
 _MOST_CONFIRMATIONS = 30
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Finished:
     result: RunResult
     config: Config

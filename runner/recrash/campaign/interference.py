@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 from recrash.model.attempt import Attempt
 from recrash.model.crash import Crash
+from recrash.model.patterns import regex
 
 _SIGNIFICANT = 0.02
 _WORTH_CHECKING = 0.1
 _FEWEST_ALLOWED = 30  # lone attempts, however short the run
 # A failure in these words gets fewer lone attempts to show itself in.
 _SIGNIFICANT_IF_HINTED, _FEWEST_IF_HINTED, _MOST_IF_HINTED = 0.2, 2, 10
-_CONTENTION = re.compile(
+_CONTENTION = regex(
     r"already in use|EADDRINUSE|(database|table) is locked|resource busy|devices? (is|are)\S* busy"
     r"|temporarily unavailable|(n't|not|unable to) (start new thread|allocate|lock)|out.of.memory"
     r"|ResourceExhausted|ALLOC_FAILED|MemoryError|SIGKILL|No space left|files in system",

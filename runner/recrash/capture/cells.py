@@ -1,11 +1,12 @@
 """Which notebook cell a frame is in. A kernel names each one's file after a hash of its source."""
 
-import re
 import struct
 from collections.abc import Iterable
 
-CELL_FILE = re.compile(r"/ipykernel_\d+/(\d+)\.py$")
-INPUT = re.compile(r"_i(\d+)")  # the globals in which IPython keeps the sources
+from recrash.model.patterns import regex
+
+CELL_FILE = regex(r"/ipykernel_\d+/(\d+)\.py$")
+INPUT = regex(r"_i(\d+)")  # the globals in which IPython keeps the sources
 _SEED, _MIX = 0xC70F6907, 0x5BD1E995
 
 

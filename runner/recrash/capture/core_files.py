@@ -4,7 +4,6 @@ import contextlib
 import glob
 import math
 import os
-import re
 import resource
 import shutil
 import subprocess
@@ -13,12 +12,13 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from recrash.capture.core import Core
+from recrash.model.patterns import regex
 from recrash.system import read_proc
 
 SYSTEMD_SECONDS = 10.0
 FRESH_SECONDS = 2.0
 _HANDED_OVER = ("|", "@")  # to a program, or to a socket
-_FIELD = re.compile("%.?")
+_FIELD = regex("%.?")
 _ONE_OFF_FIELDS = frozenset(("%p", "%P", "%i", "%I", "%t"))
 T = TypeVar("T")
 

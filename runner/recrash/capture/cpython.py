@@ -25,7 +25,7 @@ _OWNED_BY_C_STACK = 3
 _MOST_WITH_VARIABLES = 60
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Activation:
     frame: PythonFrame
     from_native: bool  # the outermost of the frames that one call of the evaluation loop runs

@@ -8,11 +8,11 @@ import bisect
 import contextlib
 import mmap
 import os
-import re
 import struct
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from recrash.model.patterns import regex
 from recrash.parse import demangle
 
 _SYMTAB, _NOBITS, _DYNSYM, _PT_LOAD = 2, 8, 11, 1
@@ -20,7 +20,7 @@ _FUNCTION_TYPES = (2, 10)  # STT_FUNC, STT_GNU_IFUNC
 _SYMBOL = struct.Struct("<IBBHQQ")
 _SECTION = struct.Struct("<IIQQQQI")
 # What a compiler appends to the parts and copies that it makes of a function.
-_CLONE = re.compile(r"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias|warm)(\.\d+)*)+$|@.*")
+_CLONE = regex(r"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias|warm)(\.\d+)*)+$|@.*")
 _BLOCK_BITS = 14
 MAX_FILES = 512
 _DEBUG_FILES = "/usr/lib/debug"

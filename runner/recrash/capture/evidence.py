@@ -6,7 +6,7 @@ from recrash.model.attempt import Thread, Variables
 from recrash.model.crash import Block, Crash, NativeFrame, PythonFrame
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Stacks:
     """Every thread, and the stacks of the one that is to blame."""
 
@@ -19,7 +19,7 @@ class Stacks:
     block: Block | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Death:
     """A process that a fault or SIGKILL ended, or that exited from a runtime's fatal error."""
 

@@ -5,7 +5,6 @@ A loop is named by the frame that holds the loop, not by whatever that was calli
 
 import contextlib
 import itertools
-import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +17,7 @@ from recrash.capture.source_lines import with_lines
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER, StackReader, ThreadStack
 from recrash.capture.tracer import Tracer, was_running
 from recrash.model.crash import NativeFrame, PythonFrame
+from recrash.model.patterns import regex
 from recrash.system import read_proc, status_field
 
 MAX_PROCESSES = 32
@@ -29,12 +29,12 @@ UNDISTURBED_SECONDS = 0.15
 BUSY_SHARE = 0.03
 WATCH_CPU_SECONDS = 0.25  # that a Python frame is given to move on
 
-_LIBRARY_FILE = re.compile(r"/lib(64)?/python3\.\d+t?/(?!site-packages|dist-packages)|^<frozen ")
-_WAITS_FOR_OTHERS = re.compile(
+_LIBRARY_FILE = regex(r"/lib(64)?/python3\.\d+t?/(?!site-packages|dist-packages)|^<frozen ")
+_WAITS_FOR_OTHERS = regex(
     r"/threading\.py:(join|_shutdown)$|/subprocess\.py:|/concurrent/futures/"
     r"|/multiprocessing/(pool|popen_\w+|resource_tracker|semaphore_tracker|forkserver)\.py:"
 )
-_SLEEPS = re.compile("sleep|select|poll")
+_SLEEPS = regex("sleep|select|poll")
 
 # Lets the attempt run on for this many seconds.
 RunOn = Callable[[float], None]

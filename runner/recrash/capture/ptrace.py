@@ -24,7 +24,7 @@ _FOLLOW_FORK, _FOLLOW_VFORK, _FOLLOW_CLONE, _STOP_AT_EXIT, _EXITKILL = 2, 4, 8, 
 _OPTIONS = _FOLLOW_FORK | _FOLLOW_VFORK | _FOLLOW_CLONE | _STOP_AT_EXIT | _EXITKILL
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SignalInfo:
     number: int
     address: int | None  # of the fault, if the kernel sent the signal for one

@@ -20,7 +20,7 @@ _REGISTERS = {
 Read = Callable[[int, int], bytes]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Registers:
     dwarf: tuple[int, ...] = ()
     pc: int = 0
@@ -42,14 +42,14 @@ class Registers:
         return Registers((*self.dwarf[:7], sp, *self.dwarf[8:16], pc), pc, sp)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Module:
     path: str
     start: int
     end: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Region:
     start: int
     end: int
@@ -97,7 +97,7 @@ def _shares_first_page(before: Region | None, region: Region) -> bool:
     return region.executable and before.end - before.start == mmap.PAGESIZE
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Snapshot:
     pid: int
     space: AddressSpace

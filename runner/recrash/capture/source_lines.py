@@ -21,37 +21,47 @@ _MOST_OPEN = 32
 _Record = c_void_p * 4  # as large as Dwarf_Die and Dwarf_Attribute
 
 Paths = Mapping[str, str]  # a module's name -> its file
+_Source = tuple["_File", int]  # of debug information, and what to add to an offset
 _Scope = tuple[str | None, str | None, int | None]  # function, file and line
 
 
 def with_lines(frames: Sequence[NativeFrame], paths: Paths) -> tuple[NativeFrame, ...]:
-    return tuple(each for frame in frames for each in _expanded(frame, paths))
+    sources = _sources(frames, paths)
+    return tuple(each for frame in frames for each in _expanded(frame, sources.get(frame.module)))
 
 
 def calls_with_lines(calls: Sequence[Call], paths: Paths) -> tuple[Call, ...]:
+    sources = _sources([call.native for call in calls if call.native], paths)
+
     def expanded(call: Call) -> list[Call]:
-        frames = _expanded(call.native, paths) if call.native else None
-        return [replace(call, native=frame) for frame in frames] if frames else [call]
+        frames = _expanded(call.native, sources.get(call.native.module)) if call.native else ()
+        return [Call(native=frame, plumbing=call.plumbing) for frame in frames] or [call]
 
     return tuple(each for call in calls for each in expanded(call))
 
 
-def _expanded(frame: NativeFrame, paths: Paths) -> list[NativeFrame]:
+def _sources(frames: Sequence[NativeFrame], paths: Paths) -> dict[str | None, _Source]:
+    found: dict[str | None, _Source] = {}
+    for module in paths.keys() & {frame.module for frame in frames}:
+        if debug := elf.debug_file(paths[module]):
+            with contextlib.suppress(OSError):
+                status = os.stat(debug[0])
+                found[module] = _File(debug[0], status.st_size, status.st_mtime_ns), debug[1]
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _expanded(frame: NativeFrame, source: _Source | None) -> tuple[NativeFrame, ...]:
     """The calls that were inlined into a frame, innermost first, and then the frame."""
-    debug = elf.debug_file(paths[frame.module]) if frame.module and frame.module in paths else None
-    if not debug or frame.offset is None:
-        return [frame]
-    reader = None
-    with contextlib.suppress(OSError):
-        status = os.stat(debug[0])
-        reader = _reader(_File(debug[0], status.st_size, status.st_mtime_ns))
-    if not reader or not (scopes := reader.scopes(frame.offset + debug[1])):
-        return [frame]
+    if not source or frame.offset is None or not (reader := _reader(source[0])):
+        return (frame,)
+    if not (scopes := reader.scopes(frame.offset + source[1])):
+        return (frame,)
     *inlined, (function, file, line) = scopes
     own = replace(frame, file=file, line=line)
     if function and not frame.function:
         own = replace(own, function=function, stripped=True)
-    return [*(NativeFrame(n, frame.module, frame.offset, f, at, True) for n, f, at in inlined), own]
+    return *(NativeFrame(n, frame.module, frame.offset, f, at, True) for n, f, at in inlined), own
 
 
 class _File:

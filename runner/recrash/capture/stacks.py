@@ -27,7 +27,7 @@ _OVERFLOW_REACH = 64 * 1024
 AnyFrame = TypeVar("AnyFrame", NativeFrame, PythonFrame)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ThreadStack:
     tid: int
     name: str | None

@@ -27,7 +27,7 @@ _EXIT_GROUP = b"231" if MACHINE == "x86_64" else b"94"
 _SVC = struct.pack("<I", 0xD4000001)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Fault:
     info: SignalInfo
     registers: Registers

@@ -20,7 +20,7 @@ _PAGE = 4096
 _SIGNATURE_MASK = -2  # the register number by which libdw takes aarch64's
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Frame:
     address: int  # inside the instruction that was running: for a caller, inside the call
     interrupted: bool  # by a signal whose handler is further in

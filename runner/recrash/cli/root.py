@@ -99,4 +99,7 @@ def main() -> None:
         for stop in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(stop) == signal.SIG_DFL:  # nohup's choice stands
                 signal.signal(stop, signal.default_int_handler)
-    root(prog_name="recrash")
+    try:
+        root(prog_name="recrash")
+    finally:
+        gc.freeze()  # or the exit would search all that was imported for garbage

@@ -12,24 +12,24 @@ import contextlib
 import json
 import math
 import os
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from recrash.envs.interpreters import installed_packages
-from recrash.model.codec import from_plain, to_plain
+from recrash.model.codec import from_plain, to_json
 from recrash.model.errors import OutOfTime
+from recrash.model.patterns import regex
 from recrash.workspace.folders import cache_folder, remove_tree
 from recrash.workspace.locks import Lock, acquire
 
 _IN_USE = "in-use.lock"
 _CONTENTS = "recrash.json"
-_BUILD = re.compile(r"(?P<key>[0-9a-f]{16})\.(?P<serial>[0-9a-f]{12})")
+_BUILD = regex(r"(?P<key>[0-9a-f]{16})\.(?P<serial>[0-9a-f]{12})")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Contents:
     description: str
     python: str
@@ -46,7 +46,7 @@ def binary_identity(python: str) -> str:
     return f"{found.st_size} {found.st_mtime:.0f}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Build:
     key: str
     folder: Path
@@ -86,7 +86,7 @@ class Build:
         remove_tree(self.folder)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Held:
     """A complete build, safe from removal until its lock is released."""
 
@@ -157,7 +157,7 @@ class BuildCache:
         try:
             contents = fill(build.folder, lock)
             unnamed = build.folder / f"{_CONTENTS}.part"
-            unnamed.write_text(json.dumps(to_plain(contents)), encoding="utf-8")
+            unnamed.write_text(to_json(contents), encoding="utf-8")
             unnamed.rename(build.folder / _CONTENTS)
         except BaseException:
             build.remove()

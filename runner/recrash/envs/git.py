@@ -22,7 +22,7 @@ _SETTINGS_OF_CONTENT = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Commit:
     id: str
     parents: tuple[str, ...]

@@ -31,7 +31,7 @@ from recrash.model.text import one_line
 _PASSING = (403, 429, 500, 502, 503, 504)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class IndexFile:
     name: str
     uploaded: str | None = None

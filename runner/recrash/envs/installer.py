@@ -15,15 +15,16 @@ from recrash.envs.settings import Settings
 from recrash.envs.uv_config import project_for_repros
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
+from recrash.model.patterns import regex
 from recrash.model.redactor import Redactor
 from recrash.model.text import minor_version, one_line
 from recrash.workspace.locks import Lock
 
-_MILESTONE = re.compile(r"\s*(Resolved|Downloading|Building|Installed) ")
-_CHATTER = re.compile(r"(?m)^\s*(Using (C?Python|PyPy)|Download(ing|ed) |Built |Building ).*\n")
-_UNDATED = re.compile(r"(?m)^warning: .* is missing an upload date.*\n")
-_PASSING_REFUSAL = re.compile(r"403 Forbidden|50[234] (?:Service|Bad|Gateway)|429 Too Many")
-_EXACT_PIN = re.compile(r"([\w.-]++)(?:\[.*\])? *+==[^*,]++$")
+_MILESTONE = regex(r"\s*(Resolved|Downloading|Building|Installed) ")
+_CHATTER = regex(r"(?m)^\s*(Using (C?Python|PyPy)|Download(ing|ed) |Built |Building ).*\n")
+_UNDATED = regex(r"(?m)^warning: .* is missing an upload date.*\n")
+_PASSING_REFUSAL = regex(r"403 Forbidden|50[234] (?:Service|Bad|Gateway)|429 Too Many")
+_EXACT_PIN = regex(r"([\w.-]++)(?:\[.*\])? *+==[^*,]++$")
 # What uv said -> what to do about it. The first that matches is shown.
 _CURES = (
     (r"(?i)certificate|UnknownIssuer", "Point SSL_CERT_FILE at the certificates of your index."),

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from recrash.envs.programs import run_program
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
+from recrash.model.patterns import regex
 
 OLDEST = (3, 7)
 
@@ -23,7 +24,7 @@ facts = [sys.executable, sys.version.split()[0]] + [entry for entry in sys.path 
 codes = str([[ord(letter) for letter in fact] for fact in facts])
 sys.stdout.write("\n{_MARK}" + codes + "\n")
 """
-_METADATA = re.compile(r"(?P<name>[^-]+)(?:-(?P<version>[^-]+))?(?:-.*)?\.(?:dist|egg)-info")
+_METADATA = regex(r"(?P<name>[^-]+)(?:-(?P<version>[^-]+))?(?:-.*)?\.(?:dist|egg)-info")
 
 
 def active_environment() -> Environment:

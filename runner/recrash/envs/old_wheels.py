@@ -11,10 +11,11 @@ from packaging.version import Version
 from recrash.envs.index import download, files_by_version
 from recrash.envs.releases import fits
 from recrash.model.errors import RecrashError
+from recrash.model.patterns import regex
 from recrash.model.text import minor_version
 
-_REFUSED = re.compile(r"Metadata for `([\w.-]++)` \(v([^)]++)\) could not be parsed")
-_NEEDS = re.compile(r"(?m)^(Requires-Dist: )([\w.-]++)([^;\r\n]*+)")
+_REFUSED = regex(r"Metadata for `([\w.-]++)` \(v([^)]++)\) could not be parsed")
+_NEEDS = regex(r"(?m)^(Requires-Dist: )([\w.-]++)([^;\r\n]*+)")
 
 
 def mended_wheel(complaint: str, python: str, folder: Path) -> str | None:

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import re
 import shutil
 import time
 from collections.abc import Callable
@@ -16,12 +15,13 @@ from recrash.envs.request import EnvironmentRequest
 from recrash.envs.setup import run_setup
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment, Prepared
+from recrash.model.patterns import regex
 from recrash.model.repro import Repro
 from recrash.model.text import one_line
 from recrash.workspace.folders import cache_folder, remove_tree
 from recrash.workspace.stages import Stages
 
-_VERSION = re.compile(r"\d+(\.\d+){0,2}((a|b|rc)\d+)?t?")
+_VERSION = regex(r"\d+(\.\d+){0,2}((a|b|rc)\d+)?t?")
 
 
 class Preparer:

@@ -17,7 +17,7 @@ _KEPT_BYTES = 1 << 20
 _TICK = 0.5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Finished:
     code: int | None  # None if it ran out of time
     seconds: float

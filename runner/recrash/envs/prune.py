@@ -11,7 +11,7 @@ from recrash.envs.cache import Build, BuildCache, environment_cache, interpreter
 from recrash.model.errors import CannotRun
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Pruned:
     path: str
     description: str

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _UPLOAD_SPAN = datetime.timedelta(days=7)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Release:
     version: str
     # YYYY-MM-DD: the day of the last file that came with it, and not of a wheel that was added

@@ -10,23 +10,24 @@ from urllib.parse import unquote
 
 from recrash.model.encoding import decoded
 from recrash.model.errors import CannotRun
+from recrash.model.patterns import regex
 from recrash.model.repro import Repro
 from recrash.model.text import one_line
 from recrash.system import system
 from recrash.workspace.paths import is_environment
 
-_INCLUDE = re.compile(r"(?:-[rc]|--requirements?|--constraints?)[\s=]*(?P<file>.+)")
-_OPTION = re.compile(r"(?P<option>-[ef]|--editable|--find-links)[\s=]*(?P<value>.+)")
-_PATH = re.compile(
+_INCLUDE = regex(r"(?:-[rc]|--requirements?|--constraints?)[\s=]*(?P<file>.+)")
+_OPTION = regex(r"(?P<option>-[ef]|--editable|--find-links)[\s=]*(?P<value>.+)")
+_PATH = regex(
     r"(?P<name>[\w.-]+(?:\[[^\]]*\])?\s*@\s*)?"
     r"(?P<path>file:.+?|[.~/].*?|[^:@;<>=]+(?:/[^:@;]*?|\.whl|\.tar\.gz|\.zip))"
     r"(?P<rest>(?:\[[^\]/]*\])?\s*(?:;.*)?)"
 )
 # Written by a build or a run, so no part of what a local package is.
-_BY_PRODUCTS = re.compile(r"\..*|__pycache__|build|dist|target|results|node_modules|.*\.egg-info")
+_BY_PRODUCTS = regex(r"\..*|__pycache__|build|dist|target|results|node_modules|.*\.egg-info")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LocalInput:
     """A file or folder on this machine that goes into an environment."""
 
@@ -35,7 +36,7 @@ class LocalInput:
     is_list: bool = False  # of requirements
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class EnvironmentRequest:
     python: str  # a version, or an interpreter's path
     packages: tuple[str, ...]

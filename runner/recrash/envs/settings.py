@@ -16,6 +16,7 @@ from urllib.request import url2pathname
 
 from recrash.envs import uv_config
 from recrash.envs.uv_config import Table, is_yes, system_config_folders, user_config_folder
+from recrash.model.patterns import regex
 
 # pip's name for a setting -> the variables that tell uv, of which the first is the one we set.
 _CONNECTION = {
@@ -35,14 +36,14 @@ _MISLEADING = frozenset(
         *("UV_NO_EDITABLE", "UV_NO_BUILD_ISOLATION", "UV_WORKING_DIR", "UV_WORKING_DIRECTORY"),
     }
 )
-_SOURCE_OR_CONNECTION = re.compile(
+_SOURCE_OR_CONNECTION = regex(
     r"UV_(?!RUN_)\w+|PIP_(\w*INDEX\w*|FIND_LINKS|CONFIG_FILE|\w*CERT|PROXY|TRUSTED_HOST)"
     r"|(?i:(https?|all|no)_proxy)|SSL_CERT_FILE|SSL_CLIENT_CERT|REQUESTS_CA_BUNDLE"
     r"|NETRC|XDG_CONFIG_HOME"
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sources:
     """Where packages come from."""
 
@@ -54,7 +55,7 @@ class Sources:
     flat: tuple[str, ...] = ()  # the indexes that list all their files on one page
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Settings:
     sources: Sources
     # The whole environment for uv. Not flags: an address may hold a password, and `ps` shows flags.

@@ -28,7 +28,7 @@ _TICK = 0.2
 _NO_ENVIRONMENT = Environment("")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Sent:
     shipment: Shipment
     assignments: dict[int, Assignment]  # by ticket, less the cancelled

@@ -19,6 +19,7 @@ from recrash.executors import cluster_task
 from recrash.executors.cluster_messages import Batch, Refusal, Reply
 from recrash.executors.exact_version import exact_version
 from recrash.model.errors import BadInput, CannotRun
+from recrash.model.patterns import regex
 from recrash.model.text import one_line
 
 T = TypeVar("T")
@@ -27,10 +28,10 @@ _CONNECT_SECONDS = 4.0
 _ROLL_CALL_SECONDS = 0.5
 _SILENCE_SECONDS = 60.0
 _SAME_RECRASH = "Install the same version of recrash[cluster] for the scheduler and every worker."
-_ADDRESS = re.compile(r"((tcp|tls|ws|wss)://)?[^/\s@]+:\d{1,5}")
+_ADDRESS = regex(r"((tcp|tls|ws|wss)://)?[^/\s@]+:\d{1,5}")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Answer:
     number: int  # that the batch was sent under
     reply: Reply | None  # None: Dask gave up on it, because its workers kept dying

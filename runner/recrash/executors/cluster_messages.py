@@ -6,7 +6,7 @@ from recrash.model.attempt import Attempt
 from recrash.model.job import Environment, Job
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Assignment:
     """A job without the repro's files, which travel only once."""
 
@@ -14,7 +14,7 @@ class Assignment:
     job: Job  # its paths are the client's
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Batch:
     """Attempts on one parcel, to be made one after another. With none, it is only prepared."""
 
@@ -25,7 +25,7 @@ class Batch:
     forgotten: tuple[str, ...] = ()  # parcels that will not be used again, whose files can go
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Refusal:
     """Why a worker cannot make attempts of a repro."""
 
@@ -34,7 +34,7 @@ class Refusal:
     unsuited: bool = False  # the repro is not meant for that machine, which is no error
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Reply:
     """The assignments that it does not answer were not made, and are sent out again."""
 

@@ -26,7 +26,7 @@ class _Supervisor:
     prepared: Prepared | None = None  # the last that it was sent
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Task:
     job: Job
     supervisor: _Supervisor

@@ -15,7 +15,7 @@ from recrash.store.reader import nothing_called
 _LISTED = "`recrash history` lists what is stored."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Failure:
     series: Series
     context: Context

@@ -9,15 +9,16 @@ from pathlib import Path
 
 from recrash.model.crash import Crash
 from recrash.model.errors import BadInput
+from recrash.model.patterns import regex
 from recrash.model.repro import Repro
 from recrash.workspace import files
 from recrash.workspace.needs import Needs
 from recrash.workspace.paths import is_installed, is_within
 
-_INTERPRETER = re.compile(r"python[\d.]*")
+_INTERPRETER = regex(r"python[\d.]*")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Usage:
     """What is known of the files that a repro's attempts used."""
 
@@ -25,7 +26,7 @@ class Usage:
     is_whole: bool = False  # otherwise, a file that the code names may be needed too
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Gathered:
     repro: Repro  # its `files` name single files
     modules: frozenset[str]  # the top-level ones that it imports, and that are not its own

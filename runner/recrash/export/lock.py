@@ -18,11 +18,12 @@ from recrash.export.gather import Gathered
 from recrash.model.crash import Crash
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
+from recrash.model.patterns import regex
 
-_INSTALLED_MODULE = re.compile(r"/(?:site|dist)-packages/(\w+)")
+_INSTALLED_MODULE = regex(r"/(?:site|dist)-packages/(\w+)")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Lock:
     requirements: tuple[str, ...]
     local: Mapping[str, Path]  # name in the bundle -> the wheel or project that is on no index

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from recrash.export.scrubber import Scrubber, is_python
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.export import BundledFile
 from recrash.model.job import Environment
+from recrash.model.patterns import regex
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Expect, Repro
 from recrash.model.secrets import HIDDEN
@@ -24,12 +24,12 @@ from recrash.workspace.provenance import is_known_to_matter, provenance_of
 ROOT = Path("/bundle")  # stands for wherever it is unpacked
 _FEWEST_ATTEMPTS, _MOST_ATTEMPTS = 3, 1000
 _LONGEST_SEARCHED = 2**20  # for secrets, of each file
-_BUILT = re.compile(r"/(build|dist|target|node_modules)/|.*\.egg-info/")
+_BUILT = regex(r"/(build|dist|target|node_modules)/|.*\.egg-info/")
 # Inherited, but they describe this machine more than the repro.
 _NOT_CARRIED = ("LANG", "LC_", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "CUDA_")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Portable:
     repro: Repro  # its paths are under ROOT
     files: Mapping[str, BundledFile]  # by their names in the bundle

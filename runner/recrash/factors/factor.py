@@ -10,7 +10,7 @@ from recrash.model.job import Surroundings
 from recrash.model.repro import FactorSetting
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Pin:
     """How to hold a factor still, and what to say where results differ until it is."""
 
@@ -20,7 +20,7 @@ class Pin:
     is_last_resort: bool = False  # it is slow, or hides other causes
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Factor:
     name: str
     accepts: str  # its settings, in words that follow "Give"

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from recrash.model.patterns import regex
+
 TOGETHER, IN_TURN, SINGLY, FROM_VISIT = " together", " in turn", "singly", "from visit "
 _USUAL_LENGTH = 0.014  # as in the hook
-_LINE = re.compile(r"([^\0\n]+\.py:[1-9][0-9]{0,6})(@[0-9a-f]{6})?( together| in turn)?")
-_HOW = re.compile(f"[0-9]{{1,4}}ms|{SINGLY}|{FROM_VISIT}[1-9][0-9]?")
+_LINE = regex(r"([^\0\n]+\.py:[1-9][0-9]{0,6})(@[0-9a-f]{6})?( together| in turn)?")
+_HOW = regex(f"[0-9]{{1,4}}ms|{SINGLY}|{FROM_VISIT}[1-9][0-9]?")
 _WORDS = {
     None: "a pause before {}",
     TOGETHER: "threads starting {} together",

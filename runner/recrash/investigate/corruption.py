@@ -1,6 +1,5 @@
 """The access that corrupts the heap, as the guard allocator catches it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,12 +11,13 @@ from recrash.investigate.explain.observations import Settings, count
 from recrash.model.attempt import Attempt, Place
 from recrash.model.crash import Crash, Kind, NativeFrame, PythonFrame
 from recrash.model.explanation import Cause, Explanation, NotTried, Side
+from recrash.model.patterns import regex
 from recrash.signature.exhaustion import exhausted
 from recrash.signature.frames import blamed_frame
 
 _GUARD, _PADDED = {ALLOCATOR.name: "guard"}, {ALLOCATOR.name: "padded"}
 _SIGNALS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGABRT")
-_OF_A_BAD_OBJECT = re.compile(r"SystemError|refcount|bad argument to internal")
+_OF_A_BAD_OBJECT = regex(r"SystemError|refcount|bad argument to internal")
 _TRIES, _TRIES_IF_QUIET, _TO_CONFIRM = 6, 2, 4
 _ADVICE = {
     "heap overflow": "Check the index or the length against the size that was allocated.",

@@ -34,7 +34,7 @@ _MOST_PLACES = 3
 _SLOWDOWN = 4
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Holder:
     place: Place
     inner: Place | None  # the library's line that made most of it

@@ -33,7 +33,7 @@ class SubsetSampler(Protocol[Item]):
         """Makes one attempt for each entry."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Rates:
     """How often the outcome comes."""
 

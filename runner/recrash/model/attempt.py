@@ -28,13 +28,13 @@ class Effect(StrEnum):
     CREATED = "created"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Write:
     path: str  # a folder's ends in a slash
     effect: Effect
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Call:
     """One line of a thread's stack: a Python frame or a native one."""
 
@@ -43,7 +43,7 @@ class Call:
     plumbing: bool = False  # the interpreter's own machinery, which reports fold away
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Thread:
     pid: int | None
     id: int | None
@@ -59,7 +59,7 @@ class TestOutcome(StrEnum):
     SKIPPED = "skipped"  # or expected to fail: neither a pass nor a failure
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TestResult:
     """How one test ended within an attempt. A test that was never begun has none."""
 
@@ -72,7 +72,7 @@ class TestResult:
     stuck_for: float | None = None  # seconds, if it never ended
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Suite:
     """What pytest collected, and how it was called."""
 
@@ -83,7 +83,7 @@ class Suite:
     options: tuple[str, ...]  # that it knows, which show its plugins
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StateChange:
     """Something that the earlier tests of an order left changed."""
 
@@ -91,7 +91,7 @@ class StateChange:
     stack: tuple[PythonFrame, ...] = ()  # that last wrote it, where that was asked for
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Place:
     file: str
     line: int | None  # None: the whole of an input file
@@ -99,7 +99,7 @@ class Place:
     source: str | None = None  # the line's text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sighting:
     """Something that a hook was asked to report about a line. The hook defines the kinds."""
 
@@ -122,7 +122,7 @@ class Resource(StrEnum):
     THREADS = "threads"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Usage:
     """What an attempt's processes held at one moment."""
 
@@ -136,13 +136,13 @@ class Usage:
         return int(getattr(self, resource))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Variables:
     frame: PythonFrame
     values: tuple[tuple[str, str], ...]  # name, and value in brief
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Excerpt:
     """The source around a line, as it was when the attempt ended."""
 
@@ -156,7 +156,7 @@ class Excerpt:
         return self.lines[self.line - self.first_line].strip()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Attempt:
     outcome: Outcome
     started: float = 0.0  # since the epoch

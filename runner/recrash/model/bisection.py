@@ -27,14 +27,14 @@ class CutShort(StrEnum):
     INTERRUPTED = "interrupted"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Suspect:
     id: str  # a commit's full hash, or a version
     title: str | None  # a commit's subject, or a release's date
     probability: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Tried:
     id: str
     title: str | None
@@ -44,7 +44,7 @@ class Tried:
     skipped: str | None  # why it is no evidence
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Bisection(Displayed):
     culprit: str | None
     probability: float | None  # of the conclusion: the culprit, the range, or no difference

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from recrash.model.crash import Crash, Evidence
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class InScript:
     """Where a bug strikes in a script that is being cut. None: its crashes do not agree on that."""
 
@@ -15,7 +15,7 @@ class InScript:
     message: str | None = None  # without what a cut may change
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Bug:
     """What tells one bug's crashes from others.
 

@@ -4,6 +4,7 @@ pydantic could do it, but importing it would double the start-up time of most co
 """
 
 import dataclasses
+import json
 import types
 import typing
 from collections.abc import Callable, Mapping
@@ -14,17 +15,19 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
+def to_json(value: Any, **layout: Any) -> str:
+    """`layout` is for `json.dumps`."""
+    return json.dumps(value, default=_one_level, **layout)
+
+
 def to_plain(value: Any) -> Any:
-    if isinstance(value, Enum):
-        return value.value
-    if value is None or isinstance(value, (str, int, float)):
-        return value
-    if isinstance(value, (tuple, list)):
-        return [to_plain(item) for item in value]
-    if isinstance(value, Mapping):
-        return {key: to_plain(item) for key, item in value.items()}
-    record: type = type(value)
-    return {name: to_plain(getattr(value, name)) for name in _field_types(record)}
+    return json.loads(to_json(value))
+
+
+def _one_level(value: Any) -> Any:
+    if names := getattr(value, "__dataclass_fields__", None):
+        return {name: getattr(value, name) for name in names}
+    return value.value if isinstance(value, Enum) else dict(value)
 
 
 def from_plain(record: type[T], plain: Any) -> T:

@@ -15,14 +15,14 @@ class Answer(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SignatureCount:
     id: str
     title: str
     count: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Contestant:
     name: str
     attempts: int
@@ -31,7 +31,7 @@ class Contestant:
     signatures: tuple[SignatureCount, ...]  # the commonest first
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Compared(Displayed):
     answer: Answer
     a: Contestant

@@ -8,7 +8,7 @@ from recrash.model.rules import UserRules
 UNPACKED = ".bundles"  # in the store, with a folder for each bundle that was run
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sampling:
     """How many attempts to make when nothing fixes the count."""
 
@@ -19,7 +19,7 @@ class Sampling:
     on_suspicion: int = 100  # in all, when a change is suspected
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Config:
     path: str | None = None
     results: str = "results/recrash"
@@ -40,7 +40,7 @@ class Config:
     signatures: UserRules = field(default_factory=UserRules)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Options:
     """What the flags say. None leaves the matter to the repro, and then to the config."""
 
@@ -67,7 +67,7 @@ class Options:
     locals: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Targets:
     """What to run: paths, or a command, and which of the repros found there."""
 

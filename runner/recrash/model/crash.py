@@ -23,14 +23,14 @@ class Kind(StrEnum):
     RESULT = "result"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PythonFrame:
     function: str | None
     file: str | None = None
     line: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class NativeFrame:
     function: str | None  # demangled; None where there is no symbol
     module: str | None = None  # a file name, without its folder
@@ -41,7 +41,7 @@ class NativeFrame:
     stripped: bool = False  # only debug information has its name
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Origin:
     """Where a block of memory was allocated, or freed."""
 
@@ -49,7 +49,7 @@ class Origin:
     python: PythonFrame | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Block:
     """Memory that the guard allocator saw misused."""
 
@@ -62,7 +62,7 @@ class Block:
     setting_to_catch: str | None = None  # at the write itself, where only its trace was found
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Site:
     """The statement that failed. It tells apart the bugs that one signature holds."""
 
@@ -78,7 +78,7 @@ class Site:
         return f"{self.file}:{self.line}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Crash:
     """The record of one failure.
 
@@ -106,19 +106,19 @@ class Crash:
     block: Block | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Evidence:
     crash: Crash
     output: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Signature:
     id: str
     title: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SigningStep:
     """What one rule did on the way from a crash to its signature."""
 
@@ -126,7 +126,7 @@ class SigningStep:
     result: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Signed:
     crash: Crash  # with its culprit and notes
     signature: Signature

@@ -8,7 +8,7 @@ from recrash.model.results import RunResult
 from recrash.model.stored import Acknowledgement, Context
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class AttemptDetails:
     id: int
     run: int
@@ -17,7 +17,7 @@ class AttemptDetails:
     context: Context
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SignatureDetails:
     signature: Signature
     count: int
@@ -29,7 +29,7 @@ class SignatureDetails:
     example: AttemptDetails | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RunDetails:
     run: RunResult
     # For each repro, the first attempt with each signature; or its first, if none failed.
@@ -39,7 +39,7 @@ class RunDetails:
 Details = AttemptDetails | SignatureDetails | RunDetails
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Attached:
     """What `attach` saw. The fields' names are those of its JSON document."""
 

@@ -8,8 +8,6 @@ RENDERERS: dict[type, Callable[[Any], str]] = {}
 
 
 class Displayed:
-    __slots__ = ()
-
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(RENDERERS.get(type(self), repr)(self))
 

@@ -11,7 +11,7 @@ from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting, Repro
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Side:
     """One of the two settings that a confirmation compared, on fresh attempts in random order."""
 
@@ -20,7 +20,7 @@ class Side:
     attempts: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cause:
     factor: str
     provoking: Side | None  # None for a leak, which is measured and not compared
@@ -44,7 +44,7 @@ class Cause:
     command: str | None = None  # plain pytest, for the order that fails
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Recipe:
     path: str | None  # None unless it was written
     rate: Rate
@@ -59,7 +59,7 @@ class Recipe:
         return replace(repro, factors=self.factors, timeout=timeout, test=test)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Tried:
     """A factor that is not among the causes, and the attempts in which it was set."""
 
@@ -69,7 +69,7 @@ class Tried:
     attempts: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Lead:
     """A setting that went with a change in rate. It was not confirmed, and may be chance."""
 
@@ -78,14 +78,14 @@ class Lead:
     without: Side
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class NotTried:
     factor: str
     setting: FactorSetting | None  # None: any
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class OtherFailure:
     """One that was not being followed."""
 
@@ -95,7 +95,7 @@ class OtherFailure:
     at_baseline: bool
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Explanation(Displayed):
     name: str
     signature: Signature | None  # None: no failure that could be followed was seen

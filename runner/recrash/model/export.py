@@ -14,13 +14,13 @@ from recrash.model.repro import Repro
 ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".zip")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class BundledFile:
     content: bytes
     executable: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class BugReport:
     repro: Repro  # as it is in the bundle
     signature: Signature
@@ -46,7 +46,7 @@ class BugReport:
     variables: tuple[Variables, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Exported:
     """The field names are those of its JSON document."""
 

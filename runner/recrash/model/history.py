@@ -11,7 +11,7 @@ from recrash.model.repro import Verdict
 from recrash.model.stored import Acknowledgement, Change, RunStatus
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Point:
     """One repro in one run. In a signature's history, only that signature's failures count."""
 
@@ -29,7 +29,7 @@ class Point:
     peak_memory: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Trend:
     """One repro or variant over time. Its warm runs and its fresh ones are two trends."""
 
@@ -47,13 +47,13 @@ class Trend:
         return f"{self.name}[{self.variant}]" if self.variant else self.name
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sighting:
     run: int
     started: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SignatureHistory:
     """A signature in warm runs, or in fresh ones."""
 
@@ -67,7 +67,7 @@ class SignatureHistory:
     acknowledgement: Acknowledgement | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RunSummary:
     id: int
     command: str
@@ -78,7 +78,7 @@ class RunSummary:
     changes: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class History(Displayed):
     subject: str | None  # the repro or signature that was asked about
     repros: tuple[Trend, ...]
@@ -86,7 +86,7 @@ class History(Displayed):
     runs: tuple[RunSummary, ...]  # the latest, oldest first; only in the overview
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Specimen:
     """One failure that stands for its signature."""
 

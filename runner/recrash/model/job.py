@@ -10,7 +10,7 @@ from recrash.model.repro import Repro
 Substitute = bytes | str | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Environment:
     python: str  # the interpreter's absolute path
     version: str | None = None
@@ -18,7 +18,7 @@ class Environment:
     variables: Mapping[str, str] = field(default_factory=dict)  # that activate it, such as PATH
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Prepared:
     """A repro whose environment is built and whose `setup` has run."""
 
@@ -32,7 +32,7 @@ class Prepared:
     stdin: bytes = field(default=b"", repr=False)  # what each step can read
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StateProbe:
     """Asks what the earlier tests of an order change. Names are as in `StateChange`."""
 
@@ -41,7 +41,7 @@ class StateProbe:
     traced: tuple[str, ...] = ()  # whose writers are wanted
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Surroundings:
     """What the factors ask of one attempt. The defaults change nothing."""
 
@@ -71,7 +71,7 @@ class Surroundings:
     state_probe: StateProbe | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Job:
     prepared: Prepared
     seed: int  # everything that recrash draws for the attempt (hash seed, delays) comes from it

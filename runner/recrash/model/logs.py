@@ -1,4 +1,4 @@
-"""What `classify`, `reclassify` and `init` give. A record's fields are its JSON document's."""
+"""What `classify` and `init` give. A record's fields are its JSON document's."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from recrash.model.crash import Crash, Signature, SigningStep
 from recrash.model.display import Displayed
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sighting:
     """The stored attempts of one repro that had a signature."""
 
@@ -21,7 +21,7 @@ class Sighting:
         return f"{self.name}[{self.variant}]" if self.variant else self.name
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Similar:
     id: str
     title: str
@@ -29,13 +29,13 @@ class Similar:
     seen: tuple[Sighting, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class OtherFailure:
     signature: Signature
     crash: Crash
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LogResult:
     path: str
     signature: Signature | None = None
@@ -49,38 +49,21 @@ class LogResult:
     partial: bool = False  # the log was too long to read whole
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LogGroup:
     id: str
     title: str
     paths: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Classification(Displayed):
     logs: tuple[LogResult, ...]
     groups: tuple[LogGroup, ...]  # the largest first
     rules_version: int
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
-    """Stored attempts whose id or title changes."""
-
-    old: Signature
-    new: Signature
-    attempts: int
-
-
-@dataclass(frozen=True, slots=True)
-class Reclassification:
-    applied: bool
-    moves: tuple[Move, ...]
-    unchanged: int  # failed attempts
-    rules_version: int
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class NewRepro:
     folder: str
     files: tuple[str, ...]

@@ -10,7 +10,7 @@ from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Measured:
     signature: Signature | None
     failures: int  # of the bug that was followed
@@ -19,7 +19,7 @@ class Measured:
     warm: bool
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Minimization(Displayed):
     path: str | None  # None if the failure was never seen, and so nothing was written
     lines_before: int
@@ -36,7 +36,7 @@ class Minimization(Displayed):
     data: str | None = None  # the input that was shrunk, if it was not code
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SmallCase:
     """A confirmed result, as the store keeps it for `export`."""
 

@@ -1,10 +1,11 @@
 """The config's `notify` URLs, and the variables that fill them."""
 
 import os
-import re
 from collections.abc import Sequence
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+from recrash.model.patterns import regex
+
+_VARIABLE = regex(r"\$\{(\w+)\}")
 _SHORTEST_SECRET = 12  # a variable may also hold a port or a user's name
 
 

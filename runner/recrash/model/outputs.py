@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ResultRule:
     """Where a repro's result is. At least one of `output` and `file` is set."""
 
@@ -12,7 +12,7 @@ class ResultRule:
     tolerance: float = 0.0  # relative
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Result:
     """One attempt's result."""
 
@@ -22,7 +22,7 @@ class Result:
     numbers: bytes | None = field(default=None, repr=False)  # as doubles; never stored
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ResultCount:
     value: str
     count: int

@@ -1,11 +1,11 @@
 """Regular expressions that are compiled at their first use, since most commands use few."""
 
 import re
-from typing import cast
+from typing import Any, AnyStr, cast
 
 
 class _Pattern:
-    def __init__(self, text: str, flags: int) -> None:
+    def __init__(self, text: Any, flags: int) -> None:
         self._source = text, flags
 
     def __getattr__(self, name: str) -> object:
@@ -13,6 +13,6 @@ class _Pattern:
         return found
 
 
-def regex(text: str, flags: int = 0) -> re.Pattern[str]:
+def regex(text: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
     """Call its methods: the functions of `re` do not take it."""
-    return cast("re.Pattern[str]", _Pattern(text, flags))
+    return cast("re.Pattern[AnyStr]", _Pattern(text, flags))

@@ -24,7 +24,7 @@ class Verdict(StrEnum):
     ERROR = "error"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Edit:
     """A change to a file in the scratch folder.
 
@@ -41,7 +41,7 @@ class Edit:
     after: tuple[float, float] | None = None  # after a delay drawn from this range
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Step:
     """One process. Exactly one of `script`, `code`, `module` and `command` is set."""
 
@@ -68,7 +68,7 @@ class Step:
         return "pytest" in self.modules_run or not {"pytest", "py.test"}.isdisjoint(named)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Expect:
     verdict: Verdict | None = Verdict.PASSED  # None: failing or flaky
     types: tuple[str, ...] = ()  # any of these
@@ -84,7 +84,7 @@ class Expect:
         return bool(self.types or self.kind or self.message or self.signatures or self.pasted)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Repro:
     """One repro, or one variant of it."""
 

@@ -22,7 +22,7 @@ class Reproduction(StrEnum):
     NO_FAILURE = "did not fail"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SignatureResult:
     id: str
     title: str
@@ -36,7 +36,7 @@ class SignatureResult:
     phase: str | None = None  # of a test's: collection, setup, call or teardown
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TestRate:
     """One test of a suite, over the attempts in which it passed or failed."""
 
@@ -49,7 +49,7 @@ class TestRate:
     change: Change | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Overlap:
     """Attempts that got in each other's way, and so are left out of a repro's result."""
 
@@ -58,7 +58,7 @@ class Overlap:
     signatures: tuple[SignatureResult, ...]  # that none of the lone attempts had
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ReproResult:
     name: str
     variant: str | None
@@ -95,7 +95,7 @@ class ReproResult:
         return f"{self.name}[{self.variant}]" if self.variant else self.name
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Grid:
     """A matrix, with its last axis across and the others down."""
 
@@ -109,7 +109,7 @@ class Grid:
     summary: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RunResult(Displayed):
     id: int
     status: RunStatus

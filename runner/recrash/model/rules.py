@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class UserRule:
     """What to do with the crashes that meet every condition given."""
 
@@ -19,7 +19,7 @@ class UserRule:
     link: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class UserRules:
     skip_frames: tuple[str, ...] = ()  # globs for functions that are never to blame
     blank: tuple[str, ...] = ()  # regular expressions for the parts of a message that vary

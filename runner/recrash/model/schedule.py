@@ -6,7 +6,7 @@ from dataclasses import dataclass
 UNKNOWN_SOURCE = "git+https://example.invalid/recrash"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Schedule:
     name: str  # safe in a file name
     hour: int

@@ -51,7 +51,7 @@ class Change(StrEnum):
     VANISHED = "vanished"  # it is no longer among the repros
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request:
     """What was asked for: enough to resume it."""
 
@@ -63,7 +63,7 @@ class Request:
     fail_on: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StoredRun:
     id: int
     command: str
@@ -75,7 +75,7 @@ class StoredRun:
     request: Request
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Provenance:
     """What a series ran on, beside its environment."""
 
@@ -86,14 +86,14 @@ class Provenance:
     variables_read: Mapping[str, str] = field(default_factory=dict)  # by its code: name -> digest
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SiteCount:
     signature: str
     site: Site
     count: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TestFailures:
     """The attempts of a series in which one test failed alike."""
 
@@ -104,7 +104,7 @@ class TestFailures:
     attempt: int | None  # the first, unless it has been pruned
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TestTotals:
     attempts: Mapping[str, int]  # by node id: how often it passed or failed
     failures: Mapping[str, Sequence[TestFailures]]  # the commonest first
@@ -114,14 +114,14 @@ class TestTotals:
         return sum(each.count for each in self.failures.get(test, ())), self.attempts.get(test, 0)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TestChange:
     test: str
     change: Change
     summary: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Comparison:
     """A series against its history."""
 
@@ -142,7 +142,7 @@ class Comparison:
     new_memory_baseline: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Count:
     """The attempts of a series that ended alike on one host. It outlives their evidence."""
 
@@ -208,7 +208,7 @@ class Series:
         return found
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Context:
     """The bulky parts of a series, which are read only when needed."""
 
@@ -217,7 +217,7 @@ class Context:
     provenance: Provenance
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StoredAttempt:
     id: int
     series: int
@@ -225,14 +225,14 @@ class StoredAttempt:
     attempt: Attempt
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Acknowledgement:
     note: str | None
     link: str | None
     time: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Example:
     """The first crash with some signature. `attempt` is None once its evidence is pruned."""
 

@@ -1,12 +1,13 @@
 """Text from repros and logs, and quantities, in the form that people read."""
 
 import json
-import re
 from collections.abc import Sequence
 
+from recrash.model.patterns import regex
+
 # Control characters other than tab and newline, lone surrogates, and the marks that reorder text.
-_PLAIN_IN_A_LIST = re.compile(r"[\w./][\w./:@-]*\w")
-_UNPRINTABLE = re.compile(
+_PLAIN_IN_A_LIST = regex(r"[\w./][\w./:@-]*\w")
+_UNPRINTABLE = regex(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
 )
 

@@ -29,7 +29,7 @@ class Weight(IntEnum):
     THROWN = 4  # the stack from where the exception was thrown
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Finding:
     role: Role
     start: int

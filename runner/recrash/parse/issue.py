@@ -79,7 +79,7 @@ _SOMETIMES = regex(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Issue:
     python: str | None
     packages: tuple[str, ...]  # pinned where the report gives a version

@@ -42,7 +42,7 @@ _ALIASES = {
 } | {name: name for name in ("numpy", "pandas", "scipy", "torch", "keras", "jax", "cv2", "h5py")}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Script:
     source: str
     imports: tuple[str, ...]  # the top-level modules that are not Python's own

@@ -45,7 +45,7 @@ _LONGEST_LINE = 2000
 _ONLY_MENTIONED = "it is only mentioned in the text, which may mean another failure"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Reading:
     crashes: tuple[Crash, ...]
     sign: str | None  # where there are none: a line that looks like a failure

@@ -21,7 +21,7 @@ _UNITTEST_REFUSAL = regex(
 _NOT_RESULTS = ("skipped", "deselected", "warning", "warnings", "xfailed")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TestSummary:
     ran: bool  # some test passed or failed, or could not be imported
     skipped: bool
@@ -29,6 +29,8 @@ class TestSummary:
 
 def summary_of_tests(text: str) -> TestSummary | None:
     """None if the text does not end as a test run does."""
+    if " in " not in text[-_TAIL:]:  # as in `3 passed in 1s` and `Ran 3 tests in 1s`
+        return None
     lines = plain_lines(text[-_TAIL:].rstrip())[-_LINES_AFTER:]
     for line in reversed(lines):
         if found := _PYTEST.fullmatch(line.strip()):
@@ -44,6 +46,8 @@ def summary_of_tests(text: str) -> TestSummary | None:
 
 def refusal_to_test(text: str, exit_code: int | None) -> str | None:
     """What a test runner said against its arguments."""
+    if exit_code != 4 and "_FailedTest" not in text[-_TAIL:]:
+        return None
     tail = "\n".join(plain_lines(text[-_TAIL:]))
     if exit_code == 4 and "ERROR: " in tail and (found := _PYTEST_REFUSAL.search(tail)):
         return found[1] or found[2]

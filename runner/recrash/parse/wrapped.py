@@ -28,7 +28,7 @@ _ENDING = regex(
 _SCAFFOLD = ("Detected at", "Node: ", "[[", "<stack traces", "Traceback (most")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Wrapped:
     wrapper: str  # in words
     inner: Crash  # with the frames that the message gave, and no others

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from recrash.model.patterns import regex
 from recrash.model.text import printable
 
 # An underscore inside a word starts no emphasis, and names are full of them.
-_SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|#$|(?<=\d)[.)](?= |$)")
+_SPECIAL = regex(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|#$|(?<=\d)[.)](?= |$)")
 # Forges notify @someone and link #12, even behind a backslash. A word joiner stops it.
-_LINKED = re.compile(r"(?<=\B@)(?=\w)|(?<=[#!])(?=\d)")
+_LINKED = regex(r"(?<=\B@)(?=\w)|(?<=[#!])(?=\d)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 

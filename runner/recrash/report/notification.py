@@ -1,15 +1,15 @@
 """A run's news as a short plain message."""
 
-import re
 from typing import NamedTuple
 
+from recrash.model.patterns import regex
 from recrash.model.results import ReproResult, RunResult
 from recrash.model.stored import Change, RunStatus
 from recrash.model.text import one_line
 from recrash.report.words import headline, news, news_text, outcome_text
 
 _ROOM = 1700  # the body and the title fit Discord's 2,000 characters
-_MENTION = re.compile(r"(?<=@)(?=\w)|(?<=<)(?=[!@])")  # a log must not page a whole channel
+_MENTION = regex(r"(?<=@)(?=\w)|(?<=<)(?=[!@])")  # a log must not page a whole channel
 
 
 class Notification(NamedTuple):

@@ -1,6 +1,6 @@
 """Old signatures beside new ones."""
 
-from recrash.model.logs import Reclassification
+from recrash.model.reclassification import Reclassification
 from recrash.model.text import counted
 from recrash.report.document import render_json
 from recrash.report.table import plain_table

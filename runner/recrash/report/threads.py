@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from recrash.model.attempt import Call, Thread
+from recrash.model.patterns import regex
 from recrash.model.text import counted, one_line, printable
 from recrash.report.crash import source_of
 
 LONGEST_CYCLE = 12
 FUNCTION_WIDTH = 100  # C++ templates run to thousands of characters
 NAMES_LISTED = 4
-_PIECES = re.compile(r"\(anonymous namespace\)|\(\)|operator[-<>=]+|.", re.DOTALL)
+_PIECES = regex(r"\(anonymous namespace\)|\(\)|operator[-<>=]+|.", re.DOTALL)
 
 
 def render_threads(

@@ -9,7 +9,7 @@ from recrash.model.text import amount_text, duration_text
 BARS = "▁▂▃▄▅▆▇█"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Curve:
     resource: Resource
     points: tuple[tuple[float, float], ...]  # shares of the whole time, and of the highest amount

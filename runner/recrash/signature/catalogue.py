@@ -40,7 +40,7 @@ def _longest_literal(glob: str) -> str:
     return max(re.split(r"[*?]|\[.[^\]]*\]", glob), key=len)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PythonRules:
     files: Globs
     functions: Globs
@@ -49,7 +49,7 @@ class PythonRules:
     accessors: Globs
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class NativeRules:
     dying: Globs
     trampolines: Globs
@@ -60,7 +60,7 @@ class NativeRules:
     files: Globs
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Wording:
     name: str
     when: str
@@ -70,7 +70,7 @@ class Wording:
     kind: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cause:
     when: str
     note: str
@@ -80,7 +80,7 @@ class Cause:
     otherwise: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Catalogue:
     python: PythonRules
     native: NativeRules

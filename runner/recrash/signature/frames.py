@@ -22,7 +22,7 @@ _OPERATIONS = regex(r"/gen_\w+_ops\.py$")  # TensorFlow's wrappers, one for each
 _RUNAWAY = 30  # calls of one function on one stack
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Suspect:
     name: str  # as it is shown
     key: str  # as it is compared
@@ -30,7 +30,7 @@ class Suspect:
     has_symbol: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SortedStack:
     """A stack sorted by blame, innermost first."""
 

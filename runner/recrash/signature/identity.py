@@ -29,7 +29,7 @@ _WORDLESS = ("AssertionError", "KeyError", "IndexError", "ZeroDivisionError")
 _STOPPED_AT_RANDOM = regex(r"limit|killed by the system")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Tuning:
     skip: Globs
     blank: tuple[re.Pattern[str], ...]

@@ -26,7 +26,7 @@ _WORD = regex(r"[^\W\d_]++")
 _CONDITION = regex(r"(?:Check|CHECK|Assertion) failed: ")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Gist:
     line: str  # the first line, in the wording that all versions share
     words: tuple[str, ...]  # what is compared

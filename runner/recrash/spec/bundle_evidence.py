@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from recrash.model.crash import Crash, Evidence, Kind, NativeFrame, PythonFrame
+from recrash.model.patterns import regex
 from recrash.model.version import RULES_VERSION
 
-_MARK = re.compile(r"<!-- Written by recrash export [^\s,]+(?:, signature rules (\d+))? -->")
-_FAILURE = re.compile(r"^## Failure\n\n(`{3,})text\n(.*?)\n  (kind [^\n]*)(.*?)\n\1$", re.M | re.S)
-_OUTPUT = re.compile(r"The end of its output</summary>\n\n(`{3,})text\n(.*?)\n\1$", re.M | re.S)
+_MARK = regex(r"<!-- Written by recrash export [^\s,]+(?:, signature rules (\d+))? -->")
+_FAILURE = regex(r"^## Failure\n\n(`{3,})text\n(.*?)\n  (kind [^\n]*)(.*?)\n\1$", re.M | re.S)
+_OUTPUT = regex(r"The end of its output</summary>\n\n(`{3,})text\n(.*?)\n\1$", re.M | re.S)
 _LONGEST = 1 << 20
 
 

@@ -35,7 +35,7 @@ class Blank(str):
     """An unquoted `null`, `~` or nothing: no value for a key of ours, but text anywhere else."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Document:
     path: Path
     value: Any

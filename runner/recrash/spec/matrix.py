@@ -20,7 +20,7 @@ MAX_CELLS = 1000
 Cell = tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Choice:
     """One value of one axis."""
 

@@ -3,7 +3,9 @@
 import contextlib
 import re
 
-_QUANTITY = re.compile(r"\s*(\d+(?:\.\d*)?|\.\d+)\s*([a-zA-Z%]*)\s*")
+from recrash.model.patterns import regex
+
+_QUANTITY = regex(r"\s*(\d+(?:\.\d*)?|\.\d+)\s*([a-zA-Z%]*)\s*")
 _SECONDS = {
     name: seconds
     for seconds, names in {

@@ -32,7 +32,7 @@ _LOWER = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Fit:
     """One hypothesis: the log of its likelihood, and the rates that it expects."""
 

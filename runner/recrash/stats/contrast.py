@@ -15,7 +15,7 @@ _BETS = ((2.5, 0.2), (6.0, 0.2), (20.0, 0.2), (1000.0, 0.4))
 _POWER = 0.8
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Contrast:
     log_gains: tuple[float, ...] = (0.0,) * len(_BETS)
 

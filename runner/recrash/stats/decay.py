@@ -6,7 +6,7 @@ from dataclasses import dataclass
 _MOST_IN_EXPECTED_FAILURES = 100  # a rate halfway between the two could take for ever
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Standard:
     decayed: float  # the share of the reference rate that must be told from the whole of it
     odds_to_keep: float

@@ -15,7 +15,7 @@ class Sample(NamedTuple):
     attempts: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Shift:
     direction: int  # 1 up, -1 down
     gone: bool  # not one failure since

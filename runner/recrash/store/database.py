@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from recrash.model.codec import from_plain, to_plain
+from recrash.model.codec import from_plain, to_json
 from recrash.model.errors import BadInput, CannotRun
 from recrash.store.folder import keep_private, keep_reserve
 from recrash.store.locking import Locking, locking_for, remove_stale_lock
@@ -227,7 +227,7 @@ class Database:
 
 
 def dumps(record: Any) -> str:
-    return json.dumps(to_plain(record), separators=(",", ":"))
+    return to_json(record, separators=(",", ":"))
 
 
 def loads(record: type[T], text: str) -> T:

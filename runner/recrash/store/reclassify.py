@@ -7,7 +7,7 @@ from functools import cache
 
 from recrash.model.crash import Crash, Signature, Signed
 from recrash.model.errors import CannotRun
-from recrash.model.logs import Move, Reclassification
+from recrash.model.reclassification import Move, Reclassification
 from recrash.model.secrets import HIDDEN
 from recrash.store import liveness
 from recrash.store.database import Database
@@ -15,7 +15,7 @@ from recrash.store.database import Database
 _SAME_COUNT = "series = ? AND outcome = ? AND signature = ? AND host = ?"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Share:
     """The part of one row of `counts` that has one crash."""
 

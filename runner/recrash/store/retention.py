@@ -22,7 +22,7 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 _DOOMED = f"series IN (SELECT id FROM series WHERE run {_AMONG}) AND id NOT {_AMONG}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Removed:
     attempts: int = 0
     logs: int = 0

@@ -1,15 +1,15 @@
 """Whether a plain command, such as pytest, is a Python program that will load the helper."""
 
 import os
-import re
 import shutil
 from functools import lru_cache
 
+from recrash.model.patterns import regex
 from recrash.model.repro import Step
 
-_SHEBANG = re.compile(rb"#![ \t]*(?:/usr/bin/env[ \t]+)?(\S+)[ \t]*\r?\n")
+_SHEBANG = regex(rb"#![ \t]*(?:/usr/bin/env[ \t]+)?(\S+)[ \t]*\r?\n")
 # Others, such as -E, -I and -S, may make Python ignore the variables that it is given.
-_HARMLESS_OPTION = re.compile(r"-[bBOqsu]+")
+_HARMLESS_OPTION = regex(r"-[bBOqsu]+")
 
 
 @lru_cache(maxsize=64)

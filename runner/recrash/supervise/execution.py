@@ -43,7 +43,7 @@ class Abandoned(BaseException):
     """The caller is gone."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class WatcherState:
     """What a watcher keeps from one attempt to the next."""
 
@@ -56,7 +56,7 @@ class WatcherState:
     own_processes: set[int] = field(default_factory=set)  # children that are not a repro's
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Method:
     """How an attempt's processes are started."""
 

@@ -2,23 +2,23 @@
 
 import contextlib
 import os
-import re
 from dataclasses import replace
 
 from recrash import parse
 from recrash.model.attempt import TestOutcome
 from recrash.model.crash import Crash, Kind, PythonFrame
 from recrash.model.errors import CannotRun
+from recrash.model.patterns import regex
 from recrash.model.text import one_line
 from recrash.supervise.steps import Steps
 from recrash.workspace.paths import is_installed
 
 HOOK_FAILED = 125
 NO_TESTS_COLLECTED = 5  # of pytest, and of unittest from Python 3.12
-_HOOK_COMPLAINT = re.compile("recrash could not install the hook .*")
-_NO_SUCH_MODULE = re.compile(r"\S*python[\w.]*: .*?(No module named .*)")
+_HOOK_COMPLAINT = regex("recrash could not install the hook .*")
+_NO_SUCH_MODULE = regex(r"\S*python[\w.]*: .*?(No module named .*)")
 _LAST_LINES = 4  # that a program may print between an error and giving up over it
-_EXIT_WITH_TEXT = re.compile(r"""\b(?:SystemExit|exit|quit)\(\s*+f?["']([^"'{%\\\n]{3,200})""")
+_EXIT_WITH_TEXT = regex(r"""\b(?:SystemExit|exit|quit)\(\s*+f?["']([^"'{%\\\n]{3,200})""")
 _MOST_SOURCES, _MOST_CHARACTERS = 200, 1 << 20
 
 

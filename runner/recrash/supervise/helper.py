@@ -35,7 +35,7 @@ def check_hooks(helper: str, hooks: Collection[str]) -> None:
 
 
 def compile_helper(
-    helper: str, hooks: Collection[str], python: str, env: Mapping[str, str]
+    helper: str, hooks: Collection[str], runs_pytest: bool, python: str, env: Mapping[str, str]
 ) -> None:
     """In another process, because compiling leaves traces in an interpreter.
 
@@ -43,8 +43,8 @@ def compile_helper(
     would differ from the next with the same hash seed.
     """
     names = ["sitecustomize", "threads37", *(f"hooks/{name}" for name in hooks)]
-    names += ["hook_tools", "tracer", "pytest_results", "pytest_order"]
-    names += ["sites", "concurrency"] if hooks else []
+    names += ["hook_tools", "pytest_results", "pytest_order"] if runs_pytest else []
+    names += ["hook_tools", "tracer", "sites", "concurrency"] if hooks else []
     paths = [f"{helper}/{name}.py" for name in names]
     kind = (python, *map(env.get, _CHOOSE_THE_BYTECODE))
     if missing := [path for path in paths if (*kind, path) not in _compiled]:

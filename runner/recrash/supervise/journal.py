@@ -28,7 +28,7 @@ MAX_BYTES = 256 * 1024 * 1024
 MAX_SIDE_EXCEPTIONS = 5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Journal:
     uncaught: Crash | None = None
     in_threads: tuple[tuple[str | None, Crash], ...] = ()  # with the thread's name

@@ -27,7 +27,7 @@ MOST_FRAMES_WITH_VARIABLES = 12
 ANNOUNCED = ("SIGABRT", "SIGILL", "SIGTRAP", None)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Finding:
     crash: Crash
     captured_by: str | None
@@ -48,7 +48,7 @@ class Finding:
         return replace(self, crash=replace(crash, notes=(*crash.notes, note)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Stop:
     """The supervisor ended the attempt, for its time or its memory."""
 

@@ -26,7 +26,7 @@ HASH_SEED = "PYTHONHASHSEED"
 FOR_FIRST_INTERPRETER, FOR_EVERY_INTERPRETER = "RECRASH_STEP", "RECRASH_HOOKS"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Launch:
     """How to start one step."""
 
@@ -41,7 +41,7 @@ class Launch:
         return self.restriction.command(self.argv, self.env) if self.restriction else self.argv
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Place:
     """Where one copy of an attempt runs."""
 
@@ -68,7 +68,7 @@ class Place:
         return frame
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Plan:
     """A step's launch, and what to tell the helper in it."""
 
@@ -204,7 +204,8 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
     if job.surroundings.hooks or is_python:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (helper, env.get("PYTHONPATH"))))
         if not job.surroundings.private_home:  # which is to start with no bytecode at all
-            compile_helper(helper, job.surroundings.hooks, job.prepared.environment.python, env)
+            python = job.prepared.environment.python
+            compile_helper(helper, job.surroundings.hooks, step.runs_pytest, python, env)
     is_seeded = not job.as_it_is and (not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env)
     if is_python and is_seeded:
         env[HASH_SEED] = env.get(HASH_SEED) or str(hash_seed(job, inherited))

@@ -18,7 +18,7 @@ from recrash.workspace.imports import (
 MAX_LOCAL_FILES = 200
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Imports:
     modules: tuple[str, ...] = ()  # neither the standard library's nor the repro's own
     env: tuple[tuple[str, str], ...] = ()  # what the script sets before it imports them

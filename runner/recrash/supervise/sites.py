@@ -3,12 +3,12 @@
 import hashlib
 import itertools
 import os
-import re
 
 from recrash.model.crash import Crash, Kind, Site
+from recrash.model.patterns import regex
 from recrash.workspace.paths import is_installed
 
-_DEFINITION = re.compile(rb"(async)?def\w+\(")
+_DEFINITION = regex(rb"(async)?def\w+\(")
 
 
 def site_of(crash: Crash, folder: str) -> Site | None:

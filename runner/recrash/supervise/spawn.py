@@ -20,7 +20,7 @@ QUERY_PERSONALITY = 0xFFFFFFFF
 Attach = Callable[[int], None]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Inheritance:
     """Settings that a process takes over from the one that starts it."""
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 from recrash.model.attempt import Call, Thread
 from recrash.model.crash import PythonFrame
+from recrash.model.patterns import regex
 
-_TAKES_A_LOCK = re.compile(r"PyThread_acquire_lock|_PyMutex_Lock|_PyRecursiveMutex|lock_PyThread")
+_TAKES_A_LOCK = regex(r"PyThread_acquire_lock|_PyMutex_Lock|_PyRecursiveMutex|lock_PyThread")
 _MOST_NAMED = 6
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Task:
     name: str
     stack: tuple[PythonFrame, ...]  # its chain of awaits, innermost first

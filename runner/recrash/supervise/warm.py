@@ -18,7 +18,7 @@ from recrash.workspace.view.restriction import Restriction
 MAX_PARENTS = 3
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Kind:
     """What two jobs must have in common to share a parent."""
 

@@ -1,11 +1,11 @@
 """What a repro's result should point out, beside its numbers."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from recrash.model.attempt import Effect, Outcome, Write
+from recrash.model.patterns import regex
 from recrash.model.repro import Repro
 from recrash.model.results import Overlap, SignatureResult
 from recrash.model.stored import Series
@@ -15,8 +15,8 @@ from recrash.workspace.paths import is_within
 
 _HOST_ALPHA = 0.01
 _MOST_NAMED = 3
-_LIKE_A_PATTERN = re.compile(r"\w\|\w|\.[*+]|\\[dswSb.]|\][*+]|\[\w-\w|\(\?|^\^|\$$")
-_NOT_FOUND = re.compile(r"(?:No module named|No such file or directory:) '([^'/][^']{0,200})'")
+_LIKE_A_PATTERN = regex(r"\w\|\w|\.[*+]|\\[dswSb.]|\][*+]|\[\w-\w|\(\?|^\^|\$$")
+_NOT_FOUND = regex(r"(?:No module named|No such file or directory:) '([^'/][^']{0,200})'")
 
 
 def forgotten_files(repro: Repro, signatures: Sequence[SignatureResult]) -> Iterator[str]:

@@ -13,7 +13,7 @@ _TOO_COMMON = 0.002  # the chance that a symptom which was there all along shows
 _REPLACES = 0.05  # likewise, where no known symptom is left
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Symptom:
     signature: str
     site: Site | None = None

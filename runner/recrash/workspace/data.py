@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from recrash.model.patterns import regex
 from recrash.model.repro import Repro
 from recrash.workspace.files import folders_of, named_files
 from recrash.workspace.imports import strings_in
@@ -13,9 +13,9 @@ from recrash.workspace.paths import home_folder, is_installed, is_litter, is_wit
 
 TABLES = (".csv", ".tsv")
 _OF_ROWS = (*TABLES, ".jsonl", ".ndjson", ".txt", ".log", ".dat", ".data")
-_CODE = re.compile(r"\.(py[cdix]?|so|dylib|sh|c|h|cc|cpp|pth|toml|cfg|ini|md)$|\.so\.\d")
+_CODE = regex(r"\.(py[cdix]?|so|dylib|sh|c|h|cc|cpp|pth|toml|cfg|ini|md)$|\.so\.\d")
 _SYSTEM = ("/usr", "/etc", "/proc", "/sys", "/dev", "/lib", "/bin", "/run")
-_BEFORE_A_WILDCARD = re.compile(r"[^*?\[{%\0]*")
+_BEFORE_A_WILDCARD = regex(r"[^*?\[{%\0]*")
 
 
 def data_folders(repro: Repro) -> tuple[str, ...]:

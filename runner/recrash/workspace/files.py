@@ -1,15 +1,15 @@
 """The files that a repro names, and those that are in its folders."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from recrash.model.job import Prepared, Substitute
+from recrash.model.patterns import regex
 from recrash.model.repro import Repro
 from recrash.workspace.paths import holds_credentials, is_installed, is_litter, is_within
 
-_BETWEEN_WORDS = re.compile(r"""[\s=;"'<>|&]+|::""")
+_BETWEEN_WORDS = regex(r"""[\s=;"'<>|&]+|::""")
 
 
 def shell_words(text: str) -> list[str]:

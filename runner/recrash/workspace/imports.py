@@ -12,13 +12,13 @@ _SETTINGS = ("os.environ", "environ", "sys.path", "sys.modules", "sys.meta_path"
 _CHANGING_METHODS = ("update", "setdefault", "pop", "insert", "append", "extend", "remove")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Import:
     name: str
     level: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Variable:
     name: str
     value: str

@@ -5,19 +5,20 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from recrash.model.patterns import regex
 from recrash.system import read_proc, system
 from recrash.workspace.paths import ancestors
 
 VIEW_SOURCE = "recrash-view"  # what the mount table gives as the source of a view's overlays
-_NETWORK = re.compile(
+_NETWORK = regex(
     r"nfs\d*|cifs|smb\w*|afpfs|webdav|\w*afs|lustre|gpfs|beegfs|ceph|glusterfs|panfs|wekafs|gfs2"
     r"|ocfs2|9p|virtiofs|vboxsf|drvfs|(mac|osx)?fuse(\..*)?"
 )
 # With these, a lock is seen only on the machine that took it.
-_LOCAL_LOCKS = re.compile(r"nolocks?|locallocks|local_lock=(all|posix)|nobrl|(local|no)flock")
+_LOCAL_LOCKS = regex(r"nolocks?|locallocks|local_lock=(all|posix)|nobrl|(local|no)flock")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Mount:
     kind: str
     source: str

@@ -7,6 +7,7 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
+from recrash.model.patterns import regex
 from recrash.model.repro import Repro, Step
 from recrash.workspace import files
 from recrash.workspace.imports import imports_in, module_files, strings_in
@@ -17,10 +18,10 @@ _PYTEST_SETTINGS = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
     *("pyproject.toml", "tox.ini", "setup.cfg"),
 )
-_PYTEST_SECTION = re.compile(rb"^\[(tool[.:])?pytest\b", re.MULTILINE)
+_PYTEST_SECTION = regex(rb"^\[(tool[.:])?pytest\b", re.MULTILINE)
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _NATIVE_SOURCE = (".c", ".cc", ".cpp", ".cxx", ".cu", ".m", ".mm", ".h", ".hpp", ".pyx", ".pxd")
-_INCLUDE = re.compile(r'#\s*(?:include|import)\s*"([^"\n]+)"')
+_INCLUDE = regex(r'#\s*(?:include|import)\s*"([^"\n]+)"')
 
 
 class Needs:

@@ -4,15 +4,17 @@ import os
 import re
 from collections.abc import Iterator
 
+from recrash.model.patterns import regex
+
 BYTECODE = "__pycache__"
 _VERSION_CONTROL = (".git", ".hg", ".svn")
 _PROJECT_MARKS = (*_VERSION_CONTROL, "pyproject.toml", "setup.py", "setup.cfg")
-_INSTALLED = re.compile(r"(^|/)(lib(64)?/python\d[^/]*|(site|dist)-packages)/")
-_LITTER = re.compile(
+_INSTALLED = regex(r"(^|/)(lib(64)?/python\d[^/]*|(site|dist)-packages)/")
+_LITTER = regex(
     r"__pycache__|node_modules|\.(git|hg|svn|tox|nox|\w+_cache|DS_Store)|.*\.pyc"
     r"|.*-[0-9a-f]{10}\.(md|tar\.gz)"  # an earlier export
 )
-_CREDENTIALS = re.compile(
+_CREDENTIALS = regex(
     r"\.env(rc|\..*)?|.*\.env|\.(netrc|pypirc|npmrc|pgpass|git-credentials|ssh|aws|gnupg|kube)"
     r"|id_(rsa|dsa|ecdsa|ed25519)(_\w+)?|.*\.(pem|key|p12|pfx|ppk|jks|keystore|keytab|kdbx)"
     r"|.*\.tf(vars|state)(\..*)?|kubeconfig|kaggle\.json"
@@ -22,7 +24,7 @@ _CREDENTIALS = re.compile(
     r"(\.(txt|json|ya?ml|toml|ini|cfg|csv|pickle))?",
     re.IGNORECASE,
 )
-_PRIVATE_KEY = re.compile(rb'\A\s*-----BEGIN [A-Z ]*PRIVATE KEY|"private_key": *"-----BEGIN')
+_PRIVATE_KEY = regex(rb'\A\s*-----BEGIN [A-Z ]*PRIVATE KEY|"private_key": *"-----BEGIN')
 
 
 def ancestors(path: str) -> Iterator[str]:

@@ -5,13 +5,13 @@ import fnmatch
 import hashlib
 import itertools
 import os
-import re
 import subprocess
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from recrash.model.patterns import regex
 from recrash.model.repro import Repro
 from recrash.model.secrets import is_secret
 from recrash.model.stored import Provenance
@@ -19,15 +19,15 @@ from recrash.workspace import files
 from recrash.workspace.paths import is_within
 
 # Only these inherited variables are kept: the others rarely matter, and may be private.
-_KNOWN_TO_MATTER = re.compile(
+_KNOWN_TO_MATTER = regex(
     r"(PYTHON|TF_(?!VAR_|CLI_|TOKEN_|LOG|WORKSPACE|CLOUD_|DATA_DIR|PLUGIN_CACHE)|KERAS_|XLA_|CUDA_"
     r"|TORCH_|PYTORCH_|JAX_|LC_|OMP_|KMP_|MKL_|OPENBLAS_|MALLOC_|LD_|DYLD_|OBJC_|ASAN_).*"
     r"|LANG|TZ|GLIBC_TUNABLES"
 )
-_READ_BY_NAME = re.compile(rb"""(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["'](\w+)|\$\{?([A-Z]\w+)""")
-_QUOTED_NAME = re.compile(rb"""["']([A-Z][A-Z\d_]+)["']""")
+_READ_BY_NAME = regex(rb"""(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["'](\w+)|\$\{?([A-Z]\w+)""")
+_QUOTED_NAME = regex(rb"""["']([A-Z][A-Z\d_]+)["']""")
 # They differ from one shell to the next, and say nothing about the program.
-_OF_THE_SESSION = re.compile(r"(OLD)?PWD|PATH|TMPDIR|SHLVL|(COLOR)?TERM.*|COLUMNS|LINES|SSH_.*")
+_OF_THE_SESSION = regex(r"(OLD)?PWD|PATH|TMPDIR|SHLVL|(COLOR)?TERM.*|COLUMNS|LINES|SSH_.*")
 _TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
 _LARGEST_HASHED = 32 * 2**20
 _MOST_FILES, _MOST_READ = 2000, 50

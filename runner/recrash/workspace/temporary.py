@@ -2,18 +2,18 @@
 
 import contextlib
 import os
-import re
 import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from recrash.model.patterns import regex
 from recrash.system import system
 from recrash.workspace.folders import remove_tree
 from recrash.workspace.locks import Lock, acquire
 from recrash.workspace.mounts import VIEW_SOURCE, mount_of
 
-_NAME = re.compile(r"recrash-\d+-[0-9a-f]{16,}")
+_NAME = regex(r"recrash-\d+-[0-9a-f]{16,}")
 _IN_USE = "in-use.lock"
 
 

@@ -1,7 +1,6 @@
 """The commits of a git repository, each in a private checkout."""
 
 import os
-import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -12,12 +11,13 @@ from recrash.envs.git import Commit, Repository
 from recrash.investigate.bisect.checkout_repro import CheckoutRepro
 from recrash.investigate.bisect.history import Candidate, Line
 from recrash.model.errors import BadInput, CannotRun
+from recrash.model.patterns import regex
 from recrash.model.repro import Repro
 from recrash.model.text import printable
 from recrash.workspace.folders import remove_tree
 
-_INSTALLS = re.compile(r"(?:^|[;&|]\s*)(?:(?:uv|python[\d.]* -m) )?pip3? install\b[^;&|]*")
-_INSTALLS_ELSEWHERE = re.compile(r"\s(-t|--target|--prefix|--root|--python)\b")
+_INSTALLS = regex(r"(?:^|[;&|]\s*)(?:(?:uv|python[\d.]* -m) )?pip3? install\b[^;&|]*")
+_INSTALLS_ELSEWHERE = regex(r"\s(-t|--target|--prefix|--root|--python)\b")
 
 
 class Commits:

@@ -7,7 +7,7 @@ from typing import Protocol
 from recrash.campaign import Arm, Campaign
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Candidate:
     id: str
     name: str  # short enough for a sentence
@@ -15,7 +15,7 @@ class Candidate:
     is_merge: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Line:
     """A path from a good candidate to a bad one: back in time as far as `oldest`, then forward."""
 

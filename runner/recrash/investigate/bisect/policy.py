@@ -15,7 +15,7 @@ _COMMON = 0.38  # at this rate, one more failure costs so little that it is aske
 _RANGE_HOLDS = 0.95  # of a search that was cut short
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Standing:
     """One candidate, as far as it has been tried."""
 
@@ -24,7 +24,7 @@ class Standing:
     built: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Answer:
     """The change is in one of `steps`, or there is none. Step `s` follows candidate `s`."""
 

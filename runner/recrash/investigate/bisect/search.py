@@ -36,7 +36,7 @@ class _Stop(Exception):
         self.why = why
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Stretch:
     """A line to search. Within a merge, all that it says rests on the merge being the right one."""
 

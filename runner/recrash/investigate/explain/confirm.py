@@ -38,7 +38,7 @@ Sites = tuple[str, ...]
 MakeAtSites = Callable[[Sequence[Sites], bool], Sequence[tuple[Sites | None, Attempt]]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Finding:
     factor: Factor
     provoking: Side

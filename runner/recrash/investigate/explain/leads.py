@@ -26,7 +26,7 @@ _MOST_REPEATS = 16
 _MOST_FACTORS = 3  # a mix that seems to need more stood out by chance
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Lean:
     """A setting that goes with failures, or with passes, across many mixes."""
 
@@ -94,7 +94,7 @@ def rate_to_keep(seen: Sample, usual: float) -> float:
     return _STEADY if share(seen) > 0.85 else max(estimate(seen), min(usual + 0.1, _STEADY))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Parts:
     """Samples the settings that subsets stand for, for the subset search."""
 

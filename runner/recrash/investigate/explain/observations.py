@@ -34,7 +34,7 @@ class Sampler(Protocol):
         """One for each order, in random order; `fresh` forbids warm ones. Raises OutOfTime."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
     settings: Settings
     signature: str | None = None
@@ -74,7 +74,7 @@ def share(sample: Sample) -> float:
     return sample.failures / max(1, sample.attempts)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Stored:
     """What earlier runs of the repro left in the store."""
 

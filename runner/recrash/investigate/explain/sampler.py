@@ -35,7 +35,7 @@ _FIRST_LIMITS = (2.0, 2.0, 20.0, 90.0)
 _BENEFIT_OF_THE_DOUBT = 3  # times the limit, before an attempt that overran counts as hung
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Probe:
     """Settings, and hooks that report what they see."""
 

@@ -1,6 +1,5 @@
 """Takes out of the mixes whatever cannot be applied here, or brings on another failure."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,8 +8,9 @@ from recrash.investigate.explain.leads import by_suspicion, narrowed, standing_o
 from recrash.investigate.explain.mixer import Mixer
 from recrash.investigate.explain.observations import Entry, Observations, Question, Settings
 from recrash.model.explanation import NotTried
+from recrash.model.patterns import regex
 
-_HOOK_REFUSAL = re.compile(r"could not install the hook (\w+): (?:LookupError\('(.*)'\))?")
+_HOOK_REFUSAL = regex(r"could not install the hook (\w+): (?:LookupError\('(.*)'\))?")
 _RARELY = 0.03
 _MOST_TRACES = 6  # a script with many failures must not spend its budget on the others
 

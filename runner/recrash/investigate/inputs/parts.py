@@ -14,7 +14,7 @@ Kept = frozenset[int]  # indexes
 MOST_BYTES, MOST_PARTS = 512 * 2**20, 5_000_000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Files:
     paths: Sequence[str]
     stand_in: int | None = None  # the file that takes the others' places; with none, they are gone
@@ -30,7 +30,7 @@ class Files:
         return Place(_shown(self.paths[index]), None, None)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Rows:
     path: str
     header: bytes

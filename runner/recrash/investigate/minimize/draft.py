@@ -1,16 +1,16 @@
 """One version of the script and its settings, and the working copy that a cut is made in."""
 
 import ast
-import re
 import warnings
 from dataclasses import dataclass, field
 
 from recrash.investigate.minimize.syntax import DEFINITIONS, mend_blocks, parse, statements
+from recrash.model.patterns import regex
 
-_BLANK_BEFORE_DEFINITION = re.compile(r"\n\n(?= *(?:@|def |class |async def ))")
+_BLANK_BEFORE_DEFINITION = regex(r"\n\n(?= *(?:@|def |class |async def ))")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Draft:
     source: str
     env: tuple[tuple[str, str], ...] = ()

@@ -23,7 +23,7 @@ _BY_CHANCE = 0.01
 _MOST_TO_CONFIRM = 24
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Leak:
     names: tuple[str, ...] = ()
     places: tuple[Place, ...] = ()

@@ -25,7 +25,7 @@ Order = tuple[str, ...]  # as in the factor `test_order`
 _SHORT = 8  # entries of an order that is worth a short time limit
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request:
     order: Order = ()  # with none, the command chooses
     test: str | None = None  # whose outcome is the attempt's

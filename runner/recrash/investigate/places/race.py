@@ -34,7 +34,7 @@ _MOST_LEADS = 3
 _LAST_LEAD_AT = 0.6  # of the budget
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Race:
     places: tuple[Place, ...]
     meanwhile: Place | None = None

@@ -13,14 +13,15 @@ from recrash.investigate.places.race import Race, RaceSearch
 from recrash.investigate.places.splits import Located, SplitSearch
 from recrash.model.attempt import Place, Sighting
 from recrash.model.explanation import Cause, Explanation
+from recrash.model.patterns import regex
 from recrash.model.text import counted
 
-_NUMERIC_WARNING = re.compile(
+_NUMERIC_WARNING = regex(
     r"^\s*(.+\.py):(\d+): RuntimeWarning: "
     r"((?:invalid value|divide by zero|overflow) encountered.*|Mean of empty slice.*)",
     re.MULTILINE,
 )
-_NOT_A_NUMBER = re.compile(r"\b(nans?|infs?|infinity|(non-?)?finite)\b|^AssertionError None$", re.I)
+_NOT_A_NUMBER = regex(r"\b(nans?|infs?|infinity|(non-?)?finite)\b|^AssertionError None$", re.I)
 _EDGES_AT_ONCE = 12
 _LAST_EDGE_AT = 0.7  # of the budget
 

@@ -19,7 +19,7 @@ _MOST_FILES = 80
 _LAST_SEED_AT = 0.8  # of the budget
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Located:
     places: tuple[Place, ...]
     values: tuple[str, ...]
@@ -172,7 +172,7 @@ def _sites_of(attempts: Iterable[Attempt]) -> dict[str, Sighting]:
     return {each.site: each for each in sorted(seen, key=lambda each: each.rank)}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _PartsOfSites:
     search: SplitSearch
     sites: Sites

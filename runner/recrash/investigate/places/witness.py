@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from recrash.model.attempt import Attempt, Place, Sighting
 from recrash.model.crash import Kind
+from recrash.model.patterns import regex
 
-_OF_A_TIMEOUT = re.compile(
+_OF_A_TIMEOUT = regex(
     r"time(d ?)?out|deadline|queue\.Empty|\b(slow|took|elapsed|latency|too l(ong|ate))\b", re.I
 )
 _WAKING = 0.01  # seconds

@@ -26,7 +26,7 @@ from recrash.report.usage import curves
 _OUTPUT_SHOWN = 12_000  # characters, from the end
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Row:
     """A line of the heat map: a repro of this run, one that is only in the history, or both."""
 
@@ -37,7 +37,7 @@ class Row:
     trend: Trend | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Card:
     """All that is known about one signature."""
 

@@ -1,13 +1,13 @@
 """Stacks cut into stretches, so that the page can fold the plumbing away."""
 
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from recrash.model.attempt import Call, Thread
 from recrash.model.crash import Crash
+from recrash.model.patterns import regex
 from recrash.model.text import counted, one_line
 from recrash.parse import bare_name
 from recrash.report.crash import origins_of, source_of
@@ -17,10 +17,10 @@ from recrash.signature.frames import blamed_frame, sort_python_stack
 _ENDS = 100  # the frames kept at each end of a very deep stack
 _MOST_THREADS = 12
 _NO_GLOBS = Globs(())
-_INSTALLED = re.compile(r"^.*/(?:site-packages|dist-packages|lib(?=/python\d))/")
+_INSTALLED = regex(r"^.*/(?:site-packages|dist-packages|lib(?=/python\d))/")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Line:
     language: str
     function: str
@@ -29,13 +29,13 @@ class Line:
     times: int = 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Stretch:
     lines: tuple[Line, ...]
     folded: str | None  # what it says in their place
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Stack:
     title: str
     stretches: tuple[Stretch, ...]

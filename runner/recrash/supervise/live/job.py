@@ -36,7 +36,7 @@ _LONGEST_REST = 5.0  # between two measurements of its memory
 _ENDINGS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Silence:
     seconds: float
     kills: bool

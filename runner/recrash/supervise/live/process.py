@@ -16,7 +16,7 @@ from recrash.system import read_proc, status_field, system
 WATCH_SECONDS = 1.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Look:
     stacks: Stacks
     cpu_share: float  # of one CPU, over WATCH_SECONDS

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from recrash.model.attempt import Attempt, ViewKind
 from recrash.model.crash import Crash
+from recrash.model.patterns import regex
 from recrash.model.text import one_line
 from recrash.workspace.folders import is_full
 from recrash.workspace.paths import nearest_existing
@@ -31,14 +32,14 @@ _PRIVILEGES = (
     r'sudo: .*(must be owned by uid 0|is owned by uid \d+|"no new privileges"|effective uid is not)'
     r"|Bad owner or permissions on /etc/"
 )
-_QUOTED = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|‘([^’\n]+)’""")
-_DATABASE = re.compile(r".*\.(db|sqlite3?)")
+_QUOTED = regex(r"""'([^'\n]+)'|"([^"\n]+)"|‘([^’\n]+)’""")
+_DATABASE = regex(r".*\.(db|sqlite3?)")
 _MOST_LINES = 20
 _LAST_CHARACTERS = 64 * 1024
 _USE_REAL_FILES = "Give --real-files to run on the real files."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Breakage:
     problem: str
     cure: str = _USE_REAL_FILES

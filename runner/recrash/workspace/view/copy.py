@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import TypeVar
 from recrash.model.attempt import Effect, ViewKind, Write
 from recrash.model.codec import map_text
 from recrash.model.job import Prepared
+from recrash.model.patterns import regex
 from recrash.workspace.files import named_files, with_words
 from recrash.workspace.folders import has_room_for, remove_tree
 from recrash.workspace.paths import (
@@ -32,7 +32,7 @@ _IN_HOME = (".cache", ".config", ".keras", ".local/share", ".local/state", "Libr
 _REFUSALS = (errno.EACCES, errno.EPERM, errno.EXDEV)
 _DEVICES = ("/dev", "/proc", "/sys")
 # Variables that say where programs and libraries are, which must stay where they are.
-_NOT_MOVED = re.compile(r"_|PATH|.*LIBRARY_PATH|LD_.*|VIRTUAL_ENV|CONDA_.*|PYENV_.*|PYTHONHOME")
+_NOT_MOVED = regex(r"_|PATH|.*LIBRARY_PATH|LD_.*|VIRTUAL_ENV|CONDA_.*|PYENV_.*|PYTHONHOME")
 
 
 class CopyView(View):
