@@ -116,6 +116,7 @@ def against_a_loop(folder, env, suite, times):
 def measuring():
     for package, suite in CLEAN.items():
         print(package, against_a_loop(*project(package), suite, 15), flush=True)
+    print("parso==0.7.1", against_a_loop(*project("parso==0.7.1"), "test", 2))
 
 
 def scale():

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from recrash.stats.growth import is_growing
@@ -98,3 +100,10 @@ def test_more_memory_is_news_once_and_is_drawn(recrash, write):
 def test_a_collection_hides_no_leak_and_makes_none(given_back, grows):
     points = [(time, min(time, 55) if time < 65 else time - 10 - given_back) for time in range(130)]
     assert is_growing(points, least=10) is grows
+
+
+def test_growth_is_no_cause_of_an_unrelated_failure(recrash, write):
+    job = LEAKS["native memory"].replace("900", "200") + "raise KeyError"
+    flags = ("explain", write("job.py", job), "-n", 2, "--format", "json", "--budget")
+    tries = (recrash(*flags, budget) for budget in ("5s", "30s"))
+    assert not json.loads(next(done for done in tries if not done.returncode).stdout)["causes"]

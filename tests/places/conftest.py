@@ -1,5 +1,7 @@
 import pytest
 
+from supervising import attempt  # noqa: F401
+
 
 @pytest.fixture
 def explained(recrash, write):

@@ -54,7 +54,7 @@ DATES = """
             "0",
         ),
         (SETS % "next(iter(names))", "hash_seed", "['dog', "),
-        (SETS % "set(names).pop()", "hash_seed", "['dog', "),
+        (SETS % "type('Names', (set,), {})(names).pop()", "hash_seed", "['dog', "),
         (LISTINGS, "listing_order", "'c', "),
         (OPENS, "locale", "ANSI"),
     ],

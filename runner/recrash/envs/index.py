@@ -136,8 +136,9 @@ def _get(address: str, variables: Mapping[str, str]) -> requests.Response:
     retry = Retry(
         3, connect=0, status_forcelist=_PASSING, backoff_factor=0.4, raise_on_status=False
     )
-    # The warning is that a trusted host is not verified.
-    with warnings.catch_warnings(action="ignore"), requests.Session() as session:
+    if is_trusted:  # for good, since threads cannot each put the filters back
+        warnings.filterwarnings("ignore", f"Unverified HTTPS .*'{re.escape(parts.hostname or '')}'")
+    with requests.Session() as session:
         session.mount(f"{parts.scheme}://", HTTPAdapter(max_retries=retry))
         return session.get(
             address,

@@ -7,6 +7,7 @@ import select
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import filterfalse
 
 from recrash.model.attempt import Attempt, Outcome, TestResult
@@ -34,6 +35,7 @@ from recrash.workspace.view.restriction import Restriction
 # A pool waits for ever for a worker that died. Its parent gets this long to say what it has to.
 AFTER_WORKER_DEATH = 2.0
 NEVER = float("inf")
+_TRICKLE_BYTES, _TRICKLE_SECONDS = 1024, 0.01
 
 # Starts a planned step, given its output and how to trace it. Returns its pid.
 Spawn = Callable[[Plan, int, spawn.Attach | None], int]
@@ -77,13 +79,17 @@ class Execution:
         self._memory = MemoryGauge(limit, job.surroundings.watch_usage)
         self._usage = UsageLog(places[0].journal)
         self._copies = [self._steps_in(place) for place in places]
-        self._readers = {steps.reader: steps.read for steps in self._copies}
+        self._readers: dict[int, Callable[[], None]] = {
+            steps.reader: partial(self._read, steps) for steps in self._copies
+        }
+        self._unread_until: dict[int, float] = {}  # by descriptor
         self._poll = select.poll()
         for descriptor in (*self._readers, state.child_events, state.caller):
             self._poll.register(descriptor, select.POLLIN)
         self._began, self._cpu = time.monotonic(), _cpu_of_children()
         self._ended: dict[int, int] = {}  # the statuses of steps, until they are acted on
         self._more_events = self._interrupted = False
+        self._has_edits = any(step.edits for step in self._repro.steps)  # that may await a line
         self._containment = Containment(state.root, state.own_processes)
 
     def _steps_in(self, place: Place) -> Steps:
@@ -245,6 +251,7 @@ class Execution:
 
     def _wait(self, until: float) -> None:
         """For one round of events, or until then."""
+        until = min(until, self._read_again())
         seconds = 0 if self._more_events else min(max(until - time.monotonic(), 0), 3600)
         seconds = min(seconds, self._observer.before_waiting())
         for descriptor, events in self._poll.poll(seconds * 1000):
@@ -265,6 +272,22 @@ class Execution:
             if event and any(event[0] == steps.pid and steps.running for steps in self._copies):
                 self._ended[event[0]] = event[1]
                 self._memory.saw_at_exit(event[2])
+
+    def _read(self, steps: Steps) -> None:
+        """To be woken for each dot that a program prints would slow that program down."""
+        before = steps.output.size
+        steps.read()
+        if steps.output.size - before < _TRICKLE_BYTES and not self._has_edits:
+            self._poll.unregister(steps.reader)
+            self._unread_until[steps.reader] = time.monotonic() + _TRICKLE_SECONDS
+
+    def _read_again(self) -> float:
+        """Listens to the pipes whose time has come. Returns when the next one's will."""
+        for descriptor, until in list(self._unread_until.items()):
+            if time.monotonic() >= until:
+                self._poll.register(descriptor, select.POLLIN)
+                del self._unread_until[descriptor]
+        return min(self._unread_until.values(), default=NEVER)
 
     def _run_on(self, seconds: float) -> None:
         self._more_events = True

@@ -4,7 +4,7 @@ import math
 import os
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from recrash.capture import ptrace, reports
 from recrash.capture.core_files import CoreFiles
@@ -144,6 +144,17 @@ class PtraceObserver(Observer):
         return any(crash.kind in _FATAL_KINDS for crash in steps.printed_crashes()[:1])
 
 
+def add_deaths_from_cores(
+    steps: Steps, files: CoreFiles, groups: Collection[int], since: float = 0
+) -> None:
+    if steps.status and os.WCOREDUMP(steps.status):
+        files.fetch(steps.pid, steps.started)
+    known = {seen.death.pid for seen in steps.deaths}
+    for death in files.take(groups, lambda core: core.death(steps.repro.keeps_locals), since):
+        if death.signal in FAULTS and death.pid not in known:
+            steps.died(death)
+
+
 class CoreFileObserver(Observer):
     def __init__(self, copies: Sequence[Steps], shortfall: str | None) -> None:
         super().__init__(copies)
@@ -155,14 +166,8 @@ class CoreFileObserver(Observer):
         self.shortfall = ", and ".join(filter(None, (shortfall, missing)))
 
     def step_ended(self, steps: Steps) -> None:
-        if not self.wants_core_files:
-            return
-        files = self._files[steps]
-        if steps.status and os.WCOREDUMP(steps.status):
-            files.fetch(steps.pid, steps.started)
-        for death in files.take(steps.groups, lambda core: core.death(steps.repro.keeps_locals)):
-            if death.signal in FAULTS:
-                steps.died(death)
+        if self.wants_core_files:
+            add_deaths_from_cores(steps, self._files[steps], steps.groups)
 
     def hang(self, steps: Steps, pids: Sequence[int], run_on: RunOn) -> Stacks | None:
         """Has the process dump its core."""

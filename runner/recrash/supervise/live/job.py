@@ -24,12 +24,18 @@ from recrash.supervise.launch import Place
 from recrash.supervise.live.signals import STOPS, Signals
 from recrash.supervise.live.streams import Stream, open_streams
 from recrash.supervise.memory import MemoryGauge
-from recrash.supervise.observers import CannotTrace, Observer, PtraceObserver, choose_observer
+from recrash.supervise.observers import (
+    CannotTrace,
+    Observer,
+    PtraceObserver,
+    add_deaths_from_cores,
+    choose_observer,
+)
 from recrash.supervise.output import Output
 from recrash.supervise.steps import Starter, Steps
 from recrash.supervise.test_results import results_of_tests
 from recrash.supervise.watcher import child_events
-from recrash.system import FAULTS, signal_name, system
+from recrash.system import signal_name, system
 
 _BUSY_SECONDS = 0.005
 _LONGEST_REST = 5.0  # between two measurements of its memory
@@ -86,16 +92,8 @@ class _GuestObserver(PtraceObserver):
                 resource.prlimit(pid, resource.RLIMIT_CORE, (hard, hard))
 
     def step_ended(self, steps: Steps) -> None:
-        if not self._cores:
-            return
-        if steps.status and os.WCOREDUMP(steps.status):
-            self._cores.fetch(steps.pid, steps.started)
-        known = {seen.death.pid for seen in steps.deaths}
-        for death in self._cores.take(
-            [os.getpgrp()], lambda core: core.death(steps.repro.keeps_locals), steps.started
-        ):
-            if death.signal in FAULTS and death.pid not in known:
-                steps.died(death)
+        if self._cores:
+            add_deaths_from_cores(steps, self._cores, [os.getpgrp()], steps.started)
 
 
 class WatchedJob(Execution):
