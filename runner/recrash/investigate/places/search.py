@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from recrash.factors import CLOCK, PAUSE
+from recrash.factors import BY_NAME, CLOCK, PAUSE, Factor
 from recrash.investigate.explain import RealSampler, Search
-from recrash.investigate.explain.observations import key
+from recrash.investigate.explain.observations import Settings, key, share
 from recrash.investigate.explain.sampler import Probe
 from recrash.investigate.places.calendar import EDGES, away_from_edges, condition_of
 from recrash.investigate.places.race import Race, RaceSearch
@@ -23,6 +23,8 @@ _NUMERIC_WARNING = regex(
 )
 _NOT_A_NUMBER = regex(r"\b(nans?|infs?|infinity|(non-?)?finite)\b|^AssertionError None$", re.I)
 _EDGES_AT_ONCE = 12
+_SEEDS_AT_ONCE, _FAILING_SEEDS = 6, 2
+_LAST_SEED_AT = 0.6  # of the budget
 _LAST_EDGE_AT = 0.7  # of the budget
 
 
@@ -33,7 +35,7 @@ class PlaceSearch:
         self._race_searches = 0
         self._survey: list[Sighting] = []
         self._timeouts: list[Place] = []
-        self._has_tried_edges = False
+        self._has_tried_edges = self._has_tried_seeds = False
         self._located: dict[str, Located | None] = {}
         self._condition: str | None = None
 
@@ -51,6 +53,9 @@ class PlaceSearch:
         is_new = self._race_searches < 1 + is_suggested
         if is_new and not self._race and (is_suggested or not search.is_solved()):
             self._try_races()
+        if search.observed.natural_failures() and not (self._has_tried_seeds or causes):
+            self._has_tried_seeds = True
+            self._try_seeds()
         is_quiet = all(entry.passed for entry in search.observed.baseline)
         if is_quiet and not (self._has_tried_edges or causes):
             self._has_tried_edges = True
@@ -71,11 +76,35 @@ class PlaceSearch:
                     self._search.findings.offers.append(settings)
                     self._search.measure_recipe()
 
+    def _has_sites(self, factor: Factor, settings: Settings) -> bool:
+        split = ("split", (factor.name, None, None, None))
+        made = self._sampler.probe([Probe(key(settings), (split,), 3)])
+        return any(attempt.sightings for _, attempt in made)
+
+    def _try_seeds(self) -> None:
+        """A program that draws needs only one failing seed, which mixes would be slow to find."""
+        search, factor, observed = self._search, BY_NAME["random_seed"], self._search.observed
+        if (
+            self._sampler.is_slow
+            or factor not in search.mixer.factors
+            or share(observed.tally({})) > 0.8
+        ):
+            return
+
+        def seeds(count: int) -> list[Settings]:
+            return [{factor.name: seed} for seed in search.mixer.options(factor, count)]
+
+        failing = 0 if self._has_sites(factor, seeds(1)[0]) else _FAILING_SEEDS
+        while failing < _FAILING_SEEDS and self._sampler.spent < _LAST_SEED_AT:
+            self._sampler.say("trying random seeds")
+            search.try_each(tried := seeds(max(_SEEDS_AT_ONCE, self._sampler.jobs)), {})
+            failing += sum(bool(observed.tally(seed).failures) for seed in tried)
+            if search.findings.by_factor:
+                return
+
     def _try_edges(self) -> None:
         search, edges = self._search, [e for e in EDGES if self._search.mixer.allows_all(e)]
-        split = ("split", (CLOCK.name, None, None, None))
-        made = self._sampler.probe([Probe(key(edges[0]), (split,))]) if edges else []
-        if any(attempt.sightings for _, attempt in made):
+        if edges and self._has_sites(CLOCK, edges[0]):
             self._sampler.say("trying the edges of the calendar")
             for start in range(0, len(edges), _EDGES_AT_ONCE):
                 if not search.findings.by_factor and self._sampler.spent < _LAST_EDGE_AT:
