@@ -185,7 +185,9 @@ class RaceSearch:
             return lead, None
         if is_overlap:
             return lead, self._overlap_at(lead)
-        lifted = self._lifted(lead, witness) if len(self._places(lead)) == 1 else lead
+        lifted = lead
+        if len(self._places(lead)) == 1:
+            lifted = self._after_the_call(lead, witness) or self._lifted(lead, witness)
         best = self._strongest(lifted)
         meanwhile, shared = (witness if lifted == lead else self._witness(best)).meanwhile()
         return best, Race(
@@ -212,6 +214,24 @@ class RaceSearch:
             if failed := [a for _, a in made if a.signature and a.signature.id in known]:
                 return Witness(failed)
         return Witness([])
+
+    def _after_the_call(self, lead: Entries, witness: Witness) -> Entries | None:
+        """A window in the standard library, where no state is shared, may well be its caller's."""
+        (line,) = self._lines_of(lead)
+        if line.rank < 2 or not (call := line.other) or witness.meanwhile()[1]:
+            return None
+        later = (
+            each
+            for each in self._lines.values()
+            if (each.place.file, each.place.function) == (call.file, call.function)
+            and (each.place.line or 0) > (call.line or 0)
+        )
+        if not (following := min(later, key=lambda each: each.place.line or 0, default=None)):
+            return None
+        entries = (following.site, *(entry for entry in lead if ":" not in entry))
+        return next(
+            (each for each in (entries, *_longer(entries)) if self._rate(each, 4) > 0.5), None
+        )
 
     def _lifted(self, lead: Entries, witness: Witness) -> Entries:
         length, rate = tuple(e for e in lead if ":" not in e), self._rate(lead, 4)
