@@ -104,6 +104,10 @@ def test_times_and_paths_are_no_results(line):
     assert line == "{}" or first_difference(*outputs) == ()
 
 
+def test_the_digits_of_a_fraction_are_not_taken_for_a_time():
+    assert varying_number(["loss: 0.1502047287112428", "loss: 0.46"], seconds=1)
+
+
 def test_a_pattern_is_a_failure_and_plain_text_points_to_it(recrash, write):
     write("job.py", "print('loss: inf')")
     write("text.yaml", "script: job.py\nfail_if_output: 'loss: (nan|inf)'")

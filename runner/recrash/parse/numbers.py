@@ -21,7 +21,8 @@ _ABOUT_THE_RUN = (
 )
 _INCIDENTAL = regex(
     rf"""\S*\d:\d\d\S*                                  # a time of day
-    | \b\d{{4}}-\d\d-\d\d\b | \b1\d{{9}}(?:\d{{3}})*(?:\.\d+)?\b # a date, or time.time()
+    | \b\d{{4}}-\d\d-\d\d\b                              # a date
+    | (?<![\w.])1\d{{9}}(?:\d{{3}})*(?:\.\d+)?\b         # time.time()
     | (?<![^\s=('"])[\w.~-]*/[\w.~/-]*[A-Za-z][\w.~/-]*    # a path
     | \b0x[0-9a-f]+ | \b[0-9a-f]{{8}}-[0-9a-f-]{{27}}
     | (?<![\w.]){_DIGITS}\ ?{_UNIT}(?:/\w+)?
