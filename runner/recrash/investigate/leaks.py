@@ -66,7 +66,7 @@ class LeakSearch:
                 self._locate(resource, curves[0], bool(ran_out))
         if ran_out and self._causes:
             observed.followed.update(id for id in lacking if lacking[id] is ran_out)
-        elif self._causes and self._may_end_it and not (observed.examples or observed.followed):
+        elif self._causes and self._may_end_it and not observed.examples:
             self._notes.append("It did not fail. With a --budget, failures are looked for too.")
             return True
         return bool(ran_out and self._causes)

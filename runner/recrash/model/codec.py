@@ -17,14 +17,15 @@ T = TypeVar("T")
 
 def to_json(value: Any, **layout: Any) -> str:
     """`layout` is for `json.dumps`."""
-    return json.dumps(value, default=_one_level, **layout)
+    return json.dumps(value, default=one_level, **layout)
 
 
 def to_plain(value: Any) -> Any:
     return json.loads(to_json(value))
 
 
-def _one_level(value: Any) -> Any:
+def one_level(value: Any) -> Any:
+    """A record as a dict, with what it holds left as it is."""
     if names := getattr(value, "__dataclass_fields__", None):
         return {name: getattr(value, name) for name in names}
     return value.value if isinstance(value, Enum) else dict(value)

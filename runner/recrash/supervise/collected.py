@@ -69,10 +69,15 @@ def _check(job: Job) -> None:
         raise CannotFork("it runs on the real files, or in a new folder each time")
     if len(repro.steps) > 1 or repro.steps[0].edits or job.prepared.stdin:
         raise CannotFork("it has several steps, an edit or an input")
-    others = replace(asked, test_order=(), order_ends_on=None, state_probe=None, alone=False)
-    if replace(others, collects_as_usual=False) != Surroundings(
-        after_collection=True, fresh_view=True
-    ):
+    others = replace(
+        asked,
+        test_order=(),
+        collects_as_usual=False,
+        order_ends_on=None,
+        state_probe=None,
+        alone=False,
+    )
+    if others != Surroundings(after_collection=True, fresh_view=True):
         raise CannotFork("a factor must act from the interpreter's start")
     if asked.state_probe and sum(not e.startswith(IMPORT_ENTRY) for e in asked.test_order) < 2:
         raise CannotFork("what an import changes is seen only while it is made")

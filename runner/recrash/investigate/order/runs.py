@@ -149,6 +149,8 @@ class TestRuns:
 
     def forks_first(self, search: Callable[[], T]) -> T:
         """Searches with forks, and again without them if they led to nothing."""
+        if not self.runs.can_fork:
+            return search()
         found = self.with_forks(search)
         has_forked = any(made.warm for each in self._made.values() for made in each)
         return search() if has_forked and not found else found

@@ -94,7 +94,9 @@ class PlaceSearch:
         def seeds(count: int) -> list[Settings]:
             return [{factor.name: seed} for seed in search.mixer.options(factor, count)]
 
-        failing = 0 if self._has_sites(factor, seeds(1)[0]) else _FAILING_SEEDS
+        if not self._has_sites(factor, seeds(1)[0]):
+            return
+        failing = 0
         while failing < _FAILING_SEEDS and self._sampler.spent < _LAST_SEED_AT:
             self._sampler.say("trying random seeds")
             search.try_each(tried := seeds(max(_SEEDS_AT_ONCE, self._sampler.jobs)), {})
