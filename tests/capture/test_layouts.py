@@ -12,6 +12,7 @@ from recrash.capture import core_files as cores
 from recrash.capture import cpython, hang, tracer, unwind
 from recrash.capture.core import Core
 from recrash.capture.snapshot import AddressSpace, Region, Registers, Snapshot
+from recrash.capture.source_lines import SourceLines
 from recrash.capture.stacks import ThreadStack
 from recrash.model.attempt import Call
 from recrash.model.crash import NativeFrame
@@ -140,7 +141,7 @@ def test_a_wait_is_seen_beneath_the_helpers_of_glibc_2_41():
     def thread(pid, module, *names):
         frames = [NativeFrame(name, "libc.so.6") for name in (None, None, *names[:-1])]
         calls = tuple(Call(native=frame) for frame in (*frames, NativeFrame(names[-1], module)))
-        return hang.Sampled(pid, [ThreadStack(pid, None, calls, (), {})])
+        return hang.Sampled(pid, [ThreadStack(pid, None, calls, (), SourceLines({}))])
 
     shell, program = thread(1, "bash", "wait4", "execute"), thread(2, "tool", "read", "load")
     assert hang.choose_thread([shell, program]) is program

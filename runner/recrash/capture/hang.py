@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from recrash.capture.cpython import Activation
 from recrash.capture.evidence import Stacks
 from recrash.capture.snapshot import LiveMemory
-from recrash.capture.source_lines import with_lines
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER, StackReader, ThreadStack
 from recrash.capture.tracer import Tracer, was_running
 from recrash.model.crash import NativeFrame, PythonFrame
@@ -108,7 +107,7 @@ def stacks_of(
 ) -> Stacks:
     records = tuple(each.samples[0].record(each.pid, each is blamed) for each in threads)
     first = blamed.samples[0] if blamed else None
-    native = with_lines(native, first.paths) if first else native
+    native = first.lines.frames(native) if first else native
     return Stacks("ptrace", records, python, native, variables=first.variables if first else ())
 
 

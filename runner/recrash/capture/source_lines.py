@@ -20,40 +20,47 @@ _COMPILED_IN, _CALL_FILE, _CALL_LINE, _LINKAGE_NAME = 0x1B, 0x58, 0x59, 0x6E
 _MOST_OPEN = 32
 _Record = c_void_p * 4  # as large as Dwarf_Die and Dwarf_Attribute
 
-Paths = Mapping[str, str]  # a module's name -> its file
 _Source = tuple["_File", int]  # of debug information, and what to add to an offset
 _Scope = tuple[str | None, str | None, int | None]  # function, file and line
 
 
-def with_lines(frames: Sequence[NativeFrame], paths: Paths) -> tuple[NativeFrame, ...]:
-    sources = _sources(frames, paths)
-    return tuple(each for frame in frames for each in _expanded(frame, sources.get(frame.module)))
+class SourceLines:
+    """Adds lines to the frames of one process. `paths` gives each module's file, by its name."""
+
+    def __init__(self, paths: Mapping[str, str]) -> None:
+        self._source = cache(lambda module: _source(paths[module]) if module in paths else None)
+
+    def frames(self, frames: Sequence[NativeFrame]) -> tuple[NativeFrame, ...]:
+        return tuple(each for frame in frames for each in self._expanded(frame))
+
+    def calls(self, calls: Sequence[Call]) -> tuple[Call, ...]:
+        found: list[Call] = []
+        for call in calls:
+            if call.native and self._source(call.native.module):
+                found += (
+                    Call(native=f, plumbing=call.plumbing) for f in self._expanded(call.native)
+                )
+            else:
+                found.append(call)
+        return tuple(found)
+
+    def _expanded(self, frame: NativeFrame) -> tuple[NativeFrame, ...]:
+        source = self._source(frame.module)
+        return _with_inlined(frame, source) if source else (frame,)
 
 
-def calls_with_lines(calls: Sequence[Call], paths: Paths) -> tuple[Call, ...]:
-    sources = _sources([call.native for call in calls if call.native], paths)
-
-    def expanded(call: Call) -> list[Call]:
-        frames = _expanded(call.native, sources.get(call.native.module)) if call.native else ()
-        return [Call(native=frame, plumbing=call.plumbing) for frame in frames] or [call]
-
-    return tuple(each for call in calls for each in expanded(call))
-
-
-def _sources(frames: Sequence[NativeFrame], paths: Paths) -> dict[str | None, _Source]:
-    found: dict[str | None, _Source] = {}
-    for module in paths.keys() & {frame.module for frame in frames}:
-        if debug := elf.debug_file(paths[module]):
-            with contextlib.suppress(OSError):
-                status = os.stat(debug[0])
-                found[module] = _File(debug[0], status.st_size, status.st_mtime_ns), debug[1]
-    return found
+def _source(path: str) -> _Source | None:
+    if debug := elf.debug_file(path):
+        with contextlib.suppress(OSError):
+            status = os.stat(debug[0])
+            return _File(debug[0], status.st_size, status.st_mtime_ns), debug[1]
+    return None
 
 
 @lru_cache(maxsize=4096)
-def _expanded(frame: NativeFrame, source: _Source | None) -> tuple[NativeFrame, ...]:
+def _with_inlined(frame: NativeFrame, source: _Source) -> tuple[NativeFrame, ...]:
     """The calls that were inlined into a frame, innermost first, and then the frame."""
-    if not source or frame.offset is None or not (reader := _reader(source[0])):
+    if frame.offset is None or not (reader := _reader(source[0])):
         return (frame,)
     if not (scopes := reader.scopes(frame.offset + source[1])):
         return (frame,)

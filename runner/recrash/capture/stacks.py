@@ -12,7 +12,7 @@ from recrash.capture.evidence import Stacks
 from recrash.capture.guard import blamed_block
 from recrash.capture.pystack_fork import read_with_pystack
 from recrash.capture.snapshot import Module, Registers, Snapshot
-from recrash.capture.source_lines import Paths, calls_with_lines, with_lines
+from recrash.capture.source_lines import SourceLines
 from recrash.capture.unwind import MAX_FRAMES, Frame, Unwinder
 from recrash.model.attempt import Call, Thread, Variables
 from recrash.model.crash import NativeFrame, PythonFrame
@@ -33,7 +33,7 @@ class ThreadStack:
     name: str | None
     calls: tuple[Call, ...]
     activations: tuple[Activation, ...]
-    paths: Paths
+    lines: SourceLines
 
     @property
     def python(self) -> tuple[PythonFrame, ...]:
@@ -44,7 +44,7 @@ class ThreadStack:
         return tuple(call.native for call in self.calls if call.native)
 
     def record(self, pid: int, crashed: bool) -> Thread:
-        return Thread(pid, self.tid, self.name, crashed, calls_with_lines(self.calls, self.paths))
+        return Thread(pid, self.tid, self.name, crashed, self.lines.calls(self.calls))
 
     @property
     def variables(self) -> tuple[Variables, ...]:
@@ -57,7 +57,7 @@ class StackReader:
         self.unwinder = Unwinder(snapshot)
         self.interpreter = find_interpreter(snapshot)
         self.notes: list[str] = []
-        self._paths = {module_name(module): module.path for module in snapshot.space.modules}
+        self._lines = SourceLines({module_name(m): m.path for m in snapshot.space.modules})
 
     def __enter__(self) -> Self:
         return self
@@ -86,12 +86,12 @@ class StackReader:
         records = tuple(thread.record(self.snapshot.pid, thread is blamed) for thread in threads)
         source = "core" if self.snapshot.core_file else "ptrace"
         block = blamed_block(self.snapshot, fault_address, self._calls_at, self._python_frame)
-        native = with_lines(native, self._paths)
+        native = self._lines.frames(native)
         return Stacks(source, records, python, native, tuple(self.notes), variables, block)
 
     def _calls_at(self, addresses: Sequence[int]) -> tuple[NativeFrame, ...]:
         named = self._name(set(addresses))
-        return with_lines([named[address] for address in addresses], self._paths)
+        return self._lines.frames([named[address] for address in addresses])
 
     def _python_frame(self, code: int, position: int) -> PythonFrame | None:
         return (
@@ -114,7 +114,7 @@ class StackReader:
                 self.snapshot.names.get(tid),
                 self._interleave([named[frame.address] for frame in frames], python.get(tid, [])),
                 tuple(python.get(tid, ())),
-                self._paths,
+                self._lines,
             )
             for tid, frames in unwound.items()
         ]

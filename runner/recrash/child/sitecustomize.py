@@ -26,7 +26,7 @@ _SourceFileLoader = sys.modules["_frozen_importlib_external"].SourceFileLoader
 _FileIO = sys.modules["_io"].FileIO
 _path_stats = _SourceFileLoader.path_stats
 _shared: "list[Any]" = []
-_HEAP_BLOCKS = 96
+_HEAP_BLOCKS = 32
 _kept: "list[bytes]" = []
 
 

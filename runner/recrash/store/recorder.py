@@ -5,7 +5,7 @@ import socket
 import time
 from collections.abc import Sequence
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, BinaryIO
 
 from recrash.model.attempt import Attempt
@@ -32,6 +32,7 @@ class Recorder:
         self._db = database
         self._rules_version = rules_version
         self._lock: BinaryIO | None = None
+        self._crash_text = lru_cache(maxsize=32)(dumps)  # most crashes repeat exactly
         self.run = 0
 
     @property
@@ -122,7 +123,7 @@ class Recorder:
         signature = attempt.signature.id if attempt.signature else ""
         key = (series, attempt.outcome, signature, attempt.host or "")
         with db.transaction():
-            crash = db.put(attempt.crash) if attempt.crash else None
+            crash = db.put_text(self._crash_text(attempt.crash)) if attempt.crash else None
             attempt_id = db.insert(
                 "attempts",
                 **dict(zip(("series", "outcome", "signature", "host"), key, strict=True)),

@@ -22,7 +22,7 @@ class Containment:
         self._spare = spare
         self._groups: list[int] = []
         self._seen: set[int] = set()
-        self._all_gone = False
+        self.all_gone = False
 
     def add(self, leader: int) -> None:
         """Takes in a process that was started in a group of its own."""
@@ -39,7 +39,7 @@ class Containment:
         while (left := self.processes()) and _worth_waiting(left, time.monotonic() - began):
             run_on(pause)
             pause = min(pause * 2, 0.05)
-        self._all_gone = not left
+        self.all_gone = not left
         names = Counter(filter(None, map(tree.name_if_running, left)))
         if not names:
             return []
@@ -48,7 +48,7 @@ class Containment:
 
     def kill(self, running_leaders: Sequence[int], release: Callable[[], None]) -> None:
         """Ends them all. `release` lets go of those that an observer holds stopped."""
-        if not self._all_gone and (left := self.processes()):
+        if not self.all_gone and (left := self.processes()):
             tree.kill([*left, *(-leader for leader in running_leaders)])
             release()
             tree.kill_descendants(spare=self._spare)

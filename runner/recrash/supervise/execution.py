@@ -183,6 +183,8 @@ class Execution:
             )
         is_over = not any(copy.running for copy in self._copies)
         notes = self._containment.await_stragglers(self._run_on) if is_over else []
+        if self._containment.all_gone:
+            steps.finish_journal()
         finding = judge(steps, stop)
         if finding and self._observer.shortfall:
             finding = finding.explained(self._observer.shortfall, self._observer.fallback)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from recrash.model.errors import CannotRun
@@ -18,7 +19,7 @@ for path in sys.argv[1:]:
 """
 _CHOOSE_THE_BYTECODE = ("PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX")
 
-_compiled: set[tuple[str | None, ...]] = set()
+_compiled: dict[tuple[str | None, ...], set[str]] = defaultdict(set)
 
 
 def copy_helper(folder: str) -> str:
@@ -45,10 +46,10 @@ def compile_helper(
     names = ["sitecustomize", "threads37", *(f"hooks/{name}" for name in hooks)]
     names += ["hook_tools", "pytest_results", "pytest_order"] if runs_pytest else []
     names += ["hook_tools", "tracer", "sites", "concurrency"] if hooks else []
-    paths = [f"{helper}/{name}.py" for name in names]
-    kind = (python, *map(env.get, _CHOOSE_THE_BYTECODE))
-    if missing := [path for path in paths if (*kind, path) not in _compiled]:
-        _compiled.update((*kind, path) for path in missing)
+    compiled = _compiled[helper, python, *map(env.get, _CHOOSE_THE_BYTECODE)]
+    if not compiled.issuperset(names):
+        missing = [f"{helper}/{name}.py" for name in names if name not in compiled]
+        compiled.update(names)
         # If it cannot be started, the attempt will say so.
         with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
             subprocess.run(

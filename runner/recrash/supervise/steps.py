@@ -61,6 +61,7 @@ class Steps:
         self._delays = draw_delays(job)
         self._starter = starter
         self._earlier: list[Journal] = []
+        self._is_journal_final = False
         self._news = (-1, 0.0)  # the journal's size, and since when
         # Of the current step:
         self.number = -1
@@ -159,10 +160,16 @@ class Steps:
             self.notes.append(f"the process ended before the edit to {file} was due")
 
     def journal(self) -> Journal:
-        size = journal_size(self.place.journal)
-        if size != self._journal[0]:
-            self._journal = size, read_journal(self.place.journal, self.pid)
+        if not self._is_journal_final:
+            size = journal_size(self.place.journal)
+            if size != self._journal[0]:
+                self._journal = size, read_journal(self.place.journal, self.pid)
         return self._journal[1]
+
+    def finish_journal(self) -> None:
+        """Reads it for the last time, once no process is left that could add to it."""
+        self.journal()
+        self._is_journal_final = True
 
     def seconds_without_news(self) -> float:
         """Since the journal was last seen to have grown."""
