@@ -1,26 +1,41 @@
 """Each repro says when it is stuck, and only then is its timeout made to pass."""
 
+import contextlib
 import platform
 import sys
 import time
 import types
 
+import psutil
 import pytest
 
 from recrash.supervise import execution
 from supervising import functions, linux_only
 
 pytestmark = linux_only
+BUSY = {psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP, psutil.STATUS_TRACING_STOP}
 
 
 @pytest.fixture
 def hang(attempt, tmp_path, monkeypatch):
-    """Jumps the watcher's clock once the repro has called `stuck()` and had time to get there."""
-    flag = tmp_path / "stuck"
+    """Jumps the watcher's clock once the repro has called `stuck()`, and has then got there."""
+    flag, cpu_at, settled = tmp_path / "stuck", {}, set()
+
+    def has_settled(since):
+        """It sleeps or has spun for a while. On a busy machine, time alone would not tell."""
+        with contextlib.suppress(psutil.Error):
+            family = psutil.Process().children(recursive=True)
+            threads = [psutil.Process(thread.id) for each in family for thread in each.threads()]
+            cpu = sum(sum(each.cpu_times()[:2]) for each in family)
+            has_spun = cpu - cpu_at.setdefault(since, cpu) > 0.15
+            is_still = not {thread.status() for thread in threads} & BUSY
+            return time.time() - since > 0.3 and (has_spun or is_still)
 
     def monotonic():
-        is_stuck = flag.exists() and time.time() - flag.stat().st_mtime > 0.3
-        return time.monotonic() + 1000 * is_stuck
+        since = flag.exists() and flag.stat().st_mtime
+        if since and since not in settled and has_settled(since):
+            settled.add(since)
+        return time.monotonic() + 1000 * (since in settled)
 
     monkeypatch.setattr(execution, "time", types.SimpleNamespace(monotonic=monotonic))
 

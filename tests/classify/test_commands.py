@@ -1,4 +1,6 @@
 import json
+import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -24,6 +26,40 @@ def paste(folder, *argv):
     done = subprocess.run([sys.executable, *argv], cwd=folder, capture_output=True, text=True)
     (folder / "paste.txt").write_text(done.stderr)
     return done.stderr
+
+
+def test_a_failure_ends_with_a_command_that_works_on_it(recrash, write, tmp_path):
+    write("my log.txt", paste(tmp_path, "-c", "1 / 0"))
+    last = recrash("classify", "my log.txt").stdout.splitlines()[-1]
+    words = shlex.split(last.removeprefix("Next: recrash ").partition(",")[0])
+    assert words[0] == "init" and recrash(*words).returncode == 0
+    assert "Next" not in recrash("classify", write("quiet.txt", "all is well\n")).stdout
+
+
+@pytest.mark.parametrize("late", ["in_a_thread", "lambda: Held() and None"])
+def test_a_warning_below_pytests_summary_is_not_the_failure(recrash, write, tmp_path, late):
+    source = f"""
+        import threading
+        class Held:
+            def __del__(self): raise OSError("late")
+        def in_a_thread():
+            (thread := threading.Thread(target=lambda: 1 / 0)).start()
+            thread.join()
+        def test_total(pytestconfig):
+            pytestconfig.add_cleanup({late})
+            dict()["total"]
+    """
+    write("test_it.py", source)
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "test_it.py"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert "ExceptionWarning" in done.stderr
+    log = write("log.txt", done.stdout + done.stderr)
+    assert "KeyError in test_total" in recrash("classify", log).stdout.splitlines()[0]
 
 
 def test_logs_are_grouped_and_no_store_is_made(recrash, write, tmp_path):

@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -68,12 +67,9 @@ def test_explain_names_the_bad_row_by_its_line(recrash, write, prices):
     assert [(p["file"], p["line"]) for p in found["causes"][0]["places"]] == [("prices.csv", 1402)]
 
 
-def test_no_file_is_named_where_any_would_do(recrash, write, data):
+def test_no_file_is_named_where_any_would_do(causes_within, write, data):
     write("job.py", "import glob\nfor p in glob.glob('data/*/*'):\n    assert not open(p).read()")
-    # On a busy machine, the first budget may end before any attempt does.
-    flags = ("explain", "job.py", "-n", 4, "--format", "json", "--budget")
-    tries = (recrash(*flags, budget) for budget in ("2s", "20s"))
-    assert not json.loads(next(done for done in tries if not done.returncode).stdout)["causes"]
+    assert not causes_within(2, "job.py", "-n", 4)
 
 
 @pytest.mark.parametrize("source", [LOADER, LISTED])

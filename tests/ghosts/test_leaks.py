@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from recrash.stats.growth import is_growing
@@ -102,8 +100,6 @@ def test_a_collection_hides_no_leak_and_makes_none(given_back, grows):
     assert is_growing(points, least=10) is grows
 
 
-def test_growth_is_no_cause_of_an_unrelated_failure(recrash, write):
+def test_growth_is_no_cause_of_an_unrelated_failure(causes_within, write):
     job = LEAKS["native memory"].replace("900", "200") + "raise KeyError"
-    flags = ("explain", write("job.py", job), "-n", 2, "--format", "json", "--budget")
-    tries = (recrash(*flags, budget) for budget in ("5s", "30s"))
-    assert not json.loads(next(done for done in tries if not done.returncode).stdout)["causes"]
+    assert not causes_within(5, write("job.py", job), "-n", 2)

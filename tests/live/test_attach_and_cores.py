@@ -45,6 +45,7 @@ os.wait() if os.fork() else wait_for_input()
         assert process.communicate("it\n")[0] == "got it\n"
     assert (seen["state"], len({thread["pid"] for thread in seen["threads"]})) == ("stuck", 2)
     assert "wait_for_input" in seen["summary"]
+    assert seen["summary"].endswith(f"in its child, process {family[1].pid}")
     shown = recrash("show", seen["attempt"]).stdout
     assert "batch = 12" in shown
     assert "native  epoll_wait" in shown

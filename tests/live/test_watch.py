@@ -1,6 +1,7 @@
 import contextlib
 import os
 import pty
+import re
 import signal
 import sqlite3
 import subprocess
@@ -163,6 +164,16 @@ def test_silence_takes_the_stacks(recrash, write, tmp_path, kills):
         assert "Timeout in quiet" in job.stderr.readline()
         write("go", "")
         assert job.wait() == (-signal.SIGKILL if kills else 0)
+
+
+def test_a_stuck_child_is_shown_with_the_line_that_waits_for_it(recrash, write):
+    source = """
+        import subprocess, sys
+        child = subprocess.Popen([sys.executable, "-c", "print('x' * 10**6)"], stdout=-1)
+        child.wait()
+    """
+    said = recrash("watch", "--silence", "3s", "--kill", "--", "python", write("job.py", source))
+    assert re.search(r"process \d+ is at \S*job.py:3 in <module>", said.stderr)
 
 
 def test_a_job_with_a_storm_of_signals_gets_them_all_and_its_crash_is_still_named(

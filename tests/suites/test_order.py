@@ -1,6 +1,7 @@
 """`explain` on suites whose tests depend on each other."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -92,6 +93,38 @@ def test_two_polluters_that_are_needed_together(recrash, suite):
     (cause,) = explain(recrash, "--test", Z)["causes"]
     assert cause["tests"] == ["tests/test_a.py::test_sets", "tests/test_n.py::test_sets"]
     assert cause["leaked"] in (["state.Registry.first"], ["state.Registry.second"])
+
+
+def test_many_tests_that_each_add_a_little(recrash, suite):
+    adds = "import pytest, state\n@pytest.mark.parametrize('n', range(12))\n"
+    suite(
+        n=adds + "def test_adds(n): state.settings['seen'] = state.settings.get('seen', 0) + 1",
+        z="import state\ndef test_victim(): assert state.settings.get('seen', 0) < 11",
+    )
+    said = recrash("explain", "--test", Z, "-o", "recipe.yaml", *PYTEST).stdout
+    assert re.search(r"fails (\d+)/\1 after \d+ other tests, 0/\d+ alone", said)
+    assert "Through: state.settings['seen']" in said and "No 6 of those tests were" in said
+    assert "Written at tests/test_n.py:3 in test_adds" in said
+    assert said.endswith("\nNext: recrash run recipe.yaml\n")
+    assert recrash.json("run", "recipe.yaml", "-n", 2, code=0)["repros"][0]["failures"] == 2
+
+
+def test_failing_twice_is_not_taken_for_why_it_failed_where_it_ran_once(recrash, suite):
+    victim = """
+        import os, state
+        def test_victim():
+            assert state.settings.pop("mode")
+            assert os.environ.get("TZ", "UTC") in ("UTC", "UTC0")
+    """
+    suite(z=victim)
+    recrash.env["TZ"] = "Asia/Tokyo"
+    recrash("run", "-n", 1, *PYTEST)
+    recrash.env["TZ"] = "UTC"
+    causes = explain(recrash, "--test", Z, "-n", 4)["causes"]
+    assert [(c["factor"], c["kind"]) for c in causes] == [
+        ("timezone", None),
+        ("test_order", "twice"),
+    ]
 
 
 def test_a_polluter_that_pollutes_every_other_time(recrash, suite, tmp_path):

@@ -20,6 +20,7 @@ from recrash.model.repro import Repro, Step
 from recrash.model.stored import Request
 from recrash.supervise.live.process import WATCH_SECONDS, Look, look_at
 from recrash.supervise.waits import lock_notes
+from recrash.workspace.paths import is_installed
 
 _BUSY = 0.03  # of a CPU
 
@@ -33,7 +34,7 @@ def attach(pid: int, options: Options) -> Attached:
         folder = os.readlink(f"/proc/{pid}/cwd")
     except (psutil.Error, OSError):
         raise BadInput("there is no such process", "`ps` lists them.", str(pid)) from None
-    stacks, (state, summary) = look.stacks, _state(look)
+    stacks, (state, summary) = look.stacks, _state(look, pid)
     attempt = Attempt(
         Outcome.CANCELLED,
         time(),
@@ -87,12 +88,14 @@ def _in_a_fork(pid: int, wants_variables: bool) -> Look:
     return look
 
 
-def _state(look: Look) -> tuple[str, str]:
+def _state(look: Look, pid: int) -> tuple[str, str]:
     frame = next(iter(look.stacks.python), None)
-    own = next((f for f in look.stacks.python if "/lib/python" not in (f.file or "")), frame)
+    own = next((f for f in look.stacks.python if not is_installed(f.file or "")), frame)
     native = next((f.function for f in look.stacks.native if f.function), None)
     where = f"{own.function} ({os.path.basename(own.file or '')}:{own.line})" if own else native
     where, span = f" in {where}" if where else "", f"over {WATCH_SECONDS:g} s"
+    if child := next((t.pid for t in look.stacks.threads if t.crashed and t.pid != pid), None):
+        where += f" in its child, process {child}"
     if look.is_stopped:
         return "stopped", f"a signal has stopped it{where}"
     if look.cpu_share > _BUSY:

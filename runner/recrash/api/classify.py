@@ -25,13 +25,14 @@ _MOST_STORED = 500  # signatures that a log is compared with
 def classify_logs(
     paths: Sequence[str], config: Config, executable: str | None = None, text: str | None = None
 ) -> Classification:
-    def read(path: str) -> Reading:
-        if is_core(path):
-            return Reading((read_core(path, executable),), None, False)
-        return read_report(file_text(path))
+    def read(path: str) -> LogResult:
+        if not is_core(path):
+            return _signed(path, read_report(file_text(path)), signer)
+        reading = Reading((read_core(path, executable),), None, False)
+        return replace(_signed(path, reading, signer), core=True)
 
     signer = Signer(config.signatures)
-    logs = [_signed(path, read(path), signer) for path in dict.fromkeys(paths)]
+    logs = [read(path) for path in dict.fromkeys(paths)]
     logs += [] if text is None else [_signed("text", read_report(text), signer)]
     groups = _groups(logs)
     by_path = {log.path: log for log in logs}

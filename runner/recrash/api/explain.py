@@ -79,11 +79,12 @@ def _of_suite(session: Session, base: Arm, log: Signed | None) -> Explanation | 
         return None
     is_one_test = search.suite and len(search.suite.tests) == 1
     flaky = [suite.test] if suite.test else [] if is_one_test else search.flaky()
-    explained = {each.test for each in found}
-    for test in [test for test in flaky if test not in explained][:_MOST_TESTS_ALONE]:
+    for test in [test for test in flaky if not search.explains(test)][:_MOST_TESTS_ALONE]:
         if not session.interrupted and session.campaign.time_left:
             with contextlib.suppress(OutOfTime):
-                found.append(_of_test_alone(session, base, suite, test, log))
+                alone = _of_test_alone(session, base, suite, test, log)
+                tests = [each.test for each in found]
+                found.insert(tests.index(test) if test in tests else len(found), alone)
     if not (found or session.interrupted) and session.campaign.time_left:
         with contextlib.suppress(OutOfTime):
             found.append(of_factors(session, base, base.repro, log))

@@ -61,9 +61,6 @@ def export_failure(
         about = failure.series, failure.signature.id
         bugs = KnownBugs(reader, Signer(config.signatures))
         explanation = bugs.explanation(failure.context.repro, failure.signature.id)
-        explanation = explanation or reader.finding(Explanation, "explain", *about)
-        if explanation and failure.context.repro.test not in (None, explanation.test):
-            explanation = None
         bisection = reader.finding(Bisection, "bisect", *about)
         small_case = reader.finding(SmallCase, "minimize", *about)
         ids = bugs.symptoms(failure.context.repro, failure.series.by_signature)

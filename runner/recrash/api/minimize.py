@@ -42,8 +42,7 @@ def minimize_repro(
         outputs = session.outputs(repro, subject.path)
         outputs.check(output, *([str(yaml)] if yaml else []))
         _check_module_name(subject, output)
-        session.require_protection(repro, "minimize runs your script with parts cut out")
-        campaign = session.begin("minimize", Request(targets, options, folder=os.getcwd()))
+        campaign = begin_cutting(session, targets, repro, "your script with parts cut out")
         if repro.test and has_open_order(repro):
             repro = with_failing_order(session, repro)
             subject = Subject(repro, output)
@@ -66,13 +65,10 @@ def minimize_repro(
                 smaller, best, tester, script, session.redactor
             ).encode()
         outputs.write(contents if seen else {})
-        cut_short = None
-        if session.interrupted:
-            cut_short = CutShort.INTERRUPTED
-        elif not (reducer.finished and reducer.confirmed) and not campaign.time_left:
-            cut_short = CutShort.BUDGET
-        elif not reducer.finished and (seen or campaign.attempts == options.attempts):
-            cut_short = CutShort.ATTEMPTS if tester.ran_out_of_attempts else CutShort.BUDGET
+        if not campaign.time_left:
+            is_finished = reducer.finished and reducer.confirmed
+        else:
+            is_finished = reducer.finished or not (seen or campaign.attempts == options.attempts)
         result = Minimization(
             path=output if seen else None,
             lines_before=subject.original.lines,
@@ -83,7 +79,7 @@ def minimize_repro(
             before=tester.before,
             after=tester.after(best),
             removed=tuple(removed_settings(subject.original, best, session.redactor)),
-            cut_short=cut_short,
+            cut_short=why_cut_short(session, tester, is_finished),
             notes=(*_notes(subject, best, Path(output)), *campaign.notes),
         )
         signature = result.before.signature
@@ -92,6 +88,20 @@ def minimize_repro(
             small = SmallCase(subject.name, source, repro.factors, result)
             campaign.recorder.found(repro, signature.id, small)
     return result
+
+
+def begin_cutting(session: Session, targets: Targets, repro: Repro, what: str) -> Campaign:
+    session.require_protection(repro, f"minimize runs {what}")
+    return session.begin("minimize", Request(targets, session.options, folder=os.getcwd()))
+
+
+def why_cut_short(session: Session, tester: DraftTester, is_finished: bool) -> CutShort | None:
+    if session.interrupted:
+        return CutShort.INTERRUPTED
+    if is_finished:
+        return None
+    has_time = session.campaign.time_left
+    return CutShort.ATTEMPTS if has_time and tester.ran_out_of_attempts else CutShort.BUDGET
 
 
 def _needs_yaml(repro: Repro, output: str) -> bool:

@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from recrash.api.minimize import begin_cutting
 from recrash.api.session import Session
 from recrash.campaign import Progress
 from recrash.investigate.inputs import DataShrinker
@@ -13,7 +14,6 @@ from recrash.model.bisection import CutShort
 from recrash.model.config import Options, Targets
 from recrash.model.errors import BadInput, OutOfTime
 from recrash.model.minimization import Minimization
-from recrash.model.stored import Request
 from recrash.stats.shift import Sample, p_lower
 from recrash.workspace.paths import is_within
 
@@ -30,11 +30,10 @@ def minimize_data(
         repro = session.load_one(targets)
         _check_paths(data, output, target)
         outputs = session.outputs(repro, path)
-        outputs.makes_folders = True
+        outputs.check_folder(target)
         if os.path.isfile(path):
             outputs.check(target)
-        session.require_protection(repro, "minimize runs your program on a part of its input")
-        campaign = session.begin("minimize", Request(targets, options, folder=os.getcwd()))
+        campaign = begin_cutting(session, targets, repro, "your program on a part of its input")
         shrinker = DataShrinker(campaign, campaign.arm(repro), path, options.attempts)
         before, after, cut_short, notes = shrinker.measure_input(), None, None, []
         if before.failures:
@@ -90,9 +89,6 @@ def _check_paths(data: str, output: str, target: str) -> None:
     source, copy = map(os.path.realpath, (data, target))
     if is_within(copy, source) or is_within(source, copy):
         raise BadInput("would be written among the input", "Give -o another folder.", target)
-    if os.path.isdir(target) and os.listdir(target):
-        cure = "Remove it, or give -o another folder."
-        raise BadInput("holds files, which the result would be mixed with", cure, target)
 
 
 def _shrink(shrinker: DataShrinker, session: Session) -> CutShort | None:

@@ -6,17 +6,22 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from recrash.api.minimize import explain_results, removed_settings, with_what_it_reads, yaml_text
+from recrash.api.minimize import (
+    begin_cutting,
+    explain_results,
+    removed_settings,
+    why_cut_short,
+    with_what_it_reads,
+    yaml_text,
+)
 from recrash.api.session import Session
 from recrash.campaign import Campaign, Progress
 from recrash.investigate.minimize import DraftTester, Reducer, Subject
 from recrash.investigate.minimize.subject import encoded
-from recrash.model.bisection import CutShort
 from recrash.model.config import Options, Targets
 from recrash.model.errors import BadInput, OutOfTime
 from recrash.model.minimization import Minimization
 from recrash.model.repro import Repro
-from recrash.model.stored import Request
 from recrash.workspace.files import walk
 from recrash.workspace.stages import Stages
 
@@ -30,17 +35,12 @@ def minimize_project(
     if os.path.splitext(output)[1] or os.path.isfile(output):
         cure = "End it with .py, or name a folder."
         raise BadInput("is not the name of a Python file", cure, output)
-    if os.path.isdir(output) and os.listdir(output):
-        raise BadInput(
-            "holds files, which the result would be mixed with", "Name a new folder.", output
-        )
     with Session(options, progress) as session, closing(Stages()) as drafts:
         repro = session.load_one(targets)
         outputs = session.outputs(repro)
-        outputs.makes_folders = True
+        outputs.check_folder(output)
         outputs.check(yaml := os.path.join(output, "repro.yaml"))
-        session.require_protection(repro, "minimize runs your program with parts cut out")
-        campaign = session.begin("minimize", Request(targets, options, folder=os.getcwd()))
+        campaign = begin_cutting(session, targets, repro, "your program with parts cut out")
         explain_results(session, repro)
         project = _Project(campaign, repro, Path(drafts.add({})), options.attempts)
         lines_before = project.lines(project.copies())
@@ -62,7 +62,6 @@ def minimize_project(
         )
         contents = {written[name]: project.content(path) for name, path in sources.items()}
         outputs.write({**contents, yaml: text.encode()} if seen else {})
-    cut_short = CutShort.ATTEMPTS if last.ran_out_of_attempts else CutShort.BUDGET
     return Minimization(
         path=output if seen else None,
         lines_before=lines_before,
@@ -73,11 +72,7 @@ def minimize_project(
         before=first.before,
         after=last.after(best),
         removed=tuple(removed_settings(start.trail[0], best, session.redactor)),
-        cut_short=CutShort.INTERRUPTED
-        if session.interrupted
-        else None
-        if project.finished or not seen
-        else cut_short,
+        cut_short=why_cut_short(session, last, project.finished or not seen),
         notes=campaign.notes,
     )
 

@@ -60,10 +60,10 @@ class KnownBugs:
         """These ids, and those that `explain` last found to be the same bug as one of them."""
         given = frozenset(signatures)
         latest = (next(iter(self._about(repro, id)), None) for id in given)
-        return given.union(*(found[0] for found in latest if found))
+        return given.union(*(found[0] for found in latest if found and found[1].causes))
 
     def explanation(self, repro: Repro, signature: str) -> Explanation | None:
-        """The latest that names a cause."""
+        """The latest that names a cause, or else the latest."""
         return next((found for _, found in self._about(repro, signature)), None)
 
     def _about(self, repro: Repro, id: str) -> list[tuple[frozenset[str], Explanation]]:
@@ -72,7 +72,8 @@ class KnownBugs:
             from recrash.model.explanation import Explanation
 
             stored = self._reader.findings(Explanation, "explain", name)
-            self._explained[name] = [(self._ids(each), each) for _, each in stored if each.causes]
+            with_causes_first = sorted((each for _, each in stored), key=lambda e: not e.causes)
+            self._explained[name] = [(self._ids(each), each) for each in with_causes_first]
         about = ((ids, found) for ids, found in self._explained[name] if id in ids)
         return [
             (ids, found) for ids, found in about if repro.test in (None, found.test or repro.test)

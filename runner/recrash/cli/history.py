@@ -1,6 +1,6 @@
 import click
 
-from recrash.cli.options import STORE_FLAGS, emit, format_option, with_options
+from recrash.cli.options import COUNT, STORE_FLAGS, emit, format_option, with_options
 from recrash.model.config import Options
 
 
@@ -8,7 +8,7 @@ from recrash.model.config import Options
 @click.argument("subject", metavar="[REPRO|SIGNATURE]", required=False)
 @click.option(
     "--last",
-    type=click.IntRange(1, 10**9),
+    type=COUNT,
     default=20,
     metavar="N",
     help="How many runs to show. Default: 20.",

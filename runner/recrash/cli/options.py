@@ -12,6 +12,7 @@ from recrash.model.errors import cannot_write
 from recrash.spec import units
 
 Command = Callable[..., Any]
+_LARGEST_COUNT = 10**12
 
 
 class _Quantity(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
@@ -28,20 +29,27 @@ class _Quantity(click.ParamType):  # type: ignore[type-arg]  # not generic in cl
             self.fail(str(error), param, ctx)
 
 
+def _parse_count(text: str) -> int:
+    """click's own range would put its bounds in the help."""
+    if not (text.strip().isdecimal() and 0 < int(text) <= _LARGEST_COUNT):
+        raise ValueError(f"{text!r} is not a whole number from 1 to {_LARGEST_COUNT:,}")
+    return int(text)
+
+
 DURATION = _Quantity("duration", units.parse_duration)
 AGE = _Quantity("age", units.parse_age)
 RATE = _Quantity("rate", units.parse_share)
 _PATTERN = _Quantity("regex", units.parse_pattern)
-_COUNT = click.IntRange(min=1)
+COUNT = _Quantity("n", _parse_count)
 PATH = click.Path(readable=False)  # for completion: each command checks its own files
 
 _FLAGS = {
     "jobs": click.option(
         "-j",
         "--jobs",
-        type=_COUNT,
+        type=COUNT,
         metavar="N",
-        help="Attempts at once. Default: one for each CPU.",
+        help="Attempts at once. Default: one for each CPU, or 1 on the real files.",
     ),
     "timeout": click.option("--timeout", type=DURATION, help="For one attempt, such as 30s."),
     "budget": click.option("--budget", type=DURATION, help="For the whole command, such as 10m."),
@@ -66,7 +74,7 @@ _FLAGS = {
         help="By how much a result's numbers may differ, such as 1e-6.",
     ),
     "locals": click.option(
-        "--locals", is_flag=True, help="Keep the failing frames' variables, for `show`."
+        "--locals", is_flag=True, help="Keep the innermost frames' variables too."
     ),
     "capture": click.option(
         "--capture",
@@ -79,7 +87,7 @@ _FLAGS = {
     "real_files": click.option(
         "--real-files",
         is_flag=True,
-        help="Let attempts write to your files, one at a time unless -j is given.",
+        help="Let attempts write to your real files.",
     ),
     "share": click.option(
         "--share",
@@ -106,6 +114,18 @@ _FLAGS = {
     ),
 }
 STORE_FLAGS = ("results", "config")
+_HELP_SECTIONS = {
+    "Limits": ("attempts", "jobs", "timeout", "memory", "budget"),
+    "What else counts as a failure": (
+        "fail_if_output",
+        "fail_if_matches",
+        "result",
+        "result_file",
+        "tolerance",
+    ),
+    "How attempts are made": ("warm", "scheduler", "capture", "locals", "refresh"),
+    "Files": ("real_files", "share", "force", *STORE_FLAGS),
+}
 VIEW_FLAGS = ("real_files", "share")
 SAMPLING_FLAGS = (
     "jobs",
@@ -132,7 +152,7 @@ def with_options(*names: str, attempts: str | None = None) -> Callable[[Command]
     """
     flags = {name: _FLAGS[name] for name in names}
     if attempts:
-        count = click.option("-n", "--attempts", type=_COUNT, metavar="N", help=attempts)
+        count = click.option("-n", "--attempts", type=COUNT, metavar="N", help=attempts)
         flags = {"attempts": count, **flags}
 
     def decorate(command: Command) -> Command:
@@ -162,6 +182,22 @@ class TargetCommand(click.Command):
         split = args.index("--") if "--" in args else len(args)
         ctx.meta["command"] = tuple(args[split + 1 :])
         return super().parse_args(ctx, args[:split])
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The command's own come first, and then those that it shares, by topic."""
+        records = {
+            param.name: record
+            for param in self.get_params(ctx)
+            if (record := param.get_help_record(ctx))
+        }
+        shared = {
+            title: [records.pop(name) for name in names if name in records]
+            for title, names in _HELP_SECTIONS.items()
+        }
+        for title, rows in {"Options": list(records.values()), **shared}.items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
 
 def with_targets(command: Command) -> Command:

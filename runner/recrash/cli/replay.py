@@ -2,14 +2,14 @@ import signal
 
 import click
 
-from recrash.cli.options import STORE_FLAGS, VIEW_FLAGS, with_options
+from recrash.cli.options import COUNT, STORE_FLAGS, VIEW_FLAGS, with_options
 from recrash.model.config import Options
 from recrash.model.errors import ExitCode
 from recrash.model.text import printable
 
 
 @click.command("replay")
-@click.argument("attempt", type=click.IntRange(1, 2**62))
+@click.argument("attempt", type=COUNT)
 @click.option("--pdb", is_flag=True, help="Open pdb at an uncaught exception.")
 @click.option("--gdb", is_flag=True, help="Run under gdb.")
 @with_options(*VIEW_FLAGS, *STORE_FLAGS)

@@ -2,7 +2,7 @@ import os
 
 import click
 
-from recrash.cli.options import PATH, STORE_FLAGS, emit, with_options
+from recrash.cli.options import COUNT, PATH, STORE_FLAGS, emit, with_options
 from recrash.model.config import Options
 from recrash.model.formats import RUN_FORMATS
 
@@ -10,7 +10,7 @@ _BY_SUFFIX = {suffix: name for name, suffixes in RUN_FORMATS.items() for suffix 
 
 
 @click.command("report")
-@click.argument("run", required=False, type=click.IntRange(1, 2**63 - 1))
+@click.argument("run", required=False, type=COUNT)
 @click.option(
     "--format",
     type=click.Choice(list(RUN_FORMATS)),

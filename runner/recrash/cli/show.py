@@ -1,12 +1,12 @@
 import click
 
-from recrash.cli.options import STORE_FLAGS, emit, format_option, with_options
+from recrash.cli.options import COUNT, STORE_FLAGS, emit, format_option, with_options
 from recrash.model.config import Options
 
 
 @click.command("show")
 @click.argument("subject", metavar="[ATTEMPT|SIGNATURE|REPRO]", required=False)
-@click.option("--run", type=click.IntRange(1, 2**62), metavar="ID", help="Default: the latest.")
+@click.option("--run", type=COUNT, metavar="ID", help="Default: the latest.")
 @click.option("--unfold", is_flag=True, help="Show the interpreter's own frames too.")
 @format_option("table", "json")
 @with_options(*STORE_FLAGS)

@@ -47,6 +47,7 @@ class LogResult:
     weak: bool = False  # other bugs may well have the same signature
     unread: str | None = None  # a line that looks like a failure, where none could be read
     partial: bool = False  # the log was too long to read whole
+    core: bool = False  # it is a core file
 
 
 @dataclass(frozen=True)

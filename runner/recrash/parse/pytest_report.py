@@ -14,6 +14,10 @@ _TITLE = regex(r"_{3,}+ (.{1,300}?) _{3,}+$")
 _BANNER = regex(r"={3,}+ .{1,200}? ={3,}+$")
 _CAPTURED = regex(r"-{3,}+ Captured [\w ]++-++$|={3,}+ warnings summary ")
 _TIMEOUT = regex(r"\+{3,}+ Timeout \++$|[^+]{1,300}+\+{3,}+ Timeout \++$")
+_WARNS_OF_AN_EXCEPTION = tuple(
+    f"warnings.warn(pytest.Pytest{kind}ExceptionWarning"
+    for kind in ("UnhandledThread", "Unraisable")
+)
 _ERROR_LINE = regex(r"E(?: ++|$)")
 _LOCATION = regex(r"(\S.{0,400}?\.pyx?):(\d{1,9}+):(?: ([\w.]++))?$")
 _DEFINITION = regex(r"(?:async )?def (\w++)\(")
@@ -118,6 +122,19 @@ def captured_spans(lines: Lines) -> Iterator[range]:
         start = number if begins else start
     if start is not None:
         yield range(start, len(lines))
+    yield from _late_warnings(lines)
+
+
+def _late_warnings(lines: Lines) -> Iterator[range]:
+    """A thread's exception that is found as the session ends is printed below the summary."""
+    start = None
+    for number, text in holding(lines, "Traceback (most", "=== ", *_WARNS_OF_AN_EXCEPTION):
+        if text.startswith("Traceback (most"):
+            start = number if start is None else start
+        elif _BANNER.match(text) or text.startswith(_WARNS_OF_AN_EXCEPTION):
+            if start is not None and not _BANNER.match(text):
+                yield range(start, number)
+            start = None
 
 
 def timeout_dumps(lines: Lines) -> Iterator[Finding]:

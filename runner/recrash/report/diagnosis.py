@@ -1,14 +1,17 @@
 """A failure in a few lines, for the standard error of the job that it happened to."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from recrash.model.attempt import Attempt
+from recrash.model.attempt import Attempt, Thread
 from recrash.model.details import Attached
 from recrash.model.text import one_line, printable
 from recrash.report.crash import crash_text, headline, variables_text
 from recrash.report.threads import render_threads
+from recrash.workspace.paths import is_installed
 
 _MOST_LINES = 14
+_MOST_PROCESSES = 3
 
 
 def render_diagnosis(attempt: Attempt, is_over: bool) -> str:
@@ -24,10 +27,22 @@ def render_diagnosis(attempt: Attempt, is_over: bool) -> str:
         stack = render_threads(blamed).splitlines()
         python = [line for line in stack[_MOST_LINES:] if line.startswith("  Python")]
         lines += [f"  {line}" for line in (*stack[:_MOST_LINES], *python[:4])]
+        lines += _other_processes(attempt.threads, blamed[0].pid)
     if crash.signal and not any(call.python for thread in blamed for call in thread.calls):
         bare = replace(crash, notes=(), message=None, native_stack=(), context=None, block=None)
         lines += [f"  {line}" for line in crash_text(bare).splitlines()[2:_MOST_LINES]]
     return "\n".join(lines)
+
+
+def _other_processes(threads: Sequence[Thread], blamed: int | None) -> list[str]:
+    """Where the user's own code is in each. A stuck child's stack may not show who started it."""
+    places: dict[int | None, str] = {}
+    for thread in (thread for thread in threads if thread.pid != blamed):
+        frames = (call.python for call in thread.calls if call.python)
+        if own := next((frame for frame in frames if not is_installed(frame.file or "")), None):
+            places.setdefault(thread.pid, one_line(f"{own.file}:{own.line} in {own.function}", 300))
+    lines = [f"  process {pid} is at {place}" for pid, place in places.items()][:_MOST_PROCESSES]
+    return [f"  That is process {blamed}. Meanwhile:", *lines] if lines else []
 
 
 def render_attached(seen: Attached) -> str:

@@ -17,21 +17,29 @@ from recrash.report.results import results_text
 
 _WIDTH = 100
 _MOST_OTHERS = 5
+_MOST_LISTED = 10
 
 
 def render_explanation(found: Explanation, format: str) -> str:
     if format == "json":
         return render_json(found)
     opening, recipe, rest = (list(part(found)) for part in (_opening, _recipe, _rest))
+    next_step = f"Next: {_next_step(found)}"
     several = any(cause.test != found.test for cause in found.causes)
     causes = [list(_cause(cause, several, bool(found.results))) for cause in found.causes]
     if format == "markdown":
         items = [f"{n}. {escape(' '.join(lines))}" for n, lines in enumerate(causes, 1)]
         parts = [f"## recrash explain: {escape(one_line(found.name))}", *map(escape, opening)]
         parts += ["\n".join(items), *map(escape, recipe), "\n".join(f"- {escape(r)}" for r in rest)]
+        parts.append(escape(next_step))
     else:
         items = [f"{n}. " + "\n   ".join(lines) for n, lines in enumerate(causes, 1)]
-        parts = ["\n".join(opening), *items, "\n".join(recipe), "\n".join(map(_wrapped, rest))]
+        parts = [
+            "\n".join(opening),
+            *items,
+            "\n".join(recipe),
+            "\n".join([*map(_wrapped, rest), next_step]),
+        ]
     return printable("\n\n".join(filter(None, parts)))
 
 
@@ -83,6 +91,15 @@ def _lead_setting(lead: Lead) -> str:
 
 
 def _next_step(found: Explanation) -> str:
+    recipe = found.recipe
+    if found.causes and recipe and recipe.path:
+        return f"recrash run {shlex.quote(recipe.path)}"
+    if found.causes and recipe and recipe.factors and not found.results:
+        return "make the change, or add -o RECIPE.yaml to keep a repro that fails on demand."
+    if found.causes:
+        return "make the change, and measure again with `recrash run`."
+    if found.interrupted:
+        return "give --budget, and it will end by itself in that time."
     if found.lead:
         setting = _lead_setting(found.lead)
         return f"add `factors: {setting}` to the repro, and measure it with `recrash run -n 200`."
@@ -142,10 +159,8 @@ def _recipe(found: Explanation) -> Iterator[str]:
     what = f"factors: {_settings(recipe.factors)}" if recipe.factors else "the repro as it is"
     what = f"test: {recipe.test}, {what}" if recipe.test and recipe.factors else what
     yield f"Recipe: {what} fails {recipe.failures}/{recipe.attempts}: {recipe.rate}."
-    if recipe.path:
-        yield f"Next: recrash run {shlex.quote(recipe.path)}"
-    elif recipe.factors:
-        yield "Add that to the repro, or write it out with -o RECIPE.yaml."
+    if recipe.path and not found.causes:
+        yield f"It is in {recipe.path}."
 
 
 def _rest(found: Explanation) -> Iterator[str]:
@@ -164,8 +179,6 @@ def _rest(found: Explanation) -> Iterator[str]:
     yield from found.notes
     ending = ", until it was interrupted" if found.interrupted else ""
     yield f"{counted(found.attempts, 'attempt')} in {duration_text(found.seconds)}{ending}."
-    if not (found.causes or found.interrupted):
-        yield f"Next: {_next_step(found)}"
 
 
 def _tests(title: str, tests: Sequence[str]) -> Iterator[str]:
@@ -197,8 +210,10 @@ def _other(other: OtherFailure) -> str:
 
 
 def _settings(settings: Mapping[str, FactorSetting]) -> str:
-    return (
-        "{"
-        + ", ".join(f"{name}: {setting_text(setting)}" for name, setting in settings.items())
-        + "}"
-    )
+    return "{" + ", ".join(f"{name}: {_brief(each)}" for name, each in settings.items()) + "}"
+
+
+def _brief(setting: FactorSetting) -> str:
+    if isinstance(setting, tuple) and len(setting) > _MOST_LISTED:
+        return f"[{len(setting) - 1} entries, then {setting[-1]}]"
+    return setting_text(setting)

@@ -1,6 +1,8 @@
 """Classified logs, in each format."""
 
+import os
 import re
+import shlex
 import time
 from collections.abc import Iterator, Sequence
 
@@ -27,15 +29,31 @@ def render_logs(result: Classification, format: str, why: bool = False) -> str:
 
 def _table(result: Classification, why: bool) -> str:
     if len(result.logs) == 1:
-        return _in_full(result.logs[0], why)
-    from recrash.report.table import plain_table
-
-    parts = [plain_table(_HEADERS, list(_group_rows(result)))]
-    if why:
-        parts += [_in_full(log, why) for log in result.logs if log.crash]
+        parts = [_in_full(result.logs[0], why)]
     else:
-        parts.append("\n".join(_remarks(result)))
-    return "\n\n".join(filter(None, parts))
+        from recrash.report.table import plain_table
+
+        parts = [plain_table(_HEADERS, list(_group_rows(result)))]
+        in_full = [_in_full(log, why) for log in result.logs if log.crash and why]
+        parts += in_full if why else ["\n".join(_remarks(result))]
+    return "\n\n".join(filter(None, (*parts, printable(_next_step(result)))))
+
+
+def _next_step(result: Classification) -> str:
+    """For the commonest failure."""
+    if not result.groups:
+        return ""
+    log = next(log for log in result.logs if log.path == result.groups[0].paths[0])
+    path = shlex.quote(one_line(log.path, 500))
+    if log.core:
+        return "Next: give the program to `recrash run`, to see how often it dies so."
+    if not os.path.isfile(log.path):
+        return "Next: save it to a file, and give that to `recrash init`, which makes a repro."
+    if log.seen:
+        return f"Next: give that repro to `recrash explain --like {path}`."
+    return (
+        f"Next: recrash init {path}, or for your own program, recrash explain --like {path} TARGET"
+    )
 
 
 def _group_rows(result: Classification) -> Iterator[Sequence[str]]:

@@ -119,7 +119,9 @@ def _rows(repro: ReproResult) -> Iterator[list[str]]:
         str(repro.rate) if repro.attempts else "",
         expected_text(repro),
         repro.change or "",
-        f"{counted(len(shown), 'signature')}:" if several else only,
+        f"{counted(len(shown), 'other signature' if repro.tests else 'signature')}:"
+        if several
+        else only,
     ]
     for signature in shown if several else ():
         failed = f"{signature.count}/{repro.attempts}"

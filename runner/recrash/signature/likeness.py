@@ -41,10 +41,7 @@ def differ_only_in_offsets(a: Identity, b: Identity) -> bool:
 
     An offset moves with each build, so this holds only between builds.
     """
-    are_panics = a.crash.kind is b.crash.kind is Kind.PANIC
-    if not (
-        are_panics or all(each.suspects and not each.suspects[0].has_symbol for each in (a, b))
-    ):
+    if not all(each.crash.kind is Kind.PANIC or _lacks_a_symbol(each) for each in (a, b)):
         return False
     ours, theirs = ([(s.key, s.file) for s in each.python.suspects[:1]] for each in (a, b))
     return ours == theirs and _OFFSET.sub("", a.key) == _OFFSET.sub("", b.key)
@@ -56,6 +53,10 @@ def strike_nearby(a: Identity, b: Identity) -> bool:
         return True
     ours, theirs = ([s.file for s in each.python.suspects[:1]] for each in (a, b))
     return any(ours) and ours == theirs and Kind.TIMEOUT not in (a.crash.kind, b.crash.kind)
+
+
+def _lacks_a_symbol(identity: Identity) -> bool:
+    return bool(identity.suspects) and not identity.suspects[0].has_symbol
 
 
 def _is_only_a_stack(identity: Identity) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from recrash.model.job import Job, Surroundings
-from recrash.model.order import IMPORT_ENTRY, files_of
+from recrash.model.order import ends_after_a_test, files_of
 from recrash.supervise.execution import WatcherState
 from recrash.supervise.launch import Launch, Plan
 from recrash.supervise.parent import CannotFork, Parent, check_system
@@ -79,5 +79,5 @@ def _check(job: Job) -> None:
     )
     if others != Surroundings(after_collection=True, fresh_view=True):
         raise CannotFork("a factor must act from the interpreter's start")
-    if asked.state_probe and sum(not e.startswith(IMPORT_ENTRY) for e in asked.test_order) < 2:
+    if asked.state_probe and not ends_after_a_test(asked.test_order):
         raise CannotFork("what an import changes is seen only while it is made")

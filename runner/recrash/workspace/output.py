@@ -67,6 +67,13 @@ class Outputs:
                 problem = "was left alone: recrash did not write it, or it has been edited since"
                 raise BadInput(problem, "Give -o another name, or --force to replace it.", typed)
 
+    def check_folder(self, folder: str) -> None:
+        """For a result of many files, which goes into a new folder or an empty one."""
+        self.makes_folders = True
+        if os.path.isdir(folder) and os.listdir(folder):
+            cure = "Remove it, or give -o another folder."
+            raise BadInput("holds files, which the result would be mixed with", cure, folder)
+
     def write(self, contents: Mapping[str, bytes]) -> None:
         """If one of them cannot be written, none is replaced."""
         self.check(*contents)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from recrash.factors import TEST_ORDER
 from recrash.investigate.explain.confirm import sample_of
-from recrash.investigate.order.dependence import Dependence, DependenceKind
+from recrash.investigate.order.dependence import MOST_NAMED, Dependence, DependenceKind
 from recrash.investigate.order.leak import Leak
 from recrash.investigate.order.search import OrderSearch
 from recrash.model.crash import Kind
@@ -26,6 +26,8 @@ _ADVICE = {
     DependenceKind.BRITTLE: "Move that set-up into a fixture that both use.",
     DependenceKind.TWICE: "Have it undo the change when it ends, or start from new state.",
 }
+_BUILDS_UP = f". No {MOST_NAMED} of those tests were found to be enough"
+_ALSO_FAILED_ONCE = "It has also failed where it ran only once. No cause of that was confirmed."
 
 
 def explanation_of(search: OrderSearch, test: str) -> Explanation:
@@ -53,6 +55,7 @@ def explanation_of(search: OrderSearch, test: str) -> Explanation:
         ),
         attempts=0,
         stored_attempts=search.seen.stored_rate(test).attempts,
+        notes=() if search.explains(test) else (_ALSO_FAILED_ONCE,),
     )
 
 
@@ -79,9 +82,9 @@ def of_all_tests(
 def _cause(search: OrderSearch, test: str, found: Dependence) -> Cause:
     high, low = found.finding.provoking, found.finding.calming
     assert isinstance(high.setting, tuple)
-    after = "after " + " and ".join(
-        re.sub(f"^{IMPORT_ENTRY}", "the import of ", entry) for entry in found.earlier
-    )
+    named = [re.sub(f"^{IMPORT_ENTRY}", "the import of ", entry) for entry in found.earlier]
+    tests = sum(not entry.startswith(IMPORT_ENTRY) for entry in found.earlier)
+    after = f"after {counted(tests, 'other test') if found.needs_many else ' and '.join(named)}"
     when = {
         DependenceKind.VICTIM: (after, "alone"),
         DependenceKind.BRITTLE: ("alone", after),
@@ -99,7 +102,7 @@ def _cause(search: OrderSearch, test: str, found: Dependence) -> Cause:
         beside={},
         hides_only=False,
         evidence=f"fails {', '.join(counts)}",
-        meaning=_MEANING[found.kind],
+        meaning=_MEANING[found.kind] + _BUILDS_UP * found.needs_many,
         advice=_ADVICE[found.kind],
         test=test,
         kind=found.kind.value,

@@ -20,7 +20,7 @@ _PARTS_IF_SLOW = 6
 _SLOW = 5.0  # seconds
 _MOST_REPEATS = 6  # enough for a polluter that pollutes half the time
 _ALONE_IF_IN_DOUBT = 12
-_MOST_NEEDED = 6
+MOST_NAMED = 6  # earlier tests. Where more are needed, the search for the fewest ends.
 _AS_GOOD_AS_NEVER = 0.05  # of the rate with all the earlier tests
 
 
@@ -39,6 +39,10 @@ class Dependence:
     order: Order  # in which it does so
     finding: Finding
     example: Attempt  # that failed
+
+    @property
+    def needs_many(self) -> bool:
+        return len(self.earlier) > MOST_NAMED
 
     @property
     def outcome(self) -> Outcome:
@@ -78,10 +82,14 @@ class DependenceSearch:
         return any(self._alone)
 
     @property
+    def is_solved(self) -> bool:
+        """Whether other tests have been found to decide it."""
+        return any(each.kind is not DependenceKind.TWICE for each in self.found)
+
+    @property
     def is_open(self) -> bool:
         """Whether other tests might yet be found to decide it."""
-        is_solved = any(each.kind is not DependenceKind.TWICE for each in self.found)
-        return bool(self._alone) and not is_solved and share(self.alone) < 0.35
+        return bool(self._alone) and not self.is_solved and share(self.alone) < 0.35
 
     def run_alone(self, may_hang: bool) -> None:
         """Twice in each process, which answers two questions at once."""
@@ -186,11 +194,19 @@ class DependenceSearch:
             sampler = _EarlierEntries(self.runs, entries, self.other_outcome)
             # With the same imports, all are forks of one parent. Otherwise fewer are quicker.
             groups = [tests, imports] if self.runs.is_forking else [imports, tests]
-            kept = needed_subset(frozenset(places), groups, sampler, rates, _MOST_NEEDED)
+            kept = needed_subset(frozenset(places), groups, sampler, rates, MOST_NAMED)
+            if not kept and seen.failures == seen.attempts:
+                return self._if_steady(sampler.shortest_that_did())
             entries = tuple(entries[n] for n in sorted(kept)) if kept else entries
             if len(entries) > 1 and not self._is_reproduced((*entries, self.test), _MOST_REPEATS):
                 return ()
-        return self._as_imports(entries) if len(entries) <= _MOST_NEEDED else ()
+        return self._as_imports(entries) if len(entries) <= MOST_NAMED else ()
+
+    def _if_steady(self, entries: Order) -> Order:
+        """Many tests may each add a little, as to a cache. Chance would not do so every time."""
+        order = (*entries, self.test)
+        self.runs.repeat(order, _MOST_REPEATS)
+        return entries if share(self.runs.tally(order, self.other_outcome)) == 1 else ()
 
     def _as_imports(self, entries: Order) -> Order:
         """A test may matter only because its file is imported for it."""
@@ -236,6 +252,12 @@ class _EarlierEntries:
 
     def __init__(self, runs: TestRuns, entries: Order, outcome: Outcome) -> None:
         self._runs, self._entries, self._outcome = runs, entries, outcome
+        self._attempted = {frozenset(range(len(entries)))}
+
+    def shortest_that_did(self) -> Order:
+        """The fewest entries that gave the outcome in every attempt."""
+        steady = (subset for subset in self._attempted if share(self.tally(subset)) == 1)
+        return self._order(min(steady, key=len, default=frozenset()))[:-1]
 
     def _order(self, subset: frozenset[int]) -> Order:
         return (*(self._entries[place] for place in sorted(subset)), self._runs.test)
@@ -247,4 +269,5 @@ class _EarlierEntries:
         return self._runs.jobs
 
     def attempt(self, subsets: Sequence[frozenset[int]]) -> None:
+        self._attempted.update(subsets)
         self._runs.run([(self._order(subset), None) for subset in subsets])

@@ -1,5 +1,6 @@
 """The state through which one test changes another's outcome, and the lines that write it."""
 
+import contextlib
 import itertools
 import linecache
 import os
@@ -7,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recrash.investigate.explain.observations import share
-from recrash.investigate.order.dependence import Dependence
+from recrash.investigate.order.dependence import MOST_NAMED, Dependence
 from recrash.investigate.order.runs import TestRuns
 from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Attempt, Outcome, Place
+from recrash.model.errors import OutOfTime
 from recrash.model.job import StateProbe
-from recrash.model.order import IMPORT_ENTRY
+from recrash.model.order import ends_after_a_test
 from recrash.stats.shift import Sample, p_higher
 from recrash.workspace.paths import is_installed, is_within
 
@@ -34,6 +36,7 @@ class LeakSearch:
 
     def __init__(self, runs: TestRuns, dependence: Dependence) -> None:
         self._runs, self._order, self._outcome = runs, dependence.order, dependence.outcome
+        self._needs_many = dependence.needs_many
         self._folder = runs.runs.repro.cwd
         self._undone = Outcome.PASSED if self._outcome is Outcome.FAILED else Outcome.FAILED
         # A file that an import makes and a test removes shows only where that test did not run.
@@ -43,8 +46,8 @@ class LeakSearch:
 
     def run(self) -> Leak:
         self._runs.say(f"finding what leaks into {self._runs.test}")
-        has_earlier_test = not self._order[-2].startswith(IMPORT_ENTRY)
-        return (self._runs.forks_first(self._find) if has_earlier_test else self._find()) or Leak()
+        may_fork = ends_after_a_test(self._order)
+        return (self._runs.forks_first(self._find) if may_fork else self._find()) or Leak()
 
     def _find(self) -> Leak | None:
         listing = self._with_effect(StateProbe(self._files))
@@ -53,10 +56,18 @@ class LeakSearch:
         if not needed:
             return None
         names = tuple(name for name in changed if name in needed)
-        traced = self._with_effect(StateProbe(self._files, traced=names))
         if not self._is_confirmed(needed):
             return None
+        traced = self._traced(StateProbe(self._files, traced=names))
         return Leak(names, self._places(traced, names) if traced else ())
+
+    def _traced(self, probe: StateProbe) -> Attempt | None:
+        """Tracing is slow, so of many tests that each add to the state, only the last few run."""
+        with contextlib.suppress(OutOfTime):
+            if not self._needs_many:
+                return self._with_effect(probe)
+            return next(iter(self._runs.repeat(self._order[-MOST_NAMED:], 1, probe)), None)
+        return None
 
     def tally(self, subset: frozenset[str]) -> Sample:
         return self._runs.tally(self._order, self._undone, self._restoring(subset))
@@ -73,7 +84,9 @@ class LeakSearch:
     def _with_effect(self, probe: StateProbe) -> Attempt | None:
         more = (a for _ in range(_MOST_TRIES) for a in self._runs.repeat(self._order, 1, probe))
         tries = itertools.chain(self._runs.made_with(self._order, probe)[:], more)
-        return next((attempt for attempt in tries if attempt.outcome is self._outcome), None)
+        # One that could not finish under the probe would not the next time.
+        made = itertools.takewhile(lambda attempt: attempt.outcome is not Outcome.ERROR, tries)
+        return next((attempt for attempt in made if attempt.outcome is self._outcome), None)
 
     def _needed(self, changed: Sequence[str]) -> frozenset[str] | None:
         """To put everything back can break the test in another way, so parts are tried too."""

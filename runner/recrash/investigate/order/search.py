@@ -116,7 +116,7 @@ class OrderSearch:
         orders = itertools.islice(hunts.orders_for_one(test, others, self._random), _HUNTS_FOR_ONE)
         for _ in self._hunt(orders if others else (), lambda: search.is_open):
             self._examine(test)
-        if not search.found:
+        if not search.is_solved:
             self._measure()
         self._examine(test)
 
@@ -140,7 +140,8 @@ class OrderSearch:
             for each in search.found:
                 failing = each.finding.provoking.setting
                 assert isinstance(failing, tuple)
-                self.commands[failing] = plain_command(search.runs, self.suite, failing)
+                if not each.needs_many:
+                    self.commands[failing] = plain_command(search.runs, self.suite, failing)
                 self.leaks[each.order] = LeakSearch(search.runs, each).run()
 
     def flaky(self) -> list[str]:
@@ -148,6 +149,13 @@ class OrderSearch:
         known = set(self.suite.tests if self.suite else ())
         tests = dict.fromkeys([*self.seen.flaky(), *self.seen.changeable()])
         return self.wanted(test for test in tests if test in known)
+
+    def explains(self, test: str) -> bool:
+        """To fail when it is run twice is not why a test failed where it ran once."""
+        search = self.examined.get(test)
+        if not (search and search.found):
+            return False
+        return search.is_solved or not self.seen.before(test, Outcome.FAILED)
 
     def never_passed(self) -> list[str]:
         changeable = set(self.seen.changeable())
