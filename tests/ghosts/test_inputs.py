@@ -14,6 +14,11 @@ LOADER = """
         json.loads(text)
 """
 LISTED = "import json\nfor name in open('names.txt').read().split():\n    json.load(open(name))"
+SAMPLED = """
+    import glob, json, random
+    for path in random.sample(glob.glob("data/*/*"), 24):
+        json.load(open(path))
+"""
 TABLE = """
     import csv
     for row in csv.DictReader(open("prices.csv", newline="")):
@@ -60,6 +65,11 @@ def test_explain_names_the_bad_file(recrash, write, data, source, target, traits
     found = recrash.json("explain", target, "-n", 4, "--budget", "5m", code=0)
     (cause,) = found["causes"]
     assert (cause["factor"], [p["file"] for p in cause["places"]]) == ("input", ["data/1/23.json"])
+
+
+def test_explain_names_the_bad_file_of_a_job_that_draws_a_sample(recrash, write, data):
+    found = recrash.json("explain", write("job.py", SAMPLED), "-n", 30, "--budget", "5m", code=0)
+    assert [p["file"] for p in found["causes"][0]["places"]] == ["data/1/23.json"]
 
 
 def test_explain_names_the_bad_row_by_its_line(recrash, write, prices):

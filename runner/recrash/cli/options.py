@@ -188,7 +188,7 @@ class TargetCommand(click.Command):
         records = {
             param.name: record
             for param in self.get_params(ctx)
-            if (record := param.get_help_record(ctx))
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx))
         }
         shared = {
             title: [records.pop(name) for name in names if name in records]

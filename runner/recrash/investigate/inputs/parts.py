@@ -1,5 +1,6 @@
 """The files of a folder or the rows of a file, and what attempts see when only some are kept."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,13 +19,16 @@ MOST_BYTES, MOST_PARTS = 512 * 2**20, 5_000_000
 class Files:
     paths: Sequence[str]
     stand_in: int | None = None  # the file that takes the others' places; with none, they are gone
+    repeats_kept: bool = False  # they take those places instead, so a job that samples meets them
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def substitutes(self, kept: Kept) -> Substitutes:
-        instead = None if self.stand_in is None else self.paths[self.stand_in]
-        return {p: instead for n, p in enumerate(self.paths) if n not in kept and p != instead}
+        fillers = sorted(kept) if self.repeats_kept and kept else [self.stand_in]
+        instead = itertools.cycle(None if n is None else self.paths[n] for n in fillers)
+        pairs = ((p, next(instead)) for n, p in enumerate(self.paths) if n not in kept)
+        return {path: other for path, other in pairs if path != other}
 
     def place(self, index: int) -> Place:
         return Place(_shown(self.paths[index]), None, None)

@@ -36,6 +36,7 @@ class InputSearch:
         self._observed = search.observed
         self._places: list[Place] = []
         self._finding: Finding | None = None
+        self._used_copies = False  # in the confirmation
         self._rest = ""
 
     def run(self) -> bool:
@@ -43,7 +44,8 @@ class InputSearch:
         usual = self._observed.tally({})
         if not (usual.failures and self._sampler.is_local) or self._repro.steps[-1].runs_pytest:
             return False
-        self._rate = 0.97 if share(usual) == 1 else estimate(usual)
+        self._is_flaky = share(usual) < 1
+        self._rate = estimate(usual) if self._is_flaky else 0.97
         self._tries = min(_MOST_TRIES, max(2, attempts_to_rule_out(self._rate)))
         with contextlib.suppress(_TooCostly, CannotRun, BadInput):
             self._look_among(self._files_read())
@@ -55,7 +57,7 @@ class InputSearch:
             named = self._repro.files.values()
             return real_entries(filter(is_data, (p for n in named for p in (n, *files_in(n)))))
         made = list(self._sampler.first_attempts)
-        while any(map(_data_of, made)) and len(made) < 2 * self._tries:
+        while any(map(_data_of, made)) and len(made) < 3 * self._tries:
             if any(map(self._shows, made)):
                 break
             made += self._sampler.watch(self._sampler.jobs)
@@ -68,13 +70,18 @@ class InputSearch:
             ranked = [index[path] for path in read if path in index]
             unread = sorted(set(index.values()) - set(ranked))
             groups = [unread, ranked[_LATEST:], ranked[:_LATEST]]
-            # A program that has a list of its files needs each to be there.
-            for stand_in in (None, _least_suspect(groups)[0]):
+            for parts in self._ways_to_leave_out(paths, _least_suspect(groups)[0]):
                 if not self._places:
-                    self._find(Files(paths, stand_in), groups, {})
+                    self._find(parts, groups, {})
         for path in [path for path in read if has_rows(path) and path not in paths][:2]:
             if not self._places:
                 self._find_row(path, {})
+
+    def _ways_to_leave_out(self, paths: Sequence[str], spare: int) -> list[Files]:
+        """A program that has a list of its files, or counts on a number, needs each to be there."""
+        ways = [Files(paths), Files(paths, spare, repeats_kept=self._is_flaky)]
+        alone = Narrowing(self._sampler.substituting(), ways[0], {}, self._shows)
+        return ways[::-1] if None in alone.outcomes(frozenset([spare]), 1) else ways
 
     def _find_row(self, path: str, beside: Substitutes) -> None:
         if len(rows := rows_of(path)) > 2:
@@ -99,7 +106,7 @@ class InputSearch:
             bad += needed
             self._places = list(map(parts.place, bad))
             if isinstance(parts, Files) and len(bad) == 1:
-                first = parts.paths[bad[0]], narrowing.substitutes(kept)
+                first = parts.paths[bad[0]], replace(parts, repeats_kept=False).substitutes(kept)
             groups = [[part for part in group if part not in bad] for group in groups]
             if beside or not self._fails_without(narrowing, groups):
                 break
@@ -121,7 +128,9 @@ class InputSearch:
         self._sampler.say("confirming the input")
         self._sampler.extend_budget()
         finding = self._search.comparer.compare_sites(self._observed, make, _WITH, _WITHOUT)
-        self._finding = finding or self._finding
+        if finding:
+            self._finding = finding
+            self._used_copies = isinstance(narrowing.parts, Files) and narrowing.parts.repeats_kept
         return bool(finding)
 
     def _shows(self, attempt: Attempt) -> bool:
@@ -134,14 +143,17 @@ class InputSearch:
             return found
         high, low = self._finding.provoking, self._finding.calming
         noun = "row" if self._places[0].line else "file"
+        this, other = f"this {noun}", "another in its place"
+        if self._used_copies:
+            this, other = "copies of this file for all the input", "copies of another"
         cause = Cause(
             factor="input",
             provoking=Side(self._places[-1].file, high.failures, high.attempts),
             calming=Side(None, low.failures, low.attempts),
             beside={},
             hides_only=False,
-            evidence=f"fails {high.failures}/{high.attempts} with this {noun},"
-            f" {low.failures}/{low.attempts} with another in its place{self._rest}",
+            evidence=f"fails {high.failures}/{high.attempts} with {this},"
+            f" {low.failures}/{low.attempts} with {other}{self._rest}",
             meaning=f"the failure needs a particular input {noun}",
             advice=f"Mend or remove the {noun}, or have the program deal with its kind.",
             places=tuple(self._places),
