@@ -9,13 +9,13 @@ OLDEST := .venv/oldest
 TEST_TOOLS := coverage hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-timeout pytest-xdist scipy
 OLDEST_SAMPLE := tests/spec/test_repro_files.py tests/report/test_junit.py tests/classify tests/parse/test_encoding.py
 
-.PHONY: run test test-oldest oldest figures flakes docs system-packages lint install pin
+.PHONY: run test test-oldest oldest figures flakes docs system-packages pythons lint install pin
 
 run: install
 	. $(BIN)/activate && recrash run repros --tag $$($(STARTERS))
 
 test:
-	$(MAKE) --jobs 2 system-packages lint oldest
+	$(MAKE) --jobs 2 system-packages pythons lint oldest
 	. $(OLDEST)/bin/activate && pytest -n auto -q $(OLDEST_SAMPLE)
 	. $(BIN)/activate && pytest -n auto --dist worksteal -ra
 
@@ -40,6 +40,9 @@ docs: install
 
 system-packages:
 	tests/install-system-packages.sh
+
+pythons: install
+	tests/install-pythons.sh
 
 lint: install
 	$(BIN)/ruff check

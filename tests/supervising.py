@@ -58,8 +58,9 @@ def attempt():
 
 @functools.cache
 def _interpreters():
-    """By minor version: pyenv's, and those listed in RECRASH_TEST_PYTHONS as in PATH."""
+    """By minor version: pyenv's, those in RECRASH_TEST_PYTHONS, and install-pythons.sh's."""
     listed = os.environ.get("RECRASH_TEST_PYTHONS", "").split(os.pathsep)
+    listed += [f"{p}/bin/python{p.name}" for p in Path(__file__).parents[1].glob(".venv/pythons/*")]
     found = {f"3.{sys.version_info.minor}": sys.executable}
     for path in (*glob.glob(os.path.expanduser("~/.pyenv/versions/3.*/bin/python3.*")), *listed):
         if (version := re.search(r"python(3\.\d+t?)$", path)) and os.access(path, os.X_OK):
