@@ -1,6 +1,10 @@
+import marshal
+import os
+
 import pytest
 
 from recrash.stats.growth import is_growing
+from recrash.supervise.usage import UsageLog
 from supervising import linux_only
 
 pytestmark = linux_only
@@ -103,3 +107,13 @@ def test_a_collection_hides_no_leak_and_makes_none(given_back, grows):
 def test_growth_is_no_cause_of_an_unrelated_failure(causes_within, write):
     job = LEAKS["native memory"].replace("900", "200") + "raise KeyError"
     assert not causes_within(5, write("job.py", job), "-n", 2)
+
+
+def test_starting_a_thread_is_not_taken_for_an_import(tmp_path):
+    journal = tmp_path / "journal"
+    log = UsageLog(str(journal))
+    for number, what in enumerate(["loaded", "thread name", "loaded", "thread name"]):
+        with journal.open("ab") as file:
+            marshal.dump((what, number, None, None), file, 2)
+        log.add(number, 1, [os.getpid()])
+    assert [moment.is_importing for moment in log.moments()] == [True, False, True, False]

@@ -67,6 +67,11 @@ def journal_size(path: str) -> int:
     return (_version(path) or (0, 0))[1]
 
 
+def has_only_thread_names(path: str, start: int) -> bool:
+    """From this byte on."""
+    return all(entry[0] == "thread name" for entry in _entries(path, start))
+
+
 def read_journal(path: str, pid: int) -> Journal:
     """`pid` is the step's own process: what ends a fork of it is that fork's affair."""
     uncaught = asked = None
@@ -187,10 +192,10 @@ def _frames(frames: Any) -> tuple[PythonFrame, ...]:
     return tuple(PythonFrame(name, _encodable(file), line) for name, file, line in frames)
 
 
-def _entries(path: str) -> Iterator[Any]:
+def _entries(path: str, start: int = 0) -> Iterator[Any]:
     try:
         with open(path, "rb", buffering=0) as file:
-            size = min(os.fstat(file.fileno()).st_size, MAX_BYTES)
+            size = max(min(os.fstat(file.fileno()).st_size, MAX_BYTES) - file.seek(start), 0)
             entries = io.BytesIO(file.read(size))
         while entries.tell() < size:
             yield marshal.load(entries)

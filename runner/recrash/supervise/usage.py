@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 
 from recrash.model.attempt import Usage
-from recrash.supervise.journal import journal_size
+from recrash.supervise.journal import has_only_thread_names, journal_size
 from recrash.system import read_proc, status_field, system
 
 _MOST_KEPT = 64
@@ -27,7 +27,8 @@ class UsageLog:
         counts = list(map(_counts, pids))
         before, self._journal_size = self._journal_size, journal_size(self._journal)
         descriptors, threads = (sum(each[column] for each in counts) for column in (0, 1))
-        is_importing = before != self._journal_size
+        has_news = before != self._journal_size
+        is_importing = has_news and not has_only_thread_names(self._journal, before)
         self._kept.append(Usage(round(seconds, 3), memory, descriptors, threads, is_importing))
         if len(self._kept) == _MOST_KEPT:
             pairs = zip(self._kept[::2], self._kept[1::2], strict=True)
