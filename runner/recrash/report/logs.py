@@ -34,8 +34,10 @@ def _table(result: Classification, why: bool) -> str:
         from recrash.report.table import plain_table
 
         parts = [plain_table(_HEADERS, list(_group_rows(result)))]
-        in_full = [_in_full(log, why) for log in result.logs if log.crash and why]
-        parts += in_full if why else ["\n".join(_remarks(result))]
+        if why:
+            parts += [_in_full(log, why) for log in result.logs if log.crash]
+        else:
+            parts.append("\n".join(_remarks(result)))
     return "\n\n".join(filter(None, (*parts, printable(_next_step(result)))))
 
 

@@ -41,7 +41,8 @@ def differ_only_in_offsets(a: Identity, b: Identity) -> bool:
 
     An offset moves with each build, so this holds only between builds.
     """
-    if not all(each.crash.kind is Kind.PANIC or _lacks_a_symbol(each) for each in (a, b)):
+    are_panics = a.crash.kind is b.crash.kind is Kind.PANIC
+    if not (are_panics or (_lacks_a_symbol(a) and _lacks_a_symbol(b))):
         return False
     ours, theirs = ([(s.key, s.file) for s in each.python.suspects[:1]] for each in (a, b))
     return ours == theirs and _OFFSET.sub("", a.key) == _OFFSET.sub("", b.key)
