@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -50,6 +51,8 @@ def test_a_commit_that_fails_in_another_way_leaves_a_range(repo, bisect):
     assert [suspect["id"] for suspect in found["range"]] == [other, first_bad]
     said = bisect(good, "HEAD", text=True).stdout
     assert f"{other[:10]} is no evidence, because it fails in another way" in said
+    log = repo.git(*said.splitlines()[-1].removeprefix("Next: git ").split())
+    assert re.findall(r"^commit (\w+)", log, re.MULTILINE) == [first_bad, other]
 
 
 def test_an_old_flake_does_not_distract_from_the_new_failure(repo, bisect):
@@ -91,7 +94,9 @@ def test_a_build_that_the_budget_ends_is_not_called_broken(repo, bisect):
     assert not any(candidate["skipped"] for candidate in found["candidates"])
 
 
-def test_the_build_runs_once_in_each_checkout_and_a_broken_one_is_skipped(repo, bisect, tmp_path):
+def test_the_build_runs_once_in_each_checkout_and_a_broken_one_is_skipped(
+    repo, bisect, recrash, tmp_path
+):
     good = repo.rate(0, "lib.in")
     broken = repo.commit({"broken": "yes"})
     repo.commit({"broken": ""})
@@ -106,6 +111,7 @@ def test_the_build_runs_once_in_each_checkout_and_a_broken_one_is_skipped(repo, 
     done = bisect(good, broken, "--build", build, "check.py", text=True)
     assert done.returncode == 3
     assert "cannot be built" in done.stderr
+    assert recrash.json("report", "--results", tmp_path / "store", 2)["status"] == "finished"
 
 
 def test_a_command_runs_in_the_same_place_and_imports_the_checkout(repo, bisect, tmp_path):

@@ -16,14 +16,23 @@ def scripts(write):
 def test_a_fix_is_better_and_its_undoing_is_worse(recrash):
     found = recrash.json("compare", "bad.py", "good.py", code=0)
     assert (found["answer"], found["a"]["failures"], found["b"]["failures"]) == ("better", 10, 0)
-    assert "bad.py is worse" in recrash("compare", "good.py", "bad.py", "-n", 6).stdout
+    assert found["next_step"] == "recrash run --rule-out 1% good.py"
+    said = recrash("compare", "good.py", "bad.py", "-n", 6, "--share", "cache").stdout
+    assert "bad.py is worse" in said
+    assert said.endswith("Next: recrash explain --share cache bad.py\n")
 
 
 def test_too_few_attempts_say_how_many_would_do(recrash):
     found = recrash.json("compare", "bad.py", "good.py", "-n", 2, code=0)
     assert (found["answer"], found["attempts"]) == ("unknown", 4)
-    again = recrash.json("compare", "bad.py", "good.py", "-n", found["attempts_to_settle"])
-    assert again["answer"] == "better"
+    again = recrash.json(*found["next_step"].split()[1:])
+    assert (again["answer"], again["attempts"]) == ("better", 2 * found["attempts_to_settle"])
+
+
+def test_the_next_step_shows_no_secret(recrash):
+    words = ("bad.py", "good.py", "-n", 1, "--", "--password", "hunter2-Zx81")
+    said = recrash("compare", *words).stdout
+    assert "Next: recrash compare" in said and "hunter2" not in said
 
 
 def test_two_variants_of_one_repro(recrash, write):

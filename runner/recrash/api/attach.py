@@ -20,7 +20,7 @@ from recrash.model.repro import Repro, Step
 from recrash.model.stored import Request
 from recrash.supervise.live.process import WATCH_SECONDS, Look, look_at
 from recrash.supervise.waits import lock_notes
-from recrash.workspace.paths import is_installed
+from recrash.workspace.paths import own_frames
 
 _BUSY = 0.03  # of a CPU
 
@@ -89,8 +89,7 @@ def _in_a_fork(pid: int, wants_variables: bool) -> Look:
 
 
 def _state(look: Look, pid: int) -> tuple[str, str]:
-    frame = next(iter(look.stacks.python), None)
-    own = next((f for f in look.stacks.python if not is_installed(f.file or "")), frame)
+    own = next(iter(own_frames(look.stacks.python) or look.stacks.python), None)
     native = next((f.function for f in look.stacks.native if f.function), None)
     where = f"{own.function} ({os.path.basename(own.file or '')}:{own.line})" if own else native
     where, span = f" in {where}" if where else "", f"over {WATCH_SECONDS:g} s"

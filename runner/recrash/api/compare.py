@@ -12,6 +12,7 @@ from recrash.model.config import Options, Targets
 from recrash.model.errors import BadInput
 from recrash.model.repro import Repro
 from recrash.model.stored import Request
+from recrash.triage.next_step import after_comparing
 
 
 def compare(targets: Targets, options: Options, progress: Progress | None = None) -> Compared:
@@ -35,7 +36,15 @@ def compare(targets: Targets, options: Options, progress: Progress | None = None
 
         comparison, warm = campaign.undisturbed(compete)
     result = comparison.result((first, second))
-    return replace(result, warm=warm, interrupted=session.interrupted, notes=campaign.notes)
+    hidden = replace(targets, command=session.redactor.hide_in_command(targets.command))
+    repros = [session.redactor.hide_in_repro(repro) for repro in (a, b)]
+    return replace(
+        result,
+        warm=warm,
+        interrupted=session.interrupted,
+        notes=campaign.notes,
+        next_step=after_comparing(result, repros, hidden, options),
+    )
 
 
 def _contestants(session: Session, targets: Targets) -> list[tuple[str, Repro]]:

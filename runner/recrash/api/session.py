@@ -16,7 +16,7 @@ from recrash.envs import Preparer, skip_reason
 from recrash.executors import Executor
 from recrash.model.config import Options, Targets
 from recrash.model.crash import Signed
-from recrash.model.errors import BadInput, CannotRun
+from recrash.model.errors import BadInput, CannotRun, RecrashError
 from recrash.model.redactor import with_secrets
 from recrash.model.repro import Repro
 from recrash.model.stored import Request, RunStatus, Stopping
@@ -51,6 +51,7 @@ class Session:
         self._reads_input = reads_input
         self._stack = ExitStack()
         self._recorder: Recorder | None = None
+        self._can_resume = True
 
     def __enter__(self) -> Self:
         self._executor = self._stack.enter_context(closing(self._start_executor()))
@@ -59,7 +60,8 @@ class Session:
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         with self._stack:
             self._executor.close()  # before the stages that its attempts copy are removed
-            self.interrupted = self.interrupted or error is not None
+            is_refusal = error and issubclass(error, RecrashError) and not self._can_resume
+            self.interrupted = self.interrupted or bool(error and not is_refusal)
             self.end()
 
     def load(self, targets: Targets) -> list[Repro]:
@@ -112,6 +114,7 @@ class Session:
         plans: Sequence[tuple[Repro, Stopping, int | None]] = (),
     ) -> Campaign:
         recorder = self._open_store()
+        self._can_resume = command == "run"
         hide = self.redactor.hide_in_repro
         hidden = [(hide(repro), stopping, count) for repro, stopping, count in plans]
         words = self.redactor.hide_in_command(request.targets.command)

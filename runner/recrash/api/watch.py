@@ -123,6 +123,7 @@ class _Reporter:
             os.closerange(running + 1, os.sysconf("SC_OPEN_MAX"))
             from recrash.api.observed import Observation, ObservationStore
             from recrash.report.diagnosis import render_diagnosis
+            from recrash.triage.next_step import after_watching
 
             prepared, counts = self.job.prepared, len(self._reported) == 1
             seen = Observation(
@@ -135,20 +136,8 @@ class _Reporter:
             for warning in warnings:
                 self._say(warning)
             if attempt.outcome is Outcome.FAILED:
-                self._say(next_steps(stored, self._request.options))
+                self._say(f"Next: {after_watching(stored, self._request.options)}")
         except (RecrashError, OSError) as error:
             self._say(f"this was not stored: {error}")
         finally:
             os._exit(0)
-
-
-def next_steps(attempt: int, options: Options) -> str:
-    import shlex
-
-    from recrash.triage.next_step import store_flags
-
-    show, explain = (
-        shlex.join(["recrash", command, *store_flags(options), str(attempt)])
-        for command in ("show", "explain")
-    )
-    return f"Next: {show}, or {explain}"

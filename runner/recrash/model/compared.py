@@ -43,3 +43,4 @@ class Compared(Displayed):
     warm: bool = False
     interrupted: bool = False
     notes: tuple[str, ...] = ()
+    next_step: str | None = None  # a command

@@ -3,6 +3,7 @@
 import math
 
 from recrash.model.bisection import Bisection, Conclusion, CutShort, Direction, Suspect, Tried
+from recrash.model.patterns import regex
 from recrash.model.text import counted, one_line, printable
 from recrash.report import markup
 from recrash.report.document import render_json
@@ -14,6 +15,7 @@ CUT_SHORT = {
     CutShort.INTERRUPTED: "It was interrupted",
 }
 _MOST_NAMED = 4
+_COMMIT = regex(r"[0-9a-f]{40,}")
 
 
 def render_bisection(found: Bisection, format: str) -> str:
@@ -21,7 +23,7 @@ def render_bisection(found: Bisection, format: str) -> str:
         return render_json(found)
     headers = ("release" if found.package else "commit", "failed", "", "")
     rows = [_row(found, tried) for tried in found.candidates]
-    lines = [*conclusion_lines(found), *_remarks(found)]
+    lines = [*conclusion_lines(found), *_remarks(found), f"Next: {_next_step(found)}"]
     if format == "markdown":
         table = markup.table((*headers[:2], "", "date" if found.package else "subject"), rows)
         return "\n\n".join([*map(markup.escape, lines), table])
@@ -47,7 +49,7 @@ def conclusion_lines(found: Bisection) -> list[str]:
     verb = "was fixed by" if found.direction is Direction.FIX else "came with"
     if found.culprit:
         return [f"{failure} {verb} {_named(found, found.range[0])} ({odds})."]
-    names = [_name(found, suspect.id) for suspect in found.range]
+    names = [_name(suspect.id) for suspect in found.range]
     where = " or ".join(names)
     if len(names) > _MOST_NAMED:
         where = f"one of {len(names):,}, from {names[0]} to {names[-1]}"
@@ -60,7 +62,7 @@ def conclusion_lines(found: Bisection) -> list[str]:
         )
     suspects = {suspect.id for suspect in found.range}
     in_the_way = [tried for tried in found.candidates if tried.skipped and tried.id in suspects]
-    return lines + [_why_skipped(found, tried) for tried in in_the_way[:_MOST_NAMED]]
+    return lines + [_why_skipped(tried) for tried in in_the_way[:_MOST_NAMED]]
 
 
 def _remarks(found: Bisection) -> list[str]:
@@ -70,12 +72,28 @@ def _remarks(found: Bisection) -> list[str]:
     suspects = {suspect.id for suspect in found.range}
     unbuilt = (t for t in found.candidates if t.skipped and not t.attempts and t.id not in suspects)
     if first := next(unbuilt, None):
-        lines.append(_why_skipped(found, first))
+        lines.append(_why_skipped(first))
     return lines
 
 
-def _why_skipped(found: Bisection, tried: Tried) -> str:
-    return f"{_name(found, tried.id)} is no evidence, because it {tried.skipped}"
+def _next_step(found: Bisection) -> str:
+    if found.cut_short:
+        return "search again, with a larger --budget or -n."
+    if not (found.signature and found.probability):
+        return "check that the bad end fails at all, with `recrash run --until-fail`."
+    if found.conclusion is Conclusion.NO_DIFFERENCE:
+        return "try a --good that is further away, or find the cause with `recrash explain`."
+    ids = [suspect.id for suspect in found.range]
+    if all(map(_COMMIT.fullmatch, ids)):
+        first, last = (_name(id) for id in (ids[0], ids[-1]))
+        return f"git show {first}" if found.culprit else f"git log --stat {first}^..{last}"
+    if found.direction is Direction.FIX:
+        return f"use {' '.join(filter(None, (found.package, ids[-1])))} or later."
+    return f"recrash export {found.signature.id}, to report it."
+
+
+def _why_skipped(tried: Tried) -> str:
+    return f"{_name(tried.id)} is no evidence, because it {tried.skipped}"
 
 
 def _row(found: Bisection, tried: Tried) -> list[str]:
@@ -88,17 +106,17 @@ def _row(found: Bisection, tried: Tried) -> list[str]:
     ]
     failed = f"{tried.failures}/{evidence}" if evidence else "-"
     title = one_line(tried.title or "", 60)
-    return [_name(found, tried.id), failed, ", ".join(filter(None, marks)), title]
+    return [_name(tried.id), failed, ", ".join(filter(None, marks)), title]
 
 
-def _name(found: Bisection, candidate: str) -> str:
-    return candidate if found.package else candidate[:10]
+def _name(candidate: str) -> str:
+    return candidate[:10] if _COMMIT.fullmatch(candidate) else candidate
 
 
 def _named(found: Bisection, suspect: Suspect) -> str:
     if found.package:
         return f"{found.package} {suspect.id}"
-    return f'{_name(found, suspect.id)} "{one_line(suspect.title or "", 72)}"'
+    return f'{_name(suspect.id)} "{one_line(suspect.title or "", 72)}"'
 
 
 def _percent(probability: float) -> str:

@@ -46,3 +46,4 @@ def _remarks(result: Compared) -> Iterator[str]:
         yield "The attempts were warm: fresh interpreters may have other rates."
     if result.interrupted:
         yield "It was interrupted."
+    yield f"Next: {result.next_step}"

@@ -8,7 +8,7 @@ from recrash.model.details import Attached
 from recrash.model.text import one_line, printable
 from recrash.report.crash import crash_text, headline, variables_text
 from recrash.report.threads import render_threads
-from recrash.workspace.paths import is_installed
+from recrash.workspace.paths import own_frames
 
 _MOST_LINES = 14
 _MOST_PROCESSES = 3
@@ -38,8 +38,7 @@ def _other_processes(threads: Sequence[Thread], blamed: int | None) -> list[str]
     """Where the user's own code is in each. A stuck child's stack may not show who started it."""
     places: dict[int | None, str] = {}
     for thread in (thread for thread in threads if thread.pid != blamed):
-        frames = (call.python for call in thread.calls if call.python)
-        if own := next((frame for frame in frames if not is_installed(frame.file or "")), None):
+        for own in own_frames(call.python for call in thread.calls if call.python)[:1]:
             places.setdefault(thread.pid, one_line(f"{own.file}:{own.line} in {own.function}", 300))
     lines = [f"  process {pid} is at {place}" for pid, place in places.items()][:_MOST_PROCESSES]
     return [f"  That is process {blamed}. Meanwhile:", *lines] if lines else []

@@ -1,10 +1,11 @@
-"""The one thing most worth doing after a run."""
+"""The one thing most worth doing after a run, a comparison or a watched job."""
 
 import os
 import shlex
 from collections.abc import Sequence
 
-from recrash.model.config import Options
+from recrash.model.compared import Answer, Compared
+from recrash.model.config import Options, Targets
 from recrash.model.repro import Repro, Verdict
 from recrash.model.results import ReproResult
 from recrash.model.stored import Change, RunStatus, StoredRun
@@ -17,7 +18,7 @@ def next_step(
     run: StoredRun, repros: Sequence[Repro], results: Sequence[ReproResult]
 ) -> str | None:
     options = run.request.options
-    store = store_flags(options)
+    store = _store_flags(options)
     if run.status == RunStatus.INTERRUPTED and run.command == "run":
         return f"The run was interrupted. Next: {_command('run', '--resume', *store)}"
     if run.status == RunStatus.RUNNING:
@@ -56,7 +57,28 @@ def next_step(
     return None
 
 
-def store_flags(options: Options) -> list[str]:
+def after_comparing(
+    result: Compared, repros: Sequence[Repro], targets: Targets, options: Options
+) -> str:
+    flags = [*_failure_flags(options), *_store_flags(options)]
+    if result.answer is Answer.UNKNOWN:
+        names = [word for name in targets.names for word in ("--name", name)]
+        both = [*targets.paths, *names, *["--"] * bool(targets.command), *targets.command]
+        return _command("compare", "-n", str(result.attempts_to_settle), *flags, *both)
+    second = [*flags, *_target(repros[1], repros)]
+    if result.b.failures:
+        return _command("explain", *second)
+    return _command("run", "--rule-out", f"{_RARE:.0%}", *second)
+
+
+def after_watching(attempt: int, options: Options) -> str:
+    commands = (
+        _command(name, *_store_flags(options), str(attempt)) for name in ("show", "explain")
+    )
+    return ", or ".join(commands)
+
+
+def _store_flags(options: Options) -> list[str]:
     flags = [("--results", options.results), ("--config", options.config)]
     return [word for flag, value in flags if value for word in (flag, value)]
 
@@ -71,6 +93,7 @@ def _failure_flags(options: Options) -> list[str]:
         ("--result", options.result),
         ("--result-file", options.result_file),
         ("--tolerance", options.tolerance),
+        *(("--share", path) for path in options.share),
     ]
     return [word for flag, value in flags if value for word in (flag, str(value))]
 

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from recrash.model.crash import PythonFrame
 from recrash.model.patterns import regex
 
 BYTECODE = "__pycache__"
@@ -63,6 +64,11 @@ def is_environment(folder: str) -> bool:
 def is_installed(path: str) -> bool:
     """Whether a source file is Python's or an installed package's."""
     return bool(_INSTALLED.search(path))
+
+
+def own_frames(stack: Iterable[PythonFrame]) -> list[PythonFrame]:
+    """Those in the user's own code, in the same order."""
+    return [frame for frame in stack if not is_installed(frame.file or "")]
 
 
 def is_litter(path: str) -> bool:

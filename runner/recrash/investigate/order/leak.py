@@ -16,7 +16,7 @@ from recrash.model.errors import OutOfTime
 from recrash.model.job import StateProbe
 from recrash.model.order import ends_after_a_test
 from recrash.stats.shift import Sample, p_higher
-from recrash.workspace.paths import is_installed, is_within
+from recrash.workspace.paths import is_within, own_frames
 
 _MOST_TRIES = 8
 _MOST_NEEDED = 4
@@ -119,7 +119,7 @@ class LeakSearch:
         places = []
         for change in (change for change in traced.state_changes if change.name in names):
             stack = [frame for frame in change.stack if frame.file and frame.line]
-            own = [frame for frame in stack if not is_installed(frame.file or "")]
+            own = own_frames(stack)
             for frame in (*own[:1], *own[-1:], *stack[:1]):
                 file, line = frame.file or "", frame.line or 0
                 places.append(
