@@ -19,7 +19,8 @@ def load(write, factors):
 @pytest.mark.parametrize("factor", FACTORS, ids=lambda factor: factor.name)
 def test_whatever_explain_tries_can_be_written_in_yaml(write, factor):
     drawn = [factor.draw(random.Random(seed)) for seed in range(5)] if factor.draw else []
-    assert factor.tries or drawn or factor.takes_sites or factor.name == "op_determinism"
+    drawn += {"op_determinism": ["on"], "clock_delay": ["60ms", "60ms hidden"]}.get(factor.name, [])
+    assert factor.tries or drawn or factor.takes_sites
     assert set(factor.rivals) <= BY_NAME.keys()
     for setting in (*factor.tries, *drawn, *filter(None, [factor.harshest])):
         assert load(write, yaml.dump({factor.name: setting})) == {factor.name: setting}

@@ -93,3 +93,13 @@ def test_what_a_fork_would_change_gets_a_fresh_interpreter(order, write, at_impo
     made = order("checks")
     assert (made.outcome, made.warm) == ("passed", False)
     assert why in made.notes[-1]
+
+
+def test_a_fork_draws_what_a_fresh_interpreter_does_with_that_seed(order, write):
+    source = "import random, numpy.random\nnumpy.set_printoptions(threshold=5)\n"
+    source += "def test_draws():\n    raise ValueError(random.random(), numpy.random.rand())"
+    write("test_it.py", source)
+    asked = [(1, True), (2, True), (1, False)]
+    made = [order("draws", warm=warm, hooks={"random_seed": seed}) for seed, warm in asked]
+    assert [each.warm for each in made] == [True, True, False]
+    assert made[0].crash.message == made[2].crash.message != made[1].crash.message

@@ -87,7 +87,8 @@ def _of_suite(session: Session, base: Arm, log: Signed | None) -> Explanation | 
                 found.insert(tests.index(test) if test in tests else len(found), alone)
     if not (found or session.interrupted) and session.campaign.time_left:
         with contextlib.suppress(OutOfTime):
-            found.append(of_factors(session, base, base.repro, log))
+            only = search.suite.tests[0] if search.suite and is_one_test else None
+            found.append(of_factors(session, base, base.repro, log, only_test=only))
     return of_all_tests(search, found, suite.test)
 
 
@@ -96,7 +97,7 @@ def _of_test_alone(
 ) -> Explanation:
     seen = suite.search.seen
     in_suite = {a.signature.id: [a] for a in seen.examples[test] if a.signature}
-    found = of_factors(session, base, suite.alone(test), log, Stored(in_suite))
+    found = of_factors(session, base, suite.alone(test), log, Stored(in_suite), test)
     failures, attempts = seen.usual_rate(test)
     note = (
         f"In the suite it failed {failures}/{attempts}. No order of tests was found to decide that,"
@@ -106,11 +107,17 @@ def _of_test_alone(
 
 
 def of_factors(
-    session: Session, base: Arm, repro: Repro, log: Signed | None, known: Stored | None = None
+    session: Session,
+    base: Arm,
+    repro: Repro,
+    log: Signed | None,
+    known: Stored | None = None,
+    only_test: str | None = None,
 ) -> Explanation:
     """It is stored too."""
     campaign = session.campaign
     sampler = RealSampler(campaign, base, repro, session.config.budget)
+    sampler.only_test = only_test
     search, findings = _investigate(session, sampler, repro, log, known)
     found = replace(conclude(search, repro), like=log.signature if log else None)
     for each in findings:
@@ -153,7 +160,7 @@ def _investigate(
             mixer.take_hints(log.crash)
         search.measure_baseline(sampler.is_slow)
         if not any(each.run() for each in specials):
-            search.run(sampler.forks, sampler.is_slow, places.try_lines)
+            search.run(sampler.forks, sampler.is_slow, places.try_lines, places.after_round)
             places.locate_causes()
     except OutOfTime:
         if not observed.entries:

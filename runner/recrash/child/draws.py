@@ -240,6 +240,7 @@ def _result(frame: Any, line: int, returned: list[Any] | None) -> str:
     instructions = tools.shared("accesses").lines_of(frame.f_code).get(line, ())
     stores = ("STORE_FAST", "STORE_NAME", "STORE_DEREF")
     names = [name for op, name in instructions if op in stores and name in frame.f_locals]
+    names = [name for name in names if name.isidentifier()]  # pytest's rewriting adds others
     if names:
         return f"{names[-1]} = {frame.f_locals[names[-1]]!r}"
     return repr(returned[0]) if returned and returned[0] is not None else ""

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 load: Any = None  # the helper sets these
 itself: Any = None
+install_hooks: Any = None
 journal: Any = None
 _tracer: list[Any] = []
 _NOT_OWN = ("<", os.path.dirname(os.__file__) + os.sep, os.path.dirname(__file__) + os.sep)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _GENERATOR_STATES: dict[str, Callable[[Any], Any]] = {
     "random": lambda module: module.getstate(),
-    "numpy.random": lambda module: repr(module.get_state()[1:]),
+    "numpy.random": lambda module: [getattr(part, "data", part) for part in module.get_state()],
     "torch.random": lambda module: module.get_rng_state().tolist(),
 }
 
@@ -25,7 +25,7 @@ class Parent:
 
     def __init__(self, journal: Any, tools: Any, descriptors: tuple[int, int, int]) -> None:
         self._journal, self._forking = journal, tools.load("forking")
-        self._descriptors = descriptors
+        self._descriptors, self._install_hooks = descriptors, tools.install_hooks
         self._output = os.fstat(1)
         self._outputs: list[int] = []
         # What pytest captures into: each file's content, and its descriptors with their offsets.
@@ -100,6 +100,9 @@ class Parent:
         with open(self._journal.path, "ab") as file:
             file.write(collection)
         self._forking.reseed()
+        if request["hooks"]:
+            os.environ["RECRASH_HOOKS"] = request["journal"]
+            self._install_hooks(request["hooks"])
         atexit._clear()  # what the parent set up, the parent clears up
         os.read(request["gate"][0], 1)
         os.close(request["gate"][0])

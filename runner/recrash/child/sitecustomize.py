@@ -288,6 +288,7 @@ def _tools() -> Any:
     if not _shared:
         _shared.append(load("hook_tools"))
         _shared[0].load, _shared[0].itself = load, _shared[0]
+        _shared[0].install_hooks = install_hooks
     return _shared[0]
 
 

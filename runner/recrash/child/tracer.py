@@ -64,7 +64,14 @@ class Tracer:
         """This thread, the frames that are running in it too, and each one that starts later."""
         self.trace_other_threads(make)
         if _thread.get_ident() == self._main_id:
-            self.trace_main_thread(make())
+            self._main.listeners.append(make())
+            self.resume_main_thread()
+
+    def resume_main_thread(self) -> None:
+        """For a listener that is new, or no longer done. It acts only on that thread."""
+        if _thread.get_ident() == self._main_id:
+            self._main.unwanted.clear()
+            self._main.start(self._beside_coverage)
             self._main.attach(sys._getframe(1), self._beside_coverage)
 
     def trace_other_threads(self, make: Callable[[], LineListener]) -> None:

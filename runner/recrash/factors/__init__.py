@@ -1,6 +1,16 @@
 """The things about an attempt's surroundings that can be pinned or stressed."""
 
-from recrash.factors.catalogue import ALLOCATOR, BY_NAME, CLOCK, FACTORS, OVERLAP, PAUSE, TEST_ORDER
+from recrash.factors.catalogue import (
+    ALLOCATOR,
+    BY_NAME,
+    CLOCK,
+    CLOCK_DELAY,
+    FACTORS,
+    OVERLAP,
+    PAUSE,
+    RANDOM_SEED,
+    TEST_ORDER,
+)
 from recrash.factors.factor import Factor
 from recrash.factors.surroundings import allows_warm, surroundings_for
 
@@ -8,9 +18,11 @@ __all__ = [
     "ALLOCATOR",
     "BY_NAME",
     "CLOCK",
+    "CLOCK_DELAY",
     "FACTORS",
     "OVERLAP",
     "PAUSE",
+    "RANDOM_SEED",
     "TEST_ORDER",
     "Factor",
     "allows_warm",

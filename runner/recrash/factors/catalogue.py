@@ -93,6 +93,12 @@ def _exit_phrase(setting: str) -> str:
     return f"a pause of {pause} {'after' if late else 'before'} the exit handlers"
 
 
+def _delay_phrase(setting: str) -> str:
+    if setting.endswith(values.HIDDEN):
+        return f"{setting} from the clock"
+    return f"a delay of {setting} before it reads the clock"
+
+
 FACTORS = (
     Factor(
         "test_order",
@@ -188,6 +194,19 @@ FACTORS = (
         varies_symptoms=True,
     ),
     Factor(
+        "clock_delay",
+        accepts="a delay such as 60ms, or `60ms hidden` for one that the clocks do not show",
+        read=lambda text: values.pause(text, values.HIDDEN),
+        surroundings=_hook("clock_delay"),
+        phrase=_delay_phrase,
+        meaning="the code counts on being quick: the outcome follows the time that it measures",
+        advice="Give it a clock that the test controls, or a far wider margin.",
+        delay=lambda setting: 12 * int(setting.partition("ms")[0]) / 1000,  # as in the hook
+        site="clock reading",
+        one_site_tells=True,
+        fragile=True,  # whatever slows it down would seem to be a second cause
+    ),
+    Factor(
         "cpu_load",
         accepts="a number of busy processes for each CPU, from 1 to 32",
         read=values.one_of(numbers=range(1, 33)),
@@ -201,6 +220,7 @@ FACTORS = (
         needs_python=False,
         slowdown=8,
         rivals=("thread_switching", "exit_timing"),
+        vaguer_than="clock_delay",
     ),
     Factor(
         "op_determinism",
@@ -413,5 +433,7 @@ BY_NAME = {factor.name: factor for factor in FACTORS}
 
 
 TEST_ORDER, PAUSE, CLOCK = (BY_NAME[name] for name in ("test_order", "pause", "clock"))
-ALLOCATOR = BY_NAME["allocator"]
+ALLOCATOR, RANDOM_SEED, CLOCK_DELAY = map(
+    BY_NAME.__getitem__, ("allocator", "random_seed", "clock_delay")
+)
 (OVERLAP,) = (factor for factor in FACTORS if factor.is_overlap)

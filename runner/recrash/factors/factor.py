@@ -58,6 +58,7 @@ class Factor:
     vaguer_than: str | None = None
     delay: Callable[[Any], float] | None = None  # the seconds that a setting may add to an attempt
     site: str | None = None  # what it acts on, in words, if it can act at only some lines
+    one_site_tells: bool = False  # many lines may each be enough, and any one is the answer
     pin: Pin | None = None
     takes_sites: bool = False  # a setting is a list, and `read` reads one item of it
     allows_repeats: bool = False  # in that list

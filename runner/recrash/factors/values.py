@@ -11,6 +11,7 @@ from recrash.model.repro import FactorSetting
 Reader = Callable[[str], FactorSetting | None]
 
 LARGEST_SEED = 2**32 - 1
+HIDDEN = " hidden"
 _LONGEST_PAUSE_MS = 3_600_000
 
 
@@ -34,8 +35,8 @@ def test_entry(text: str) -> str | None:
     return text if "::" in text or text.startswith(IMPORT_ENTRY) else None
 
 
-def pause(text: str) -> str | None:
-    found = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]+)?) ?(ms|s|)( late)?", text.lower())
+def pause(text: str, suffix: str = " late") -> str | None:
+    found = re.fullmatch(rf"([0-9]{{1,7}}(?:\.[0-9]+)?) ?(ms|s|)({suffix})?", text.lower())
     if not found:
         return None
     milliseconds = round(float(found[1]) * (1 if found[2] == "ms" else 1000))

@@ -8,6 +8,12 @@ from recrash.model.repro import Repro
 
 # What attempts find in a file's place: this content, a link to that file, or nothing.
 Substitute = bytes | str | None
+OWN_SEED = "the attempt's own seed"  # as a hook's setting, it stands for `hook_seed`
+
+
+def hook_seed(seed: int) -> int:
+    """From a job's seed. NumPy takes 32 bits."""
+    return seed % 2**32
 
 
 @dataclass(frozen=True)

@@ -105,9 +105,9 @@ def _next_step(found: Explanation) -> str:
         return f"add `factors: {setting}` to the repro, and measure it with `recrash run -n 200`."
     if found.results:
         return "look for os.urandom, uuid4, a process id, the network, or threads of its own."
-    if not found.signature:
+    if not (found.signature or (found.other_failures and not found.like)):
         return "give --like a log of the failure, or catch one with `recrash run --until-fail`."
-    if found.baseline_failures == found.baseline_attempts:
+    if found.signature and found.baseline_failures == found.baseline_attempts:
         return "it fails every time, so `recrash minimize` or `recrash bisect` will tell more."
     return f"try again with --budget {max(5, math.ceil(found.seconds * 5 / 60))}m."
 
@@ -164,7 +164,8 @@ def _recipe(found: Explanation) -> Iterator[str]:
 
 
 def _rest(found: Explanation) -> Iterator[str]:
-    yield from map(_other, found.other_failures[:_MOST_OTHERS])
+    article = "Another" if found.signature or found.like else "A"
+    yield from (f"{article} {_other(other)}" for other in found.other_failures[:_MOST_OTHERS])
     if more := len(found.other_failures[_MOST_OTHERS:]):
         yield f"{counted(more, 'more failure')}: --format json lists all."
     if not found.causes:
@@ -206,7 +207,7 @@ def _other(other: OtherFailure) -> str:
     when = " also with nothing changed," if other.at_baseline else ""
     when = f" with {_settings(other.factors)}," if other.factors else when
     title = f"{other.signature.id} {one_line(other.signature.title)}"
-    return f"Another failure,{when} seen {counted(other.count, 'time')}: {title}"
+    return f"failure,{when} seen {counted(other.count, 'time')}: {title}"
 
 
 def _settings(settings: Mapping[str, FactorSetting]) -> str:

@@ -10,6 +10,9 @@ from recrash.supervise.launch import Launch, Plan
 from recrash.supervise.parent import CannotFork, Parent, check_system
 from recrash.workspace.view.slot import SlotView, is_the_programs
 
+# These may be installed after the collection, which has no forks if it draws a number.
+_LATE_HOOKS = ("random_seed", "split")
+
 
 class _CollectingParent(Parent):
     PARTING_SECONDS = 30.0  # it ends its session, which undoes what the suite set up
@@ -19,7 +22,7 @@ class _CollectingParent(Parent):
 
     def _request(self, plan: Plan) -> dict[str, Any]:
         plan.begin()
-        return {"tests": plan.tests}
+        return {"tests": plan.tests, "hooks": dict(plan.hooks)}
 
 
 class CollectedParent:
@@ -42,7 +45,7 @@ class CollectedParent:
         made_for = (job.prepared.id, repro.steps, repro.env, files_of(order), files_of(order[-1:]))
         if made_for != self._made_for or not self.parent or self.parent.service_left <= 0:
             self.dismiss()
-            asked = replace(job.surroundings, state_probe=None)
+            asked = replace(job.surroundings, state_probe=None, hooks={})
             self._start(replace(job, surroundings=asked))
             self._made_for = made_for
         return None
@@ -76,6 +79,7 @@ def _check(job: Job) -> None:
         order_ends_on=None,
         state_probe=None,
         alone=False,
+        hooks={name: each for name, each in asked.hooks.items() if name not in _LATE_HOOKS},
     )
     if others != Surroundings(after_collection=True, fresh_view=True):
         raise CannotFork("a factor must act from the interpreter's start")

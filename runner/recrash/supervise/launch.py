@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, field, replace
 
 from recrash.model.crash import PythonFrame
 from recrash.model.errors import CannotRun
-from recrash.model.job import Job, Surroundings
+from recrash.model.job import OWN_SEED, Job, Surroundings, hook_seed
 from recrash.model.order import files_of
 from recrash.model.repro import Step
 from recrash.supervise import guard
@@ -220,7 +220,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
     return Plan(
         Launch((*program, *step.args), env, place.cwd, place.restriction, _stdin(job, place)),
         place.journal,
-        guard.hooks(job),
+        {n: hook_seed(job.seed) if s == OWN_SEED else s for n, s in guard.hooks(job).items()},
         tuple(restore.items()),
         is_command=bool(step.command),
         script=script and os.path.join(place.cwd, script),

@@ -9,7 +9,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Callable
 
 tools: Any = None  # the helper sets it
 
@@ -59,7 +59,7 @@ def _nanoseconds(moment: str) -> int:
 def install(moment: str) -> None:
     clock = _Clock(_nanoseconds(moment))
     _set_time(clock)
-    tools.when_imported("datetime", lambda datetime: _set_datetime(datetime, clock))
+    tools.when_imported("datetime", lambda datetime: set_datetime(datetime, clock.now))
 
 
 def _set_time(clock: _Clock) -> None:
@@ -83,18 +83,18 @@ def _set_time(clock: _Clock) -> None:
     defaulting_to_now("strftime", 1, localtime)
 
 
-def _set_datetime(module: Any, clock: _Clock) -> None:
+def set_datetime(module: Any, read: Callable[[], float]) -> None:
     """Changes the built-in classes themselves: a subclass would break pickles and extensions."""
     utc = module.timezone.utc
 
     def now(cls: Any, tz: Any = None) -> Any:
-        return cls.fromtimestamp(clock.now(), tz)
+        return cls.fromtimestamp(read(), tz)
 
     def utcnow(cls: Any) -> Any:
-        return cls.fromtimestamp(clock.now(), utc).replace(tzinfo=None)
+        return cls.fromtimestamp(read(), utc).replace(tzinfo=None)
 
     def today(cls: Any) -> Any:
-        return cls.fromtimestamp(clock.now())
+        return cls.fromtimestamp(read())
 
     for owner, method in ((module.datetime, now), (module.datetime, utcnow), (module.date, today)):
         gc.get_referents(vars(owner))[0][method.__name__] = classmethod(method)

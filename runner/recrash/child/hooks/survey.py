@@ -19,6 +19,7 @@ tools: Any = None  # the helper sets it
 
 _MOST_LINES = 10_000
 _MOST_EVENTS = 300_000  # of each thread, which then runs at full speed
+_LOOK_EVERY = 2000  # events, whether anything still runs beside the thread
 _MOST_NAPS, _NAP = 300, 0.0003
 _sleep, _now = time.sleep, time.monotonic
 
@@ -100,6 +101,9 @@ class _Lister:
         self._events += 1
         self.is_done = self._events > _MOST_EVENTS
         place, survey = (frame.f_code, frame.f_lineno), self._survey
+        if not self._events % _LOOK_EVERY and not (self.is_done or self._is_concurrent()):
+            self.is_done = True  # or one early subprocess would have all of start-up traced
+            tools.shared("concurrency").when_concurrent(self._resume)
         if place in self._seen or not self._is_concurrent() or _is_imported(frame):
             return
         self._seen.add(place)
@@ -109,6 +113,10 @@ class _Lister:
         if survey.naps > 0:
             survey.naps -= 1
             _sleep(_NAP)
+
+    def _resume(self) -> None:
+        self.is_done = False
+        tools.tracer().resume_main_thread()
 
 
 def _is_imported(frame: Any) -> bool:

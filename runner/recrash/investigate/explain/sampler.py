@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from recrash.campaign import Arm, Campaign, Order
 from recrash.campaign.rules import unless_refused
 from recrash.factors import BY_NAME, FACTORS, Factor, allows_warm
+from recrash.factors.surroundings import merged
 from recrash.investigate.explain.observations import Key, Settings, key
 from recrash.investigate.substituting import Substituting
 from recrash.model.attempt import Attempt
 from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.explanation import NotTried
-from recrash.model.job import Surroundings
+from recrash.model.job import OWN_SEED, Surroundings
 from recrash.model.repro import Repro, Step
 from recrash.model.stored import Role
 from recrash.model.text import one_line, setting_text
@@ -27,6 +28,7 @@ _QUICK_BUDGET = 40.0  # with start-up and the report, under 45 s until places ar
 _SLOW = 2.0  # seconds for an attempt, from which forks are tried and fewer attempts are made
 _FOR_PLACES = 0.4  # of the budget, on top of it
 _QUICK = 0.6  # seconds for an attempt
+_TOO_QUICK_TO_FORK = 0.08  # seconds for an attempt
 _ATTEMPTS_IF_SLOW = 100  # one after another
 _FEWEST_ATTEMPTS = 30
 _LONGEST_BUDGET = 1800.0
@@ -48,17 +50,21 @@ class RealSampler:
     def __init__(self, campaign: Campaign, base: Arm, repro: Repro, budget: float | None) -> None:
         self.say = campaign.progress.say
         self.forks = campaign.warm  # for attempts that need not be fresh
+        # In the guesses that do not set it, this factor gets each attempt's own seed.
+        self.seeded: Factor | None = None
+        self.only_test: str | None = None  # of a pytest command that runs just one
         self.results = campaign.results
         self.first_attempts: list[Attempt] = []  # with what they read, and their usage in detail
         self._campaign = campaign
         self._repro = repro
         self._base = base
-        self._arms: dict[tuple[Key, float, bool], Arm] = {}
+        self._arms: dict[tuple[Key, float, bool, bool], Arm] = {}
         self._began = time.monotonic()
         self._given_budget = budget is not None
         self._budget = campaign.time_left
         self._usual = 0.0  # the longest that an attempt has taken with nothing set
-        self._overran = False
+        self._overran = self._is_extended = False
+        self._forks_with: dict[frozenset[str], bool] = {}  # by the names of a guess's factors
         self._hangs_are_real = False
 
     @property
@@ -92,7 +98,7 @@ class RealSampler:
         if self._repro.result:
             self.forks = False  # they share a hash seed, and so would agree
         elif self.is_slow and not self.forks and allows_warm(self._repro.factors):
-            self.forks = self._are_forks_quicker()
+            self.forks = not self._repro.steps[-1].runs_pytest and self._are_forks_quicker({})
 
     def watch(self, count: int) -> list[Attempt]:
         """More like the first attempts."""
@@ -116,15 +122,28 @@ class RealSampler:
     def is_slow(self) -> bool:
         return self._usual > _SLOW
 
-    def _are_forks_quicker(self) -> bool:
+    def try_forks_for(self, settings: Settings) -> bool:
+        """Whether guesses that set just these factors are forks from now on."""
+        if (names := frozenset(settings)) not in self._forks_with and not self._can_fork(settings):
+            self._forks_with[names] = True  # for the trial
+            self._forks_with[names] = (
+                not self._repro.result
+                and allows_warm({**self._repro.factors, **settings})
+                and self._usual > _TOO_QUICK_TO_FORK
+                and self._are_forks_quicker(settings)
+            )
+        return self._can_fork(settings)
+
+    def _are_forks_quicker(self, settings: Settings) -> bool:
         step = self._repro.steps[-1]
-        if step.runs_pytest or not (
-            step.script or step.module or step.code or "python" in step.command[0]
-        ):
+        is_python = not step.command or "python" in step.command[0]
+        if not (self.only_test if step.runs_pytest else is_python):
             return False
         self.say("trying forks")
-        made = self._aside(self._variant({}, self.time_limit({}), True, Role.CONTROL), self.jobs)
-        return any(attempt.warm and attempt.seconds < 0.7 * self._usual for attempt in made)
+        made = self._aside(
+            self._variant(settings, self.time_limit(settings), True, Role.CONTROL), self.jobs
+        )
+        return any(a.warm and not a.reason and a.seconds < 0.7 * self._usual for a in made)
 
     def _scale_budget(self, seconds: float) -> None:
         if seconds < _QUICK:
@@ -137,7 +156,8 @@ class RealSampler:
 
     def extend_budget(self) -> None:
         """A default one, once there is a cause whose line is worth looking for."""
-        if not self._given_budget:
+        if not (self._given_budget or self._is_extended):
+            self._is_extended = True
             more = _FOR_PLACES * self._budget
             self._budget += more
             self._campaign.set_budget(self._campaign.time_left + more)
@@ -212,7 +232,8 @@ class RealSampler:
         return min(limit, self._repro.timeout or limit)
 
     def _can_fork(self, settings: Settings) -> bool:
-        return self.forks and allows_warm({**self._repro.factors, **settings})
+        is_allowed = self.forks and allows_warm({**self._repro.factors, **settings})
+        return is_allowed or self._forks_with.get(frozenset(settings), False)
 
     def probe(self, probes: Sequence[Probe], fresh: bool = False) -> list[tuple[Probe, Attempt]]:
         """One attempt for each. No repro can ask for their hooks, so they are set apart."""
@@ -223,7 +244,7 @@ class RealSampler:
             arm = self._variant(
                 settings, limit, not fresh and self._can_fork(settings), Role.CONTROL
             )
-            arm.asks = Surroundings(hooks=dict(probe.hooks))
+            arm.asks = replace(arm.asks, hooks=dict(probe.hooks))
             arms[arm] = probe, times
         made: list[tuple[Probe, Attempt]] = []
         counts = {arm: times for arm, (_, times) in arms.items()}
@@ -232,9 +253,12 @@ class RealSampler:
 
     def _arm(self, settings: Settings, fresh: bool) -> Arm:
         warm = not fresh and self._can_fork(settings)
-        identity = (key(settings), self.time_limit(settings), warm)
+        is_seeded = bool(self.seeded and settings and not (fresh or self.seeded.name in settings))
+        identity = (key(settings), self.time_limit(settings), warm, is_seeded)
         if identity not in self._arms or self._arms[identity].tally.errors_in_a_row:
-            self._arms[identity] = self._variant(settings, *identity[1:])
+            arm = self._arms[identity] = self._variant(settings, *identity[1:3])
+            if self.seeded and is_seeded:
+                arm.asks = merged(arm.asks, self.seeded.surroundings(OWN_SEED))
         return self._arms[identity]
 
     def _variant(
@@ -251,7 +275,11 @@ class RealSampler:
             factors={**repro.factors, **settings},
             timeout=limit if limit < math.inf else None,
         )
-        return self._campaign.vary(self._base, varied, warm=warm, role=role)
+        arm = self._campaign.vary(self._base, varied, warm=warm, role=role)
+        if warm and self._forks_with.get(frozenset(settings)) and (test := self.only_test):
+            arm.prepared = replace(arm.prepared, repro=replace(varied, test=test))
+            arm.asks = Surroundings(test_order=(test,), after_collection=True, fresh_view=True)
+        return arm
 
     def _aside(self, arm: Arm, count: int) -> list[Attempt]:
         """Attempts that the observed is not told of."""

@@ -65,24 +65,39 @@ class Search:
         self,
         warm: bool = False,
         is_slow: bool = False,
-        try_lines: Callable[[], None] = lambda: None,
+        try_lines: Callable[[bool], None] = lambda _: None,
+        after_round: Callable[[float], None] = lambda _: None,
     ) -> None:
-        """`try_lines` may add causes that depend on which lines the program runs."""
+        """The callbacks may add causes that depend on which lines the program runs.
+
+        `try_lines` is told whether it is the last time, and `after_round` the round's share of the
+        budget.
+        """
         self._warm, self._is_slow = warm, is_slow
         with contextlib.suppress(OutOfTime):
             self.measure_baseline(is_slow)
             self._try_the_obvious()
-            try_lines()
+            try_lines(False)
             self._try_hinted(vague=True)
             while not self.is_solved() and self._has_hope():
                 recipe = self.findings.recipe()
                 on_top = self._rounds % 2 and not self._is_fragile()
+                before = self._sampler.spent
                 self._screen(recipe if recipe and on_top else {})
-            try_lines()
+                after_round(self._sampler.spent - before)
+            try_lines(True)
             for _ in range(0 if is_slow else _ROUNDS_FOR_OTHER_CAUSES):
                 if self.is_solved() and self._sampler.spent < 0.4 and not self._is_fragile():
                     self._screen(self.findings.calm(), keep=True)
             self.measure_recipe()
+
+    @property
+    def knows_the_failure(self) -> bool:
+        """Otherwise any that a setting brings on will do."""
+        observed = self.observed
+        return bool(
+            observed.natural_failures() or observed.follows_a_log or self.findings.by_factor
+        )
 
     def is_solved(self) -> bool:
         return bool(self.findings.by_factor) and self.findings.fails_on_demand(

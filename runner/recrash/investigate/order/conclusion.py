@@ -69,7 +69,8 @@ def of_all_tests(
     first = max(found, key=lambda each: bool(each.causes), default=blank)
     named = {first.test, *(each.test for each in found if each.causes)}
     hunted = f"{counted(search.hunted, 'other order')} of the tests showed no dependence on order."
-    is_clean = search.hunted and not (test or search.found or search.flaky())
+    has_orders = search.hunted and search.suite and len(search.suite.tests) > 1
+    is_clean = has_orders and not (test or search.found or search.flaky())
     return replace(
         first,
         causes=(*first.causes, *(c for each in found if each is not first for c in each.causes)),

@@ -134,7 +134,9 @@ class DependenceSearch:
             self.try_after(suspects)
         self._look_again_alone()
         whole = (*self._imports, *earlier)
-        if self.is_open and self._is_reproduced((*whole, self.test), _MOST_REPEATS):
+        # Where it is flaky alone, an order that fails only now and then may add nothing to that.
+        tries = 2 if self.alone.failures else _MOST_REPEATS
+        if self.is_open and self._is_reproduced((*whole, self.test), tries):
             self.runs.forks_first(lambda: self._conclude(self._fewest(whole, suspects)))
 
     def _look_again_alone(self) -> None:

@@ -46,7 +46,9 @@ class Race:
 class RaceSearch:
     """`survey` has the lines, each once for each of up to two threads that ran it."""
 
-    def __init__(self, search: Search, sampler: RealSampler, survey: Sequence[Sighting]) -> None:
+    def __init__(
+        self, search: Search, sampler: RealSampler, survey: Sequence[Sighting], ignored: set[str]
+    ) -> None:
         self.longer: list[Settings] = []  # to try if its recipe is not steady
         self.timeouts: list[Place] = []  # at which a pause only trips one
         self._search, self._observed, self._sampler = search, search.observed, sampler
@@ -57,11 +59,9 @@ class RaceSearch:
         self._used: set[str] = set()  # entries that have been a lead
         self._second_best: list[tuple[Entries, Race]] = []
         self._related: set[str] = set()  # signatures from a pause around a known symptom's
-        self._ignored: set[str] = set()  # signatures
+        self._ignored = set(ignored)  # signatures that a delay alone brings on
         observed = self._observed
-        self._is_known = bool(
-            observed.natural_failures() or observed.follows_a_log or search.findings.by_factor
-        )
+        self._is_known = search.knows_the_failure
         self._usual = estimate(observed.tally({}, self._fails))
 
     def run(self) -> Race | None:

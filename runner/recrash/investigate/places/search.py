@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from recrash.factors import BY_NAME, CLOCK, PAUSE, Factor
+from recrash.factors import CLOCK, CLOCK_DELAY, PAUSE
 from recrash.investigate.explain import RealSampler, Search
-from recrash.investigate.explain.observations import Settings, key, share
+from recrash.investigate.explain.observations import key
 from recrash.investigate.explain.sampler import Probe
 from recrash.investigate.places.calendar import EDGES, away_from_edges, condition_of
+from recrash.investigate.places.deadline import DeadlineSearch
 from recrash.investigate.places.race import Race, RaceSearch
-from recrash.investigate.places.splits import Located, SplitSearch
+from recrash.investigate.places.seeds import SeedSearch
+from recrash.investigate.places.splits import Located, SplitSearch, has_sites
 from recrash.model.attempt import Place, Sighting
 from recrash.model.explanation import Cause, Explanation
 from recrash.model.patterns import regex
@@ -23,8 +25,8 @@ _NUMERIC_WARNING = regex(
 )
 _NOT_A_NUMBER = regex(r"\b(nans?|infs?|infinity|(non-?)?finite)\b|^AssertionError None$", re.I)
 _EDGES_AT_ONCE = 12
-_SEEDS_AT_ONCE, _FAILING_SEEDS = 6, 2
-_LAST_SEED_AT = 0.6  # of the budget
+_LONG_DELAY_AT = 0.5  # of the budget
+_SEEDS_BEFORE_RACES, _LAST_SEED_AT = 0.25, 0.6  # of the budget
 _LAST_EDGE_AT = 0.7  # of the budget
 
 
@@ -35,40 +37,62 @@ class PlaceSearch:
         self._race_searches = 0
         self._survey: list[Sighting] = []
         self._timeouts: list[Place] = []
-        self._has_tried_edges = self._has_tried_seeds = False
+        self._has_tried_edges = False
+        self._seeds, self._deadline = SeedSearch(search, sampler), DeadlineSearch(search, sampler)
         self._located: dict[str, Located | None] = {}
         self._condition: str | None = None
 
+    @property
+    def _has_hooks(self) -> bool:
+        return CLOCK in self._search.mixer.usable or self._sampler.sets(CLOCK)
+
     def _surveyed(self) -> list[Sighting]:
-        if CLOCK not in self._search.mixer.usable and not self._sampler.sets(CLOCK):
-            return []  # no hook is loaded
+        if not self._has_hooks:
+            return []
         self._sampler.say("listing the lines that run beside each other")
         probes = [Probe(key({}), (("survey", naps),), 3) for naps in (True, False)]
         return [each for _, attempt in self._sampler.probe(probes) for each in attempt.sightings]
 
-    def try_lines(self) -> None:
+    def try_lines(self, is_last: bool) -> None:
         search = self._search
         causes = search.findings.by_factor.values()
-        is_suggested = any(finding.factor.vaguer_than for finding in causes)
+        suggested = {finding.factor.vaguer_than for finding in causes}
+        if self._has_hooks and (CLOCK_DELAY.name in suggested or not causes):
+            self._deadline.run(patient=is_last)
+        is_flaky = bool(search.observed.natural_failures())
+        if is_flaky:
+            self._seeds.run(self._sampler.spent + _SEEDS_BEFORE_RACES)
+        is_suggested = PAUSE.name in suggested
         is_new = self._race_searches < 1 + is_suggested
         if is_new and not self._race and (is_suggested or not search.is_solved()):
             self._try_races()
-        if search.observed.natural_failures() and not (self._has_tried_seeds or causes):
-            self._has_tried_seeds = True
-            self._try_seeds()
+        if is_last:
+            self._seeds.run()
+        elif is_flaky:
+            self._seeds.run(_LAST_SEED_AT)
         is_quiet = all(entry.passed for entry in search.observed.baseline)
         if is_quiet and not (self._has_tried_edges or causes):
             self._has_tried_edges = True
             self._try_edges()
+
+    def after_round(self, took: float) -> None:
+        """Seeds get as much of the budget as the round of mixes `took`."""
+        self._seeds.try_suspects()
+        self._seeds.run_if_promising(self._sampler.spent + took)
+        is_late = self._sampler.spent > _LONG_DELAY_AT
+        if is_late and self._has_hooks and not self._search.findings.by_factor:
+            self._deadline.run(patient=True)
 
     def _try_races(self) -> None:
         self._race_searches += 1
         self._survey = self._survey or self._surveyed()
         lines = [] if self._sampler.sets(PAUSE) else [s for s in self._survey if s.kind != "fork"]
         if lines:
-            races = RaceSearch(self._search, self._sampler, lines)
+            self._seeds.seed_other_guesses()
+            races = RaceSearch(self._search, self._sampler, lines, self._deadline.signatures)
             self._timeouts = races.timeouts
             self._race = races.run()
+            self._seeds.try_suspects()
             self._search.measure_recipe()
             for settings in races.longer:
                 if not self._search.is_solved():
@@ -76,41 +100,15 @@ class PlaceSearch:
                     self._search.findings.offers.append(settings)
                     self._search.measure_recipe()
 
-    def _has_sites(self, factor: Factor, settings: Settings) -> bool:
-        split = ("split", (factor.name, None, None, None))
-        made = self._sampler.probe([Probe(key(settings), (split,), 3)])
-        return any(attempt.sightings for _, attempt in made)
-
-    def _try_seeds(self) -> None:
-        """A program that draws needs only one failing seed, which mixes would be slow to find."""
-        search, factor, observed = self._search, BY_NAME["random_seed"], self._search.observed
-        if (
-            self._sampler.is_slow
-            or factor not in search.mixer.factors
-            or share(observed.tally({})) > 0.8
-        ):
-            return
-
-        def seeds(count: int) -> list[Settings]:
-            return [{factor.name: seed} for seed in search.mixer.options(factor, count)]
-
-        if not self._has_sites(factor, seeds(1)[0]):
-            return
-        failing = 0
-        while failing < _FAILING_SEEDS and self._sampler.spent < _LAST_SEED_AT:
-            self._sampler.say("trying random seeds")
-            search.try_each(tried := seeds(max(_SEEDS_AT_ONCE, self._sampler.jobs)), {})
-            failing += sum(bool(observed.tally(seed).failures) for seed in tried)
-            if search.findings.by_factor:
-                return
-
     def _try_edges(self) -> None:
         search, edges = self._search, [e for e in EDGES if self._search.mixer.allows_all(e)]
-        if edges and self._has_sites(CLOCK, edges[0]):
+        if edges and has_sites(self._sampler, CLOCK, edges[0]):
+            self._seeds.seed_other_guesses()
             self._sampler.say("trying the edges of the calendar")
             for start in range(0, len(edges), _EDGES_AT_ONCE):
                 if not search.findings.by_factor and self._sampler.spent < _LAST_EDGE_AT:
                     search.try_each(edges[start : start + _EDGES_AT_ONCE], {})
+                    self._seeds.try_suspects()
 
     def locate_causes(self) -> None:
         """Raises OutOfTime."""

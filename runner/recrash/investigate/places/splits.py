@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from recrash.factors import Factor
 from recrash.investigate.explain import RealSampler, Search
 from recrash.investigate.explain.confirm import Finding, Sites
-from recrash.investigate.explain.observations import key
+from recrash.investigate.explain.observations import Settings, key, share
 from recrash.investigate.explain.sampler import Probe
 from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Attempt, Outcome, Place, Sighting
@@ -37,6 +38,8 @@ class SplitSearch:
         self._settings = finding.settings(finding.provoking)
         self._other: object = finding.calming.setting
         self._argument: object = None
+        # With no site chosen, a pinned factor always passes. A stress only leaves it as it was.
+        self._usual = share(search.observed.tally({})) if finding.factor.one_site_tells else 0
         self._made: dict[Probe, list[Attempt]] = defaultdict(list)
 
     @property
@@ -51,12 +54,22 @@ class SplitSearch:
         if not prepare.get(self._finding.factor.name, self._prepare_others)():
             return None
         seen = _sites_of(self._attempts(None, 1))
-        if not (seen and self._fails(None)) or self._fails(()):
+        is_one = self._finding.factor.one_site_tells
+        if not (seen and self._fails(None)) or (not self._usual and self._fails(())):
             return None
-        needed = self._needed(tuple(seen))
+        needed = self._needed(self._nearest_the_failure(seen) if is_one else tuple(seen))
         if not needed or not self._is_confirmed(needed):
             return None
         return Located(tuple(seen[site].place for site in needed), self._values(needed))
+
+    def _nearest_the_failure(self, seen: dict[str, Sighting]) -> Sites:
+        """Those in a function that failed come first, and then the latest."""
+        observed = self._search.observed
+        stack = observed.examples[min(observed.followed)][1].python_stack
+        failed = {frame.function for frame in stack}
+        return tuple(
+            sorted(seen, key=lambda s: (seen[s].place.function not in failed, -seen[s].time))
+        )
 
     def _prepare_others(self) -> bool:
         self._take_as_passing(self._probe(()))
@@ -86,7 +99,8 @@ class SplitSearch:
         found: dict[bool | None, int] = {}
         if sites:
             self._take_as_passing(self._probe(None, (0, sites)))
-        for first in range(0, _MOST_SEEDS if sites else 0, self.jobs):
+        most = _MOST_SEEDS * (8 if sites and self._sampler.try_forks_for(self._settings) else 1)
+        for first in range(0, most if sites else 0, self.jobs):
             seeds = {
                 self._probe(None, (seed, sites)): seed for seed in range(first, first + self.jobs)
             }
@@ -105,11 +119,11 @@ class SplitSearch:
         while (
             sites
             and len(needed) <= _MOST_PLACES - self._of_result
-            and (not needed or self._fails(sites))
+            and (not needed or (not self._finding.factor.one_site_tells and self._fails(sites)))
         ):
             parts = _PartsOfSites(self, sites)
             kept = needed_subset(
-                frozenset(sites), [sites], parts, Rates(0.97, 0, 0.05), _MOST_PLACES
+                frozenset(sites), [sites], parts, Rates(0.97, self._usual, 0.05), _MOST_PLACES
             )
             if not kept:
                 return ()
@@ -164,6 +178,12 @@ class SplitSearch:
     def tally(self, chosen: Sites) -> Sample:
         made = self._made[self._probe(chosen)]
         return Sample(sum(bool(self._failed(attempt)) for attempt in made), len(made))
+
+
+def has_sites(sampler: RealSampler, factor: Factor, settings: Settings) -> bool:
+    """Whether the program has any line at which the factor acts."""
+    split = ("split", (factor.name, None, None, None))
+    return any(made.sightings for _, made in sampler.probe([Probe(key(settings), (split,), 3)]))
 
 
 def _sites_of(attempts: Iterable[Attempt]) -> dict[str, Sighting]:
