@@ -1,6 +1,6 @@
 """Runs the benchmarks on bugs that are not ours, and prints the table that leads docs/figures.md.
 
-    python benchmarks/real_bugs.py [order|places|ghosts|corruption...]
+    python benchmarks/real_bugs.py [order|unordered|places|ghosts|corruption...]
 
 Each benchmark's own lines go to standard error. See order/real_tests.py for what that one runs.
 """
@@ -13,6 +13,7 @@ from tabulate import tabulate
 
 SCRIPTS = {
     "order": "order/real_tests.py",
+    "unordered": "order/unordered_tests.py",
     "places": "places.py",
     "ghosts": "ghosts.py",
     "corruption": "corruption.py",

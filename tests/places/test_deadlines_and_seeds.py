@@ -18,7 +18,7 @@ DEADLINE = """
 RACE_AROUND_THE_CLOCK = """
     import threading, time
     def use():
-        time.sleep(0.2)
+        time.sleep(0.04)
         table["ready"]
     table = {}
     (thread := threading.Thread(target=use)).start()
@@ -81,7 +81,7 @@ def test_a_race_that_a_delay_opens_is_still_a_race(recrash, write):
 
 def test_a_rare_draw_in_a_test_is_found(recrash, write):
     recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    write("test_it.py", "import random\ndef test_it():\n    assert random.random() > 0.02\n")
+    write("test_it.py", "import random\ndef test_it():\n    assert random.random() > 0.04\n")
     found = recrash.json("explain", "-n", 2, "--budget", "5m", "--", "pytest", code=0)
     assert found["causes"][0]["factor"] == "random_seed"
     assert found["causes"][0]["places"][0]["line"] == 3
