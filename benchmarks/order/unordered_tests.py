@@ -28,7 +28,7 @@ def score(case):
     folder, env = project(case["package"], case.get("with", ()))
     found = explain({"suite": case["test"].partition("::")[0]}, case["test"], folder, env)
     cause = next(iter(found["causes"]), {"factor": None, "places": []})
-    is_right = cause["factor"] in case.get("factors", FACTORS[case["kind"]])
+    is_right = cause["factor"] in FACTORS[case["kind"]]
     sources = [place["source"] or "" for place in cause["places"][:2]]
     has_line = is_right and any(re.search(case["line"], source) for source in sources)
     took = f"{found.get('attempts')} attempts, {found.get('seconds')} s"

@@ -11,6 +11,11 @@ DRAWS = """
         noise = random.gauss(0, 1), rng.random()
     print(1 / int(size))
 """
+FIRST_USE = """
+    import random
+    size = random.Random().randrange(3)  # here
+    print(1 / size)
+"""
 SETS = """
     names = {"cat", "dog", "eel"}
     for name in names:
@@ -53,12 +58,13 @@ DATES = """
             "random_seed",
             "0",
         ),
+        (FIRST_USE, "random_seed", "0"),
         (SETS % "next(iter(names))", "hash_seed", "['dog', "),
         (SETS % "type('Names', (set,), {})(names).pop()", "hash_seed", "['dog', "),
         (LISTINGS, "listing_order", "'c', "),
         (OPENS, "locale", "ANSI"),
     ],
-    ids=["random", "numpy", "iterated set", "popped set", "listing", "open"],
+    ids=["random", "numpy", "first use", "iterated set", "popped set", "listing", "open"],
 )
 def test_the_line_that_matters_is_named_with_its_value(explained, source, factor, value):
     cause = explained(source, factor)

@@ -103,3 +103,9 @@ def test_a_fork_draws_what_a_fresh_interpreter_does_with_that_seed(order, write)
     made = [order("draws", warm=warm, hooks={"random_seed": seed}) for seed, warm in asked]
     assert [each.warm for each in made] == [True, True, False]
     assert made[0].crash.message == made[2].crash.message != made[1].crash.message
+
+
+def test_a_test_fails_if_its_own_file_cannot_be_collected(order, write):
+    write("test_it.py", TESTS.format(at_import="1 / 0"))
+    made = order("checks", warm=False)
+    assert (made.outcome, made.crash.type) == ("failed", "ZeroDivisionError")

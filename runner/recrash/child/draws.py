@@ -31,13 +31,20 @@ class _Generator:
 
 _generators: dict[object, _Generator] = {}
 _made: dict[tuple[str, int], int] = {}
+_listeners: list[_Listener] = []
+
+
+def _register(key: object, generator: _Generator) -> None:
+    """The line that makes a generator, or imports its module, may draw from it too."""
+    _generators[key] = generator
+    _listeners[0].on_new_generator(key)
 
 
 def _add(key: object, generator: _Generator) -> None:
     """Where only the program's own lines are sites, a generator's is the line that makes it."""
     split, frame = tools.split, tools.shared("sites").own_caller(sys._getframe())
     if not split.own_lines:
-        _generators[key] = generator
+        _register(key, generator)
     elif frame:
         place = os.path.basename(frame.f_code.co_filename), frame.f_lineno
         _made[place] = _made.get(place, 0) + 1
@@ -48,11 +55,12 @@ def _add(key: object, generator: _Generator) -> None:
 
 
 def install(split: Any) -> None:
+    _listeners.append(_Reseeder(split) if split.argument else _Finder(split))
     tools.when_imported("random", _watch_random)
     tools.when_imported("numpy.random", _watch_numpy)
     tools.when_imported("tensorflow", _watch_tensorflow)
     tools.when_imported("torch", _watch_torch)
-    tools.tracer().trace_main_thread(_Reseeder(split) if split.argument else _Finder(split))
+    tools.tracer().trace_main_thread(_listeners[0])
 
 
 def _watch_random(random: Any) -> None:
@@ -103,7 +111,7 @@ def _watch_numpy(random: Any) -> None:
             )
         return made
 
-    _generators["numpy"] = _Generator(state, real_seed)
+    _register("numpy", _Generator(state, real_seed))
     random.seed = seed
     real_default_rng: Any = getattr(random, "default_rng", None)
     if real_default_rng:
@@ -167,6 +175,9 @@ class _Listener:
     def _enter(self, frame: Any, returned: list[Any] | None) -> None:
         raise NotImplementedError
 
+    def on_new_generator(self, key: object) -> None:
+        raise NotImplementedError
+
 
 class _Finder(_Listener):
     def __init__(self, split: Any) -> None:
@@ -179,6 +190,10 @@ class _Finder(_Listener):
     def wants(self, code: Any) -> bool:
         is_hot = self._events_in.get(id(code), 0) > _MOST_IN_A_FUNCTION
         return super().wants(code) and (not is_hot or bool(tools.is_own(code.co_filename)))
+
+    def on_new_generator(self, key: object) -> None:
+        if self._open:
+            self._open[2][key] = _generators[key].state()
 
     def _enter(self, frame: Any, returned: list[Any] | None) -> None:
         if self._open:
@@ -228,6 +243,13 @@ class _Reseeder(_Listener):
         self._open = frame, frame.f_lineno
         if self._latest == (place, len(_generators)):
             return  # its stream goes on
+        self._reseed(frame, place)
+
+    def on_new_generator(self, key: object) -> None:
+        if self._open and self._open[0].f_lineno == self._open[1]:
+            self._reseed(self._open[0], self._latest[0])
+
+    def _reseed(self, frame: Any, place: tuple[str, int]) -> None:
         self._latest = place, len(_generators)
         self._visits[place] = self._visits.get(place, 0) + 1
         seed = self._seed if self._split.is_chosen(frame) else self._split.other

@@ -37,6 +37,9 @@ def decided_by(test: str, attempt: Attempt, missing: tuple[str, ...], times: int
     """The attempt with the outcome of this test, in the last of the `times` that it was to run."""
     results = [result for result in attempt.tests if result.id == test]
     last = results[-1] if results and len(results) >= times else None
+    # A test has failed if its own file cannot be collected.
+    holders = (t for t in attempt.tests if t.phase == "collection" and test.startswith(f"{t.id}::"))
+    last = last or next(holders, None)
     if last and last.outcome is TestOutcome.FAILED:
         threads = attempt.threads if last.stuck_for is not None else ()
         return replace(

@@ -56,6 +56,7 @@ class Screens:
         """Each pass has every line once, in new company. The standard library's come last."""
         near = [site for site, each in self.lines.items() if each.rank < 2]
         far = [site for site, each in self.lines.items() if each.rank == 2]
+        own = [site for site in near if not self.lines[site].rank]
         plan = [
             (near, 4, (SINGLY,)),
             (self._together, 8, ()),
@@ -63,7 +64,8 @@ class Screens:
             (near, 6, ()),
             (self._together, 8, ()),
             (near, 5, (_LONG,)),
-            (self._suspects, _PARTS_OF_SUSPECTS, (SINGLY, _LONGER)),
+            # A sleep may stand in for waiting on a thread that shares no state.
+            (list(dict.fromkeys((*self._suspects, *own))), _PARTS_OF_SUSPECTS, (SINGLY, _LONGER)),
             (far, 5, ()),
         ]
         for number, (sites, parts, how) in enumerate(plan[: 2 * passes]):
