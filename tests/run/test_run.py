@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -57,7 +58,7 @@ def test_the_table_and_its_next_step(recrash, scripted):
     assert header.split()[:3] == ["repro", "verdict", "failed"]
     assert row.split()[:5] == ["job", "flaky", "2/4", "50%", "(6–94)"]
     assert row.endswith("ZeroDivisionError in weights")
-    assert last == "job is flaky. Next: recrash explain job.py"
+    assert re.fullmatch(r"job is flaky. Next: recrash explain --share \S+/tickets job.py", last)
     assert done.stderr == ""
 
 

@@ -192,8 +192,10 @@ class _Finder(_Listener):
         return super().wants(code) and (not is_hot or bool(tools.is_own(code.co_filename)))
 
     def on_new_generator(self, key: object) -> None:
-        if self._open:
+        if self._open and key == "numpy":
             self._open[2][key] = _generators[key].state()
+        elif self._open:  # it may be gone by the end of the line
+            self._split.report(self._open[0], str, self._open[1])
 
     def _enter(self, frame: Any, returned: list[Any] | None) -> None:
         if self._open:

@@ -38,7 +38,8 @@ class DeadlineSearch:
     @property
     def signatures(self) -> set[str]:
         """Those that a delay alone brings on, which are therefore no sign of a race."""
-        return {self._shortest[1]} if self._shortest else set()
+        is_refuted = self._has_compared and CLOCK_DELAY.name not in self._search.findings.by_factor
+        return {self._shortest[1]} if self._shortest and not is_refuted else set()
 
     def run(self, patient: bool) -> None:
         """The longest delay fails many a sound test, so other causes are looked for before it."""
