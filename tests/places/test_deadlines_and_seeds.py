@@ -92,3 +92,11 @@ def test_lines_are_listed_long_after_an_early_subprocess(attempt, write):
     hooks = {"hooks": {"survey": False}}
     made = attempt(Step(script=path.name), cwd=str(path.parent), surroundings=hooks)
     assert any(each.place.source.endswith("# beside the thread") for each in made.sightings)
+
+
+def test_a_generator_that_is_made_at_import_is_searched_without_forks(recrash, write):
+    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    source = "import random\nown = random.Random()\ndef test_it():\n    assert own.random() > 0.3\n"
+    write("test_it.py", source)
+    cause = recrash.json("explain", "-n", 6, "--budget", "5m", "--", "pytest", code=0)["causes"][0]
+    assert (cause["factor"], cause["places"][0]["line"]) == ("random_seed", 4)

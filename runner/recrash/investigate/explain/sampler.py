@@ -122,17 +122,19 @@ class RealSampler:
     def is_slow(self) -> bool:
         return self._usual > _SLOW
 
-    def try_forks_for(self, settings: Settings) -> bool:
+    def try_forks_for(self, settings: Settings, are_faithful: Callable[[], bool]) -> bool:
         """Whether guesses that set just these factors are forks from now on."""
-        if (names := frozenset(settings)) not in self._forks_with and not self._can_fork(settings):
+        if (names := frozenset(settings)) not in self._forks_with:
+            forks_anyway = self._can_fork(settings)
+            is_allowed = not self._repro.result and allows_warm({**self._repro.factors, **settings})
             self._forks_with[names] = True  # for the trial
             self._forks_with[names] = (
-                not self._repro.result
-                and allows_warm({**self._repro.factors, **settings})
+                is_allowed
                 and self._usual > _TOO_QUICK_TO_FORK
-                and self._are_forks_quicker(settings)
+                and (forks_anyway or self._are_forks_quicker(settings))
+                and are_faithful()
             )
-        return self._can_fork(settings)
+        return self._forks_with[names]
 
     def _are_forks_quicker(self, settings: Settings) -> bool:
         step = self._repro.steps[-1]

@@ -12,7 +12,7 @@ from recrash.investigate.places.calendar import EDGES, away_from_edges, conditio
 from recrash.investigate.places.deadline import DeadlineSearch
 from recrash.investigate.places.race import Race, RaceSearch
 from recrash.investigate.places.seeds import SeedSearch
-from recrash.investigate.places.splits import Located, SplitSearch, has_sites
+from recrash.investigate.places.splits import Located, SplitSearch, sites_met
 from recrash.model.attempt import Place, Sighting
 from recrash.model.explanation import Cause, Explanation
 from recrash.model.patterns import regex
@@ -102,7 +102,7 @@ class PlaceSearch:
 
     def _try_edges(self) -> None:
         search, edges = self._search, [e for e in EDGES if self._search.mixer.allows_all(e)]
-        if edges and has_sites(self._sampler, CLOCK, edges[0]):
+        if edges and sites_met(self._sampler, CLOCK, edges[0]):
             self._seeds.seed_other_guesses()
             self._sampler.say("trying the edges of the calendar")
             for start in range(0, len(edges), _EDGES_AT_ONCE):

@@ -5,7 +5,7 @@ from functools import cached_property
 from recrash.factors import RANDOM_SEED
 from recrash.investigate.explain import RealSampler, Search
 from recrash.investigate.explain.observations import Settings, share
-from recrash.investigate.places.splits import has_sites
+from recrash.investigate.places.splits import sites_met, try_forks_for_draws
 from recrash.model.attempt import Attempt
 from recrash.model.job import hook_seed
 
@@ -24,11 +24,11 @@ class SeedSearch:
     @cached_property
     def _draws(self) -> bool:
         is_open = RANDOM_SEED in self._search.mixer.factors
-        return is_open and has_sites(self._sampler, RANDOM_SEED, self._seeds(1)[0])
+        return is_open and bool(sites_met(self._sampler, RANDOM_SEED, self._seeds(1)[0]))
 
     @cached_property
     def _forks(self) -> bool:
-        return self._sampler.try_forks_for(self._seeds(1)[0])
+        return try_forks_for_draws(self._sampler, self._seeds(1)[0])
 
     def _seeds(self, count: int) -> list[Settings]:
         return [{RANDOM_SEED.name: s} for s in self._search.mixer.options(RANDOM_SEED, count)]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from recrash.factors import Factor
+from recrash.factors import RANDOM_SEED, Factor
 from recrash.investigate.explain import RealSampler, Search
 from recrash.investigate.explain.confirm import Finding, Sites
 from recrash.investigate.explain.observations import Settings, key, share
@@ -99,7 +99,9 @@ class SplitSearch:
         found: dict[bool | None, int] = {}
         if sites:
             self._take_as_passing(self._probe(None, (0, sites)))
-        most = _MOST_SEEDS * (8 if sites and self._sampler.try_forks_for(self._settings) else 1)
+        most = _MOST_SEEDS * (
+            8 if sites and try_forks_for_draws(self._sampler, self._settings) else 1
+        )
         for first in range(0, most if sites else 0, self.jobs):
             seeds = {
                 self._probe(None, (seed, sites)): seed for seed in range(first, first + self.jobs)
@@ -180,10 +182,22 @@ class SplitSearch:
         return Sample(sum(bool(self._failed(attempt)) for attempt in made), len(made))
 
 
-def has_sites(sampler: RealSampler, factor: Factor, settings: Settings) -> bool:
-    """Whether the program has any line at which the factor acts."""
+def sites_met(
+    sampler: RealSampler, factor: Factor, settings: Settings, fresh: bool = False
+) -> set[str]:
+    """The lines at which the factor acts, in one attempt."""
     split = ("split", (factor.name, None, None, None))
-    return any(made.sightings for _, made in sampler.probe([Probe(key(settings), (split,), 3)]))
+    made = sampler.probe([Probe(key(settings), (split,), 3)], fresh)
+    return set(_sites_of(attempt for _, attempt in made))
+
+
+def try_forks_for_draws(sampler: RealSampler, settings: Settings) -> bool:
+    """A fork's seed does not reach a generator that its parent made, so its lines go unseen."""
+
+    def sites(fresh: bool) -> set[str]:
+        return sites_met(sampler, RANDOM_SEED, settings, fresh)
+
+    return sampler.try_forks_for(settings, lambda: sites(fresh=True) <= sites(fresh=False))
 
 
 def _sites_of(attempts: Iterable[Attempt]) -> dict[str, Sighting]:
