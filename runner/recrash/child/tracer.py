@@ -57,6 +57,9 @@ class Tracer:
 
     def trace_main_thread(self, listener: LineListener) -> None:
         self._main.listeners.append(listener)
+        self._start_main()
+
+    def _start_main(self) -> None:
         self._main.unwanted.clear()
         self._main.start(self._beside_coverage)
 
@@ -70,8 +73,7 @@ class Tracer:
     def resume_main_thread(self) -> None:
         """For a listener that is new, or no longer done. It acts only on that thread."""
         if _thread.get_ident() == self._main_id:
-            self._main.unwanted.clear()
-            self._main.start(self._beside_coverage)
+            self._start_main()
             self._main.attach(sys._getframe(1), self._beside_coverage)
 
     def trace_other_threads(self, make: Callable[[], LineListener]) -> None:

@@ -433,7 +433,6 @@ BY_NAME = {factor.name: factor for factor in FACTORS}
 
 
 TEST_ORDER, PAUSE, CLOCK = (BY_NAME[name] for name in ("test_order", "pause", "clock"))
-ALLOCATOR, RANDOM_SEED, CLOCK_DELAY = map(
-    BY_NAME.__getitem__, ("allocator", "random_seed", "clock_delay")
-)
+ALLOCATOR = BY_NAME["allocator"]
+RANDOM_SEED, CLOCK_DELAY = BY_NAME["random_seed"], BY_NAME["clock_delay"]
 (OVERLAP,) = (factor for factor in FACTORS if factor.is_overlap)

@@ -14,7 +14,7 @@ from recrash.model.attempt import Attempt, Outcome, Place, Sighting
 from recrash.stats.shift import Sample
 
 _MOST_PLACES = 3
-_MOST_SEEDS = 200
+_MOST_SEEDS, _MOST_SEEDS_IF_FORKED = 200, 1600
 _ORDERS = 12  # of a set, in which to look for one that passes
 _MOST_FILES = 80
 _LAST_SEED_AT = 0.8  # of the budget
@@ -97,12 +97,11 @@ class SplitSearch:
         """With a stream for each line, other seeds fail and pass than before."""
         sites = tuple(_sites_of(self._attempts(None, 1)))
         found: dict[bool | None, int] = {}
-        if sites:
-            self._take_as_passing(self._probe(None, (0, sites)))
-        most = _MOST_SEEDS * (
-            8 if sites and try_forks_for_draws(self._sampler, self._settings) else 1
-        )
-        for first in range(0, most if sites else 0, self.jobs):
+        if not sites:
+            return False
+        self._take_as_passing(self._probe(None, (0, sites)))
+        forks = try_forks_for_draws(self._sampler, self._settings)
+        for first in range(0, _MOST_SEEDS_IF_FORKED if forks else _MOST_SEEDS, self.jobs):
             seeds = {
                 self._probe(None, (seed, sites)): seed for seed in range(first, first + self.jobs)
             }
