@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from recrash.investigate.subsets import Rates, needed_subset
 from recrash.stats.shift import Sample
+from recrash.stats.subsets import Rates, needed_subset
 
 
 class Simulation:

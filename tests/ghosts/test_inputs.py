@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import machines
-from recrash.investigate.inputs.parts import rows_of
 from recrash.model.errors import BadInput
+from recrash.workspace.data_parts import rows_of
 
 LOADER = """
     import glob, json

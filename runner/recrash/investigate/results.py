@@ -10,13 +10,13 @@ from recrash.investigate.explain import RealSampler, Search
 from recrash.investigate.explain.confirm import Finding
 from recrash.investigate.explain.observations import Key, Settings, estimate, key, without
 from recrash.investigate.places.splits import Located, SplitSearch
-from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Attempt
 from recrash.model.crash import Kind
 from recrash.model.explanation import Cause, Explanation, Side
 from recrash.model.outputs import ResultRule
 from recrash.parse.numbers import first_difference
 from recrash.stats.shift import Sample
+from recrash.stats.subsets import Rates, needed_subset
 
 _BY_CHANCE = 0.03  # that attempts agree as often as is asked, if the pins do nothing
 _FEWEST, _MOST = 3, 40

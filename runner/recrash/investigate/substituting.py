@@ -1,20 +1,19 @@
 """Makes attempts that find other files than the real ones."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 from recrash.campaign import Arm, Campaign, Order
 from recrash.campaign.rules import unless_refused
 from recrash.model.attempt import Attempt
 from recrash.model.errors import CannotRun, OutOfTime
-from recrash.model.job import Substitute, Surroundings
+from recrash.model.job import Substitutes, Surroundings
 from recrash.model.repro import Repro
 from recrash.model.stored import Role
 from recrash.workspace.files import with_substitutes
 
 Choice = TypeVar("Choice", bound=Hashable)
-Substitutes = Mapping[str, Substitute]
 
 
 class Substituting:

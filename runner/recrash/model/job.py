@@ -9,6 +9,7 @@ from recrash.model.servers import ANY_SERVER
 
 # What attempts find in a file's place: this content, a link to that file, or nothing.
 Substitute = bytes | str | None
+Substitutes = Mapping[str, Substitute]  # by real path
 OWN_SEED = "the attempt's own seed"  # as a hook's setting, it stands for `hook_seed`
 
 

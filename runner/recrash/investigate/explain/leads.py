@@ -13,9 +13,9 @@ from recrash.investigate.explain.observations import (
     estimate,
     share,
 )
-from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.repro import FactorSetting
 from recrash.stats.shift import Sample, likelihood_ratio, p_higher, p_lower
+from recrash.stats.subsets import Rates, needed_subset
 
 _STEADY = 0.96
 _UNSTEADY = (0.6, 0.3)

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from recrash.investigate.inputs.parts import Kept, Parts
-from recrash.investigate.subsets import Rates, needed_subset
-from recrash.investigate.substituting import Substitutes, Substituting
+from recrash.investigate.substituting import Substituting
 from recrash.model.attempt import Attempt, Outcome
+from recrash.model.job import Substitutes
 from recrash.stats.shift import Sample
+from recrash.stats.subsets import Rates, needed_subset
+from recrash.workspace.data_parts import Kept, Parts
 
 
 class Narrowing:

@@ -8,15 +8,15 @@ from recrash.investigate.explain import RealSampler, Search
 from recrash.investigate.explain.confirm import Finding, Sites
 from recrash.investigate.explain.observations import estimate, share
 from recrash.investigate.inputs.narrowing import Narrowing
-from recrash.investigate.inputs.parts import Files, Kept, Parts, rows_of
-from recrash.investigate.substituting import Substitutes
 from recrash.model.attempt import Attempt, Place
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.explanation import Cause, Explanation, Side
+from recrash.model.job import Substitutes
 from recrash.model.repro import Repro
 from recrash.model.text import counted
 from recrash.stats.intervals import attempts_to_rule_out
 from recrash.workspace.data import files_in, has_rows, is_data, real_entries, set_around
+from recrash.workspace.data_parts import Files, Kept, Parts, rows_of
 
 _LATEST = 16  # files that were read last, which are tried alone first
 _MOST_NEEDED = 3  # at once

@@ -6,14 +6,15 @@ from collections import Counter
 
 from recrash.campaign import Arm, Campaign, Tally
 from recrash.investigate.inputs.narrowing import Narrowing
-from recrash.investigate.inputs.parts import Files, Parts, rows_of
-from recrash.investigate.substituting import Substitutes, Substituting
+from recrash.investigate.substituting import Substituting
 from recrash.model.attempt import Attempt
 from recrash.model.crash import Signature
 from recrash.model.errors import BadInput, CannotRun
+from recrash.model.job import Substitutes
 from recrash.model.minimization import Measured
 from recrash.stats.intervals import anytime_interval, attempts_to_rule_out
 from recrash.workspace.data import files_in, has_rows
+from recrash.workspace.data_parts import Files, Parts, rows_of
 
 _FAILURES = 6  # to measure the input, and to confirm
 _MOST_TO_MEASURE = attempts_to_rule_out(0.01)

@@ -9,11 +9,11 @@ from recrash.factors import TEST_ORDER
 from recrash.investigate.explain.confirm import Comparer, Finding
 from recrash.investigate.explain.observations import Observations, share
 from recrash.investigate.order.runs import Order, TestRuns, is_timeout
-from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Attempt, Outcome, TestOutcome
 from recrash.model.order import IMPORT_ENTRY, file_of
 from recrash.signature import Signer
 from recrash.stats.shift import Sample
+from recrash.stats.subsets import Rates, needed_subset
 
 _PARTS = 32  # of an order, after each of which the test is run
 _PARTS_IF_SLOW = 6

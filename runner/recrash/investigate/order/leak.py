@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from recrash.investigate.explain.observations import share
 from recrash.investigate.order.dependence import MOST_NAMED, Dependence
 from recrash.investigate.order.runs import TestRuns
-from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Attempt, Outcome, Place
 from recrash.model.errors import OutOfTime
 from recrash.model.job import StateProbe
 from recrash.model.order import ends_after_a_test
 from recrash.stats.shift import Sample, p_higher
+from recrash.stats.subsets import Rates, needed_subset
 from recrash.workspace.paths import is_within, own_frames
 
 _MOST_TRIES = 8

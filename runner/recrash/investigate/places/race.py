@@ -21,10 +21,10 @@ from recrash.investigate.explain.observations import (
 from recrash.investigate.explain.sampler import Probe
 from recrash.investigate.places.screens import LENGTHS, Entries, Screens
 from recrash.investigate.places.witness import Usual, Witness
-from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Place, Sighting
 from recrash.model.crash import Kind
 from recrash.stats.shift import Sample, p_higher
+from recrash.stats.subsets import Rates, needed_subset
 from recrash.workspace.paths import is_installed
 
 _COMMON = 0.3  # a rate from which it is easier to make the failure go than come

@@ -9,9 +9,9 @@ from recrash.investigate.explain import RealSampler, Search
 from recrash.investigate.explain.confirm import Finding, Sites
 from recrash.investigate.explain.observations import Settings, key, share
 from recrash.investigate.explain.sampler import Probe
-from recrash.investigate.subsets import Rates, needed_subset
 from recrash.model.attempt import Attempt, Outcome, Place, Sighting
 from recrash.stats.shift import Sample
+from recrash.stats.subsets import Rates, needed_subset
 
 _MOST_PLACES = 3
 _MOST_SEEDS, _MOST_SEEDS_IF_FORKED = 200, 1600

@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recrash.investigate.substituting import Substitutes
 from recrash.model.attempt import Place
 from recrash.model.errors import BadInput
+from recrash.model.job import Substitutes
 from recrash.model.text import size_text
 from recrash.workspace.data import TABLES
 
