@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 
 from recrash.envs import pythons
 from recrash.envs.cache import BuildCache, Held
-from recrash.envs.installer import Uv, install
+from recrash.envs.installer import install
 from recrash.envs.interpreters import describe
 from recrash.envs.request import EnvironmentRequest
 from recrash.envs.settings import user_settings
+from recrash.envs.uv import Uv
 from recrash.model.job import Environment
 from recrash.model.text import counted, duration_text, one_line
 

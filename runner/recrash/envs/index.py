@@ -22,8 +22,8 @@ from pypi_simple import (
 from requests.adapters import HTTPAdapter, Retry
 from requests.utils import should_bypass_proxies
 
-from recrash.envs.installer import Uv
 from recrash.envs.settings import Settings, folder_of, user_settings
+from recrash.envs.uv import Uv
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.redactor import Redactor
 from recrash.model.text import one_line

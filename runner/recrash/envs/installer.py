@@ -1,7 +1,6 @@
 """Builds one environment with uv."""
 
 import dataclasses
-import math
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -10,18 +9,16 @@ from pathlib import Path
 
 from recrash.envs.cache import Contents, binary_identity
 from recrash.envs.interpreters import installed_packages
-from recrash.envs.programs import Finished, run_program
+from recrash.envs.programs import Finished
 from recrash.envs.request import EnvironmentRequest
 from recrash.envs.settings import Settings
-from recrash.envs.uv_config import project_for_repros
+from recrash.envs.uv import Uv
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
 from recrash.model.patterns import regex
-from recrash.model.redactor import Redactor
-from recrash.model.text import minor_version, one_line
+from recrash.model.text import minor_version
 from recrash.workspace.locks import Lock
 
-_MILESTONE = regex(r"\s*(Resolved|Downloading|Building|Installed) ")
 _CHATTER = regex(r"(?m)^\s*(Using (C?Python|PyPy)|Download(ing|ed) |Built |Building ).*\n")
 _UNDATED = regex(r"(?m)^warning: .* is missing an upload date.*\n")
 _PASSING_REFUSAL = regex(r"403 Forbidden|50[234] (?:Service|Bad|Gateway)|429 Too Many")
@@ -47,34 +44,6 @@ _NO_PIP = """#!/bin/sh
 echo "This environment is shared between runs, and has no pip. List what it needs in packages." >&2
 exit 1
 """
-
-
-class Uv:
-    def __init__(
-        self, settings: Settings, progress: Callable[[str], None], deadline: float = math.inf
-    ) -> None:
-        self.settings = settings
-        self.deadline = deadline
-        self._progress = progress
-
-    def __call__(
-        self, *arguments: str, lock: Lock | None = None, cwd: str | None = None
-    ) -> Finished:
-        with project_for_repros() as project:
-            done = run_program(
-                [_uv_binary(), "--color=never", "--project", project, *arguments],
-                env={**self.settings.variables, "UV_COMPILE_BYTECODE": "1"},
-                cwd=cwd,
-                deadline=self.deadline,
-                on_line=self._show,
-                keep_open=[lock.descriptor] if lock else [],
-            )
-        return dataclasses.replace(done, output=Redactor().hide(done.output))
-
-    def _show(self, line: str) -> None:
-        if _MILESTONE.match(line):
-            then = "; compiling bytecode" if line.startswith("Installed") else ""
-            self._progress(one_line(Redactor().hide(line)) + then)
 
 
 def install(
@@ -173,13 +142,3 @@ def _check(done: Finished, description: str) -> None:
 def _first(pattern: re.Pattern[str], text: str) -> str:
     found = pattern.search(text)
     return found[0] if found else ""
-
-
-def _uv_binary() -> str:
-    try:
-        from uv import find_uv_bin
-
-        return find_uv_bin()
-    except (ImportError, FileNotFoundError):
-        cure = "Install it beside recrash: pip install uv"
-        raise CannotRun("uv builds the environments, and it is missing", cure) from None

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from recrash.envs.cache import Contents, Held, binary_identity, interpreter_cache
-from recrash.envs.installer import Uv
 from recrash.envs.interpreters import OLDEST, describe, release_of
 from recrash.envs.programs import Finished, run_program
 from recrash.envs.request import key_of
 from recrash.envs.settings import may_download_python
+from recrash.envs.uv import Uv
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
 from recrash.model.redactor import Redactor
