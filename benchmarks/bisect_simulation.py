@@ -9,8 +9,8 @@ import sys
 
 from tabulate import tabulate
 
-from recrash.investigate.bisect.policy import CERTAINTY, Assessment, Standing
-from recrash.investigate.bisect.search import MOST_ATTEMPTS
+from recrash.jobs.bisect.policy import CERTAINTY, Assessment, Standing
+from recrash.jobs.bisect.search import MOST_ATTEMPTS
 
 # The good side's rate, the bad side's, attempts at once, and a build's cost in attempts.
 CASES = (

@@ -16,7 +16,7 @@ import atheris
 
 with atheris.instrument_imports(include=["recrash"]):
     from recrash.api.classify import classify_logs
-    from recrash.api.init import repro_from_report
+    from recrash.jobs.init.new_repro import repro_from_report
     from recrash.model.config import Config
     from recrash.model.errors import BadInput
     from recrash.report.logs import render_logs
@@ -35,7 +35,7 @@ def log(path):
 
 
 def report(path):
-    repro_from_report(str(path), str(path.parent / "out"), Config())
+    repro_from_report(str(path), str(path.parent / "out"), Signer())
     must_load(path.parent / "out/repro.yaml")
 
 

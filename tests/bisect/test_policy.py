@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from recrash.investigate.bisect.policy import Assessment, Standing
+from recrash.jobs.bisect.policy import Assessment, Standing
 from recrash.stats.changepoint import Posterior
 
 SIMULATION = Path(__file__).parents[2] / "benchmarks" / "bisect_simulation.py"

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from recrash.api.era import eras_of
+from recrash.jobs.init.era import eras_of
 from recrash.model.errors import CannotRun
 from recrash.parse.issue_versions import Versions
 from wheels import make_wheel

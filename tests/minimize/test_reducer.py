@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from recrash.investigate.minimize import Draft, Reducer, passes
+from recrash.jobs.minimize import passes
+from recrash.jobs.minimize.draft import Draft
+from recrash.jobs.minimize.reducer import Reducer
 from recrash.stats.decay import Standard
 
 INPUTS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "minimize_inputs.py"))

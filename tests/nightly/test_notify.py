@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from recrash.api.notify import notify
+from recrash.jobs.nightly.notify import notify
 from recrash.store import Database, Reader
 from recrash.triage.results import run_result
 

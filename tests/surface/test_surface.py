@@ -35,8 +35,8 @@ DOCUMENTS = {
     "show-run": "model.details.RunDetails",
     "show-signature": "model.details.SignatureDetails",
     "show-attempt": "model.details.AttemptDetails",
-    "doctor": "api.doctor.Diagnosis",
-    "prune": "api.prune.Pruning",
+    "doctor": "jobs.doctor.Diagnosis",
+    "prune": "jobs.nightly.prune.Pruning",
 }
 
 

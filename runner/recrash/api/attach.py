@@ -1,104 +1,26 @@
-"""`recrash attach`: the stacks of a live process, and whether it is getting anywhere."""
+"""`recrash attach`: the stacks of a running process."""
 
-import os
-import pickle
-import shlex
-from dataclasses import replace
-from time import time
-
-import psutil
-
-from recrash.api.observed import Observation, ObservationStore
-from recrash.api.settings import settings
-from recrash.model.attempt import Attempt, Outcome
-from recrash.model.config import Options, Targets
-from recrash.model.crash import Crash, Kind
+from recrash.api.open_store import open_store
+from recrash.api.settings import redactor_for, settings
+from recrash.jobs.live.attach import observe
+from recrash.jobs.live.observed import ObservationRecorder
+from recrash.model.config import Options
 from recrash.model.details import Attached
-from recrash.model.errors import BadInput, CannotRun
-from recrash.model.job import Environment
-from recrash.model.repro import Repro, Step
-from recrash.model.stored import Request
-from recrash.supervise.live.process import WATCH_SECONDS, Look, look_at
-from recrash.supervise.waits import lock_notes
-from recrash.workspace.paths import own_frames
-
-_BUSY = 0.03  # of a CPU
+from recrash.model.errors import CannotRun
+from recrash.signature import Signer
 
 
 def attach(pid: int, options: Options) -> Attached:
     config = settings(options)
+    seen, state, summary = observe(pid, options)
+    recorder = ObservationRecorder(seen, redactor_for(config), Signer(config.signatures))
+    shown = recorder.unstored()
+    stored, notes = None, shown.crash.notes if shown.crash else ()
     try:
-        process = psutil.Process(pid)
-        words = tuple(process.cmdline()) or (process.name(),)
-        look = _in_a_fork(pid, options.locals)
-        folder = os.readlink(f"/proc/{pid}/cwd")
-    except (psutil.Error, OSError):
-        raise BadInput("there is no such process", "`ps` lists them.", str(pid)) from None
-    stacks, (state, summary) = look.stacks, _state(look, pid)
-    attempt = Attempt(
-        Outcome.CANCELLED,
-        time(),
-        time() - process.create_time(),
-        reason=summary,
-        threads=stacks.threads,
-        variables=stacks.variables,
-        captured_by=stacks.source,
-        host=os.uname().nodename,
-    )
-    if state == "stuck":
-        notes = tuple(lock_notes(stacks.threads))
-        crash = Crash(Kind.TIMEOUT, message=summary, notes=notes)
-        crash = replace(crash, python_stack=stacks.python, native_stack=stacks.native)
-        attempt = replace(attempt, outcome=Outcome.FAILED, reason=None, crash=crash)
-    repro = Repro(shlex.join(words), (Step(command=words),), cwd=folder)
-    request = Request(Targets(command=words), options, folder=os.getcwd())
-    store = ObservationStore(
-        config, Observation("attach", request, repro, Environment(""), attempt, False)
-    )
-    shown = store.unstored().attempt
-    try:
-        stored, problem = store.store()[0], None
+        with open_store(config, write=True) as database:
+            stored, _ = recorder.store(database)
     except CannotRun as error:
-        stored, problem = None, str(error)
-    notes = (*(shown.crash.notes if shown.crash else ()), *filter(None, [problem]))
+        notes += (str(error),)
     return Attached(
         pid, state, summary, shown.signature, shown.threads, shown.variables, stored, notes
     )
-
-
-def _in_a_fork(pid: int, wants_variables: bool) -> Look:
-    """The system lets go of every tracee when their tracer ends, whatever state they are in."""
-    reader, writer = os.pipe()
-    if not (fork := os.fork()):
-        try:
-            with open(writer, "wb") as file:
-                try:
-                    pickle.dump(look_at(pid, wants_variables), file)
-                except CannotRun as error:
-                    pickle.dump((error.problem, error.cure, error.place), file)
-        finally:
-            os._exit(0)
-    os.close(writer)
-    with open(reader, "rb") as answers:
-        answer = answers.read()
-    os.waitpid(fork, 0)
-    look = pickle.loads(answer) if answer else ("its stacks could not be read", None, str(pid))
-    if not isinstance(look, Look):
-        raise CannotRun(*look)
-    return look
-
-
-def _state(look: Look, pid: int) -> tuple[str, str]:
-    own = next(iter(own_frames(look.stacks.python) or look.stacks.python), None)
-    native = next((f.function for f in look.stacks.native if f.function), None)
-    where = f"{own.function} ({os.path.basename(own.file or '')}:{own.line})" if own else native
-    where, span = f" in {where}" if where else "", f"over {WATCH_SECONDS:g} s"
-    if child := next((t.pid for t in look.stacks.threads if t.crashed and t.pid != pid), None):
-        where += f" in its child, process {child}"
-    if look.is_stopped:
-        return "stopped", f"a signal has stopped it{where}"
-    if look.cpu_share > _BUSY:
-        return "moving", f"it used {look.cpu_share:.0%} of a CPU {span}, and was running{where}"
-    if look.wakeups:
-        return "polling", f"it woke {look.wakeups} times {span}, and did little but wait{where}"
-    return "stuck", f"it did not wake {span}, and is waiting{where}"

@@ -1,139 +1,24 @@
-"""Logs to signatures, with what a store knows of them."""
+"""`recrash classify`: names the failures in logs and core files."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import islice
-from typing import TYPE_CHECKING
 
-from recrash.api.core_file import is_core, read_core
+from recrash.jobs.classify import classification_of, read_logs
 from recrash.model.config import Config
-from recrash.model.crash import Crash, Signature
-from recrash.model.logs import Classification, LogGroup, LogResult, OtherFailure, Sighting, Similar
-from recrash.parse import file_text
-from recrash.parse.reports import Reading, read_report
-from recrash.signature import RULES_VERSION, Signer
-
-if TYPE_CHECKING:
-    from recrash.store import Reader
-
-_MOST_SIMILAR = 5
-_MOST_COMPARED = 12  # of those that share one key
-_MOST_STORED = 500  # signatures that a log is compared with
+from recrash.model.logs import Classification
+from recrash.signature import Signer
 
 
 def classify_logs(
     paths: Sequence[str], config: Config, executable: str | None = None, text: str | None = None
 ) -> Classification:
-    def read(path: str) -> LogResult:
-        if not is_core(path):
-            return _signed(path, read_report(file_text(path)), signer)
-        reading = Reading((read_core(path, executable),), None, False)
-        return replace(_signed(path, reading, signer), core=True)
-
     signer = Signer(config.signatures)
-    logs = [read(path) for path in dict.fromkeys(paths)]
-    logs += [] if text is None else [_signed("text", read_report(text), signer)]
-    groups = _groups(logs)
-    by_path = {log.path: log for log in logs}
-    known = [
-        (Similar(group.id, group.title, group.paths, ()), crash)
-        for group in groups
-        if (crash := by_path[group.paths[0]].crash)
-    ]
-    if os.path.isdir(config.results):
-        logs, known = _with_history(logs, known, config)
-    index: dict[object, _Known] = {}
-    for entry in known:
-        for key in signer.likeness_keys(entry[1]):
-            index.setdefault(key, []).append(entry)
-    logs = [replace(log, similar=_similar(log, index, signer)) for log in logs]
-    return Classification(tuple(logs), groups, RULES_VERSION)
+    logs = read_logs(paths, text, executable, signer)
+    if os.path.isdir(config.results):  # or else the store's imports are saved
+        from recrash.api.open_store import open_store
+        from recrash.store import Database
 
-
-def _signed(path: str, reading: Reading, signer: Signer) -> LogResult:
-    if not (crashes := reading.crashes):
-        return LogResult(path, unread=reading.sign, partial=reading.is_partial)
-    leading, *rest = map(signer.sign, crashes)
-    others = {each.signature.id: OtherFailure(each.signature, each.crash) for each in rest}
-    others.pop(leading.signature.id, None)
-    return LogResult(
-        path,
-        leading.signature,
-        leading.crash,
-        (*others.values(),),
-        steps=leading.steps,
-        weak=leading.is_weak,
-        partial=reading.is_partial,
-    )
-
-
-def _groups(logs: Sequence[LogResult]) -> tuple[LogGroup, ...]:
-    members: dict[str, list[tuple[str, LogResult]]] = {}
-    for log in logs:
-        if log.signature:
-            members.setdefault(log.signature.id, []).append((log.signature.title, log))
-    groups = (
-        LogGroup(id, max(found, key=_richness)[0], tuple(log.path for _, log in found))
-        for id, found in members.items()
-    )
-    return tuple(sorted(groups, key=lambda group: -len(group.paths)))
-
-
-def _richness(member: tuple[str, LogResult]) -> tuple[bool, bool]:
-    crash = member[1].crash
-    return (bool(crash and crash.culprit), bool(crash and crash.type))
-
-
-_Known = list[tuple[Similar, Crash]]
-
-
-def _similar(log: LogResult, index: dict[object, _Known], signer: Signer) -> tuple[Similar, ...]:
-    crash, own = log.crash, log.signature
-    if not crash or not own:
-        return ()
-    keys = signer.likeness_keys(crash)
-    near = {
-        o.id: (o, example) for key in keys for o, example in index.get(key, [])[:_MOST_COMPARED]
-    }
-    found = (o for o, example in near.values() if o.id != own.id and signer.similar(crash, example))
-    return tuple(islice(found, _MOST_SIMILAR))
-
-
-def _with_history(
-    logs: list[LogResult], known: _Known, config: Config
-) -> tuple[list[LogResult], _Known]:
-    from recrash.api.open_store import open_store
-    from recrash.store import Database, Reader
-    from recrash.store.reclassify import stored_signatures
-
-    if not Database.exists(config.results):
-        return logs, known
-    with open_store(config) as database:
-        reader = Reader(database)
-        logs = [replace(log, seen=_sightings(reader, log.signature)) for log in logs]
-        listed = {other.id for other, _ in known}
-        starts = {_first_word(other.title) for other, _ in known}
-        for stored in stored_signatures(database, _MOST_STORED):
-            is_candidate = stored.id not in listed and _first_word(stored.title) in starts
-            if is_candidate and (example := reader.example(stored.id)):
-                seen = _sightings(reader, stored)
-                known.append((Similar(stored.id, stored.title, (), seen), example.crash))
-    return logs, known
-
-
-def _first_word(title: str) -> str:
-    """Similar crashes fail in the same way, which is how a title starts."""
-    return title.partition(" ")[0].rstrip(":")
-
-
-def _sightings(reader: "Reader", signature: Signature | None) -> tuple[Sighting, ...]:
-    if not signature:
-        return ()
-    current = reader.current_id(signature.id)
-    latest: dict[tuple[str, str | None], Sighting] = {}
-    for series in reader.series_with(current):
-        key = (series.history_name, series.variant)
-        count = series.by_signature[current] + (latest[key].count if key in latest else 0)
-        latest[key] = Sighting(*key, count, series.run, series.started)
-    return tuple(sorted(latest.values(), key=lambda sighting: -sighting.run))
+        if Database.exists(config.results):
+            with open_store(config) as database:
+                return classification_of(logs, signer, database)
+    return classification_of(logs, signer)

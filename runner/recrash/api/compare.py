@@ -4,9 +4,10 @@ import os
 import shlex
 from dataclasses import replace
 
-from recrash.api.session import Session, runnable
+from recrash.api.session import Session
 from recrash.campaign import Progress
-from recrash.investigate.compare import RateComparison
+from recrash.envs.support import runnable
+from recrash.jobs.measure.compare import compare_rates
 from recrash.model.compared import Compared
 from recrash.model.config import Options, Targets
 from recrash.model.errors import BadInput
@@ -19,36 +20,15 @@ def compare(targets: Targets, options: Options, progress: Progress | None = None
     with Session(options, progress) as session:
         (first, a), (second, b) = _contestants(session, targets)
         campaign = session.begin("compare", Request(targets, options, folder=os.getcwd()))
-        campaign.results.in_pairs = True
-        config = session.config
-        seconds = None if options.attempts or config.budget else config.sampling.time_per_repro
-
-        def compete() -> tuple[RateComparison, bool]:
-            arms = (campaign.arm(a), campaign.arm(b))
-            comparison = RateComparison(
-                campaign, *arms, options.attempts, config.sampling.max_attempts
-            )
-            try:
-                comparison.run(seconds)
-            except KeyboardInterrupt:
-                session.interrupted = True
-            return comparison, any(campaign.reader.series(arm.series).warm for arm in arms)
-
-        comparison, warm = campaign.undisturbed(compete)
-    result = comparison.result((first, second))
+        result = compare_rates(campaign, (a, b), (first, second), options.attempts, session.config)
+        session.interrupted = result.interrupted
     hidden = replace(targets, command=session.redactor.hide_in_command(targets.command))
     repros = [session.redactor.hide_in_repro(repro) for repro in (a, b)]
-    return replace(
-        result,
-        warm=warm,
-        interrupted=session.interrupted,
-        notes=campaign.notes,
-        next_step=after_comparing(result, repros, hidden, options),
-    )
+    return replace(result, next_step=after_comparing(result, repros, hidden, options))
 
 
 def _contestants(session: Session, targets: Targets) -> list[tuple[str, Repro]]:
-    """Two targets, or one that holds two repros or variants. Each comes with a name to show."""
+    """Load two targets, or one that holds two repros or variants, each with a name to show."""
     typed = [*targets.paths]
     arguments = targets.command if targets.are_scripts else ()
     each = {path: replace(targets, paths=(path,), command=arguments) for path in typed}

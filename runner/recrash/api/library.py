@@ -17,7 +17,7 @@ from recrash.api.compare import compare as compare_repros
 from recrash.api.explain import explain as explain_repro
 from recrash.api.history import read_history
 from recrash.api.keywords import Keywords, StrPath, checked, count, options_of, path_of, targets_of
-from recrash.api.minimize_any import minimize_any
+from recrash.api.minimize import minimize_repro
 from recrash.api.run import run_repros
 from recrash.api.settings import settings
 from recrash.model.bisection import Bisection
@@ -126,7 +126,7 @@ def minimize(
 ) -> Minimization:
     """Shrinks a script, a project's modules, or the input `data`, and writes it to `output`."""
     chosen, options = targets_of(target, command), options_of(keywords)
-    return minimize_any(chosen, options, os.fsdecode(output), path_of(data))
+    return minimize_repro(chosen, options, os.fsdecode(output), path_of(data))
 
 
 def history(

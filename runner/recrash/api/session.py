@@ -5,24 +5,25 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Self
 
-from recrash.api.flags import with_flags
 from recrash.api.open_store import open_store
 from recrash.api.settings import redactor_for, settings
-from recrash.api.standard_input import StandardInput
-from recrash.api.stored_repro import stored_target
 from recrash.campaign import Campaign, Progress
 from recrash.campaign.servers import ServerRules
-from recrash.envs import Preparer, skip_reason
+from recrash.campaign.standard_input import StandardInput
+from recrash.envs import Preparer
+from recrash.envs.support import runnable
 from recrash.executors import Executor
 from recrash.model.config import KEPT, Options, Targets
 from recrash.model.crash import Signed
-from recrash.model.errors import BadInput, CannotRun, RecrashError
+from recrash.model.errors import BadInput, RecrashError
 from recrash.model.redactor import with_secrets
 from recrash.model.repro import Repro
 from recrash.model.stored import Request, RunStatus, Stopping
 from recrash.signature import RULES_VERSION, Signer
+from recrash.spec.flags import with_flags
 from recrash.spec.targets import load_repros
 from recrash.store import Database, Reader, Recorder
+from recrash.store.repros import stored_name, stored_repro
 from recrash.workspace.credentials import teach
 from recrash.workspace.files import named_files
 from recrash.workspace.output import Outputs
@@ -67,7 +68,7 @@ class Session:
             self.end()
 
     def load(self, targets: Targets) -> list[Repro]:
-        found = stored_target(targets, self.config) or load_repros(targets, self.config)
+        found = self._stored_target(targets) or load_repros(targets, self.config)
         repros = [with_flags(with_secrets(repro), self.options) for repro in found]
         self._loaded += repros
         self._require_private_files(repros)
@@ -83,7 +84,7 @@ class Session:
         return Outputs(self.config.results, self.options.force, (*own, *inputs))
 
     def load_one(self, targets: Targets) -> Repro:
-        """For an investigation, which has nothing to report on a repro that it must skip."""
+        """Load the one repro of an investigation. One that must be skipped is an error."""
         repro, *others = self.load(targets)
         if others:
             labels = "; ".join(other.label for other in (repro, *others[:9]))
@@ -94,7 +95,7 @@ class Session:
         return runnable(replace(repro, test=self.options.test or repro.test))
 
     def read_log(self, path: str) -> Signed:
-        """The failure that ended a pasted log."""
+        """Read and sign the failure that ended a pasted log."""
         from recrash.parse import file_text
         from recrash.parse.reports import read_report
 
@@ -135,6 +136,13 @@ class Session:
         recorder, self._recorder = self._recorder, None
         if recorder:
             recorder.end(RunStatus.INTERRUPTED if self.interrupted else RunStatus.FINISHED)
+
+    def _stored_target(self, targets: Targets) -> list[Repro]:
+        """The repro that a target names by an attempt's number or a signature's id, if it does."""
+        if not ((name := stored_name(targets)) and Database.exists(self.config.results)):
+            return []
+        with open_store(self.config) as database:
+            return [repro] if (repro := stored_repro(Reader(database), name)) else []
 
     def _start_executor(self) -> Executor:
         if self.options.scheduler:
@@ -202,9 +210,3 @@ class Session:
         pasted = self.read_log(expect.log)
         signatures = (*expect.signatures, pasted.signature.id)
         return replace(repro, expect=replace(expect, signatures=signatures, pasted=pasted.crash))
-
-
-def runnable(repro: Repro) -> Repro:
-    if reason := skip_reason(repro):
-        raise CannotRun(f"cannot be run here: {reason}", None, repro.label)
-    return repro

@@ -25,7 +25,7 @@ def command(format: str) -> None:
     """
     from tabulate import tabulate
 
-    from recrash.api.doctor import diagnose
+    from recrash.jobs.doctor import diagnose
     from recrash.report.document import render_json
 
     diagnosis = diagnose()

@@ -37,15 +37,12 @@ def command(report: str | None, output: str | None, tries: bool, options: Option
       recrash init report.txt -o repros/save-model
       recrash init report.txt --try
     """
-    from recrash.api.init import repro_from_report, starter_repro
+    from recrash.api.init import init
 
     if tries and not report:
         raise click.UsageError("--try needs a REPORT.")
     trying = partial(click.echo, err=True) if tries else None
-    if report:
-        made = repro_from_report(report, output, options, trying)
-    else:
-        made = starter_repro(output, options)
+    made = init(report, output, options, trying)
     lines = [f"Wrote {', '.join(made.files)} in {made.folder}"]
     if made.signature:
         lines.append(f"It expects {made.signature.id} {made.signature.title}")

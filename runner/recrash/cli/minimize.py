@@ -39,12 +39,12 @@ def command(targets: Targets, options: Options, output: str, data: str | None, f
       recrash minimize -o small -- python -m package.train
       recrash minimize load.py --data images -o fewer
     """
-    from recrash.api.minimize_any import minimize_any
+    from recrash.api.minimize import minimize_repro
     from recrash.cli.progress import terminal_progress
     from recrash.report.minimize import render_minimization
 
     with terminal_progress() as progress:
-        result = minimize_any(targets, options, output, data, progress)
+        result = minimize_repro(targets, options, output, data, progress)
     emit(render_minimization(result, format))
     if result.cut_short == "interrupted":
         raise SystemExit(ExitCode.INTERRUPTED)

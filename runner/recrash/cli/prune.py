@@ -19,10 +19,10 @@ def command(older_than: float | None, dry_run: bool, format: str, options: Optio
     Example:
       recrash prune --older-than 14d --dry-run
     """
-    from recrash.api.prune import prune
+    from recrash.api.prune import prune_old
     from recrash.report.document import render_json
 
-    done = prune(options, older_than, dry_run)
+    done = prune_old(options, older_than, dry_run)
     if format == "json":
         return emit(render_json(done))
     verb, size = ("Would remove", "at least ") if dry_run else ("Removed", "")

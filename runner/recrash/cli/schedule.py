@@ -46,8 +46,8 @@ def command(targets: Targets, options: Options, format: str, at: datetime) -> No
       recrash schedule repros/ --config configs/nightly.yaml
       recrash schedule repros/ --format github > .github/workflows/recrash.yml
     """
-    from recrash.api.rehearsal import rehearse
-    from recrash.api.schedule import plan, with_default
+    from recrash.api.schedule import plan, rehearse
+    from recrash.jobs.nightly.schedule import with_default
     from recrash.report.schedule import render_schedule
 
     targets = with_default(targets)

@@ -20,3 +20,10 @@ def skip_reason(repro: Repro) -> str | None:
     if missing:
         return f"needs {' and '.join(missing)} on PATH"
     return None
+
+
+def runnable(repro: Repro) -> Repro:
+    """Return the repro, or raise CannotRun if this machine must skip it."""
+    if reason := skip_reason(repro):
+        raise CannotRun(f"cannot be run here: {reason}", None, repro.label)
+    return repro

@@ -10,7 +10,6 @@ from recrash.model.crash import Crash, PythonFrame
 from recrash.model.logs import Classification, LogResult, Sighting
 from recrash.model.text import counted, one_line, printable
 from recrash.report import markup
-from recrash.report.document import render_json
 
 _MOST_FRAMES = 8
 _MOST_OTHERS = 10
@@ -23,6 +22,8 @@ _Fact = tuple[str, str]
 
 def render_logs(result: Classification, format: str, why: bool = False) -> str:
     if format == "json":
+        from recrash.report.document import render_json  # a table starts sooner without it
+
         return render_json(result)
     return {"table": _table, "markdown": _markdown, "junit": _junit}[format](result, why)
 

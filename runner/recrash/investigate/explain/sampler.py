@@ -11,7 +11,7 @@ from recrash.campaign.rules import unless_refused
 from recrash.factors import BY_NAME, FACTORS, Factor, allows_warm
 from recrash.factors.surroundings import merged
 from recrash.investigate.explain.observations import Key, Settings, key
-from recrash.investigate.substituting import Substituting
+from recrash.jobs.minimize.substituting import Substituting
 from recrash.model.attempt import Attempt
 from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun, OutOfTime

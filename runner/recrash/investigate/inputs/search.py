@@ -7,7 +7,7 @@ from dataclasses import replace
 from recrash.investigate.explain import RealSampler, Search
 from recrash.investigate.explain.confirm import Finding, Sites
 from recrash.investigate.explain.observations import estimate, share
-from recrash.investigate.inputs.narrowing import Narrowing
+from recrash.jobs.minimize.narrowing import Narrowing
 from recrash.model.attempt import Attempt, Place
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.explanation import Cause, Explanation, Side

@@ -1,0 +1,1 @@
+"""Since when: the commit or release at which a failure came or went."""

@@ -1,0 +1,1 @@
+"""Can I run it: a stored failure, made fit to leave this machine."""

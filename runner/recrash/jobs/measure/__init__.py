@@ -1,0 +1,1 @@
+"""How often: the failure rates of repros, and whether one fails less than another."""

@@ -1,0 +1,82 @@
+"""What a reader of a measurement should know about how its attempts were made."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+from recrash.campaign import Arm, Campaign
+from recrash.envs import releases
+from recrash.envs.interpreters import package_key, release_of
+from recrash.factors.pinned import pinned_variables
+from recrash.model.errors import RecrashError
+from recrash.model.servers import named_servers
+from recrash.model.text import counted, size_text
+from recrash.triage.notes import discarded_writes
+from recrash.workspace.paths import is_within
+
+
+def remarks_on(arm: Arm, campaign: Campaign) -> Iterator[str]:
+    if campaign.stdin:
+        yield f"each attempt got the {size_text(len(campaign.stdin))} of standard input"
+    if campaign.warm and not arm.warm:
+        yield "a rate is ruled out only in fresh interpreters, so --warm was not used"
+    if arm.tally.attempts and not arm.tally.failures and (held := _held_still(arm, campaign)):
+        yield f"the bound holds only with {'; '.join(held)}"
+    yield from _about_latest(arm)
+    yield from map(campaign.redactor.hide, _about_servers(arm, campaign))
+    if arm.discarded and not arm.servers.reached:
+        yield discarded_writes(arm.discarded, arm.repro.cwd or os.getcwd())
+    if arm.overlap and arm.overlap.unsettled:
+        lone = counted(arm.overlap.split.unexposed, "lone attempt")
+        for signature in map(campaign.reader.signature, arm.overlap.unsettled):
+            yield (
+                f"{signature.title} has been seen only while attempts overlapped, and {lone}"
+                " cannot tell whether it needs that"
+            )
+
+
+def _held_still(arm: Arm, campaign: Campaign) -> list[str]:
+    """What could not vary between attempts, though it does between a program's usual runs."""
+    held = pinned_variables({**(os.environ if campaign.is_local else {}), **arm.repro.env})
+    if arm.warm and campaign.reader.series(arm.series).warm:
+        held.append("the few hash seeds and address layouts of its warm parents")
+    return held
+
+
+def _about_latest(arm: Arm) -> Iterator[str]:
+    environment = arm.prepared.environment
+    for name in (axis for axis, value in arm.repro.cell if value == "latest"):
+        if version := environment.packages.get(package_key(name)):
+            yield f"`latest` was {name} {version}{_newer(name, version, environment.version or '')}"
+
+
+def _about_servers(arm: Arm, campaign: Campaign) -> Iterator[str]:
+    use = arm.servers
+    if use.reached:
+        turns = ", one at a time" * campaign.servers.takes_turns(arm.repro)
+        servers = named_servers(use.reached, with_counts=True)
+        yield f"{counted(use.attempts, 'attempt')} reached {servers}{turns}"
+    for folder, host in use.kept_in.items():
+        where = _from_here(folder) if campaign.is_local else f"{folder} on {host}"
+        yield f"what they wrote is kept in {where}"
+    if change := use.state_change:
+        files = ", or of the files that they wrote" * bool(arm.discarded)
+        yield (
+            f"the failure follows the state of the server{files}, and is no flake:"
+            f" {counted(change[0], 'attempt')} passed, and then {change[1]} in a row failed alike"
+        )
+
+
+def _from_here(path: str) -> str:
+    return os.path.relpath(path) if is_within(path, os.getcwd()) else path
+
+
+def _newer(package: str, version: str, python: str) -> str:
+    """A clause about the newest release, if it was passed over because it needs a later Python."""
+    with contextlib.suppress(RecrashError):
+        newest = [each for each in releases(package) if each.is_current][-1:]
+        for release in newest:
+            lowest = next(iter(release.pythons), "")
+            if release.version != version and release_of(lowest) > release_of(python):
+                return f"; {release.version} needs Python {lowest} or later"
+    return ""

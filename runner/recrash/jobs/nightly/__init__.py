@@ -1,0 +1,1 @@
+"""Unattended runs: their schedule, their notifications, and the removal of old evidence."""
