@@ -1,5 +1,8 @@
+import pkgutil
 import subprocess
 import sys
+
+import recrash as library
 
 
 def test_each_command_is_a_silent_function_whose_result_displays(recrash, write):
@@ -29,9 +32,18 @@ def test_each_command_is_a_silent_function_whose_result_displays(recrash, write)
             recrash.bisect("bad.py", good="a", bad="b")
         except recrash.BadInput:
             print("refused")
+        for name in ("run", "classify", "explain", "compare", "minimize", "history", "bisect"):
+            assert callable(getattr(recrash, name)), name
     """
     command = [sys.executable, write("use.py", source)]
     done = subprocess.run(
         command, cwd=recrash.folder, env=recrash.env, capture_output=True, text=True
     )
     assert (done.stdout, done.stderr) == ("refused\n", "")
+
+
+def test_no_module_takes_the_place_of_a_public_name():
+    """Importing `recrash.NAME` would set that attribute, over the library's function."""
+    modules = {module.name for module in pkgutil.iter_modules(library.__path__)}
+    assert "api" in modules
+    assert modules.isdisjoint(library.__all__)

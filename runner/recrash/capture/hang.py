@@ -18,6 +18,7 @@ from recrash.capture.tracer import Tracer, was_running
 from recrash.model.crash import NativeFrame, PythonFrame
 from recrash.model.patterns import regex
 from recrash.system import read_proc, status_field
+from recrash.workspace.paths import is_in_package, is_standard_library
 
 MAX_PROCESSES = 32
 SURVEYS = 6  # of every thread
@@ -28,7 +29,6 @@ UNDISTURBED_SECONDS = 0.15
 BUSY_SHARE = 0.03
 WATCH_CPU_SECONDS = 0.25  # that a Python frame is given to move on
 
-_LIBRARY_FILE = regex(r"/lib(64)?/python3\.\d+t?/(?!site-packages|dist-packages)|^<frozen ")
 _WAITS_FOR_OTHERS = regex(
     r"/threading\.py:(join|_shutdown)$|/subprocess\.py:|/concurrent/futures/"
     r"|/multiprocessing/(pool|popen_\w+|resource_tracker|semaphore_tracker|forkserver)\.py:"
@@ -171,7 +171,7 @@ def _suspicion(thread: Sampled) -> int:
     """Lowest first. Libraries keep idle threads, and those are never the reason."""
     stack = thread.samples[0]
     files = [frame.file or "" for frame in stack.python if not _in_library(frame)]
-    is_users = any("-packages/" not in file for file in files)
+    is_users = not all(map(is_in_package, files))
     is_main = stack.tid == thread.pid
     if _waits_for_others(stack):
         return 2 if is_users or (files and is_main) else 4
@@ -184,7 +184,7 @@ def _suspicion(thread: Sampled) -> int:
 
 
 def _in_library(frame: PythonFrame) -> bool:
-    return bool(_LIBRARY_FILE.search(frame.file or ""))
+    return is_standard_library(frame.file or "")
 
 
 def _blocked_in(stack: ThreadStack) -> list[str]:

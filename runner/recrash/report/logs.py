@@ -1,7 +1,6 @@
 """Classified logs, in each format."""
 
 import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +9,7 @@ from recrash.model.crash import Crash, PythonFrame
 from recrash.model.logs import Classification, LogResult, Sighting
 from recrash.model.text import counted, one_line, printable
 from recrash.report import markup
+from recrash.workspace.paths import short_path
 
 _MOST_FRAMES = 8
 _MOST_OTHERS = 10
@@ -142,7 +142,7 @@ def _stacks(crash: Crash) -> Iterator[_Fact]:
 
 
 def _place(frame: PythonFrame) -> str:
-    file = re.split(r"(?:site|dist)-packages[/\\]", frame.file or "?")[-1]
+    file = short_path(frame.file or "?")
     return f"{file}:{frame.line}" if frame.line else file
 
 

@@ -11,7 +11,8 @@ BYTECODE = "__pycache__"
 SHARED_MEMORY = "/dev/shm"
 _VERSION_CONTROL = (".git", ".hg", ".svn")
 _PROJECT_MARKS = (*_VERSION_CONTROL, "pyproject.toml", "setup.py", "setup.cfg")
-_INSTALLED = regex(r"(^|/)(lib(64)?/python\d[^/]*|(site|dist)-packages)/")
+_PACKAGES = regex(r"(?:^|[/\\])(?:site|dist)-packages[/\\]+")
+_PYTHONS_FOLDER = regex(r"(^|/)lib(64)?/python\d[^/]*/|^<frozen ")
 _LITTER = regex(
     r"__pycache__|node_modules|\.(git|hg|svn|tox|nox|\w+_cache|DS_Store)|.*\.pyc"
     r"|.*-[0-9a-f]{10}\.(md|tar\.gz)"  # an earlier export
@@ -64,11 +65,25 @@ def is_environment(folder: str) -> bool:
 
 def is_installed(path: str) -> bool:
     """Whether a source file is Python's or an installed package's."""
-    return bool(_INSTALLED.search(path))
+    return is_in_package(path) or is_standard_library(path)
+
+
+def is_in_package(path: str) -> bool:
+    """Whether a source file is an installed package's. The path may be another machine's."""
+    return bool(_PACKAGES.search(path))
+
+
+def is_standard_library(path: str) -> bool:
+    return bool(_PYTHONS_FOLDER.search(path)) and not is_in_package(path)
+
+
+def short_path(path: str) -> str:
+    """An installed package's file as `numpy/core/a.py`, and any other file as it is."""
+    return _PACKAGES.split(path)[-1]
 
 
 def own_frames(stack: Iterable[PythonFrame]) -> list[PythonFrame]:
-    """Those in the user's own code, in the same order."""
+    """The frames that are in the user's own code, in the same order."""
     return [frame for frame in stack if not is_installed(frame.file or "")]
 
 

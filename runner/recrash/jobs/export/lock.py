@@ -17,10 +17,8 @@ from recrash.envs.interpreters import search_path
 from recrash.model.crash import Crash
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
-from recrash.model.patterns import regex
 from recrash.workspace.gather import Gathered
-
-_INSTALLED_MODULE = regex(r"/(?:site|dist)-packages/(\w+)")
+from recrash.workspace.paths import is_in_package, short_path
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,9 @@ def lock_packages(gathered: Gathered, environment: Environment, crash: Crash) ->
     names, caveats = set(environment.packages), []
     is_its_own = bool(gathered.repro.packages or gathered.repro.requirements)
     if installed is not None and not is_its_own:
-        files = " ".join(frame.file or "" for frame in crash.python_stack)
-        used = {*gathered.modules, *gathered.programs, *_INSTALLED_MODULE.findall(files)}
+        files = filter(is_in_package, (frame.file or "" for frame in crash.python_stack))
+        on_stack = (short_path(file).partition("/")[0].partition(".")[0] for file in files)
+        used = {*gathered.modules, *gathered.programs, *on_stack}
         wanted = [name for name, each in installed.items() if used & {name, *_provided(each)}]
         names &= _with_requirements(wanted, installed)
     requirements, local = [], {}
