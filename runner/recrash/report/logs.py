@@ -8,7 +8,6 @@ from recrash.model.commands import as_argument, on_store
 from recrash.model.crash import Crash, PythonFrame
 from recrash.model.logs import Classification, LogResult, Sighting
 from recrash.model.text import counted, one_line, printable
-from recrash.report import markup
 from recrash.workspace.paths import short_path
 
 _MOST_FRAMES = 8
@@ -187,6 +186,8 @@ def _others(log: LogResult) -> Iterator[_Fact]:
 
 
 def _markdown(result: Classification, why: bool) -> str:
+    from recrash.report import markup
+
     details = (markup.code_block(_in_full(log, why)) for log in result.logs if log.crash)
     return "\n\n".join([markup.table(_HEADERS, list(_group_rows(result))), *details])
 
