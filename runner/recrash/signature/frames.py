@@ -11,10 +11,10 @@ from recrash.model.crash import NativeFrame, PythonFrame
 from recrash.model.patterns import regex
 from recrash.parse import bare_name, file_name
 from recrash.signature.catalogue import Globs, catalogue
+from recrash.workspace.paths import is_in_package
 
 _STANDARD_LIBRARY = regex(r"/lib(?:64)?/(?:python|pypy)[\d.]++t?/|/python\d++\.zip/")
 _ON_WINDOWS = regex(r"(?:\w:|~).*/[Ll]ib/(\w++)(?:/|\.py$)")
-_INSTALLED = regex(r"/(?:site|dist)-packages/")
 _NO_FILE = regex(r"<|(?:Cell|Input) In|\d++\.py$|.*\.ipynb$|ipython-input")
 _DOCTEST = regex(r"<doctest ([^\[]++)\[")
 _CYTHON = regex(r"__pyx_(?:pw|pf|f|gb)_(\d.*)")
@@ -98,7 +98,7 @@ def _is_plumbing(file: str) -> bool:
     is_standard = _STANDARD_LIBRARY.search(path) or (
         under_lib and under_lib[1] in sys.stdlib_module_names
     )
-    if is_standard and not _INSTALLED.search(path):
+    if is_standard and not is_in_package(path):
         return True
     return catalogue().python.files.match_path(path)
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 from recrash.model.bug import InScript
 from recrash.model.crash import Crash, Kind, PythonFrame
 from recrash.model.patterns import regex
+from recrash.workspace.paths import is_in_package
 
 T = TypeVar("T")
 
@@ -64,7 +65,7 @@ def without_its_frames(place: InScript, crash: Crash) -> Crash:
 
 def _is_own(frame: PythonFrame, file_name: str) -> bool:
     file = frame.file or ""
-    return os.path.basename(file) == file_name and "-packages/" not in file
+    return os.path.basename(file) == file_name and not is_in_package(file)
 
 
 def _route(crash: Crash, file_name: str) -> tuple[int | None, ...]:

@@ -15,6 +15,7 @@ from recrash.signature.frames import Suspect, library_name
 from recrash.signature.identity import Identity
 from recrash.signature.messages import class_name, first_line
 from recrash.signature.signer import Signer
+from recrash.workspace.paths import is_in_package
 
 _TELLING = 3  # words
 _NEAR = 4  # frames: builds differ in what they inline, and printers in what they hide
@@ -163,7 +164,7 @@ def _calls(crash: Crash, from_a_package: bool) -> list[str]:
 
 
 def _is_installed(frame: PythonFrame) -> bool:
-    return "-packages" in (frame.file or "")
+    return is_in_package(frame.file or "")
 
 
 def _with_script_of(crash: Crash, report: Crash) -> Crash:
