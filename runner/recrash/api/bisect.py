@@ -6,7 +6,6 @@ from functools import partial
 
 from recrash.api.open_store import open_store
 from recrash.api.session import Session
-from recrash.api.suite import has_open_order, with_explained_order, with_failing_order
 from recrash.campaign import Progress
 from recrash.jobs.bisect.bisector import Bisector, Span
 from recrash.jobs.bisect.upgrades import environment_in
@@ -46,6 +45,10 @@ def _environment(config: Config, repro: Repro, run: str) -> Environment:
 
 
 def _ordered(session: Session, repro: Repro) -> Repro:
+    from recrash.jobs.explain.command import with_explained_order, with_failing_order
+    from recrash.jobs.explain.investigation import has_open_order
+
+    campaign, attempts = session.campaign, session.options.attempts
     if not (repro.test and has_open_order(repro)):
         return repro
-    return with_explained_order(session, repro) or with_failing_order(session, repro)
+    return with_explained_order(campaign, repro) or with_failing_order(campaign, repro, attempts)

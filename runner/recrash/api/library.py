@@ -89,11 +89,13 @@ def explain(
     command: Sequence[StrPath] = (),
     like: StrPath | None = None,
     output: StrPath | None = None,
+    factors: str | Sequence[str] = (),
     **keywords: Unpack[Keywords],
 ) -> Explanation:
     """Finds what a failure depends on. The recipe is written to `output`."""
     chosen = targets_of(target, command)
-    return explain_repro(chosen, options_of(keywords), path_of(like), path_of(output))
+    names = [factors] if isinstance(factors, str) else factors
+    return explain_repro(chosen, options_of(keywords), path_of(like), path_of(output), None, names)
 
 
 def compare(

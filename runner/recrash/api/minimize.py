@@ -5,7 +5,6 @@ from contextlib import closing
 from functools import partial
 
 from recrash.api.session import Session
-from recrash.api.suite import has_open_order, with_failing_order
 from recrash.campaign import Progress
 from recrash.executors import check_platform
 from recrash.model.bisection import CutShort
@@ -42,12 +41,18 @@ def minimize_repro(
 
 
 def _ordered(session: Session, repro: Repro) -> Repro:
-    return with_failing_order(session, repro) if repro.test and has_open_order(repro) else repro
+    from recrash.jobs.explain.command import with_failing_order
+    from recrash.jobs.explain.investigation import has_open_order
+
+    if not (repro.test and has_open_order(repro)):
+        return repro
+    return with_failing_order(session.campaign, repro, session.options.attempts)
 
 
 def _explain(session: Session, repro: Repro) -> None:
-    from recrash.api.explain import of_factors
+    from recrash.jobs.explain.command import investigate
+    from recrash.jobs.explain.investigation import Brief
 
-    of_factors(session, session.campaign.arm(repro, warm=False), repro, None)
-    if session.interrupted:
+    brief = Brief(attempts=session.options.attempts)
+    if investigate(session.campaign, repro, brief, may_widen=False).was_interrupted:
         raise KeyboardInterrupt

@@ -68,7 +68,7 @@ class OverlapCheck:
         signature = attempt.signature.id if attempt.signature else None
         if signature and not attempt.overlapped:
             self._cleared.add(signature)
-        elif signature and signature not in self.split.failures and _hints(attempt.crash):
+        elif signature and signature not in self.split.failures and speaks_of_a_clash(attempt.crash):
             self._hinted.add(signature)
         self.split.add(attempt, attempt.overlapped)
 
@@ -144,8 +144,9 @@ def clash_note(clashes: Iterable[Signature]) -> str:
     )
 
 
-def _hints(crash: Crash | None) -> bool:
+def speaks_of_a_clash(crash: Crash | None) -> bool:
+    """Whether its words are those of programs that compete for a port, a lock or memory."""
     if crash is None:
         return False
     words = f"{crash.type} {crash.signal} {crash.message}"
-    return bool(_CONTENTION.search(words)) or _hints(crash.cause) or _hints(crash.context)
+    return bool(_CONTENTION.search(words)) or speaks_of_a_clash(crash.cause) or speaks_of_a_clash(crash.context)

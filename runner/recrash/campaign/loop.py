@@ -5,7 +5,7 @@ import os
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TypeVar
@@ -243,12 +243,7 @@ class Campaign:
                     self._settle_overlap(arms)
                     return True
                 self.progress.update(arms, wanted)
-                for ticket, unsigned in self._executor.collect(min(_TICK, self.time_left)):
-                    work = self._under_way.pop(ticket)
-                    if self._was_edited(work, unsigned):
-                        continue
-                    arm, attempt = work.arm, self._count(work, unsigned)
-                    self._set_apart_if_disturbed(arm)
+                for arm, attempt in self.collect():
                     if on_attempt and not _is_only_a_reference(attempt):
                         on_attempt(arm, attempt)
                     wanted[arm] = rules[arm](arm.tally)
@@ -256,13 +251,45 @@ class Campaign:
                     self._cancel(lambda work: _is_surplus(work, wanted[work.arm]))
             return all(arm.tally.attempts >= count for arm, count in wanted.items())
         except KeyboardInterrupt:
-            self._keep_stacks_of_hang()
+            self.keep_stacks_of_hang()
             raise
         finally:
-            self._cancel(lambda _: True)
+            self.cancel_all()
 
-    def _keep_stacks_of_hang(self) -> None:
-        """Of the oldest attempt that has already taken twice as long as its repro's usually do."""
+    def try_to_start(self, arm: Arm) -> bool:
+        """Starts one attempt, unless it or another must be alone. `collect` then returns it."""
+        # One that is alone is the only one under way.
+        only = next(iter(self._under_way.values())) if len(self._under_way) == 1 else None
+        surroundings = merged(surroundings_for(arm.repro.factors), arm.asks)
+        # A factor asks for a machine to itself. A check of overlap asks for every machine,
+        # since attempts may meet in a database or on a shared disk.
+        is_isolated = surroundings.alone and self._executor.is_cluster
+        alone = arm.asks.alone or self._runs_alone(arm) or (surroundings.alone and not is_isolated)
+        if (only and only.alone) or (alone and self._under_way):
+            return False
+        if only and not only.is_isolated:
+            only.overlapped = True
+        job = Job(arm.prepared, self._random.getrandbits(62), surroundings, arm.warm)
+        ticket = next(self._tickets)
+        overlapped = bool(self._under_way) and not is_isolated
+        self._under_way[ticket] = _UnderWay(arm, arm.start(), alone, is_isolated, overlapped)
+        self._executor.submit(ticket, job)
+        return True
+
+    def collect(self) -> Iterator[tuple[Arm, Attempt]]:
+        """Waits a moment for attempts to finish, and yields each once it is counted and stored."""
+        for ticket, unsigned in self._executor.collect(min(_TICK, self.time_left)):
+            work = self._under_way.pop(ticket)
+            if not self._was_edited(work, unsigned):
+                attempt = self._count(work, unsigned)
+                self._set_apart_if_disturbed(work.arm)
+                yield work.arm, attempt
+
+    def cancel_all(self) -> None:
+        self._cancel(lambda _: True)
+
+    def keep_stacks_of_hang(self) -> None:
+        """Stores the stacks of the oldest attempt that has taken twice as long as is usual."""
         for ticket, work in self._under_way.items():
             usual = work.arm.tally.seconds / max(work.arm.tally.attempts, 1)
             if time.monotonic() - work.began > max(_LEAST_HANG_SECONDS, 2 * usual):
@@ -275,28 +302,12 @@ class Campaign:
     def _fill(self, wanted: Mapping[Arm, int], order: Order) -> None:
         while len(self._under_way) < max(1, self._executor.capacity):
             waiting = [arm for arm, n in wanted.items() if arm.started < n and not arm.broken]
-            # One that is alone is the only one under way.
-            only = next(iter(self._under_way.values())) if len(self._under_way) == 1 else None
-            if not waiting or (only and only.alone):
+            if not waiting:
                 return
             arm = self._held if self._held in waiting else self._next(waiting, wanted, order)
-            surroundings = merged(surroundings_for(arm.repro.factors), arm.asks)
-            # A factor asks for a machine to itself. A check of overlap asks for every machine,
-            # since attempts may meet in a database or on a shared disk.
-            is_isolated = surroundings.alone and self._executor.is_cluster
-            alone = (
-                arm.asks.alone or self._runs_alone(arm) or (surroundings.alone and not is_isolated)
-            )
-            self._held = arm if alone and self._under_way else None
+            self._held = None if self.try_to_start(arm) else arm
             if self._held:
                 return
-            if only and not only.is_isolated:
-                only.overlapped = True
-            job = Job(arm.prepared, self._random.getrandbits(62), surroundings, arm.warm)
-            ticket = next(self._tickets)
-            overlapped = bool(self._under_way) and not is_isolated
-            self._under_way[ticket] = _UnderWay(arm, arm.start(), alone, is_isolated, overlapped)
-            self._executor.submit(ticket, job)
 
     def _runs_alone(self, arm: Arm) -> bool:
         if self.is_apart(arm) or not self._may_overlap(arm.repro):

@@ -67,7 +67,6 @@ class ResultJudge:
 
     def __init__(self, relabel: Relabel) -> None:
         self.in_pairs = False  # each result is compared once, so that outcomes are independent
-        self.is_off = False
         self._relabel = relabel
         self._distinct: dict[Arm, DistinctResults] = {}
         self._usual: dict[Arm, _Alike] = {}
@@ -79,9 +78,6 @@ class ResultJudge:
         """From now on, every result is compared with this one, or else with the next."""
         self._is_held, self._held = True, result
 
-    def release(self) -> None:
-        self._is_held = False
-
     def latest(self, arm: Arm) -> Result | None:
         return self._previous.get(_settings_of(arm))
 
@@ -90,7 +86,7 @@ class ResultJudge:
 
     def judged(self, arm: Arm, number: int, attempt: Attempt) -> Attempt:
         rule, result = arm.repro.result, attempt.result
-        if not (rule and result and arm.judges_results) or self.is_off:
+        if not (rule and result and arm.judges_results):
             return attempt
         if arm.role is Role.MEASUREMENT:
             distinct = self._distinct.setdefault(arm, DistinctResults(rule.tolerance))
@@ -102,7 +98,7 @@ class ResultJudge:
             reason = "its result is what the next is compared with"
             return replace(attempt, outcome=Outcome.CANCELLED, reason=reason)
         return (
-            replace(attempt, outcome=Outcome.FAILED, crash=_crash(result)) if differs else attempt
+            replace(attempt, outcome=Outcome.FAILED, crash=result_crash(result)) if differs else attempt
         )
 
     def forget_overlapped(self, arm: Arm) -> None:
@@ -115,7 +111,7 @@ class ResultJudge:
         ranked = self._distinct[arm].ranked() if arm in self._distinct else []
         if ranked and (before := self._usual.setdefault(arm, ranked[0])) is not ranked[0]:
             self._usual[arm] = ranked[0]
-            self._relabel(arm, list(before.members), _crash(before.result))
+            self._relabel(arm, list(before.members), result_crash(before.result))
             self._relabel(arm, list(ranked[0].members), None)
         return self._usual.get(arm)
 
@@ -135,7 +131,8 @@ def _settings_of(arm: Arm) -> str:
     return repr((arm.prepared.id, sorted(arm.repro.factors.items()), arm.asks.hooks, arm.warm))
 
 
-def _crash(result: Result) -> Crash:
+def result_crash(result: Result) -> Crash:
+    """The failure of an attempt whose result differs."""
     return Crash(Kind.RESULT, message=f"it gave {result.text}", exit_code=0)
 
 

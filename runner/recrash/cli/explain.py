@@ -18,6 +18,9 @@ from recrash.model.errors import ExitCode
     "--like", type=PATH, metavar="LOG", help="Follow, or provoke, the failure in this log."
 )
 @click.option("-o", "--output", type=PATH, metavar="RECIPE.yaml", help="Write the recipe here.")
+@click.option(
+    "--factor", "factors", multiple=True, metavar="NAME", help="Try only this. May be repeated."
+)
 @format_option("table", "json", "markdown")
 @with_options(
     "test",
@@ -27,12 +30,17 @@ from recrash.model.errors import ExitCode
 )
 @with_targets
 def command(
-    targets: Targets, options: Options, like: str | None, output: str | None, format: str
+    targets: Targets,
+    options: Options,
+    like: str | None,
+    output: str | None,
+    factors: tuple[str, ...],
+    format: str,
 ) -> None:
     """Find what a failure depends on, and make it happen on demand.
 
-    A TARGET is a YAML file, a .py script, or -- COMMAND. It is attempted some hundreds of times.
-    The budget is 40 s for a quick one, and grows with a slow one.
+    A TARGET is a YAML file, a .py script, or -- COMMAND. It stops when it has the answer. The
+    budget is 40 s for a quick one, and grows with a slow one. Run it again, and it goes on.
 
     \b
     Examples:
@@ -45,7 +53,7 @@ def command(
     from recrash.report.explain import render_explanation
 
     with terminal_progress() as progress:
-        found = explain(targets, options, like, output, progress)
+        found = explain(targets, options, like, output, progress, factors)
     emit(render_explanation(found, format))
     if output and not found.recipe:
         click.echo("recrash: there is no recipe, so nothing was written", err=True)

@@ -33,6 +33,8 @@ _PLAIN_LOCALES = ("C", "POSIX")
 # encoding lacks most characters, such as Windows, where the console still takes them all.
 _ASCII_BY_DEFAULT = {"PYTHONUTF8": "0", "PYTHONIOENCODING": "utf-8:surrogateescape"}
 _IDLE = "idle"  # a hook's setting for a placebo, which no repro can give
+_OF_THREADS = r"thread|changed size during|mutated during|already executing|\brace\b"
+_OF_TIME = r"time(d )?out|deadline|too (slow|long)|queue\.Empty|\btook\b"
 _MOMENTS = (
     "2025-12-31T23:59:59.998",  # every unit is about to roll over, and ISO's year has already
     "2028-02-29T12:00:00",  # a leap day, at a whole second
@@ -204,6 +206,7 @@ FACTORS = (
         phrase=pauses.phrase,
         meaning="a race: the outcome follows what else runs just before this line",
         advice="Put this line and the step before it under one lock, or wait for what it needs.",
+        hints=_OF_THREADS,
         slowdown=2,
         varies_symptoms=True,
         delay=pauses.delay,
@@ -221,6 +224,7 @@ FACTORS = (
         advice="Stop and join daemon threads, pools and prefetchers before the last line.",
         tries=("200ms late", "200ms"),
         hints=r"shutdown|finaliz|atexit|daemon|terminate called without",
+        acts_at_exit=True,
         varies_symptoms=True,
     ),
     Factor(
@@ -231,6 +235,7 @@ FACTORS = (
         phrase=delays.phrase,
         meaning="the code counts on being quick: the outcome follows the time that it measures",
         advice="Give it a clock that the test controls, or a far wider margin.",
+        hints=_OF_TIME,
         delay=delays.seconds_in_all,
         site="clock reading",
         one_site_tells=True,
@@ -246,7 +251,7 @@ FACTORS = (
         advice="Look for a timeout, a deadline, or a sleep that stands in for waiting on an event.",
         tries=(4,),
         harshest=10,
-        hints=r"time(d )?out|deadline|too (slow|long)|queue\.Empty|\btook\b",
+        hints=_OF_TIME,
         needs_python=False,
         slowdown=8,
         rivals=("thread_switching", "exit_timing"),
@@ -285,7 +290,7 @@ FACTORS = (
             "Gather what the threads compute in a fixed order, and give each its own generator.",
             is_last_resort=True,
         ),
-        hints=r"thread|changed size during|mutated during|already executing|\brace\b",
+        hints=_OF_THREADS,
         slowdown=2,
         rivals=("cpu_load", "exit_timing"),
         vaguer_than="pause",
@@ -307,7 +312,6 @@ FACTORS = (
         own_control=True,
         rivals=("cpu_load",),
         isolating="alone",
-        is_overlap=True,
         varies_symptoms=True,
     ),
     Factor(
@@ -387,7 +391,7 @@ FACTORS = (
         advice="Look for naive datetimes, or local time mixed with UTC.",
         tries=("Pacific/Kiritimati", "America/New_York", "Asia/Kathmandu", "Etc/GMT+12", "UTC"),
         hints=r"time ?zone|\butc|tzinfo|offset-(naive|aware)|\bdst\b",
-        never_installed="Recrash/Probe",
+        may_be_missing=True,
         needs_python=False,
     ),
     Factor(
@@ -407,7 +411,7 @@ FACTORS = (
             values.moments_further_from_now,
             "it comes whenever Python's clock is that far from the real time, which files,"
             " databases, servers and compiled code keep. A date that expires would look the same",
-            hook="other_clocks",
+            uses=("OTHER_CLOCK", "PROCESSES", "NATIVE"),
         ),
         site="clock reading",
         pin=Pin(
@@ -427,7 +431,7 @@ FACTORS = (
         advice="Pass encoding= wherever text is opened, and keep locale formats out of data.",
         tries=("C", "de_DE.UTF-8", "en_US.ISO-8859-1", "C.UTF-8"),
         hints=r"Unicode|codec|locale|encoding",
-        never_installed="xx_RECRASH",
+        may_be_missing=True,
         site="file",
         needs_python=False,
     ),
@@ -494,4 +498,4 @@ BY_NAME = {factor.name: factor for factor in FACTORS}
 TEST_ORDER, PAUSE, CLOCK = (BY_NAME[name] for name in ("test_order", "pause", "clock"))
 ALLOCATOR = BY_NAME["allocator"]
 RANDOM_SEED, CLOCK_DELAY = BY_NAME["random_seed"], BY_NAME["clock_delay"]
-(OVERLAP,) = (factor for factor in FACTORS if factor.is_overlap)
+HASH_SEED, OVERLAP = BY_NAME["hash_seed"], BY_NAME["concurrency"]

@@ -27,7 +27,7 @@ class BlindSpot:
     # Settings that disagree with it at least as much as a given one, and are otherwise unlike it.
     further: Callable[[Any], tuple[FactorSetting, ...]]
     words: str  # why a failure that all of those bring on is not confirmed
-    hook: str | None = None  # reports a sighting if the program looks there; without one, it may
+    uses: tuple[str, ...] = ()  # of the survey, by which a program looks there. With none, any may.
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Factor:
     advice: str
     # What explain tries, the likeliest to bring a failure on first.
     tries: tuple[FactorSetting, ...] = ()
-    # Too costly to try often: once late in the search, and when the others are not enough.
+    # Too costly to try first: it is for when the others are not enough.
     harshest: FactorSetting | None = None
     # A factor that pins has no end of values, and explain draws them as well.
     draw: Callable[[Random], FactorSetting] | None = None
@@ -55,19 +55,18 @@ class Factor:
     fragile: bool = False
     # Factors that would show the same effect if it were only a side effect of this one.
     rivals: tuple[str, ...] = ()
-    # The setting that keeps executions from affecting each other. It is tried before all else.
+    # The setting that keeps executions from affecting each other.
     isolating: FactorSetting | None = None
-    is_overlap: bool = False  # it says how many executions run at once, as -j also does
     # The value that an attempt drew by itself, where that is recorded.
     recorded: Callable[[Attempt], FactorSetting | None] | None = None
-    # A setting that no machine has. Only its hook objects, to this and to any that is missing.
-    never_installed: str | None = None
+    may_be_missing: bool = False  # a setting may not be installed, which only its hook notices
     # Whether one bug that it brings on may fail in several ways, as a race does.
     varies_symptoms: bool = False
     # The factor that would say the same as this one, and name the line too.
     vaguer_than: str | None = None
     delay: Callable[[Any], float] | None = None  # the seconds that a setting may add to an attempt
     site: str | None = None  # what it acts on, in words, if it can act at only some lines
+    acts_at_exit: bool = False  # so its attempts must not skip the interpreter's teardown
     one_site_tells: bool = False  # many lines may each be enough, and any one is the answer
     pin: Pin | None = None
     # From a setting, others that load the same hook and should not have its effect.
@@ -75,7 +74,3 @@ class Factor:
     blind_spot: BlindSpot | None = None
     takes_sites: bool = False  # a setting is a list, and `read` reads one item of it
     allows_repeats: bool = False  # in that list
-
-    @property
-    def costly(self) -> bool:
-        return self.slowdown >= 4

@@ -1,20 +1,69 @@
 """The entries of the factor `pause`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
 
 from recrash.model.patterns import regex
 
-TOGETHER, IN_TURN, SINGLY, FROM_VISIT = " together", " in turn", "singly", "from visit "
-OUTSIDE_EVENTS = "outside events"
-_USUAL_LENGTH = 0.014  # as in the hook
-_LINE = regex(r"([^\0\n]+\.py:[1-9][0-9]{0,6})(@[0-9a-f]{6})?( together| in turn)?")
-_HOW = regex(f"[0-9]{{1,4}}ms|{SINGLY}|{OUTSIDE_EVENTS}|{FROM_VISIT}[1-9][0-9]?")
+USUAL_MILLISECONDS = 14  # as in the hook
+_SINGLY, _FROM_VISIT, _OUTSIDE_EVENTS = "singly", "from visit ", "outside events"
+_LINE = regex(r"([^\0\n]+\.py:[1-9][0-9]{0,6})(@[0-9a-f]{6})?( together| in turn|)")
+_HOW = regex(f"[0-9]{{1,4}}ms|{_SINGLY}|{_OUTSIDE_EVENTS}|{_FROM_VISIT}[1-9][0-9]?")
+
+
+class Way(StrEnum):
+    """What threads do at a line. The value follows the line's name in an entry."""
+
+    WAIT = ""
+    TOGETHER = " together"
+    IN_TURN = " in turn"
+
+
 _WORDS = {
-    None: "a pause before {}",
-    TOGETHER: "threads starting {} together",
-    IN_TURN: "threads taking {} in turn",
+    Way.WAIT: "a pause before {}",
+    Way.TOGETHER: "threads starting {} together",
+    Way.IN_TURN: "threads taking {} in turn",
 }
+
+
+@dataclass(frozen=True)
+class Pause:
+    """A setting of `pause` in which all lines are treated alike."""
+
+    lines: tuple[str, ...]
+    way: Way = Way.WAIT
+    milliseconds: int = USUAL_MILLISECONDS
+    singly: bool = False
+    first_visit: int = 1
+    outside_events: bool = False
+
+    @property
+    def entries(self) -> tuple[str, ...]:
+        """The setting, as a repro has it."""
+        how = {
+            _SINGLY: self.singly,
+            f"{self.milliseconds}ms": self.milliseconds != USUAL_MILLISECONDS,
+            f"{_FROM_VISIT}{self.first_visit}": self.first_visit > 1,
+            _OUTSIDE_EVENTS: self.outside_events,
+        }
+        return (*(line + self.way for line in self.lines), *filter(how.get, how))
+
+    @staticmethod
+    def of(entries: Sequence[str]) -> Pause:
+        lines = list(filter(None, map(_LINE.fullmatch, entries)))
+        visits = (int(e.removeprefix(_FROM_VISIT)) for e in entries if e.startswith(_FROM_VISIT))
+        return Pause(
+            tuple(line[1] + (line[2] or "") for line in lines),
+            Way(lines[0][3]) if lines else Way.WAIT,
+            next((int(e[:-2]) for e in entries if e.endswith("ms")), USUAL_MILLISECONDS),
+            _SINGLY in entries,
+            next(visits, 1),
+            _OUTSIDE_EVENTS in entries,
+        )
 
 
 def read(text: str) -> str | None:
@@ -25,12 +74,13 @@ def read(text: str) -> str | None:
 
 def phrase(entries: Sequence[str]) -> str:
     lines = filter(None, map(_LINE.fullmatch, entries))
-    return " and ".join(_WORDS[line[3]].format(line[1]) for line in lines) or "no pause"
+    return " and ".join(_WORDS[Way(line[3])].format(line[1]) for line in lines) or "no pause"
 
 
 def delay(entries: Sequence[str]) -> float:
-    longest = next((int(e[:-2]) / 1000 for e in entries if e.endswith("ms")), _USUAL_LENGTH)
-    turns = sum(entry.endswith(IN_TURN) for entry in entries)
+    """The most seconds for which these entries hold an attempt up."""
+    longest = Pause.of(entries).milliseconds / 1000
+    turns = sum(entry.endswith(Way.IN_TURN) for entry in entries)
     return (
         min(max(1.2, min(8 * longest, 2) + longest), 20 * longest * len(entries))
         + min(turns, 4) / 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from recrash.model.attempt import Place
 from recrash.model.crash import Signature
@@ -20,6 +21,11 @@ class Side:
     attempts: int
 
 
+class Proof(StrEnum):
+    COMPARED = "compared"  # two treatments, on fresh attempts in random order
+    OBSERVED = "observed"  # the fault itself was seen, in two attempts
+
+
 @dataclass(frozen=True)
 class Cause:
     factor: str
@@ -30,18 +36,18 @@ class Cause:
     evidence: str
     meaning: str
     advice: str
-    places: tuple[Place, ...] = ()  # strongest first; only confirmed ones
+    places: tuple[Place, ...] = ()  # each with its role. The first is the line to change.
     values: tuple[str, ...] = ()  # at the first place, in a failing and in a passing attempt
     meanwhile: Place | None = None  # of `pause`: a line that something else ran during it
     shared: str | None = None  # the state that both use
     condition: str | None = None  # of `clock`: when it fails
-    roles: tuple[str, ...] = ()  # of a bad access: what happened at each of the places
     test: str | None = None  # the one of a suite whose failure it explains
     # Of `test_order`:
     kind: str | None = None  # victim, brittle or twice
     tests: tuple[str, ...] = ()  # that decide the outcome; a file, if its import does
     leaked: tuple[str, ...] = ()  # state that takes the effect away when it is put back
     command: str | None = None  # plain pytest, for the order that fails
+    proof: Proof = Proof.COMPARED
 
 
 @dataclass(frozen=True)
@@ -125,3 +131,8 @@ class Explanation(Displayed):
     results: tuple[ResultCount, ...] = ()
     pinned: Mapping[str, FactorSetting] | None = None  # with which they agreed
     parting: tuple[str, ...] = ()  # the first line of output in which two differ, as each has it
+    out_of_time: bool = False  # the budget ended while there was more to try
+    resumed_attempts: int = 0  # that an earlier `explain` made, and this one went on from
+    failed_at: Place | None = None  # the innermost line of the user's own in the failure
+    uses: tuple[str, ...] = ()  # what the survey saw the program do, in words that follow "it"
+    blind_spots: tuple[str, ...] = ()  # what the survey could not see into

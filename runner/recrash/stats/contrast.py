@@ -49,7 +49,7 @@ def _log_sum(logs: list[float]) -> float:
 
 def share_of_error(total: float, number: int) -> float:
     """For the test with this number, from 1. However many are made, the shares sum to `total`."""
-    return total * 4 / ((number + 3) * (number + 4))
+    return total / (number * (number + 1))
 
 
 def attempts_to_tell_apart(first: float, second: float, alpha: float) -> int:

@@ -14,6 +14,21 @@ class Sample(NamedTuple):
     failures: int
     attempts: int
 
+    @property
+    def share(self) -> float:
+        """The share of the attempts that failed, which is 0 if there are none."""
+        return self.failures / max(1, self.attempts)
+
+    @property
+    def estimate(self) -> float:
+        """An estimate of the rate that is never 0 or 1, and a half with no attempts."""
+        return (self.failures + 0.5) / (self.attempts + 1)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether there are attempts, and all of them failed."""
+        return self.failures == self.attempts > 0
+
 
 @dataclass(frozen=True)
 class Shift:

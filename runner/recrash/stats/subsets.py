@@ -4,6 +4,7 @@ Its items can be anything: factors, lines, tests or files. It guesses, and names
 answer needs confirming on fresh attempts.
 """
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
@@ -18,7 +19,7 @@ _NO_LONGER = 0.2
 _LIKELIER = 3.0  # enough, once no more attempts are to be spent on a subset
 _STEADY = 0.95
 _MOST_REPEATS = 16
-_AT_A_TIME = 4  # for one subset, which is about what a verdict takes
+_MOST_AT_A_TIME = 4  # attempts at one subset
 
 
 class SubsetSampler(Protocol[Item]):
@@ -70,6 +71,9 @@ class _Search(Generic[T]):
         self._rates = rates
         self._lower = min(max(rates.usual, rates.whole * rates.too_low), rates.whole * 0.85)
         self._most_needed = most_needed
+        # Where one hit settles a subset, spare workers do better to try the next subsets.
+        hits = math.log(_STILL_DOES) / math.log(rates.whole / self._lower)
+        self._at_a_time = min(math.ceil(hits), _MOST_AT_A_TIME)
 
     def run(self, kept: frozenset[T], groups: Sequence[Sequence[T]]) -> frozenset[T]:
         pending, needed = [group for group in groups if group], 0
@@ -91,7 +95,7 @@ class _Search(Generic[T]):
         found: dict[frozenset[T], None] = {}
         states = [(kept, pending)]
         for held, (group, *later) in states:
-            if len(found) * _AT_A_TIME > self._sampler.width(kept.difference(pending[0])):
+            if len(found) * self._at_a_time > self._sampler.width(kept.difference(pending[0])):
                 break
             rest = held.difference(group)
             found.update(dict.fromkeys([rest] if rest else []))
@@ -107,7 +111,7 @@ class _Search(Generic[T]):
             width = self._sampler.width(subset)
             for other in likely_next:
                 if self._is_open(other) and self._sampler.width(other) > 1:
-                    orders += [other] * min(_AT_A_TIME, width - len(orders))
+                    orders += [other] * min(self._at_a_time, width - len(orders))
             self._sampler.attempt(orders + [subset] * (min(width, _MOST_REPEATS) - len(orders)))
         return self._ratio(subset) > _LIKELIER
 
@@ -118,7 +122,7 @@ class _Search(Generic[T]):
                 raise _FalseLead
 
     def _repeats(self, subset: frozenset[T]) -> list[frozenset[T]]:
-        return [subset] * min(_AT_A_TIME, self._sampler.width(subset))
+        return [subset] * min(self._at_a_time, self._sampler.width(subset))
 
     def _is_open(self, subset: frozenset[T]) -> bool:
         if self._rates.whole < _STEADY and self._sampler.tally(subset).attempts < 2:

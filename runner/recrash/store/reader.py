@@ -113,6 +113,14 @@ class Reader:
         roles = (Role.MEASUREMENT, Role.CONFIRMATION)
         return self._series(where, series.history_name, series.variant, series.run, *roles)
 
+    def experiments(self, series: Series) -> list[Series]:
+        """What earlier runs of `explain` tried on the same repro, with any settings."""
+        where = (
+            "history_name = ? AND run < ? AND role = 'experiment'"
+            " AND run IN (SELECT id FROM runs WHERE command = 'explain')"
+        )
+        return [each for each in self._series(where, series.history_name, series.run) if each.attempts]
+
     def last_announced(self, run: int) -> list[Series]:
         """The measurements of the latest earlier run with the same targets, other than by hand."""
         same = " AND ".join(

@@ -62,7 +62,6 @@ def explain_results(bench: Bench, repro: Repro) -> None:
         before = campaign.time_left
         bench.explain(repro)
         campaign.set_budget(min(before, campaign.time_left))
-        campaign.results.release()
         campaign.bugs.forget()
 
 

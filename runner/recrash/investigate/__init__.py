@@ -1,1 +1,0 @@
-"""Searches that ask the campaign for attempts."""

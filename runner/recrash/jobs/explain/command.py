@@ -1,0 +1,67 @@
+"""Runs an investigation on a campaign, and stores what it finds."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from recrash.campaign import Campaign
+from recrash.factors import TEST_ORDER
+from recrash.jobs.explain.earlier_runs import EarlierRuns
+from recrash.jobs.explain.engine.experiment import Experiment
+from recrash.jobs.explain.engine.runner import CampaignRunner
+from recrash.jobs.explain.investigation import Brief, Investigation
+from recrash.jobs.explain.strategies import STRATEGIES
+from recrash.jobs.explain.suite import alone
+from recrash.model.errors import BadInput
+from recrash.model.explanation import Explanation
+from recrash.model.repro import Repro
+
+
+def checked_factors(typed: Sequence[str]) -> tuple[str, ...]:
+    """The names that --factor gives. Raises BadInput for one that no strategy has."""
+    known = sorted({row.factor for row in STRATEGIES if row.factor})
+    names = [part.strip().lower().replace("-", "_") for each in typed for part in each.split(",")]
+    for name in (name for name in names if name not in known):
+        near = "".join(f"Did you mean {each}? " for each in difflib.get_close_matches(name, known, 1))
+        raise BadInput("is not a factor", f"{near}They are: {', '.join(known)}.", f"--factor {name}")
+    return tuple(names)
+
+
+def investigate(campaign: Campaign, repro: Repro, brief: Brief, may_widen: bool) -> Investigation:
+    """With `may_widen`, more attempts than CPUs may run at once while they mostly sleep."""
+    base = campaign.arm(repro, warm=False)
+    experiment = Experiment(CampaignRunner(campaign, base, may_widen), campaign.signer)
+    investigation = Investigation(experiment, brief, cache(lambda: EarlierRuns(campaign, base)))
+    try:
+        investigation.run()
+    finally:
+        campaign.cancel_all()
+    for found in reversed(investigation.explanations()):
+        signature = found.signature.id if found.signature else None
+        campaign.recorder.found(repro, signature, found, "explain")
+    campaign.bugs.forget()
+    campaign.release(base)
+    return investigation
+
+
+def with_explained_order(campaign: Campaign, repro: Repro) -> Repro | None:
+    """The repro of one test under the recipe that `explain` last found for it."""
+    stored = campaign.reader.findings(Explanation, "explain", repro.plain_name or repro.name)
+    recipes = (found.recipe for _, found in stored if found.test == repro.test and found.recipe)
+    return next((recipe.applied_to(repro) for recipe in recipes), None)
+
+
+def with_failing_order(campaign: Campaign, repro: Repro, attempts: int | None) -> Repro:
+    """The repro of one test with just the tests that make it fail, if such are found."""
+    brief = Brief(attempts=attempts, factors=[TEST_ORDER.name], is_described=False)
+    investigation = investigate(campaign, repro, brief, may_widen=False)
+    if investigation.was_interrupted:
+        raise KeyboardInterrupt
+    test, found = investigation.test, investigation.conclusion()
+    if found.causes and found.recipe:
+        return found.recipe.applied_to(repro)
+    case = investigation.cases.get(alone(test or ""))
+    fails_alone = case and any(trial.failure for trial in case.baseline)
+    order = {TEST_ORDER.name: (test or "",)} if fails_alone else {}
+    return replace(repro, test=test, factors={**repro.factors, **order})

@@ -1,0 +1,91 @@
+"""Whether the trials exclude that a factor matters, and else the best lead that they give."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from recrash.factors import Factor, surroundings_for
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.trial import Trial, count
+from recrash.model.explanation import Lead, Side, Tried
+from recrash.model.repro import FactorSetting
+from recrash.stats.shift import Sample, p_higher, p_lower
+
+_ODDS_RATIO = 3
+_Z = 2.33  # 1% on each side
+_ALWAYS = 7  # attempts that all failed, which a setting that passes half of the time gives in 1%
+
+CHANGE_OF_ODDS = "no setting triples the odds of the failure, or cuts them to a third"
+HALF_PASS = "no setting makes it pass half of the time"
+
+Comparison = tuple[FactorSetting, Sample, Sample]  # with a setting, and without the factor
+
+
+def excluded_effect(case: Case) -> str | None:
+    """What ruling out can mean here. Without a failure, it can mean nothing."""
+    overall = count(case.trials, case.shows(case.followed))
+    return (HALF_PASS if overall.is_steady else CHANGE_OF_ODDS) if overall.failures else None
+
+
+def is_ruled_out(case: Case, factor: Factor) -> bool:
+    effect, compared = excluded_effect(case), list(_comparisons(case, factor))
+    usable = {setting for setting in factor.tries if case.can_try({factor.name: setting})}
+    if factor.name in case.doubtful or not (effect and compared):
+        return False
+    if not usable <= {setting for setting, _, _ in compared}:
+        return False
+    if effect == HALF_PASS:
+        return all(inside.attempts >= _ALWAYS for _, inside, _ in compared)
+    return all(_odds_are_close(inside, outside) for _, inside, outside in compared)
+
+
+def tried(case: Case, factor: Factor) -> Tried:
+    """How many settings of it were tried, and how they did."""
+    groups = [trials for setting, trials in _by_setting(case, factor).items() if setting is not None]
+    sample = count((trial for group in groups for trial in group), case.shows(case.followed))
+    return Tried(factor.name, len(groups), *sample)
+
+
+def best_lead(case: Case, factors: Iterable[Factor], most_p: float) -> Lead | None:
+    """The listed setting whose attempts differed most from the others. It may be chance."""
+    leads = [
+        (min(p_higher(inside, outside), p_lower(inside, outside)), factor, setting, inside, outside)
+        for factor in factors
+        for setting, inside, outside in _comparisons(case, factor)
+        if setting in factor.tries and inside.share != outside.share
+        if surroundings_for({factor.name: setting}).copies == 1
+    ]
+    if not leads or (best := min(leads, key=lambda lead: lead[0]))[0] > most_p:
+        return None
+    _, factor, setting, inside, outside = best
+    return Lead(factor.name, Side(setting, *inside), Side(None, *outside))
+
+
+def _by_setting(case: Case, factor: Factor) -> dict[FactorSetting | None, list[Trial]]:
+    groups, shows = defaultdict(list), case.shows(case.followed)
+    for trial in (trial for trial in case.trials if shows(trial) is not None):
+        setting = trial.treatment.get(factor)
+        groups[None if setting == case.base.get(factor) else setting].append(trial)
+    return groups
+
+
+def _comparisons(case: Case, factor: Factor) -> Iterator[Comparison]:
+    groups, shows = _by_setting(case, factor), case.shows(case.followed)
+    outside = count(groups.pop(None, ()), shows)
+    for setting in factor.tries:
+        if setting in groups:
+            yield setting, count(groups.pop(setting), shows), outside
+    if factor.draw and excluded_effect(case) == HALF_PASS:
+        yield "", count((group[0] for group in groups.values()), shows), outside
+    elif factor.draw:
+        # Values drawn at random fail at the usual rate even where they decide. What tells is
+        # whether one that has failed fails again.
+        firsts = ((g, next((n for n, t in enumerate(g) if shows(t)), len(g))) for g in groups.values())
+        yield "", count((t for group, first in firsts for t in group[first + 1 :]), shows), outside
+
+
+def _odds_are_close(one: Sample, other: Sample) -> bool:
+    """By Woolf's interval for the odds ratio."""
+    cells = [n + 0.5 for s in (one, other) for n in (s.failures, s.attempts - s.failures)]
+    log_ratio = math.log(cells[0] * cells[3] / (cells[1] * cells[2]))
+    return abs(log_ratio) + _Z * math.sqrt(sum(1 / n for n in cells)) < math.log(_ODDS_RATIO)

@@ -1,0 +1,277 @@
+"""The one way to run a treatment. It owns the outcomes, the budget and the error allowance."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from random import Random
+
+from recrash.campaign.results import DistinctResults, result_crash
+from recrash.factors import RANDOM_SEED, allows_warm, surroundings_for
+from recrash.jobs.explain.engine.budget import Budget
+from recrash.jobs.explain.engine.limits import TimeLimits, delay_of, was_stopped
+from recrash.jobs.explain.engine.runner import Request, Runner
+from recrash.jobs.explain.engine.treatment import Order, Treatment
+from recrash.jobs.explain.engine.trial import Trial
+from recrash.model.attempt import Attempt, Outcome
+from recrash.model.errors import CannotRun
+from recrash.signature import Signer
+from recrash.stats.contrast import share_of_error
+
+FALSE_CAUSES = 0.02  # the chance that a run confirms anything that has no effect
+_TOO_QUICK_TO_FORK = 0.08  # seconds for a fresh attempt
+_A_MOMENT = 0.5  # seconds that are worth spending on a better count
+# Seconds of idleness for the first attempts, when nothing says yet how long a good one takes.
+_FIRST_IDLE_LIMITS = (2.0, 6.0, 30.0)
+_BUSY_FOR_LONGER = 15  # times an idle limit
+
+Report = Callable[[Trial], None]
+
+
+class Experiment:
+    """Every trial of one run of `explain`, and the means to make more."""
+
+    def __init__(self, runner: Runner, signer: Signer, seed: int = 0) -> None:
+        self.runner, self.signer, self.say = runner, signer, runner.say
+        self.repro = runner.repro
+        self.budget = Budget(runner)
+        self.limits = TimeLimits(runner.repro.timeout)
+        self.listeners: list[Report] = []
+        self.results = DistinctResults(self.repro.result.tolerance if self.repro.result else 0)
+        self.imports: Order = ()  # of every file of a suite
+        self.is_apart = False  # its attempts clash, so they are made one at a time
+        self.seeds_guesses = False  # so that a failure which a draw brought on can be had again
+        self.may_fork = self.may_skip_exit = True
+        self.forks_with_variables = False  # worth it only where one setting is repeated
+        self.not_forked: set[str] = set()  # factors under which forks have misled
+        self._random = Random(seed)
+        self._trials: dict[Treatment, list[Trial]] = defaultdict(list)
+        self._under_way: list[tuple[Request, Report]] = []
+        self._waiting: deque[tuple[Request, Report]] = deque()
+        self._fork_seconds: dict[str | None, float] = {}
+        self._confirmations = 0
+
+    @property
+    def jobs(self) -> int:
+        return 1 if self.is_apart else self.runner.jobs
+
+    def width(self, treatment: Treatment) -> int:
+        """How many attempts with this treatment can be made at once."""
+        return 1 if surroundings_for(treatment.settings).alone else self.jobs
+
+    def of(self, treatment: Treatment) -> list[Trial]:
+        """Its trials so far, without those forks that have been found to mislead."""
+        trials = self._trials.get(treatment, [])
+        return trials if self._trusts_forks(treatment) else _fresh(trials)
+
+    def fresh_of(self, treatment: Treatment) -> list[Trial]:
+        return _fresh(self.of(treatment))
+
+    def begun(self, treatment: Treatment) -> int:
+        """How many attempts it has had, with those that are not over yet."""
+        asked = (*self._under_way, *self._waiting)
+        return len(self.of(treatment)) + sum(each.treatment == treatment for each, _ in asked)
+
+    def cost(self, treatment: Treatment, fresh: bool = False) -> float:
+        """About how many seconds of one worker an attempt takes."""
+        asked, seconds = surroundings_for(treatment.settings), self.limits.seconds(treatment)
+        if not fresh and self.forks(treatment):
+            usual = self.limits.usual.get(treatment.test, seconds)
+            seconds -= usual - self._fork_seconds.get(treatment.test, usual / 2)
+        made = [trial.attempt.seconds for trial in self.of(treatment) if not fresh]
+        slowdown = max([1, *(factor.slowdown for factor in treatment.factors)])
+        seconds = made[-1] if made else seconds * slowdown + min(delay_of(treatment), 1) / 4
+        return max(seconds, 0.001) * (self.jobs if asked.alone else 1)
+
+    def affordable(self, treatment: Treatment, most: int, fresh: bool = False) -> int:
+        """How many attempts, up to `most`, take only a moment."""
+        return min(most, int(_A_MOMENT * self.jobs / self.cost(treatment, fresh)))
+
+    def evidence_needed(self) -> float:
+        """Takes the next share of the error allowance, and returns the e-value that keeps to it."""
+        self._confirmations += 1
+        return 1 / share_of_error(FALSE_CAUSES, self._confirmations)
+
+    def run(
+        self,
+        treatments: Sequence[Treatment],
+        fresh: bool = False,
+        until: Callable[[list[Trial]], bool] = lambda _: False,
+    ) -> list[Trial]:
+        """Makes one attempt for each entry, in random order. Raises OutOfTime or ShareSpent.
+
+        They are forks where they can be, unless `fresh`. No more are started once `until` holds.
+        """
+        shuffled = self._random.sample(treatments, len(treatments))
+        return self._run([self._request(each, fresh) for each in shuffled], until)
+
+    def at_least(self, treatment: Treatment, attempts: int, fresh: bool = False) -> list[Trial]:
+        """The treatment's trials, after making as many as it lacks."""
+        trials = self.fresh_of if fresh else self.of
+        self.run([treatment] * (attempts - len(trials(treatment))), fresh)
+        return trials(treatment)
+
+    def alone(self, treatment: Treatment) -> list[Trial]:
+        """Makes one fresh attempt with nothing else running."""
+        return self._run([replace(self._request(treatment, fresh=True), is_alone=True)])
+
+    def within(self, treatment: Treatment, seconds: float) -> Trial:
+        """Makes one fresh attempt with this time limit, and does not keep it."""
+        return self._run([Request(treatment, seconds, is_first=True)])[0]
+
+    def stream(
+        self, choose: Callable[[], Treatment | None], report: Report, until: Callable[[], bool]
+    ) -> None:
+        """Keeps the workers busy with guesses until `until` holds, or there are none left.
+
+        Guesses that are under way by then go on, and are reported during later work.
+        """
+
+        def next_guess() -> tuple[Request, Report] | None:
+            if self._waiting:
+                return self._waiting.popleft()
+            treatment = choose()
+            return treatment and (self._request(treatment, fresh=False, is_guess=True), report)
+
+        self._pump(next_guess, self._waiting.appendleft, until)
+
+    def first_attempts(
+        self,
+        treatments: Sequence[Treatment],
+        is_hang: Callable[[Trial], bool] = lambda _: False,
+    ) -> list[Trial]:
+        """Finds out how long the first of these takes. Raises CannotRun if it cannot be made.
+
+        The limit grows until an attempt ends by itself, or `is_hang` vouches for one that did not.
+        """
+        full = self.limits.timeout
+        for idle in (*(idle for idle in _FIRST_IDLE_LIMITS if 4 * idle < full), None):
+            is_suite = self.repro.steps[-1].runs_pytest  # whose tests each have a limit
+            limit = full if is_suite or not idle else min(full, idle * _BUSY_FOR_LONGER)
+            limit = None if limit == math.inf else limit
+            requests = [
+                Request(each, limit, idle, is_alone=self.is_apart, is_first=True)
+                for each in treatments
+            ]
+            made = self._run(requests)
+            plain = [trial for trial in made if not trial.treatment.watch]
+            stopped = [t for t in made if idle and was_stopped(requests[0], t.attempt)]
+            if error := next((t.error for t in plain if t.error and t not in stopped), None):
+                raise CannotRun(error, None, self.repro.label)
+            if len(stopped) < len(made) or any(map(is_hang, plain)):
+                break
+        ended = [trial for trial in made if trial not in stopped] or made
+        timed = [trial for trial in plain if trial in ended] or ended
+        self.limits.usual.setdefault(treatments[0].test, min(map(_seconds_at_work, timed)))
+        kept = (t for t in made if t in ended or t.treatment.watch or t.attempt.tests)
+        return [self.add(each.treatment, each.attempt) for each in kept]
+
+    def add(self, treatment: Treatment, attempt: Attempt, is_seeded: bool = False) -> Trial:
+        """Keeps an outcome, of this run or of an earlier one."""
+        result = None
+        if attempt.result:
+            attempt, result = self._judged(attempt)
+        if attempt.outcome is Outcome.PASSED and treatment.pairs:
+            attempt = replace(attempt, output="")
+        trial = Trial(treatment, attempt, is_seeded, result)
+        self._trials[treatment].append(trial)
+        if attempt.warm and len(treatment.order) < 2:
+            before = self._fork_seconds.get(treatment.test, math.inf)
+            self._fork_seconds[treatment.test] = min(before, attempt.seconds)
+        for listener in self.listeners:
+            listener(trial)
+        return trial
+
+    def count_as(self, treatment: Treatment, trial: Trial) -> None:
+        """Spares an attempt, where another treatment has done just the same."""
+        self._trials[treatment].append(trial)
+
+    def forks(self, treatment: Treatment) -> bool:
+        """Whether its guesses are forks."""
+        settings = {**self.repro.factors, **treatment.settings}
+        return (
+            self._trusts_forks(treatment)
+            and self.limits.seconds(treatment) > _TOO_QUICK_TO_FORK
+            and (self.forks_with_variables or allows_warm(settings))
+            and not treatment.last_step
+            and (not treatment.split or treatment.split.allows_fork)
+        )
+
+    def _trusts_forks(self, treatment: Treatment) -> bool:
+        return self.may_fork and not any(name in self.not_forked for name, _ in treatment.pairs)
+
+    def _request(self, treatment: Treatment, fresh: bool, is_guess: bool = False) -> Request:
+        factors = treatment.factors
+        # The baseline, and only that, is always fresh and unseeded.
+        is_fork = not (fresh or treatment.is_plain) and self.forks(treatment)
+        is_seeded = is_guess and self.seeds_guesses and not treatment.is_plain
+        return Request(
+            treatment,
+            self.limits.limit(treatment),
+            is_fork=is_fork,
+            is_seeded=is_seeded and not any(f is RANDOM_SEED or f.fragile for f in factors),
+            skips_exit=is_fork and self.may_skip_exit and not any(f.acts_at_exit for f in factors),
+            is_alone=self.is_apart,
+            imports=self.imports if treatment.order else (),
+        )
+
+    def _run(
+        self, requests: Sequence[Request], until: Callable[[list[Trial]], bool] = lambda _: False
+    ) -> list[Trial]:
+        made: list[Trial] = []
+        pending = deque((request, made.append) for request in requests)
+
+        def next_request() -> tuple[Request, Report] | None:
+            return pending.popleft() if pending else None
+
+        def is_over() -> bool:
+            return len(made) == len(requests) or until(made)
+
+        self._pump(next_request, pending.appendleft, is_over)
+        return list(made)
+
+    def _pump(
+        self,
+        take: Callable[[], tuple[Request, Report] | None],
+        put_back: Callable[[tuple[Request, Report]], None],
+        is_over: Callable[[], bool],
+    ) -> None:
+        while not is_over():
+            self.budget.check()
+            while self.runner.has_room() and (asked := take()):
+                if not self.runner.start(asked[0]):
+                    put_back(asked)
+                    break
+                self._under_way.append(asked)
+            if not self._under_way or is_over():
+                return
+            for request, attempt in self.runner.collect():
+                asked = next(each for each in self._under_way if each[0] == request)
+                self._under_way.remove(asked)
+                if request.is_first:
+                    asked[1](Trial(request.treatment, attempt))  # `first_attempts` keeps these
+                elif self.limits.is_cut_short(request, attempt):
+                    put_back((replace(request, limit=self.limits.limit(request.treatment)), asked[1]))
+                else:
+                    asked[1](self.add(request.treatment, attempt, request.is_seeded))
+
+    def _judged(self, attempt: Attempt) -> tuple[Attempt, int]:
+        """The attempt as a failure if its result is not the first one's, and its result's number."""
+        assert attempt.result
+        group = self.results.add(attempt.result, 0)
+        number = next(n for n, each in enumerate(self.results.groups) if each is group)
+        bare = replace(attempt, result=replace(attempt.result, numbers=None), reason=None)
+        if not number:
+            return replace(bare, outcome=Outcome.PASSED, crash=None, signature=None), number
+        signed = self.signer.sign(result_crash(attempt.result))
+        failed = replace(bare, crash=signed.crash, signature=signed.signature)
+        return replace(failed, outcome=Outcome.FAILED), number
+
+
+def _fresh(trials: Iterable[Trial]) -> list[Trial]:
+    return [trial for trial in trials if not trial.attempt.warm]
+
+
+def _seconds_at_work(trial: Trial) -> float:
+    """Its time, without that for which a test was stuck."""
+    return trial.attempt.seconds - max([0, *(t.stuck_for or 0 for t in trial.attempt.tests)])

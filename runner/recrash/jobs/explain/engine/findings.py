@@ -1,0 +1,55 @@
+"""Leads, and the findings that they turn into."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from recrash.factors import BY_NAME
+from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.model.explanation import Cause
+
+
+class Standing(IntEnum):
+    """How good an answer a finding is, which decides whether the search goes on."""
+
+    ASIDE = 0  # it is true, but does not explain the failure that the user has
+    VAGUE = 1  # there may be a better one, so the search gets as long again
+    FINAL = 2
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A treatment under which the outcome stands out. It has not been confirmed."""
+
+    treatment: Treatment
+    symptoms: frozenset[str]  # the ids of the failures that count
+    provokes: bool  # or else it cures
+    opposite: Treatment | None = None  # what to compare it with, if the strategy knows
+    standing: Standing = Standing.FINAL
+    with_details: Callable[[Cause], Cause] = lambda cause: cause
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A cause, with the treatments that were compared."""
+
+    cause: Cause
+    symptoms: frozenset[str]
+    provoking: Treatment | None = None
+    calming: Treatment | None = None
+    standing: Standing = Standing.FINAL
+    recipe: Treatment | None = None
+    is_steady: bool = True  # its recipe fails on demand, or it needs none
+    main_symptom: str | None = None  # the one to name, if that is not the commonest
+
+    @property
+    def better_factors(self) -> tuple[str, ...]:
+        """The factors that could have the same effect, and say more of it."""
+        factor = BY_NAME.get(self.cause.factor) if self.recipe and self.calming else None
+        return (*filter(None, [factor.vaguer_than]), *factor.rivals) if factor else ()
+
+    @property
+    def worth(self) -> Standing:
+        """Its standing, or a lower one if its recipe or its factor could be bettered."""
+        is_open = self.better_factors or not self.is_steady
+        return min(self.standing, Standing.VAGUE if is_open else Standing.FINAL)

@@ -1,0 +1,169 @@
+"""Quick, fallible tests that say which treatments are worth following. Nothing here names a cause."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from recrash.factors import surroundings_for
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.experiment import Experiment
+from recrash.jobs.explain.engine.findings import Lead
+from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.engine.trial import Question, count
+from recrash.stats.shift import Sample, likelihood_ratio, p_higher
+from recrash.stats.subsets import Rates, needed_subset
+
+T = TypeVar("T", bound=Hashable)
+
+STEADY = 0.97  # the rate of a treatment that works every time, as near as can be told
+# The effects that are looked for: the part of the way from the usual rate to STEADY, and its weight.
+_EFFECTS = ((1.0, 0.7), (0.5, 0.2), (0.25, 0.1))
+_WORTH_REPEATING, _STANDS_OUT = 1.5, 30.0  # likelihood ratios
+_MOST_REPEATS = 24
+_ENOUGH_TO_BE_STEADY = 8
+RARELY = 0.1  # a rate that is low enough for a control
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a treatment's trials so far say about it."""
+
+    lead: Lead | None = None  # if it stands out
+    is_worth_repeating: bool = False
+
+
+def judge(case: Case, treatment: Treatment) -> Verdict:
+    trials = case.experiment.of(treatment)
+    if treatment in case.dead_ends or treatment == case.base or not trials:
+        return Verdict()
+    scored = [(_surprise(case, lead), lead) for lead in _possible_leads(case, treatment)]
+    surprise, lead = max(scored, key=lambda each: each[0], default=(0.0, None))
+    if lead and surprise >= _STANDS_OUT and hits(case, lead).failures > 1:
+        return Verdict(lead)
+    return Verdict(None, surprise >= _WORTH_REPEATING and len(trials) < _MOST_REPEATS)
+
+
+def lead_from(case: Case, treatment: Treatment, least: int = 1) -> Lead | None:
+    """Attempts a treatment until it stands out, or is no longer worth repeating."""
+    case.experiment.at_least(treatment, least)
+    while (verdict := judge(case, treatment)).is_worth_repeating:
+        case.experiment.run([treatment])
+    return verdict.lead
+
+
+def question_of(case: Case, lead: Lead) -> Question:
+    """Asks whether a trial had the outcome that the lead brings on."""
+    return (case.shows if lead.provokes else case.lacks)(lead.symptoms)
+
+
+def hits(case: Case, lead: Lead, treatment: Treatment | None = None) -> Sample:
+    """How often the lead's treatment, or this other one, has had the lead's outcome."""
+    return count(case.experiment.of(treatment or lead.treatment), question_of(case, lead))
+
+
+def usual_rate(case: Case, lead: Lead) -> float:
+    """The chance of the lead's outcome, if its treatment does nothing."""
+    copies = surroundings_for(lead.treatment.settings).copies
+    passes = (1 - case.usual(lead.symptoms, without=lead.treatment).estimate) ** copies
+    return 1 - passes if lead.provokes else passes
+
+
+def is_steady(case: Case, lead: Lead, treatment: Treatment | None = None) -> bool:
+    """Whether it has the lead's outcome every time, in as many attempts as take a moment."""
+    experiment, treatment = case.experiment, treatment or lead.treatment
+    question = question_of(case, lead)
+    while all(map(question, trials := experiment.of(treatment))):
+        lacking = max(2, experiment.affordable(treatment, _ENOUGH_TO_BE_STEADY)) - len(trials)
+        if lacking <= 0:
+            return True
+        experiment.run([treatment] * lacking, until=lambda made: not all(map(question, made)))
+    return False
+
+
+def symptoms_under(case: Case, treatment: Treatment, core: frozenset[str]) -> frozenset[str]:
+    """The core, and the other failures of a race or a damaged heap that strike near it."""
+    if not any(factor.varies_symptoms for factor in treatment.factors):
+        return core
+    strike_nearby = case.experiment.signer.strike_nearby
+    known = [crash for id in core if (crash := case.examples[id].crash)]
+    return core | {
+        id
+        for id in brought_on(case, treatment)
+        if any(strike_nearby(case.examples[id].crash or each, each) for each in known)
+    }
+
+
+def brought_on(case: Case, treatment: Treatment) -> list[str]:
+    """Its failures, the commonest first. One that comes anyway must come far more often."""
+    trials = [t for t in case.experiment.of(treatment) if not case.is_disowned(t)]
+    seen = Counter(trial.failure for trial in trials if trial.failure)
+    return [
+        id
+        for id, times in seen.most_common()
+        if not case.comes_by_itself(id)
+        or p_higher(Sample(times, len(trials)), case.rate(case.baseline, [id])) < 0.05
+    ]
+
+
+def _possible_leads(case: Case, treatment: Treatment) -> Iterator[Lead]:
+    followed = symptoms_under(case, treatment, case.followed)
+    if followed:
+        yield Lead(treatment, followed, provokes=True)
+        yield Lead(treatment, followed, provokes=False)
+    others = [id for id in brought_on(case, treatment) if id not in {*followed, *case.blamed}]
+    if others:
+        yield Lead(treatment, symptoms_under(case, treatment, frozenset(others[:1])), True)
+
+
+def _surprise(case: Case, lead: Lead) -> float:
+    """How much likelier its trials are if the treatment has an effect than if it has none."""
+    trials, question = case.experiment.of(lead.treatment), question_of(case, lead)
+    # Another failure is no sign of an effect, or a treatment that hides passes would seem to work.
+    sample = count(trials, lambda trial: None if trial.error else bool(question(trial)))
+    usual = usual_rate(case, lead)
+    if usual >= STEADY or not sample.failures:
+        return 0.0
+    rates = ((usual + part * (STEADY - usual), weight) for part, weight in _EFFECTS)
+    return sum(weight * likelihood_ratio(sample, rate, usual) for rate, weight in rates)
+
+
+def needed_items(
+    experiment: Experiment,
+    groups: Sequence[Sequence[T]],
+    treat: Callable[[frozenset[T]], Treatment],
+    question: Question,
+    usual: float,
+    most: int,
+    rate: float | None = None,
+) -> frozenset[T] | None:
+    """The fewest of the items whose treatment still gives the outcome. None if over `most`.
+
+    Groups are left out in turn, and within one the likeliest culprit comes first. `rate` is that
+    of all the items, if their own attempts do not show it.
+    """
+    items = frozenset(item for group in groups for item in group)
+    sampler = _Subsets(experiment, treat, question)
+    whole = sampler.tally(items)
+    rate = rate or (STEADY if whole.failures == whole.attempts else whole.estimate)
+    rates = Rates(max(rate, min(usual + RARELY, STEADY)), usual, too_low=0.05)
+    return needed_subset(items, groups, sampler, rates, most)
+
+
+@dataclass(frozen=True)
+class _Subsets(Generic[T]):
+    """Attempts the treatments that subsets stand for, for the subset search."""
+
+    experiment: Experiment
+    treat: Callable[[frozenset[T]], Treatment]
+    question: Question
+
+    def tally(self, subset: frozenset[T]) -> Sample:
+        trials = self.experiment.of(self.treat(subset))
+        return count(trials, lambda trial: bool(self.question(trial)))
+
+    def width(self, subset: frozenset[T]) -> int:
+        return self.experiment.width(self.treat(subset))
+
+    def attempt(self, subsets: Sequence[frozenset[T]]) -> None:
+        self.experiment.run(list(map(self.treat, subsets)))

@@ -1,0 +1,78 @@
+"""Time limits for an experiment's attempts. One hang must not take the whole budget."""
+
+import math
+from collections import defaultdict
+
+from recrash.jobs.explain.engine.runner import Request
+from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.model.attempt import Attempt
+from recrash.model.crash import Kind
+
+_START_UP = 1.2  # seconds that a busy machine may add to any attempt
+_BENEFIT_OF_THE_DOUBT = 3  # times its limit, for an attempt that overran
+
+
+class TimeLimits:
+    """Knows how long attempts should take, and whether one that overran has hung."""
+
+    def __init__(self, timeout: float | None) -> None:
+        self.timeout = timeout or math.inf  # the repro's own
+        self.usual: dict[str | None, float] = {}  # seconds, by the test that runs alone
+        self.tests_in_suite = 1
+        self._slack = 1.0
+        self._patience: dict[Treatment, int] = defaultdict(lambda: 1)
+        self._real_hangs: set[str] = set()
+
+    def seconds(self, treatment: Treatment) -> float:
+        """How long a fresh attempt should take, without the cost of its factors."""
+        alone, entries = self.usual.get(treatment.test, 0.0), len(treatment.order)
+        if entries == 1 and alone:
+            return alone
+        suite = self.usual.get(None, 0.0) * entries / self.tests_in_suite
+        return alone + suite if treatment.test and alone else max(suite, *self.usual.values(), 0)
+
+    def limit(self, treatment: Treatment) -> float | None:
+        is_traced = treatment.split or treatment.watch or treatment.state
+        slowdown = max([1, *(factor.slowdown for factor in treatment.factors)])
+        slowdown *= 4 if is_traced else 1
+        ample = _START_UP + delay_of(treatment) + self.seconds(treatment) * (3 + 2 * slowdown)
+        seconds = math.ceil(2 * ample * self._slack * self._patience[treatment]) / 2
+        return min(seconds, self.timeout)
+
+    def is_cut_short(self, request: Request, attempt: Attempt) -> bool:
+        """Whether it should be made again with a longer limit, which it then gets."""
+        treatment, limit = request.treatment, request.limit or math.inf
+        was_doubted = self._patience[treatment] > 1
+        if not was_stopped(request, attempt):
+            if was_doubted and attempt.seconds > limit / self._patience[treatment]:
+                self._slack *= 2  # it was only slow, and so will others be
+                del self._patience[treatment]
+            return False
+        hang = attempt.signature.id if attempt.signature else ""
+        last = attempt.tests[-1] if attempt.tests and treatment.test else None
+        is_stuck = not last or (last.id == treatment.test and (last.stuck_for or 0) > limit / 2)
+        if limit >= self.timeout or (is_stuck and hang in self._real_hangs):
+            return False
+        if limit < (self.limit(treatment) or math.inf):
+            return True  # another attempt has had the limit raised since this one began
+        if is_stuck and was_doubted:
+            self._real_hangs.add(hang)
+            del self._patience[treatment]
+            return False
+        self._patience[treatment] *= _BENEFIT_OF_THE_DOUBT
+        return True
+
+
+def delay_of(treatment: Treatment) -> float:
+    """The most seconds for which its settings make an attempt wait."""
+    return sum(f.delay(treatment.get(f)) for f in treatment.factors if f.delay)
+
+
+def is_timeout(attempt: Attempt) -> bool:
+    crashes = (attempt.crash, *(test.crash for test in attempt.tests[-64:]))
+    return any(crash and crash.kind is Kind.TIMEOUT for crash in crashes)
+
+
+def was_stopped(request: Request, attempt: Attempt) -> bool:
+    """Whether a time limit ended it."""
+    return is_timeout(attempt) or attempt.seconds >= (request.limit or math.inf)

@@ -1,0 +1,167 @@
+"""The one loop that chooses what to try next.
+
+Each strategy gets a share of the time in proportion to its promise, so none can shut another out.
+A treatment that seems to change the outcome is repeated at once, and followed if it stands out.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from recrash.factors import BY_NAME
+from recrash.jobs.explain.engine import leads
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.follow import follow
+from recrash.jobs.explain.engine.findings import Lead, Standing
+from recrash.jobs.explain.engine.strategy import Guess, Hypothesis, Inquiry, Strategy
+from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.engine.trial import Trial
+
+_IF_SUSPECTED = 10  # times the promise of a strategy that the failure points at
+_SHARE_FOR_AN_INQUIRY = 0.75  # of the time that is left
+
+
+@dataclass(eq=False)
+class _Queue:
+    """One strategy's hypotheses, and what it has had so far."""
+
+    strategy: Strategy
+    hypotheses: Iterator[Hypothesis] = field(default_factory=lambda: iter(()))
+    head: Hypothesis | None = None
+    cost: float = 0.0  # of the head
+    promise: float = 0.0
+    why: str = ""
+    spent: float = 0.0  # seconds of one worker
+    guesses: int = 0
+
+
+class Scheduler:
+    """Searches one case, until it has the answer or nothing is left to try."""
+
+    def __init__(self, case: Case, strategies: list[Strategy]) -> None:
+        self._case, self._experiment = case, case.experiment
+        self._queues = [_Queue(strategy) for strategy in strategies]
+        self._by_factor = {each.factor: each for each in reversed(strategies) if each.factor}
+        self._ranked_for: object = None
+        self._charged: dict[Treatment, tuple[_Queue, float]] = {}
+        self._repeats: deque[Treatment] = deque()
+        self._standing_out: list[Treatment] = []
+        self._inquiry: tuple[_Queue, Inquiry] | None = None
+        self._began, self._ends = case.experiment.runner.now(), math.inf
+
+    def run(self) -> None:
+        """Raises OutOfTime."""
+        for trial in list(self._case.trials):
+            self._judge(trial.treatment)  # of a run that this one goes on from
+        while not self._is_over():
+            self._experiment.stream(self._choose, self._saw, self._must_pause)
+            if self._standing_out:
+                lead = leads.judge(self._case, self._standing_out.pop(0)).lead
+                if lead:
+                    follow(self._case, lead, self._by_factor)
+            elif self._inquiry:
+                self._inquire(*self._inquiry)
+            elif not self._repeats:
+                return
+
+    def _is_over(self) -> bool:
+        now, standing = self._experiment.runner.now(), self._case.standing
+        if standing is Standing.VAGUE and self._ends == math.inf:
+            self._ends = now + (now - self._began)
+        return standing is Standing.FINAL or (now >= self._ends and not self._standing_out)
+
+    def _must_pause(self) -> bool:
+        return bool(self._standing_out or self._inquiry) or self._is_over()
+
+    def _choose(self) -> Treatment | None:
+        if self._must_pause():
+            return None
+        if self._repeats:
+            return self._repeats.popleft()
+        self._rank()
+        waiting = [queue for queue in self._queues if queue.promise and self._peek(queue)]
+        if not waiting:
+            return None
+        queue = min(waiting, key=lambda each: (each.spent + each.cost) / each.promise)
+        head, queue.head = queue.head, None
+        self._experiment.say(queue.why)
+        if isinstance(head, Inquiry):
+            self._inquiry = queue, head
+            return None
+        assert head
+        queue.spent, queue.guesses = queue.spent + queue.cost, queue.guesses + 1
+        self._charged[head.treatment] = queue, queue.cost
+        return head.treatment
+
+    def _rank(self) -> None:
+        """Starts each strategy afresh whenever there is news of the failure."""
+        case = self._case
+        news = (case.followed, len(case.samples), case.news, tuple(case.findings.values()))
+        if news == self._ranked_for:
+            return
+        self._ranked_for = news
+        for queue in self._queues:
+            strategy, factor = queue.strategy, BY_NAME.get(queue.strategy.factor or "")
+            is_suspected = strategy.is_suspected(case) or bool(factor and case.is_hinted(factor))
+            queue.promise = strategy.promise * (_IF_SUSPECTED if is_suspected else 1)
+            if strategy.of_results != case.is_about_results or not self._could_improve(strategy):
+                queue.promise = 0
+            why = "the failure points at that" if is_suspected else case.survey.why(strategy.needs)
+            queue.why = f"trying {strategy.tries}" + (f", as {why}" if why else "")
+            queue.hypotheses, queue.head = strategy.hypotheses(case), None
+
+    def _could_improve(self, strategy: Strategy) -> bool:
+        """Once there is a steady recipe, only the factors that could say it better are tried."""
+        steady = (each for each in self._case.findings.values() if each.is_steady)
+        better = [each.better_factors for each in steady if each.better_factors]
+        return not better or any(strategy.factor in names for names in better)
+
+    def _peek(self, queue: _Queue) -> Hypothesis | None:
+        while queue.guesses < queue.strategy.most_guesses:
+            if queue.head and self._is_open(queue.head):
+                return queue.head
+            if not (head := next(queue.hypotheses, None)):
+                break
+            queue.head = head
+            if self._is_open(head):
+                is_inquiry = isinstance(head, Inquiry)
+                queue.cost = head.cost if is_inquiry else self._experiment.cost(head.treatment)  # type: ignore[union-attr]
+        return None
+
+    def _is_open(self, hypothesis: Hypothesis) -> bool:
+        case = self._case
+        if not isinstance(hypothesis, Guess):
+            return (hypothesis.key or hypothesis.name) not in case.dead_ends
+        treatment = hypothesis.treatment
+        is_due = self._experiment.begun(treatment) < hypothesis.times
+        return is_due and treatment not in case.dead_ends and case.can_try(case.changes(treatment))
+
+    def _saw(self, trial: Trial) -> None:
+        if charged := self._charged.pop(trial.treatment, None):
+            queue, expected = charged
+            queue.spent += self._experiment.cost(trial.treatment) - expected
+        self._judge(trial.treatment)
+
+    def _judge(self, treatment: Treatment) -> None:
+        verdict = leads.judge(self._case, treatment)
+        if verdict.lead and treatment not in self._standing_out:
+            self._standing_out.append(treatment)
+        elif verdict.is_worth_repeating and treatment not in self._repeats:
+            self._repeats.append(treatment)
+
+    def _inquire(self, queue: _Queue, inquiry: Inquiry) -> None:
+        experiment, self._inquiry = self._experiment, None
+        self._case.dead_ends.add(inquiry.key or inquiry.name)
+        experiment.say(inquiry.name)
+        began = experiment.runner.now()
+        found: Iterator[Lead] | None = None
+        while self._case.standing is not Standing.FINAL:
+            lead = None
+            with experiment.budget.share(_SHARE_FOR_AN_INQUIRY):
+                found = found or iter(inquiry.run() or ())
+                lead = next(found, None)
+            if not lead:
+                break
+            follow(self._case, lead, self._by_factor)
+        queue.spent += (experiment.runner.now() - began) * experiment.jobs

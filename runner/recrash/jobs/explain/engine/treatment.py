@@ -1,0 +1,97 @@
+"""Everything that is done to one attempt, as one value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from recrash.factors import BY_NAME, TEST_ORDER, Factor
+from recrash.model.attempt import Outcome
+from recrash.model.job import StateProbe, Substitutes
+from recrash.model.repro import FactorSetting, Step
+from recrash.workspace.data_parts import Kept, Parts
+
+Settings = Mapping[str, FactorSetting]
+Sites = tuple[str, ...]  # the names of lines, as `child/shared/sites.py` gives them
+Order = tuple[str, ...]  # a setting of the factor `test_order`
+
+
+@dataclass(frozen=True)
+class Split:
+    """Has a factor's setting act only at some lines, and another setting at all the rest."""
+
+    factor: str
+    chosen: Sites | None = None  # None: every line
+    other: object = None
+    argument: object = None  # for that factor's code in the child
+    own_lines: bool = False  # a draw in a library counts as its caller's
+    allows_fork: bool = True
+
+
+@dataclass(frozen=True)
+class HiddenInputs:
+    """Hides all of an input's files or rows but the `kept` ones."""
+
+    name: str  # tells one way of dividing the input from another
+    parts: Parts = field(compare=False)
+    kept: Kept
+    beside: HiddenInputs | None = None
+
+    @property
+    def substitutes(self) -> Substitutes:
+        beside = self.beside.substitutes if self.beside else {}
+        return {**beside, **self.parts.substitutes(self.kept)}
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """What is done to an attempt. The default changes nothing."""
+
+    pairs: frozenset[tuple[str, FactorSetting]] = frozenset()  # factors, with their settings
+    test: str | None = None  # the test whose outcome is the attempt's
+    split: Split | None = None
+    inputs: HiddenInputs | None = None
+    state: StateProbe | None = None
+    ends_on: Outcome | None = None  # an order ends the first time that `test` has this outcome
+    last_step: Step | None = None  # in the place of the repro's
+    watch: tuple[tuple[str, object], ...] = ()  # hooks that only report, with their settings
+
+    @property
+    def settings(self) -> Settings:
+        """In the order of the list of factors."""
+        given = dict(self.pairs)
+        return {name: given[name] for name in BY_NAME if name in given}
+
+    @property
+    def factors(self) -> list[Factor]:
+        return [BY_NAME[name] for name in self.settings]
+
+    @property
+    def order(self) -> Order:
+        order = self.get(TEST_ORDER)
+        return order if isinstance(order, tuple) else ()
+
+    @property
+    def is_only_settings(self) -> bool:
+        """Whether a repro file can say all of it."""
+        return self == Treatment(self.pairs, self.test)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it changes nothing, other than to run one test alone."""
+        alone = frozenset([(TEST_ORDER.name, (self.test,))])
+        return self.is_only_settings and self.pairs in (frozenset(), alone)
+
+    def get(self, factor: Factor) -> FactorSetting | None:
+        return dict(self.pairs).get(factor.name)
+
+    def plus(self, settings: Settings) -> Treatment:
+        return replace(self, pairs=frozenset({**dict(self.pairs), **settings}.items()))
+
+    def setting(self, factor: Factor, setting: FactorSetting | None) -> Treatment:
+        """A copy with this setting of the factor. With None, the factor is left alone."""
+        others = frozenset(pair for pair in self.pairs if pair[0] != factor.name)
+        return replace(self, pairs=others if setting is None else others | {(factor.name, setting)})
+
+    def watching(self, **hooks: object) -> Treatment:
+        return replace(self, watch=tuple(hooks.items()))

@@ -1,0 +1,194 @@
+"""The course of one run of `explain`: which cases it opens, and in which order."""
+
+import contextlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+
+from recrash.factors import TEST_ORDER
+from recrash.jobs.explain import opening
+from recrash.jobs.explain.conclusion import conclude, conclude_for_suite
+from recrash.jobs.explain.earlier_runs import EarlierRuns
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.experiment import Experiment
+from recrash.jobs.explain.engine.findings import Standing
+from recrash.jobs.explain.engine.overlap import set_apart_if_clashing
+from recrash.jobs.explain.engine.scheduler import Scheduler
+from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.engine.trial import Trial
+from recrash.jobs.explain.strategies import STRATEGIES
+from recrash.jobs.explain.suite import Suite, alone
+from recrash.model.bug import Bug
+from recrash.model.crash import Crash
+from recrash.model.errors import CannotRun, OutOfTime
+from recrash.model.explanation import Explanation
+from recrash.model.repro import Repro
+from recrash.signature import is_same_bug
+
+_MOST_TESTS_IN_FULL = 3  # each takes a budget of its own
+_ALWAYS_FAILING_EXAMINED = 10  # before a hunt has shown which of them can pass
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What the user asks of an investigation."""
+
+    report: Crash | None = None  # the failure of a pasted log
+    attempts: int | None = None  # for the baseline and the recipe
+    factors: Collection[str] = ()  # to try. With none, all are.
+    is_described: bool = True  # a dependence on order gets its leaked state and a command
+
+
+def has_open_order(repro: Repro) -> bool:
+    return repro.steps[-1].runs_pytest and TEST_ORDER.name not in repro.factors
+
+
+class Investigation:
+    """Explains one repro. After Ctrl-C or the end of the budget, it concludes from what it has."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        brief: Brief,
+        earlier_runs: Callable[[], EarlierRuns] | None = None,
+    ) -> None:
+        self.cases: dict[Treatment, Case] = {}
+        self.suite = Suite(experiment)
+        self.test = experiment.repro.test
+        self.was_interrupted = False
+        self._experiment, self._brief, self._earlier_runs = experiment, brief, earlier_runs
+
+    def run(self) -> None:
+        try:
+            if has_open_order(self._experiment.repro):
+                self._explain_suite()
+            else:
+                self._search(self._case(Treatment(test=self.test)))
+        except OutOfTime:
+            if not (self.suite.first_trials or any(c.first_trials for c in self.cases.values())):
+                raise OutOfTime("the budget ended before an attempt had finished") from None
+        except KeyboardInterrupt:
+            self.was_interrupted = True
+        self._experiment.budget.lift()
+
+    def explanations(self) -> list[Explanation]:
+        """One for each case that has a cause, or that was searched in full."""
+        searched = (c for c in self.cases.values() if c.findings or not _is_of_order_alone(c))
+        return [conclude(case, self.test) for case in searched]
+
+    def conclusion(self) -> Explanation:
+        found = self.explanations()
+        seen = self.suite.seen
+        if not (seen and (len(seen.listing.tests) > 1 or not found)) and found:
+            return found[0]
+        return conclude_for_suite(self._experiment, self.suite, found, self.test, self._flaky())
+
+    def _explain_suite(self) -> None:
+        suite, experiment = self.suite, self._experiment
+        suite.run_first()
+        experiment.budget.scale_to(experiment.limits.usual[None])
+        self.test = self.test and suite.node_id(self.test)
+        if not (seen := suite.seen):
+            return self._search(self._case(Treatment()), suite.first_trials)
+        seen.is_described, tests = self._brief.is_described, seen.listing.tests
+        if len(tests) == 1:
+            return self._search(self._case(Treatment(test=tests[0])), suite.first_trials)
+        if self._earlier_runs:
+            self._earlier_runs().add_orders(seen, self.test)
+        if self.test:
+            seen.may_hunt = True
+            suite.measure(self._brief.attempts or 1)
+            return self._search(self._case(alone(self.test)))
+        return self._explain_every_test()
+
+    def _explain_every_test(self) -> None:
+        """Order first for each test that changes, and then the other factors for the first few."""
+        suite, factors = self.suite, self._brief.factors
+        assert suite.seen
+        suite.measure(self._brief.attempts)
+        with contextlib.suppress(OutOfTime):
+            if not factors or TEST_ORDER.name in factors:
+                failing = self._wanted(suite.seen.always_failing())[:_ALWAYS_FAILING_EXAMINED]
+                self._search_orders([*self._flaky(), *failing])
+                for _ in () if self._wanted(suite.seen.flaky()) else suite.hunt():
+                    self._search_orders(self._flaky())
+        open_tests = [test for test in self._flaky() if not self._is_explained(test)]
+        for test in open_tests[:_MOST_TESTS_IN_FULL]:
+            with contextlib.suppress(OutOfTime):
+                self._search(self._case(alone(test)))
+        if not (open_tests or any(case.findings for case in self.cases.values())):
+            self._search(self._case(Treatment()), suite.first_trials)
+
+    def _search_orders(self, tests: Sequence[str]) -> None:
+        for test in (test for test in tests if not self._is_explained(test)):
+            try:
+                self._search(self._case(alone(test)), only=[TEST_ORDER.name])
+            except OutOfTime:
+                raise
+            except CannotRun as error:
+                self.suite.notes.append(f"{test} could not be run alone: {error.problem}")
+
+    def _is_explained(self, test: str) -> bool:
+        case = self.cases.get(alone(test))
+        return bool(case and case.standing > Standing.ASIDE)
+
+    def _flaky(self) -> list[str]:
+        """The tests that have both passed and failed, those that do so by themselves first."""
+        if not (seen := self.suite.seen):
+            return []
+        tests = dict.fromkeys([*seen.flaky(), *seen.changeable()])
+        withdrawn = {c.base.test for c in self.cases.values() if c.is_only_failed_by_recrash}
+        return self._wanted([t for t in tests if t in seen.listing.tests and t not in withdrawn])
+
+    def _wanted(self, tests: Sequence[str]) -> list[str]:
+        """Those that failed like the log, if there is one."""
+        seen, signer = self.suite.seen, self._experiment.signer
+        if not (seen and self._brief.report):
+            return list(tests)
+        bug = Bug(report=self._brief.report, takes_lookalikes=True)
+        return [
+            test
+            for test in tests
+            if any(
+                each.crash and each.signature and is_same_bug(bug, each.crash, each.signature.id, signer)
+                for each in seen.examples[test]
+            )
+        ]
+
+    def _case(self, base: Treatment) -> Case:
+        if base not in self.cases:
+            case = self.cases[base] = Case(self._experiment, base, self._brief.report, self._brief.attempts)
+            case.suite = self.suite.seen if base.test else None
+        return self.cases[base]
+
+    def _search(self, case: Case, made: Sequence[Trial] = (), only: Collection[str] = ()) -> None:
+        """Raises OutOfTime. `made` are first attempts that the whole suite has had."""
+        experiment = self._experiment
+        try:
+            if not only:
+                experiment.budget.lift()
+            if not case.first_trials:
+                self._open(case, [experiment.add(case.base, t.attempt) if case.base.test else case.adopt(t) for t in made])
+            if not only:
+                experiment.budget.scale_to(max(experiment.limits.usual.values()))
+            if case.suite and case.base.test:
+                case.recall(case.suite.examples[case.base.test] * bool(case.base.order))
+            opening.measure_baseline(case)
+            set_apart_if_clashing(case)
+            case.not_tried.clear()
+            rows = opening.applicable(case, STRATEGIES, only or self._brief.factors)
+            Scheduler(case, [row for row in rows if row.factor or not only]).run()
+        except OutOfTime:
+            case.is_out_of_time = True
+            raise
+
+    def _open(self, case: Case, made: Sequence[Trial]) -> None:
+        opening.look(case, made)
+        if self._earlier_runs:
+            earlier = self._earlier_runs()
+            if not case.base.order:
+                earlier.add_failures(case)
+            earlier.resume(case)
+
+
+def _is_of_order_alone(case: Case) -> bool:
+    return case.open_factors.keys() == {TEST_ORDER.name}

@@ -1,0 +1,76 @@
+"""The first look at a case, and the strategies that turn out to apply to it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from recrash.factors import BY_NAME, RANDOM_SEED, TEST_ORDER, Factor
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.strategy import Strategy
+from recrash.jobs.explain.engine.survey import Use, survey_of, surveyed
+from recrash.jobs.explain.engine.trial import Trial
+from recrash.model.explanation import NotTried
+from recrash.model.repro import Step
+
+_BASELINE = 10
+
+
+def look(case: Case, made: Sequence[Trial] = ()) -> None:
+    """Makes the first attempts and the survey. `made` are plain first attempts that it has had."""
+    experiment = case.experiment
+    experiment.say("looking at what the program uses")
+    plain = [case.base] * max(experiment.jobs - 1, not made)
+    case.first_trials = [*made, *experiment.first_attempts([*plain, surveyed(case.base)])]
+    case.survey = survey_of(case.first_trials)
+    case.choose_failure()
+
+
+def measure_baseline(case: Case) -> None:
+    """Makes as many attempts with nothing changed as were asked for, or as take a moment."""
+    case.experiment.say("measuring the baseline")
+    least = case.least_attempts or case.experiment.affordable(case.base, _BASELINE, fresh=True)
+    case.experiment.run([case.base] * (max(1, least) - len(case.baseline)), fresh=True)
+
+
+def applicable(case: Case, table: Sequence[Strategy], chosen: Collection[str]) -> list[Strategy]:
+    """The rows that are worth trying. It notes in the case why each of the others is not."""
+    rows, reasons = [], {}
+    for row in (row for row in table if not chosen or row.factor in (None, *chosen)):
+        if reason := _why_not(case, row):
+            reasons[row.factor or ""] = reason
+        else:
+            rows.append(row)
+    names = {row.factor for row in rows}
+    case.open_factors = {name: factor for name, factor in BY_NAME.items() if name in names}
+    case.not_tried += [NotTried(n, None, why) for n, why in reasons.items() if n not in names]
+    case.experiment.seeds_guesses = RANDOM_SEED.name in names
+    for factor in case.open_factors.values() if not case.survey.loads_hooks else ():
+        _leave_out_what_is_not_installed(case, factor)
+    return rows
+
+
+def _why_not(case: Case, row: Strategy) -> str | None:
+    factor, survey = BY_NAME.get(row.factor or ""), case.survey
+    if factor and factor.name in case.experiment.repro.factors:
+        return "the repro sets it"
+    if factor is TEST_ORDER:
+        return None if case.suite else "it is not one test of a pytest suite"
+    if factor and factor.needs_python and not survey.loads_hooks:
+        return "the command starts no Python that loads hooks"
+    if row.needs and not survey.may(*row.needs):
+        is_read = factor and survey.reads_a_variable_of(factor)
+        return None if is_read else f"it never {_either(row.needs)}"
+    return None
+
+
+def _either(uses: Sequence[Use]) -> str:
+    *others, last = (use.value for use in uses)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def _leave_out_what_is_not_installed(case: Case, factor: Factor) -> None:
+    """Other programs do not object to a zone or a locale that they lack, so Python is asked."""
+    settings = factor.tries if factor.may_be_missing else ()
+    probes = [replace(case.guess(factor, each), last_step=Step(code="pass")) for each in settings]
+    for trial in (trial for trial in case.experiment.run(probes, fresh=True) if trial.error):
+        setting = trial.treatment.get(factor)
+        case.not_tried.append(NotTried(factor.name, setting, f"{setting} is not installed"))

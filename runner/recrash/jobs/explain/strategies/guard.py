@@ -1,0 +1,141 @@
+"""The access that corrupts the heap, as the guard allocator catches it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from recrash.factors import ALLOCATOR
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.confirmation import Comparison, compare
+from recrash.jobs.explain.engine.findings import Finding
+from recrash.jobs.explain.engine.follow import cause_of
+from recrash.jobs.explain.engine.placebo import is_of_the_hook
+from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
+from recrash.jobs.explain.engine.survey import Use
+from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.model.attempt import Attempt, Place
+from recrash.model.crash import Crash, Kind, NativeFrame, PythonFrame
+from recrash.model.explanation import Cause, Proof
+from recrash.model.patterns import regex
+from recrash.signature.exhaustion import exhausted
+from recrash.signature.frames import blamed_frame
+from recrash.workspace.paths import own_frames
+
+_SIGNALS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGABRT")
+_OF_A_BAD_OBJECT = regex(r"SystemError|refcount|bad argument to internal")
+_TRIES, _TRIES_IF_QUIET = 6, 2
+_ADVICE = {
+    "heap overflow": "Check the index or the length against the size that was allocated.",
+    "heap underflow": "Check that the index cannot be negative.",
+    "use after free": "Keep the block, or a reference to its owner, for as long as it is used.",
+    "double free": "Give the block one owner, and clear the pointer once it is freed.",
+    "invalid free": "Free the address that was allocated, and not one that has moved on.",
+}
+
+
+def looks_corrupt(case: Case) -> bool:
+    return bool(case.crash and _looks_corrupt(case.crash))
+
+
+def bad_accesses(case: Case) -> Iterator[Hypothesis]:
+    """For a crash that looks like a damaged heap, or for compiled code that never fails."""
+    if looks_corrupt(case) if case.is_known else case.survey.saw(Use.NATIVE):
+        name = "trying the guard allocator" + " on the crash" * case.is_known
+        yield Inquiry(name, 2 * case.experiment.cost(_guarded(case), True), partial(_guard, case))
+
+
+def _guarded(case: Case) -> Treatment:
+    return case.guess(ALLOCATOR, "guard")
+
+
+def _guard(case: Case) -> None:
+    experiment, guarded, padded = case.experiment, _guarded(case), case.guess(ALLOCATOR, "padded")
+    case.dead_ends.update((guarded, padded))
+    if not (access := _caught_twice(case)):
+        return
+    crashes = {id: each.crash for id, each in case.examples.items() if each.crash}
+    natural = {id for id, crash in crashes.items() if _looks_corrupt(crash) and not crash.block}
+    counts = None
+    if natural:
+        experiment.say("checking that the other crashes come from that access")
+        counts = compare(experiment, case.base, padded, case.shows(natural))
+        if not counts and case.tally(padded, natural).failures:
+            case.blamed[access] = case.changes(guarded)
+            return
+    seen = {trial.failure for trial in case.baseline} | case.followed
+    symptoms = frozenset({access, *(natural & seen if counts else ())})
+    low = counts.low if counts else case.tally(case.base, symptoms)
+    sides = guarded, padded if counts else case.base
+    cause = cause_of(case, ALLOCATOR, sides, Comparison(case.tally(guarded, symptoms), low))
+    cause = _with_access(cause, case.examples[access])
+    case.found(Finding(cause, symptoms, guarded, recipe=guarded, main_symptom=access))
+
+
+def _caught_twice(case: Case) -> str | None:
+    """The signature of a bad access that was caught in two attempts of their own."""
+    experiment, guarded = case.experiment, _guarded(case)
+    while len(experiment.of(guarded)) < (_TRIES if case.is_known else _TRIES_IF_QUIET):
+        made = experiment.run([guarded] * min(2, experiment.jobs), fresh=True)
+        if error := next((trial.error for trial in made if trial.error), None):
+            if case.is_known:
+                case.note(f"Not tried: {' '.join(error.split())}")
+            return None
+        if any(trial.attempt.crash and trial.attempt.crash.block for trial in made):
+            for attempts in (2, _TRIES):
+                trials = experiment.at_least(guarded, attempts, fresh=True)
+                caught = Counter(t.failure for t in trials if t.attempt.crash and t.attempt.crash.block)
+                if (commonest := caught.most_common(1)[0])[1] > 1:
+                    return commonest[0]
+            return None
+        ids = {trial.failure for trial in made if trial.failure}
+        if ids and is_of_the_hook(case, ALLOCATOR, guarded, ids):
+            break
+        if all(trial.failure in case.followed for trial in made):
+            break  # it fails as before, and at no block
+    return None
+
+
+def _looks_corrupt(crash: Crash) -> bool:
+    if crash.kind in (Kind.SIGNAL, Kind.MEMORY):
+        return crash.signal in (*_SIGNALS, None) and not exhausted(crash)
+    return crash.kind is Kind.FATAL or bool(
+        _OF_A_BAD_OBJECT.search(f"{crash.type} {crash.message}")
+    )
+
+
+def _with_access(cause: Cause, attempt: Attempt) -> Cause:
+    assert attempt.crash and attempt.crash.block
+    block = attempt.crash.block
+    return replace(
+        cause,
+        hides_only=False,
+        meaning=f"{block.problem}: {block.access}",
+        advice=_ADVICE[block.problem],
+        places=tuple(replace(p, role=role) for role, p in _places(attempt.crash, attempt)),
+        proof=Proof.OBSERVED,
+    )
+
+
+def _places(crash: Crash, attempt: Attempt) -> Iterator[tuple[str, Place]]:
+    def place(frame: NativeFrame | PythonFrame) -> Place:
+        text = (e.text for e in attempt.excerpts if (e.file, e.line) == (frame.file, frame.line))
+        if isinstance(frame, NativeFrame) and not frame.file:
+            offset = f"+{frame.offset:#x}" if frame.offset and not frame.function else ""
+            return Place(f"{frame.module}{offset}", None, frame.function)
+        return Place(frame.file or "", frame.line, frame.function, next(text, None))
+
+    assert crash.block
+    origins = {"allocated": crash.block.allocated, "freed": crash.block.freed}
+    if not crash.block.setting_to_catch:
+        python = own_frames(crash.python_stack)
+        innermost = (python or crash.python_stack)[:1]
+        native = blamed_frame(crash.native_stack)
+        yield from [("access", place(native))] if native else []
+        yield from (("caller" if native else "access", place(frame)) for frame in innermost)
+    for verb, origin in origins.items():
+        native = blamed_frame(origin.native) if origin else None
+        if native:
+            yield verb, place(native)
+        if origin and origin.python:
+            yield f"{verb} from" if native else verb, place(origin.python)

@@ -1,0 +1,184 @@
+"""The line that made what a program holds more and more of."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.findings import Finding, Standing
+from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
+from recrash.model.attempt import Attempt, Place, Resource, Usage
+from recrash.model.crash import Kind
+from recrash.model.explanation import Cause, Proof
+from recrash.model.text import amount_text
+from recrash.signature.exhaustion import exhausted
+from recrash.stats.growth import Points, is_growing, late_rise, until_peak, until_released
+from recrash.system import system
+
+_LEAST = {Resource.MEMORY: 4 * 2**20, Resource.DESCRIPTORS: 16, Resource.THREADS: 8}
+# The classes of child/holders.py, in the order that they are tried.
+_METHODS = {
+    Resource.MEMORY: ("Objects", "Resident"),
+    Resource.DESCRIPTORS: ("Descriptors",),
+    Resource.THREADS: ("Threads",),
+}
+_ADVICE = {
+    Resource.MEMORY: "Find what keeps it: a list, a cache, a closure, or a view of a larger array.",
+    Resource.DESCRIPTORS: "Close it when it has served, best in a `with` block.",
+    Resource.THREADS: "Have each thread end, or use one pool for all of the work.",
+}
+_NATIVE_ADVICE = "Make the call once, outside the loop, or release what it makes each time."
+_SHUTDOWN = 0.4  # the share of an attempt that may pass after its work is done
+_LEAST_SHARE = 0.2  # of the growth, for a line to be named
+_MOST_PLACES = 3
+_SLOW = 2.0  # seconds for an attempt
+_OTHER_WORK = 20  # lines that run: more than it takes to save and print what a job has found
+
+
+@dataclass(frozen=True)
+class _Holder:
+    place: Place
+    inner: Place | None  # the library's line that made most of it
+    amount: int
+    share: float  # of the late growth
+    depth: int
+
+
+def runs_out(case: Case) -> bool:
+    return bool(case.crash and exhausted(case.crash))
+
+
+def growth(case: Case) -> Iterator[Hypothesis]:
+    """What the program ran out of. Without a failure, each thing that was still growing."""
+    ran_out = case.crash and exhausted(case.crash)
+    if case.is_known and not ran_out:
+        return  # it would be no cause of that failure
+    usage = next((t.attempt.usage for t in case.first_trials if not t.treatment.watch), ())
+    for resource in [ran_out] if ran_out else reversed(Resource):
+        curve = _outside_imports(usage, resource)
+        if ran_out or is_growing(until_peak(curve, _SHUTDOWN), _LEAST[resource]):
+            locate = partial(_locate, case, resource, curve, bool(ran_out))
+            yield Inquiry(f"finding what holds the {resource}", 0, locate)
+
+
+def _locate(case: Case, resource: Resource, curve: Points, ran_out: bool) -> None:
+    experiment, best = case.experiment, None
+    if any(finding.cause.factor == "leak" for finding in case.findings.values()):
+        return
+    grown = curve[-1][1] - curve[0][1] if curve else 0
+    methods = _METHODS[resource][: None if system() == "linux" else 1]
+    # Tracing every allocation of a slow job would take many minutes.
+    is_slow = experiment.limits.seconds(case.base) > _SLOW
+    for method in reversed(methods) if is_slow else methods:
+        made = [t.attempt for t in experiment.run([case.base.watching(held=method)] * 2, fresh=True)]
+        is_cut_short = any(each.crash and each.crash.kind is Kind.TIMEOUT for each in made)
+        if is_cut_short and not (ran_out or is_growing(curve, _LEAST[resource])):
+            return  # what levels off later would look the same
+        first, second = (_holders(each, resource, ran_out) for each in made)
+        if agreed := [each for each in first if each.place in (other.place for other in second)]:
+            best = method, agreed
+            if is_cut_short or sum(each.amount for each in agreed) >= _LEAST_SHARE * grown:
+                break
+    if not best:
+        if ran_out:
+            case.note(f"It runs out of {resource}, but no line was seen to pile that up.")
+    elif not ran_out and _goes_on_after(case, place := best[1][0].place):
+        case.note(
+            f"It piles up {resource} at {place.file}:{place.line}, but then goes on to other"
+            " work, so that was not taken for a leak."
+        )
+    else:
+        is_native = best[0] == "Resident" and not is_slow
+        cause = _cause(resource, *best, until_peak(curve, _SHUTDOWN), is_native)
+        crashes = {id: each.crash for id, each in case.examples.items() if each.crash and ran_out}
+        symptoms = frozenset(id for id, crash in crashes.items() if exhausted(crash) is resource)
+        # Growth that fails nothing is the answer only if no failure turns up.
+        standing = Standing.FINAL if ran_out else Standing.VAGUE
+        case.found(Finding(replace(cause, test=case.base.test), symptoms, standing=standing))
+
+
+def _goes_on_after(case: Case, place: Place) -> bool:
+    """Whether the program turns to other work once this line is done, as after loading."""
+    made = case.experiment.run([case.base.watching(afterwards=(place.file, place.line))], fresh=True)
+    return any(seen.amount >= _OTHER_WORK for trial in made for seen in trial.attempt.sightings)
+
+
+def _outside_imports(usage: Sequence[Usage], resource: Resource) -> Points:
+    """The growth alone, and without the stretches in which modules were loaded."""
+    held = until_released([(moment.seconds, moment.of(resource)) for moment in usage])
+    points = [(0.0, 0.0)] if held else []
+    for before, after, moment in zip(held, held[1:], usage[1:], strict=False):
+        if not moment.is_importing:
+            seconds, amount = points[-1]
+            points.append((seconds + after[0] - before[0], amount + after[1] - before[1]))
+    return points
+
+
+def _holders(attempt: Attempt, resource: Resource, ran_out: bool) -> list[_Holder]:
+    """Those of the process that grew most, the likeliest first."""
+    totals: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for each in attempt.sightings:
+        if each.kind == "total":
+            totals[each.who].append((each.time, each.amount))
+    process = max(totals, key=lambda who: late_rise(until_released(totals[who])).amount, default="")
+    total = until_released(totals[process])
+    if late_rise(total).amount < _LEAST[resource] / 2:
+        return []
+    held = [each for each in attempt.sightings if each.kind == "held" and each.who == process]
+    found = []
+    for place in dict.fromkeys(each.place for each in held):
+        ours = [each for each in held if each.place == place]
+        amounts = _added_up((each.time, each.amount) for each in ours)
+        points = [(time, amounts[time]) for time, _ in total]
+        share = late_rise(points).amount / late_rise(total).amount
+        if _LEAST_SHARE <= share <= 1.5 and (ran_out or is_growing(points, _LEAST[resource] / 2)):
+            last = [each for each in ours if each.time == total[-1][0]]
+            most = max(last, key=lambda each: each.amount)
+            inner = most.other if 2 * most.amount > points[-1][1] else None
+            found.append(_Holder(place, inner, points[-1][1], share, most.depth))
+    # A caller's line holds all that its callees' lines do.
+    deepest = max((each.depth for each in found), default=0)
+    found = [each for each in found if each.depth == deepest]
+    return sorted(found, key=lambda each: -each.share)[:_MOST_PLACES]
+
+
+def _added_up(amounts: Iterable[tuple[float, int]]) -> Counter[float]:
+    sums: Counter[float] = Counter()
+    for time, amount in amounts:
+        sums[time] += amount
+    return sums
+
+
+def _cause(
+    resource: Resource, method: str, holders: list[_Holder], curve: Points, is_native: bool
+) -> Cause:
+    def amount(size: float) -> str:
+        return amount_text(resource, size) + f" {resource}" * (resource is not Resource.MEMORY)
+
+    rise = late_rise(curve)
+    held = amount(sum(each.amount for each in holders))
+    evidence = (
+        f"it grew by {held} there" if method == "Resident" else f"{held} made there stayed held"
+    )
+    if rise.seconds and rise.amount > 0:
+        evidence += f", and the job gains {amount(rise.amount / rise.seconds)} a second"
+    places = [
+        replace(place, role=role)
+        for each in holders
+        for place, role in ((each.place, "change" if each is holders[0] else "also"), (each.inner, "library"))
+        if place
+    ]
+    meaning = f"the program holds more and more {resource}"
+    return Cause(
+        factor="leak",
+        provoking=None,
+        calming=None,
+        beside={},
+        hides_only=False,
+        evidence=evidence,
+        meaning=meaning + ", for the most part outside Python's objects" * is_native,
+        advice=_NATIVE_ADVICE if method == "Resident" else _ADVICE[resource],
+        proof=Proof.OBSERVED,
+        places=tuple(places[: _MOST_PLACES + 1]),
+    )

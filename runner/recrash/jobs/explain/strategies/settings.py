@@ -1,0 +1,87 @@
+"""Guesses that need no more than a factor's own list of settings, and mixes of those."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from random import Random
+
+from recrash.factors import RANDOM_SEED, Factor, surroundings_for
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.exclusion import best_lead
+from recrash.jobs.explain.engine.findings import Lead
+from recrash.jobs.explain.engine.strategy import Guess, Hypothesis, Inquiry
+
+# Tries of each setting. A known failure may only get likelier or rarer, which takes more to see.
+_ROUNDS_IF_KNOWN, _ROUNDS = 8, 2
+_MIXES_BETWEEN_LOOKS = 20
+_SHARE_OF_A_MIX = 0.6  # more finds pairs sooner, and fewer lets one setting hide another less often
+_LEANS = 0.001  # a p-value. About 50 settings are looked at each time.
+
+
+def unchanged(case: Case) -> Iterator[Hypothesis]:
+    """More of the baseline, in which hash seeds, addresses and timing vary by themselves."""
+    for times in itertools.count(1):
+        if times > 3 * _ROUNDS_IF_KNOWN and case.tally(case.base).is_steady:
+            return
+        yield Guess(case.base, times)
+
+
+def seeds_of_failures(case: Case) -> Iterator[Hypothesis]:
+    """The seeds that failed attempts happened to have, which beat any that could be drawn."""
+    for trial in sorted(case.samples, key=lambda each: each.failure not in case.followed):
+        seeds = {name: s for name, s in trial.seeds.items() if name in case.open_factors}
+        if case.tally(trial.treatment, [trial.failure or ""]).failures > 2 and not trial.treatment.is_plain:
+            continue  # its settings are enough
+        alone = [{name: seed} for name, seed in reversed(seeds.items())]
+        yield from (Guess(case.base.plus(each)) for each in alone)
+        yield from [Guess(trial.treatment.plus(seeds))] if seeds else []
+
+
+def random_seeds(case: Case) -> Iterator[Hypothesis]:
+    return (Guess(case.guess(RANDOM_SEED, seed)) for seed in itertools.count(1))
+
+
+def listed(factor: Factor) -> Callable[[Case], Iterator[Hypothesis]]:
+    """Each of the factor's listed settings in rounds, with a new drawn one in each round."""
+
+    def hypotheses(case: Case) -> Iterator[Hypothesis]:
+        random = Random(0)
+        for times in range(1, 1 + (_ROUNDS_IF_KNOWN if case.is_known else _ROUNDS)):
+            harshest = [factor.harshest] if factor.harshest and times > 1 else []
+            for setting in (*factor.tries, *harshest):
+                yield Guess(case.guess(factor, setting), times)
+            # Values that vary by themselves are sampled by the baseline, until one is seen to fail.
+            if factor.draw and (case.is_known or factor.tries):
+                yield from (Guess(case.guess(factor, factor.draw(random))) for _ in range(2))
+
+    return hypotheses
+
+
+def mixes(case: Case) -> Iterator[Hypothesis]:
+    """Many settings at once, for a failure that needs two, and for effects that are weak."""
+    random = Random(0)
+    factors = [f for f in case.open_factors.values() if _can_be_mixed(f)]
+    for number in itertools.count(1) if len(factors) > 1 else ():
+        chosen = (f for f in factors if random.random() < _SHARE_OF_A_MIX)
+        mix = {f.name: random.choice([*f.tries, *([f.draw(random)] if f.draw else [])]) for f in chosen}
+        masking = [pair for blamed in case.blamed.values() for pair in blamed.items()]
+        usable = {n: s for n, s in mix.items() if case.can_try({n: s}) and (n, s) not in masking}
+        yield Guess(case.base.plus(usable))
+        if not number % _MIXES_BETWEEN_LOOKS:
+            yield Inquiry(f"comparing the first {number} mixes", 0, lambda: _leaning(case))
+        if number > 10 * _MIXES_BETWEEN_LOOKS:
+            return
+
+
+def _can_be_mixed(factor: Factor) -> bool:
+    asked = [surroundings_for({factor.name: setting}) for setting in factor.tries]
+    is_costly = any(each.alone or each.rehearsals for each in asked)
+    return bool(factor.tries or factor.draw) and not (is_costly or factor.fragile)
+
+
+def _leaning(case: Case) -> Iterator[Lead]:
+    """The setting that goes with failures, or with passes, across many mixes."""
+    factors = [f for f in case.open_factors.values() if f.name not in case.doubtful]
+    if lean := best_lead(case, factors, _LEANS):
+        high, low = (s.failures / s.attempts for s in (lean.with_setting, lean.without))
+        treatment = case.base.plus({lean.factor: lean.with_setting.setting or 0})
+        yield Lead(treatment, case.followed, provokes=high > low)

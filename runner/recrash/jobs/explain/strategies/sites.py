@@ -1,0 +1,185 @@
+"""Finds the line at which a factor matters: it acts as in a failure there, and as in a pass elsewhere."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from recrash.factors import BY_NAME, HASH_SEED, RANDOM_SEED, Factor
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.confirmation import Comparison, compare
+from recrash.jobs.explain.engine.findings import Finding
+from recrash.jobs.explain.engine.leads import needed_items
+from recrash.jobs.explain.engine.survey import Use
+from recrash.jobs.explain.engine.treatment import Sites, Split, Treatment
+from recrash.jobs.explain.engine.trial import Question, Trial
+from recrash.model.attempt import Place, Sighting
+from recrash.model.explanation import Cause
+
+_MOST_PLACES = 3
+_MOST_FILES = 80  # that are compiled anew, to see their sets
+_ORDERS = 12  # of a set, among which to look for one that passes and one that fails
+_MOST_SEEDS = 2000
+
+
+@dataclass(frozen=True)
+class Located:
+    """The lines at which a factor matters, and the two treatments that show it."""
+
+    places: tuple[Place, ...]
+    values: tuple[str, ...]
+    there: Treatment
+    nowhere: Treatment
+    shows: Question
+    is_only_line: bool  # the factor acts at no other
+
+    def confirm(self, case: Case) -> Comparison | None:
+        return compare(case.experiment, self.there, self.nowhere, self.shows)
+
+    def added_to(self, cause: Cause) -> Cause:
+        return replace(cause, places=self.places, values=self.values)
+
+
+def with_place(case: Case, finding: Finding) -> Cause:
+    """The cause with its line, if that is found. The only line needs no second comparison."""
+    cause, factor = finding.cause, BY_NAME[finding.cause.factor]
+    if not (finding.provoking and finding.calming) or finding.provoking.get(factor) is None:
+        return cause
+    shows = case.shows(finding.symptoms)
+    located = _only_draw(case, finding) if factor is RANDOM_SEED else None
+    located = located or locate(case, factor, finding.provoking, finding.calming.get(factor), shows)
+    is_sure = located and (located.is_only_line or located.confirm(case))
+    return located.added_to(cause) if located and is_sure else cause
+
+
+def locate(
+    case: Case, factor: Factor, failing: Treatment, other: object, shows: Question | None
+) -> Located | None:
+    """Guesses the lines. With no question, to fail is to give another result than with `other`."""
+    experiment = case.experiment
+    experiment.say(f"looking for the {factor.site} that matters")
+    split = Split(factor.name, other=other, own_lines=not shows, allows_fork=factor is not HASH_SEED)
+    sweep = {HASH_SEED.name: _orders_of_sets, RANDOM_SEED.name: _seeds_of_lines}.get(factor.name)
+    swept = _failing_and_passing(case, failing, sweep(case, failing, split), shows) if sweep else split
+    if not swept:
+        return None
+
+    def at(chosen: Iterable[str] | None) -> Treatment:
+        return replace(failing, split=replace(swept, chosen=None if chosen is None else tuple(sorted(chosen))))
+
+    experiment.run([each for each in (at(None), at(())) if not experiment.of(each)])
+    everywhere, nowhere = experiment.of(at(None))[0], experiment.of(at(()))[0]
+    question = shows or differs_from(nowhere)
+    seen = _sites_of(everywhere)
+    usual = case.tally(case.base).share if factor.one_site_tells else 0.0
+    if not (seen and question(everywhere)) or (not usual and question(nowhere) is not False):
+        return None
+    needed: list[str] = []
+    left = _likeliest_first(case, seen)
+    while left and len(needed) < _MOST_PLACES:
+        kept = needed_items(experiment, [left], at, question, usual, _MOST_PLACES)
+        needed += [site for site in left if site in (kept or ())]
+        left = [site for site in left if site not in needed]
+        # Two clock readings may fail merely by disagreeing, so the rest must pass without them.
+        is_over = not (kept and left) or factor.one_site_tells
+        if is_over or not any(map(question, experiment.at_least(at(left), 1))):
+            break
+    needed = needed[:_MOST_PLACES]
+    there = next(filter(question, experiment.at_least(at(needed), 1)), None) if needed else None
+    if not there:
+        return None
+    places = _places(factor, [seen[site] for site in needed])
+    values = _values(needed[0], there, nowhere)
+    return Located(places, values, at(needed), at(()), question, len(seen) == 1)
+
+
+def differs_from(reference: Trial) -> Question:
+    """Asks whether a trial's result is another than this one's."""
+    return lambda trial: None if trial.result is None else trial.result != reference.result
+
+
+def _only_draw(case: Case, finding: Finding) -> Located | None:
+    """The line that draws, if there is just one. That spares a second search for a rare seed."""
+    assert finding.provoking and finding.calming
+    if case.survey.may(Use.THREADS, Use.PROCESSES) or finding.calming.get(RANDOM_SEED) is None:
+        return None
+    sides = [replace(t, split=Split(RANDOM_SEED.name)) for t in (finding.provoking, finding.calming)]
+    case.experiment.run(sides, fresh=True)
+    failing, passing = (case.experiment.of(side)[0] for side in sides)
+    shows, seen = case.shows(finding.symptoms), _sites_of(failing)
+    if len(seen) != 1 or not shows(failing) or shows(passing) is not False:
+        return None
+    places = _places(RANDOM_SEED, list(seen.values()))
+    return Located(places, _values(next(iter(seen)), failing, passing), *sides, shows, True)  # type: ignore[arg-type,call-arg]
+
+
+def _orders_of_sets(case: Case, failing: Treatment, split: Split) -> Iterator[tuple[object, Split]]:
+    """Compiled anew, a set of constants can have another order under the same seed."""
+    files = _sites_of(case.experiment.at_least(replace(failing, split=split), 1)[0]).values()
+    paths = tuple(each.place.file for each in files)[:_MOST_FILES]
+    orders = range(_ORDERS) if split.own_lines else (None, *range(_ORDERS))
+    return ((order, replace(split, argument=(paths, order))) for order in orders if paths)
+
+
+def _seeds_of_lines(case: Case, failing: Treatment, split: Split) -> Iterator[tuple[object, Split]]:
+    """With a stream for each line, other seeds fail and pass than before."""
+    fresh = replace(split, allows_fork=False)
+    listings = [replace(failing, split=each) for each in (fresh, split)]
+    case.experiment.run([each for each in listings if not case.experiment.of(each)])
+    sites, in_a_fork = (tuple(_sites_of(case.experiment.of(each)[0])) for each in listings)
+    # A fork does not see the draws from a generator that its parent made.
+    split = split if set(sites) <= set(in_a_fork) else fresh
+    return ((seed, replace(split, argument=(seed, sites))) for seed in range(_MOST_SEEDS) if sites)
+
+
+def _failing_and_passing(
+    case: Case, base: Treatment, options: Iterator[tuple[object, Split]], shows: Question | None
+) -> Split | None:
+    """A split under which it fails, with a value under which it passes as its `other`."""
+    experiment, found = case.experiment, dict[bool | None, tuple[object, Split]]()
+    while batch := list(itertools.islice(options, max(2, experiment.jobs))):
+        treatments = [replace(base, split=split) for _, split in batch]
+        experiment.run(treatments)
+        trials = [experiment.of(each)[0] for each in treatments]
+        if not _sites_of(trials[0]):
+            return None
+        shows = shows or differs_from(trials[0])
+        for option, trial in zip(batch, trials, strict=True):
+            if shows(trial) or option[0] is not None:
+                found.setdefault(shows(trial), option)
+        if True in found and False in found:
+            split = replace(found[True][1], other=found[False][0])
+            # Those two attempts are just what it gives with every line chosen, and with none.
+            for outcome, chosen in ((True, None), (False, ())):
+                (trial, *_) = experiment.of(replace(base, split=found[outcome][1]))
+                experiment.count_as(replace(base, split=replace(split, chosen=chosen)), trial)
+            return split
+    return None
+
+
+def _sites_of(trial: Trial) -> dict[str, Sighting]:
+    """The lines at which the factor acted, the user's own first."""
+    return {each.site: each for each in sorted(trial.seen("site"), key=lambda each: each.rank)}
+
+
+def _likeliest_first(case: Case, seen: dict[str, Sighting]) -> list[str]:
+    """The user's own lines, of those the ones in a function that failed, and then the latest."""
+    failed = {frame.function for frame in case.crash.python_stack} if case.crash else set()
+    return sorted(seen, key=lambda s: (seen[s].rank, seen[s].place.function not in failed, -seen[s].time))
+
+
+def _places(factor: Factor, needed: Sequence[Sighting]) -> tuple[Place, ...]:
+    """A library draws on its caller's behalf, so there the user's line is the one to change."""
+    first, *others = needed
+    asker = first.other if factor is RANDOM_SEED else None
+    places = [replace(asker or first.place, role="change")]
+    places += [replace(first.place, role="library")] if asker else []
+    places += [replace(each.place, role="also") for each in others]
+    places += [replace(first.other, role="caller")] if first.other and not asker else []
+    return tuple(places)
+
+
+def _values(site: str, failing: Trial, passing: Trial) -> tuple[str, ...]:
+    """What a line gave in each, if it ran once and they differ."""
+    values = [[e.value for e in each.seen("site") if e.site == site] for each in (failing, passing)]
+    is_telling = all(len(side) == 1 and side[0] for side in values) and values[0] != values[1]
+    return (values[0][0], values[1][0]) if is_telling else ()

@@ -1,0 +1,129 @@
+"""Runs a pytest suite as a whole, to find out which of its tests to follow."""
+
+import difflib
+import itertools
+import os
+from collections.abc import Iterator
+from random import Random
+
+from recrash.campaign.interference import clash_note
+from recrash.factors import TEST_ORDER
+from recrash.jobs.explain.engine.experiment import Experiment
+from recrash.jobs.explain.engine.limits import is_timeout
+from recrash.jobs.explain.engine.orders import SeenSuite
+from recrash.jobs.explain.engine.overlap import clashes
+from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.engine.trial import Trial
+from recrash.jobs.explain.strategies.new_orders import orders_for_any
+from recrash.model.errors import BadInput, CannotRun
+from recrash.model.order import IMPORT_ENTRY
+from recrash.model.text import one_line
+
+_RUNS = 6  # of the suite, to see which tests are flaky
+_MOST_HUNTS = 26
+_SHARE = 0.5  # of the time that is left, for runs of the whole suite
+_AS_IT_IS = Treatment()
+
+
+def alone(test: str) -> Treatment:
+    return Treatment(test=test).setting(TEST_ORDER, (test,))
+
+
+class Suite:
+    """The runs of a whole suite, in its own order and in others."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.seen: SeenSuite | None = None
+        self.first_trials: list[Trial] = []
+        self.notes: list[str] = []
+        self.hunted = 0
+        self._experiment = experiment
+
+    def run_first(self) -> None:
+        """Finds out which tests there are, and how long they take."""
+        experiment = self._experiment
+        experiment.say("running the suite")
+        made = experiment.first_attempts([_AS_IT_IS] * min(experiment.jobs, _RUNS), is_hang=self._has_hung)
+        self.first_trials = made
+        listing = next((trial.attempt.suite for trial in made if trial.attempt.suite), None)
+        if listing and listing.tests:
+            self.seen = SeenSuite(listing)
+            experiment.imports = tuple(IMPORT_ENTRY + file for file in listing.files)
+            experiment.limits.tests_in_suite = max(1, min(len(t.attempt.tests) for t in made))
+            experiment.listeners.append(self._add)
+            for trial in made:
+                self._add(trial)
+
+    def measure(self, runs: int | None) -> None:
+        """Runs it some more times, and leaves out those runs that got in each other's way."""
+        experiment = self._experiment
+        with experiment.budget.share(_SHARE):
+            self._leave_out_clashes()
+            experiment.run([_AS_IT_IS] * ((runs or _RUNS) - len(self.usual)), fresh=True)
+            self._leave_out_clashes()
+            experiment.run([_AS_IT_IS] * ((runs or _RUNS) - len(self.usual)), fresh=True)
+
+    @property
+    def usual(self) -> list[Trial]:
+        """The runs in the suite's own order."""
+        made = self._experiment.of(_AS_IT_IS)
+        return [t for t in made if not (self._experiment.is_apart and t.attempt.overlapped)]
+
+    def hunt(self) -> Iterator[None]:
+        """Runs it in other orders, and yields after each batch."""
+        assert self.seen
+        experiment, seen = self._experiment, self.seen
+        orders = orders_for_any(seen.without_fatal(seen.listing.tests), Random(0))
+        pending = itertools.islice(orders, _MOST_HUNTS)
+        last_at = experiment.runner.time_left * (1 - _SHARE)
+        while experiment.runner.time_left > last_at and (
+            batch := list(itertools.islice(pending, experiment.jobs))
+        ):
+            experiment.say(f"trying other orders: {self.hunted} so far")
+            # All files are imported first, as when the suite is run.
+            whole = ((*experiment.imports, *seen.without_fatal(order)) for order in batch)
+            experiment.run([_AS_IT_IS.setting(TEST_ORDER, order) for order in whole])
+            self.hunted += len(batch)
+            yield
+
+    def node_id(self, typed: str) -> str:
+        """The id that pytest gives to a test that was typed from the working folder."""
+        if not self.seen:
+            output = self.first_trials[0].attempt.output
+            problem = f"pytest collected no tests: {one_line(output[-300:], 300)}"
+            raise CannotRun(problem, "--test needs a command that runs pytest.")
+        listing = self.seen.listing
+        path, separator, name = typed.strip().partition("::")
+        start = os.path.join(self._experiment.repro.cwd or "", listing.root)
+        forms = (typed.strip(), os.path.relpath(path or os.curdir, start) + separator + name)
+        if known := next((form for form in forms if form in listing.tests), None):
+            return known
+        near = [test for test in listing.tests if (name or path) in test][:3]
+        near = near or difflib.get_close_matches(typed, listing.tests, 3)
+        cure = f"Did you mean {' or '.join(near)}?" if near else None
+        listed = "`pytest --collect-only -q` lists their node ids."
+        raise BadInput("is not one of the tests that the command runs", cure or listed, typed)
+
+    def _add(self, trial: Trial) -> None:
+        treatment = trial.treatment
+        is_whole = treatment.setting(TEST_ORDER, None) == _AS_IT_IS
+        if self.seen and is_whole:
+            self.seen.add(trial.attempt, is_usual=treatment == _AS_IT_IS)
+
+    def _leave_out_clashes(self) -> None:
+        assert self.seen
+        experiment = self._experiment
+        made = [trial.attempt for trial in self.usual]
+        if not experiment.is_apart and (found := clashes(experiment, _AS_IT_IS, made)):
+            self.notes.append(clash_note(found))
+            self.seen.forget()
+            for trial in self.usual:
+                self._add(trial)
+
+    def _has_hung(self, trial: Trial) -> bool:
+        """A test that was stopped has hung only if it is quick alone."""
+        stuck = next((t for t in trial.attempt.tests if t.stuck_for and "::" in t.id), None)
+        if not (stuck and stuck.stuck_for):
+            return False
+        by_itself = self._experiment.within(alone(stuck.id), stuck.stuck_for / 3)
+        return not (by_itself.attempt.reason or is_timeout(by_itself.attempt))
