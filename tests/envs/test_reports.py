@@ -9,7 +9,7 @@ import pytest
 
 from recrash.api.era import eras_of
 from recrash.model.errors import CannotRun
-from recrash.parse.issue_versions import Versions
+from recrash.parse.issue.versions import Versions
 from wheels import make_wheel
 
 REPORT = """

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from parse.damages import DAMAGES
 from recrash.model.errors import BadInput
 from recrash.parse import file_text, read_text
-from recrash.parse.issue import read_issue
+from recrash.parse.issue.contents import read_issue
 from recrash.signature import Signer
 
 TEXTS = {

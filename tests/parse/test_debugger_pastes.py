@@ -3,7 +3,7 @@
 import pytest
 
 from recrash.model.crash import Kind
-from recrash.parse.reports import read_report
+from recrash.parse.issue.failure import read_report
 from recrash.signature import Signer
 from recrash.signature.reported import reproduces
 

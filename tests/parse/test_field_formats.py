@@ -2,7 +2,7 @@
 
 import pytest
 
-from recrash.parse.reports import read_report
+from recrash.parse.issue.failure import read_report
 from recrash.signature import Signer
 
 EVENT = r"""Faulting application name: python.exe, version: 3.10.150.1013, time stamp: 0x615c6bc1

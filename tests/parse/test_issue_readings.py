@@ -2,8 +2,8 @@
 
 import pytest
 
-from recrash.parse.issue import read_issue
-from recrash.parse.reports import read_report
+from recrash.parse.issue.contents import read_issue
+from recrash.parse.issue.failure import read_report
 
 
 def block(code):

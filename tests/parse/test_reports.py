@@ -6,8 +6,8 @@ import pytest
 
 from recrash.model.bug import Bug
 from recrash.parse import bare_name
-from recrash.parse.issue import read_issue
-from recrash.parse.reports import read_report
+from recrash.parse.issue.contents import read_issue
+from recrash.parse.issue.failure import read_report
 from recrash.signature import Signer, is_same_bug
 
 FRAMES = (

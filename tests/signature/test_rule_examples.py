@@ -9,7 +9,7 @@ import pytest
 from recrash import signature
 from recrash.model.crash import Crash, Kind, NativeFrame, PythonFrame
 from recrash.parse import read_text
-from recrash.parse.aborts import COMPLAINTS
+from recrash.parse.native.aborts import COMPLAINTS
 from recrash.signature.catalogue import catalogue
 from recrash.signature.messages import gist
 

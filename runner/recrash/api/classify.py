@@ -11,7 +11,7 @@ from recrash.model.config import Config
 from recrash.model.crash import Crash, Signature
 from recrash.model.logs import Classification, LogGroup, LogResult, OtherFailure, Sighting, Similar
 from recrash.parse import file_text
-from recrash.parse.reports import Reading, read_report
+from recrash.parse.issue.failure import Reading, read_report
 from recrash.signature import RULES_VERSION, Signer
 
 if TYPE_CHECKING:

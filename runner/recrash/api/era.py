@@ -8,7 +8,7 @@ from packaging.version import Version
 from recrash.envs import Release, releases
 from recrash.envs.interpreters import OLDEST, release_of
 from recrash.model.errors import BadInput, CannotRun
-from recrash.parse.issue_versions import Versions
+from recrash.parse.issue.versions import Versions
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from recrash.api.era import Era, eras_of
-from recrash.parse.issue import Issue
-from recrash.parse.issue_scripts import Script
+from recrash.parse.issue.contents import Issue
+from recrash.parse.issue.scripts import Script
 
 MOST_READINGS = 12  # each may need an environment of its own
 

@@ -96,7 +96,7 @@ class Session:
     def read_log(self, path: str) -> Signed:
         """The failure that ended a pasted log."""
         from recrash.parse import file_text
-        from recrash.parse.reports import read_report
+        from recrash.parse.issue.failure import read_report
 
         crashes = read_report(file_text(path)).crashes
         if not crashes:

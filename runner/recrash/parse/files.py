@@ -8,8 +8,8 @@ from typing import IO
 
 from recrash.model.encoding import decoded_blocks
 from recrash.model.errors import BadInput
+from recrash.parse.clean.sift import sift
 from recrash.parse.formats import MARKERS
-from recrash.parse.sift import sift
 
 _BLOCK = 1 << 18
 _GZIP = b"\x1f\x8b"

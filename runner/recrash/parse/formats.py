@@ -5,28 +5,28 @@ from dataclasses import replace
 from itertools import chain
 
 from recrash.model.crash import Crash
-from recrash.parse.aborts import aborts
 from recrash.parse.assemble import assemble
-from recrash.parse.checks import failed_checks
-from recrash.parse.cpp import cpp_exceptions
-from recrash.parse.damage import pasted_lines, printed_lines, short_lines
-from recrash.parse.doctests import doctest_failures
+from recrash.parse.clean.damage import pasted_lines, printed_lines, short_lines
+from recrash.parse.clean.flattened import unflattened
+from recrash.parse.clean.sift import GAP, sift
 from recrash.parse.finding import Finding, Lines
-from recrash.parse.flattened import unflattened
-from recrash.parse.groups import exception_groups
-from recrash.parse.ips import ips_report
-from recrash.parse.native_stacks import native_stacks
-from recrash.parse.objc import objc_failures
-from recrash.parse.op_requires import op_failures
-from recrash.parse.py_spy import py_spy_dumps
-from recrash.parse.pytest_report import captured_spans, pytest_failures, timeout_dumps
-from recrash.parse.python_dumps import python_dumps
-from recrash.parse.records import task_exceptions
-from recrash.parse.rust import panics
-from recrash.parse.sift import GAP, sift
-from recrash.parse.signals import deaths
-from recrash.parse.tracebacks import tracebacks
-from recrash.parse.windows_reports import windows_reports
+from recrash.parse.native.aborts import aborts
+from recrash.parse.native.checks import failed_checks
+from recrash.parse.native.cpp import cpp_exceptions
+from recrash.parse.native.ips import ips_report
+from recrash.parse.native.objc import objc_failures
+from recrash.parse.native.op_requires import op_failures
+from recrash.parse.native.rust import panics
+from recrash.parse.native.signals import deaths
+from recrash.parse.native.stacks import native_stacks
+from recrash.parse.native.windows_reports import windows_reports
+from recrash.parse.python.doctests import doctest_failures
+from recrash.parse.python.dumps import python_dumps
+from recrash.parse.python.groups import exception_groups
+from recrash.parse.python.py_spy import py_spy_dumps
+from recrash.parse.python.pytest_report import captured_spans, pytest_failures, timeout_dumps
+from recrash.parse.python.records import task_exceptions
+from recrash.parse.python.tracebacks import tracebacks
 
 Reader = Callable[[Lines], Iterator[Finding]]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from recrash.model.crash import Crash, Kind, SigningStep, Site
 from recrash.model.patterns import regex
 from recrash.parse import bare_name, unwrap
-from recrash.parse.wrapped import workers_ending
+from recrash.parse.python.wrapped import workers_ending
 from recrash.signature.catalogue import Globs, catalogue
 from recrash.signature.dispatch import without_dispatch
 from recrash.signature.frames import (

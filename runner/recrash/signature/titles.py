@@ -3,7 +3,7 @@
 from recrash.model.crash import Kind
 from recrash.model.text import one_line
 from recrash.parse import bare_name
-from recrash.parse.wrapped import workers_ending
+from recrash.parse.python.wrapped import workers_ending
 from recrash.signature.identity import Identity
 from recrash.signature.messages import class_name, first_line
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from recrash.model.crash import Crash, Kind, NativeFrame
 from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, holding
-from recrash.parse.signals import windows_ending
+from recrash.parse.native.signals import windows_ending
 
 _NEEDLES = ("c0000", "C0000", "e06d7363", "40000015", "80000003")
 _CODE = regex(r"(?i)(?:[:：=>]|\bcode)\s*+(?:0x)?(c0000[0-9a-f]{3}|e06d7363|40000015|80000003)\b")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from recrash.model.crash import Crash
 from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, holding, next_text, text_before
-from recrash.parse.messages import exception_line
-from recrash.parse.tracebacks import tracebacks
+from recrash.parse.python.messages import exception_line
+from recrash.parse.python.tracebacks import tracebacks
 
 _DIVIDER = regex(r"(\+-)?\+-{8,}+(?: (\d{1,6}+|\.\.\.) -++)?$")
 _DEEPEST = 12

@@ -7,9 +7,9 @@ from operator import itemgetter
 
 from recrash.model.crash import Crash
 from recrash.model.patterns import regex
-from recrash.parse.issue_code import Piece, parsed, pieces_in
-from recrash.parse.issue_names import defined_names, implied_imports, imported, undefined_names
-from recrash.parse.reports import read_report
+from recrash.parse.issue.code import Piece, parsed, pieces_in
+from recrash.parse.issue.failure import read_report
+from recrash.parse.issue.names import defined_names, implied_imports, imported, undefined_names
 
 _MOST_PIECES = 20
 _WORKS = regex(r"(?i)\b(?:works?|working|worked|fine|ok|succeeds|work-?around|expected|fix)\b")

@@ -7,8 +7,8 @@ import re
 import sys
 from collections.abc import Collection, Iterator
 
-from recrash.parse.issue_code import parsed
-from recrash.parse.issue_versions import INSTALLED, WELL_KNOWN, distribution
+from recrash.parse.issue.code import parsed
+from recrash.parse.issue.versions import INSTALLED, WELL_KNOWN, distribution
 
 # Short names that the packages' own manuals use.
 _ALIASES = {

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from recrash.model.crash import Crash, PythonFrame
 from recrash.model.patterns import regex
 from recrash.parse.finding import indent
-from recrash.parse.messages import GRAPH_ERROR, USER_CODE, exception_line
-from recrash.parse.python_frames import python_frame
-from recrash.parse.signals import signal_named, signal_numbered
-from recrash.parse.tracebacks import tracebacks
+from recrash.parse.native.signals import signal_named, signal_numbered
+from recrash.parse.python.frames import python_frame
+from recrash.parse.python.messages import GRAPH_ERROR, USER_CODE, exception_line
+from recrash.parse.python.tracebacks import tracebacks
 
 _LONGEST = 200_000
 _COLOUR = regex(r"\x1b\[[\d;]*+m")

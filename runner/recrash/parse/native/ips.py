@@ -10,10 +10,10 @@ from recrash.model.crash import Crash, Kind, NativeFrame
 from recrash.model.patterns import regex
 from recrash.parse.assemble import assemble
 from recrash.parse.finding import Finding, Role
-from recrash.parse.native_stacks import MOST_FRAMES
-from recrash.parse.objc import APPLICATION_SAYS
-from recrash.parse.signals import signal_named
-from recrash.parse.symbols import demangle, file_name
+from recrash.parse.native.objc import APPLICATION_SAYS
+from recrash.parse.native.signals import signal_named
+from recrash.parse.native.stacks import MOST_FRAMES
+from recrash.parse.native.symbols import demangle, file_name
 
 _KEY = regex(
     r'"(exception|exceptionReason|termination|asi|lastExceptionBacktrace|faultingThread|threads'

@@ -7,9 +7,9 @@ from dataclasses import replace
 from recrash.model.crash import Crash, Kind, PythonFrame
 from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding
-from recrash.parse.messages import exception_line
-from recrash.parse.python_frames import MODULE, python_frame
-from recrash.parse.signals import signal_named, signal_within
+from recrash.parse.native.signals import signal_named, signal_within
+from recrash.parse.python.frames import MODULE, python_frame
+from recrash.parse.python.messages import exception_line
 
 _HEADER = regex(r"(Fatal [Pp]ython [Ee]rror|Windows fatal exception): (.+)|^Timeout \([\d:.]++\)!$")
 _THREAD = regex(r"(?:Current thread|Thread|Stack)\b.{0,120}?\(most recent call first\)")

@@ -7,8 +7,8 @@ from itertools import dropwhile, islice, takewhile
 
 from recrash.model.crash import Crash, Kind
 from recrash.model.patterns import regex
-from recrash.parse.messages import exception_line
-from recrash.parse.signals import KERNEL_DIED, signal_named
+from recrash.parse.native.signals import KERNEL_DIED, signal_named
+from recrash.parse.python.messages import exception_line
 
 _SIGNAL = regex(
     r"(?<![\w/.-])(?:(?P<short>seg ?-?fault(?:s|ed|ing)?)"

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from recrash.model.patterns import regex
-from recrash.parse.flattened import unflattened
-from recrash.parse.prefixes import without_prefixes
-from recrash.parse.records import as_traceback
+from recrash.parse.clean.flattened import unflattened
+from recrash.parse.clean.prefixes import without_prefixes
+from recrash.parse.python.records import as_traceback
 
 LONGEST_LINE = 4000
 

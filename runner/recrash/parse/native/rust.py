@@ -6,8 +6,8 @@ from dataclasses import replace
 from recrash.model.crash import Crash, Kind, NativeFrame
 from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, holding, next_text
-from recrash.parse.native_frames import rust_frame
-from recrash.parse.native_stacks import MOST_FRAMES
+from recrash.parse.native.frames import rust_frame
+from recrash.parse.native.stacks import MOST_FRAMES
 
 _PANIC = regex(r"thread '[^']{0,200}+' (?:\(\d++\) )?panicked at (.*)")
 _NEW = regex(r"(.{1,400}?\.rs:\d++:\d++):? ?(.*)")

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from recrash.model.crash import Crash
 from recrash.model.patterns import regex
-from recrash.parse.issue_code import blocks_with_errors
-from recrash.parse.issue_scripts import Script, scripts_in
-from recrash.parse.issue_versions import (
+from recrash.parse.issue.code import blocks_with_errors
+from recrash.parse.issue.scripts import Script, scripts_in
+from recrash.parse.issue.versions import (
     INSTALLED,
     NAME,
     WELL_KNOWN,

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from recrash.model.crash import Crash, Kind, PythonFrame
 from recrash.model.patterns import regex
+from recrash.parse.clean.sift import GAP
 from recrash.parse.finding import Finding, Lines, Role, Weight, indent, next_text, text_before
-from recrash.parse.messages import exception_line, message_end
-from recrash.parse.python_frames import MODULE, python_frame
-from recrash.parse.sift import GAP
+from recrash.parse.python.frames import MODULE, python_frame
+from recrash.parse.python.messages import exception_line, message_end
 
 # A selection with the mouse often misses the first letter.
 _HEADER = regex(r"(?:T|^)raceback \(most recent call last\)|^Traceback:?$")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from recrash.model.patterns import regex
-from recrash.parse.damage import printed_lines
+from recrash.parse.clean.damage import printed_lines
 
 _TAIL = 16 << 10
 _LINES_AFTER = 12  # warnings at exit, and what a wrapper such as make or tox adds

@@ -3,7 +3,7 @@
 from recrash.model.crash import Crash, Kind
 from recrash.model.patterns import regex
 from recrash.parse.finding import Lines, indent, next_text
-from recrash.parse.python_frames import python_frame
+from recrash.parse.python.frames import python_frame
 
 _RAISED = regex(r"([A-Za-z_][\w.]{0,200}+(?:<locals>[\w.]*+)*+)(?:(:)(?: ++(.*)|$)|$)")
 _USUAL_NAME = regex(

@@ -7,11 +7,11 @@ from itertools import pairwise
 from recrash.model.crash import Crash, Kind, PythonFrame
 from recrash.model.patterns import regex
 from recrash.model.text import one_line
-from recrash.parse.damage import pasted_lines
+from recrash.parse.clean.damage import pasted_lines
+from recrash.parse.clean.sift import GAP
 from recrash.parse.formats import read_text
-from recrash.parse.mentions import hinted_in, mentioned_in, title_of
-from recrash.parse.python_frames import python_frame
-from recrash.parse.sift import GAP
+from recrash.parse.issue.mentions import hinted_in, mentioned_in, title_of
+from recrash.parse.python.frames import python_frame
 
 _SIGN = regex(
     r"Traceback|\b[A-Z]\w+(?:Error|Exception)\b|\b(?:FATAL|CRITICAL|ERROR|FAILED)\b|[Ff]atal error"

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from recrash.model.crash import Crash, Kind, NativeFrame
 from recrash.model.patterns import regex
+from recrash.parse.clean.sift import GAP
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding, next_text, text_before
-from recrash.parse.native_frames import gdb_call, is_printed_by_its_process, native_frame
-from recrash.parse.sift import GAP
+from recrash.parse.native.frames import gdb_call, is_printed_by_its_process, native_frame
 
 MOST_FRAMES = 500
 

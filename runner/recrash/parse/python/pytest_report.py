@@ -6,9 +6,9 @@ from dataclasses import replace
 from recrash.model.crash import Crash, Kind, PythonFrame
 from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding, next_text
-from recrash.parse.messages import exception_line
-from recrash.parse.python_frames import python_frame
-from recrash.parse.tracebacks import chained
+from recrash.parse.python.frames import python_frame
+from recrash.parse.python.messages import exception_line
+from recrash.parse.python.tracebacks import chained
 
 _TITLE = regex(r"_{3,}+ (.{1,300}?) _{3,}+$")
 _BANNER = regex(r"={3,}+ .{1,200}? ={3,}+$")

@@ -1,0 +1,1 @@
+"""Reads a whole bug report: its failure, its code and its versions."""
