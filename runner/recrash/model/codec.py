@@ -1,26 +1,26 @@
-"""Records to plain JSON values and back, led by their type annotations.
+"""Converts records to JSON and back.
 
-pydantic could do it, but importing it would double the start-up time of most commands.
+The text is read and written by `json`, since msgspec refuses the lone surrogates of a file name
+that is not UTF-8, and writes NaN as null. msgspec builds the records.
 """
 
 import dataclasses
 import json
-import types
 import typing
 from collections.abc import Callable, Mapping
 from enum import Enum
-from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
 def to_json(value: Any, **layout: Any) -> str:
-    """`layout` is for `json.dumps`."""
+    """The JSON text of a value that may hold records. `layout` is for `json.dumps`."""
     return json.dumps(value, default=one_level, **layout)
 
 
 def to_plain(value: Any) -> Any:
+    """The value as JSON would give it back: in dicts and lists."""
     return json.loads(to_json(value))
 
 
@@ -32,32 +32,15 @@ def one_level(value: Any) -> Any:
 
 
 def from_plain(record: type[T], plain: Any) -> T:
-    """Absent fields take their defaults, so that a record can gain fields once it is stored."""
-    return typing.cast(T, _decode(record, plain))
+    """Builds a record from plain values. Raises ValueError if they do not fit its annotations.
 
+    Absent fields take their defaults and unknown ones are ignored, so that a stored record can
+    gain and lose fields.
+    """
+    import msgspec  # only for commands that read a record
 
-def _decode(annotation: Any, plain: Any) -> Any:
-    if plain is None:
-        return None
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin in (types.UnionType, typing.Union):
-        return _decode(arguments[0], plain)
-    if origin is tuple:
-        return tuple(_decode(arguments[0], item) for item in plain)
-    if origin in (Mapping, dict):
-        return {key: _decode(arguments[1], item) for key, item in plain.items()}
-    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
-        fields = _field_types(annotation)
-        return annotation(**{k: _decode(fields[k], v) for k, v in plain.items() if k in fields})
-    if isinstance(annotation, type) and issubclass(annotation, Enum):
-        return annotation(plain)
-    return tuple(plain) if annotation is str and isinstance(plain, list) else plain
-
-
-@cache
-def _field_types(record: type) -> dict[str, Any]:
-    hints = typing.get_type_hints(record)
-    return {field.name: hints[field.name] for field in dataclasses.fields(record)}
+    # Not strict: nothing checked the types when it was written, so 1 may stand for true.
+    return msgspec.convert(plain, record, strict=False)
 
 
 def map_text(record: T, change: Callable[[str], str]) -> T:
@@ -71,5 +54,5 @@ def map_text(record: T, change: Callable[[str], str]) -> T:
         value = {key: map_text(item, change) for key, item in value.items()}
     elif dataclasses.is_dataclass(value):
         kind: type = type(value)
-        value = kind(*(map_text(getattr(value, name), change) for name in _field_types(kind)))
+        value = kind(*(map_text(field, change) for field in one_level(value).values()))
     return typing.cast(T, value)
