@@ -1,21 +1,21 @@
 """What each released format wrote opens whole. make_data.sh had that release write it."""
 
 import json
+import os
 import shutil
-import tarfile
-from pathlib import Path
 
 import pytest
 
-HERE = Path(__file__).parent
+from recrash.model.codec import to_plain
+from recrash.model.explanation import Explanation
+from recrash.store import Database, Reader
+from released.data import FORMATS, HERE, unpack
 
 
-@pytest.fixture(params=sorted(HERE.glob("format-*")), ids=lambda folder: folder.name)
+@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
 def release(request, tmp_path):
     shutil.copytree(HERE / "programs", tmp_path, dirs_exist_ok=True)
-    with tarfile.open(request.param / "store.tar.gz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(tmp_path / "results")
+    unpack(request.param / "store.tar.gz", tmp_path / "results")
     return request.param
 
 
@@ -36,7 +36,8 @@ def test_the_store_gives_the_documents_that_it_gave_then(recrash, release):
         return json.loads((release / f"{name}.json").read_text())
 
     assert_holds(recrash.json("history"), then("history"))
-    assert_holds(recrash.json("show", 1), then("attempt"))
+    # `expect.earlier` was never in the manual, and is gone.
+    assert_holds(recrash.json("show", 1), then("attempt"), but={"earlier"})
     # The acknowledgement came after the run, and the next step names a path from here.
     assert_holds(recrash.json("report"), then("run"), but={"acknowledgement", "next_step"})
     assert "is acknowledged: known https://example.com/1" in recrash("report").stdout
@@ -66,18 +67,29 @@ def test_its_ids_are_todays_but_for_those_that_the_changelog_lists(recrash, rele
     assert moved == {f"logs/{name}.txt" for name in listed}
 
 
-def test_an_id_that_moved_still_leads_to_its_failure(recrash, write, tmp_path):
-    shutil.copy(HERE / "programs/engine.py", tmp_path)
-    with tarfile.open(HERE / "format-2/moved.tar.gz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(tmp_path)
-    (old,) = json.loads((tmp_path / "moved.json").read_text())["repros"][0]["signatures"]
-    store = ("--results", "moved/recrash")
-    (repro,) = recrash.json("run", "engine.py", "-n", 2, *store)["repros"]
-    (new,) = repro["signatures"]
-    assert (old["title"], new["title"]) == ("RuntimeError in execute", "RuntimeError in weave")
-    assert old["id"] != new["id"] and new["id"] in recrash("show", old["id"], *store).stdout
-    assert (repro["change"], new["acknowledgement"]["note"]) == (None, "known")
-    write("pinned.yaml", f"{{script: engine.py, expect: {{signature: '{old['id']}'}}}}")
-    for target in (("pinned.yaml", *store), ("moved/bundle.tar.gz",)):
-        assert recrash.json("run", "-n", 1, *target)["repros"][0]["reproduction"] == "reproduced"
+def test_its_explanation_is_still_shown(recrash, release):
+    assert "hash_seed: fails 8/8 with hash seed" in recrash("report", 1, "--format", "html").stdout
+
+
+def test_a_read_only_store_is_read_and_left_as_it_is(recrash, release, tmp_path):
+    if os.geteuid() == 0:  # root writes anywhere, until it gives up the capability to
+        recrash.argv = ("setpriv", "--bounding-set=-dac_override", *recrash.argv)
+    store = tmp_path / "results/recrash/recrash.db"
+    before = store.read_bytes()
+    store.chmod(0o444)
+    assert_holds(recrash.json("history"), json.loads((release / "history.json").read_text()))
+    done = recrash("run", "login.py")
+    assert (done.returncode, "cannot be written" in done.stderr) == (3, True)
+    assert store.read_bytes() == before
+
+
+def test_the_labels_of_a_heap_bugs_places_become_their_roles(tmp_path):
+    unpack(HERE / "format-2/heap.tar.gz", tmp_path)
+    (then,) = json.loads((tmp_path / "explain.json").read_text())["causes"]
+    with Database(tmp_path / "results/recrash") as database:
+        ((_, found),) = Reader(database).findings(Explanation, "explain", "twice")
+    (cause,) = found.causes
+    roles = ["access", "caller", "allocated", "allocated from", "freed", "freed from"]
+    assert [place.role for place in cause.places] == roles
+    assert_holds(to_plain(cause.places), then["places"])
+    assert cause.meaning == then["meaning"]

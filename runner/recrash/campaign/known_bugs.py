@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from recrash.model.attempt import Attempt
 from recrash.model.bug import Bug
-from recrash.model.crash import Evidence
 from recrash.model.repro import Expect, Repro, Verdict
 from recrash.signature import Signer, is_same_bug
-from recrash.signature.earlier_rules import is_renamed
 from recrash.store import Reader
 
 if TYPE_CHECKING:
@@ -28,27 +27,31 @@ class KnownBugs:
         self._signer = signer
         self._explained: dict[str, list[tuple[frozenset[str], Explanation]]] = {}
         self._expected: dict[tuple[str, Expect], Bug] = {}
+        self._renamed: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
     def shows(self, bug: Bug, attempt: Attempt) -> bool:
         crash, signature = attempt.crash, attempt.signature
-        if not (crash and signature):
-            return False
-        return is_same_bug(bug, crash, signature.id, self._signer) or bool(
-            bug.earlier and is_renamed(bug.earlier, Evidence(crash, attempt.output), self._signer)
-        )
+        return bool(crash and signature and is_same_bug(bug, crash, signature.id, self._signer))
+
+    def add_rename(self, repro: Repro, old_ids: Iterable[str], new: str) -> None:
+        """Notes what old ids mean for this repro. For another, the same ids may mean other bugs."""
+        for old in old_ids:
+            self._renamed[repro.name, old].add(new)
+        self.forget()
 
     def forget(self) -> None:
-        """For when stored ids have moved."""
+        """Drops what was read from the store, after its ids or findings have changed."""
         self._explained.clear()
         self._expected.clear()
 
     def expected_by(self, repro: Repro) -> Bug:
         expect = repro.expect
         if (repro.name, expect) not in self._expected:
+            ids = set(map(self._reader.current_id, expect.signatures))
+            ids.update(*(self._renamed[repro.name, old] for old in expect.signatures))
             self._expected[repro.name, expect] = Bug(
-                self.symptoms(repro, map(self._reader.current_id, expect.signatures)),
+                self.symptoms(repro, ids),
                 report=expect.pasted,
-                earlier=expect.earlier,
                 needs_a_start=expect.verdict != Verdict.PASSED and not expect.names_a_failure,
                 types=expect.types,
                 kind=expect.kind,

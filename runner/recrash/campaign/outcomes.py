@@ -3,16 +3,16 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
 
 from recrash.campaign.known_bugs import KnownBugs
 from recrash.model.attempt import Attempt, Outcome, TestResult
 from recrash.model.commands import on_store
-from recrash.model.crash import NO_REPORT, Crash, Evidence, Signed
+from recrash.model.crash import NO_REPORT, Crash, Signed
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
-from recrash.signature import RULES_VERSION, Signer
-from recrash.signature.earlier_rules import is_renamed
+from recrash.signature import Signer
 from recrash.store import Reader, Recorder
 
 
@@ -30,7 +30,7 @@ class OutcomeRecorder:
         self._recorder = recorder
         self._reader = reader
         self._signer = signer
-        self._met: set[tuple[str, str]] = set()
+        self._met: set[tuple[str, str | None, str]] = set()
         self._redactor = redactor
         self._bugs = bugs
         self._sign = lru_cache(maxsize=32)(signer.sign)  # most crashes repeat exactly
@@ -47,7 +47,7 @@ class OutcomeRecorder:
             if any(note.endswith(NO_REPORT) for note in attempt.crash.notes):
                 signed = self._as_when_reported(series, signed)
             attempt = replace(attempt, crash=signed.crash, signature=signed.signature)
-            self._take_over_history(repro, series, attempt.output, signed)
+            self._settle_renames(repro, signed)
             is_expected = self._bugs.shows(self._bugs.expected_by(repro), attempt)
         attempt = self._redactor.hide_in_attempt(attempt)
         unmatched = attempt.crash is not None and not is_expected
@@ -97,22 +97,20 @@ class OutcomeRecorder:
         crash = replace(signed.crash, notes=(*signed.crash.notes, note))
         return replace(signed, crash=crash, signature=self._reader.signature(alike.pop()))
 
-    def _take_over_history(self, repro: Repro, series: int, output: str, signed: Signed) -> None:
-        """Gives the new id to what an earlier release recorded of the same failure."""
-        if (repro.label, signed.signature.id) in self._met:
+    def _settle_renames(self, repro: Repro, signed: Signed) -> None:
+        """Lets a failure take over the ids that a migration could only outline."""
+        if (key := (repro.label, repro.path, signed.signature.id)) in self._met:
             return
-        self._met.add((repro.label, signed.signature.id))
-        for earlier in self._reader.earlier(self._reader.series(series)):
-            if not earlier.comparison or earlier.comparison.rules_version >= RULES_VERSION:
-                continue
-            for old in earlier.by_signature.keys() - {signed.signature.id}:
-                example = self._reader.example(old, earlier.id)
-                if not (example and example.attempt):
-                    continue
-                then = Evidence(example.crash, self._reader.attempt(example.attempt).attempt.output)
-                if is_renamed(then, Evidence(signed.crash, output), self._signer):
-                    self._recorder.rename(earlier.id, old, signed)
-                    self._bugs.forget()
+        self._met.add(key)
+        fits = partial(self._signer.fits, crash=signed.crash)
+        replaced = self._recorder.renames.settle(repro, signed, fits)
+        if repro.path and repro.expect.signatures:
+            from recrash.store.migrations.bundles import bundle_outlines
+
+            if any(map(fits, bundle_outlines(Path(repro.path).parent))):
+                replaced.update(repro.expect.signatures)
+        if replaced:
+            self._bugs.add_rename(repro, replaced, signed.signature.id)
 
     def _signed_test(self, test: TestResult) -> TestResult:
         if not test.crash:

@@ -106,6 +106,7 @@ class Place:
     line: int | None  # None: the whole of an input file
     function: str | None
     source: str | None = None  # the line's text
+    role: str | None = None  # what happened there
 
 
 @dataclass(frozen=True)

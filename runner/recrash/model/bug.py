@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recrash.model.crash import Crash, Evidence
+from recrash.model.crash import Crash
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,6 @@ class Bug:
     symptoms: frozenset[str] = frozenset()  # the ids of its signatures
     examples: tuple[Crash, ...] = ()  # as other builds of the program showed it
     report: Crash | None = None  # as it was pasted, perhaps without its stacks
-    earlier: Evidence | None = None  # as a release with other signature rules recorded it
     # Whether a crash counts if it only resembles an example or the report.
     takes_lookalikes: bool = False
     in_script: InScript | None = None

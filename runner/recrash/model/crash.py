@@ -115,12 +115,6 @@ class Crash:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    crash: Crash
-    output: str
-
-
-@dataclass(frozen=True)
 class Signature:
     id: str
     title: str

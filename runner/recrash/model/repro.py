@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
 
-from recrash.model.crash import Crash, Evidence
+from recrash.model.crash import Crash
 from recrash.model.outputs import ResultRule
 
 FactorSetting = str | int | float | bool | tuple[str, ...]  # a tuple lists sites
@@ -77,7 +77,6 @@ class Expect:
     signatures: tuple[str, ...] = ()  # any of these ids
     log: str | None = None  # a pasted log, whose signature is the expected one
     pasted: Crash | None = None  # read from it
-    earlier: Evidence | None = None  # of a bundle whose ids are from earlier signature rules
 
     @property
     def names_a_failure(self) -> bool:

@@ -58,6 +58,16 @@ class Signer:
         is_merged = bool(self._rules) and self.id_of(a) == self.id_of(b)
         return is_merged or self.any_pair(likeness.alike, a, b)
 
+    def fits(self, outline: Crash, crash: Crash) -> bool:
+        """Whether a crash ended as the outline did, and has its id but for the stacks it lacks."""
+        comparable = replace(
+            crash,
+            python_stack=crash.python_stack if outline.python_stack else (),
+            native_stack=crash.native_stack if outline.native_stack else (),
+        )
+        ends_alike = (outline.signal, outline.exit_code) == (crash.signal, crash.exit_code)
+        return ends_alike and self.id_of(outline) == self.id_of(comparable)
+
     def likeness_keys(self, crash: Crash) -> list[object]:
         """Crashes that are similar mostly share one, which spares comparing every pair."""
         return [key for each in self._identities(crash) for key in likeness.keys(each)]

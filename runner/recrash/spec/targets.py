@@ -87,16 +87,7 @@ def _from_path(typed: str, config: Config) -> list[Repro]:
     repros = _from_folder(path, config) if path.is_dir() else read_repros(path, config)
     if not repros:
         raise BadInput("holds no repro", "`recrash init` writes one to start from.", typed)
-    return [_with_bundles_evidence(repro) for repro in repros]
-
-
-def _with_bundles_evidence(repro: Repro) -> Repro:
-    if not (repro.path and repro.expect.signatures):
-        return repro
-    from recrash.spec.bundle_evidence import earlier_evidence
-
-    earlier = earlier_evidence(Path(repro.path).parent)
-    return replace(repro, expect=replace(repro.expect, earlier=earlier))
+    return repros
 
 
 def _from_folder(folder: Path, config: Config) -> list[Repro]:

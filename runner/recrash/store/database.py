@@ -180,8 +180,10 @@ class Database:
         # Asked first: a missing file is not writable either, and another run may make it meanwhile.
         if not self.path.exists():
             return False
-        is_writable = os.access(self.folder, os.W_OK) and os.access(self.path, os.W_OK)
-        return not is_writable and not os.path.exists(f"{self.path}-wal")
+        return not self._is_writable() and not os.path.exists(f"{self.path}-wal")
+
+    def _is_writable(self) -> bool:
+        return os.access(self.folder, os.W_OK) and os.access(self.path, os.W_OK)
 
     def _format(self) -> int:
         application, version, tables = self.rows(
@@ -202,11 +204,31 @@ class Database:
         self.rows(f"PRAGMA synchronous = {'NORMAL' if is_local else 'FULL'}")
         if version == len(MIGRATIONS):
             return
-        self._choose_journal()
+        if self._is_writable():
+            self._choose_journal()
+            self._upgrade()
+        else:
+            self._migrate_a_copy()
+
+    def _migrate_a_copy(self) -> None:
+        """Reads a read-only store of an earlier format through a temporary copy."""
+        with closing(self._connection) as original:
+            self._connection = sqlite3.connect("", isolation_level=None)
+            original.backup(self._connection)
+        self._upgrade()
+        self.rows("PRAGMA query_only = true")
+
+    def _upgrade(self) -> None:
         with self.transaction():
-            for migration in MIGRATIONS[self._format() :]:  # another process may have been first
+            found = self._format()  # another process may have been first
+            for version, migration in enumerate(MIGRATIONS[found:], found + 1):
                 for statement in migration.split(";\n"):
                     self.rows(statement)
+                if found:
+                    from recrash.store.migrations import REWRITES
+
+                    for rewrite in REWRITES.get(version, ()):
+                        rewrite(self)
             self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
             self.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
 

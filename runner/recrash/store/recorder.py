@@ -9,7 +9,6 @@ from functools import cache, lru_cache
 from typing import Any, BinaryIO
 
 from recrash.model.attempt import Attempt
-from recrash.model.crash import Signed
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment
 from recrash.model.repro import Repro, Verdict
@@ -17,7 +16,7 @@ from recrash.model.stored import Comparison, Provenance, Request, Role, RunStatu
 from recrash.model.version import __version__
 from recrash.store import liveness
 from recrash.store.database import Database, dumps
-from recrash.store.reclassify import keep_old_id
+from recrash.store.renames import Renames
 from recrash.store.suites import add_up_tests
 
 # The fields of an attempt that differ every time. The others are blobs, which are mostly shared.
@@ -34,6 +33,7 @@ class Recorder:
         self._lock: BinaryIO | None = None
         self._crash_text = lru_cache(maxsize=32)(dumps)  # most crashes repeat exactly
         self.run = 0
+        self.renames = Renames(database, rules_version)
 
     @property
     def log_path(self) -> str:
@@ -156,23 +156,6 @@ class Recorder:
             for note in {*attempt.notes, *lost}:
                 self._note(series, note)
         return attempt_id
-
-    def rename(self, series: int, old: str, signed: Signed) -> None:
-        """Moves an earlier series' failures to the id that they are now known to have."""
-        db, new = self._db, signed.signature
-        with db.transaction():
-            values = (series, old, new.id, db.put(signed.crash))
-            ours = "WHERE series = ?1 AND signature = ?2"
-            db.rows(
-                "INSERT INTO counts SELECT series, outcome, ?3, host, count, unmatched, warm,"
-                f" seconds, ?4 FROM counts {ours} ON CONFLICT (series, outcome, signature, host)"
-                " DO UPDATE SET count = count + excluded.count, warm = warm + excluded.warm,"
-                " unmatched = unmatched + excluded.unmatched, seconds = seconds + excluded.seconds",
-                *values,
-            )
-            db.rows(f"DELETE FROM counts {ours}", series, old)
-            db.rows(f"UPDATE attempts SET signature = ?3 {ours}", *values[:3])
-            keep_old_id(db, old, new, self._rules_version)
 
     def add_up_tests(self, series: int) -> None:
         add_up_tests(self._db, series, self._rules_version)

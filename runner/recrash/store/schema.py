@@ -2,7 +2,7 @@
 
 APPLICATION_ID = 0x52435253
 
-# MIGRATIONS[n] takes a store from format n to format n + 1.
+# MIGRATIONS[n] takes the tables from format n to format n + 1. `migrations/` rewrites their rows.
 MIGRATIONS = (
     """
     -- zlib-compressed UTF-8, kept once however many rows refer to it.
@@ -116,5 +116,16 @@ MIGRATIONS = (
         attempt INTEGER NOT NULL,  -- the first, which may have been pruned
         PRIMARY KEY (series, test, phase, signature)
     ) WITHOUT ROWID
+    """,
+    """
+    -- Failures of a series that take the id of the next crash which fits one of their outlines.
+    CREATE TABLE renames (
+        series INTEGER NOT NULL REFERENCES series,
+        old TEXT NOT NULL,
+        attempt INTEGER,  -- the first, which may have been pruned
+        outline INTEGER NOT NULL REFERENCES blobs,
+        new TEXT  -- once it is known
+    );
+    CREATE INDEX renames_by_series ON renames (series, old)
     """,
 )

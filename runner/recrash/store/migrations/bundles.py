@@ -1,13 +1,17 @@
-"""The failure in a bundle's report, for a bundle whose ids are from earlier signature rules."""
+"""Outlines for the failure of a bundle whose ids are from earlier signature rules.
+
+A bundle is never rewritten, so its report is read whenever it is run.
+"""
 
 import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from recrash.model.crash import Crash, Evidence, Kind, NativeFrame, PythonFrame
+from recrash.model.crash import Crash, Kind, NativeFrame, PythonFrame
 from recrash.model.patterns import regex
 from recrash.model.version import RULES_VERSION
+from recrash.store.migrations.outlines import outlines_of
 
 _MARK = regex(r"<!-- Written by recrash export [^\s,]+(?:, signature rules (\d+))? -->")
 _FAILURE = regex(r"^## Failure\n\n(`{3,})text\n(.*?)\n  (kind [^\n]*)(.*?)\n\1$", re.M | re.S)
@@ -15,15 +19,17 @@ _OUTPUT = regex(r"The end of its output</summary>\n\n(`{3,})text\n(.*?)\n\1$", r
 _LONGEST = 1 << 20
 
 
-def earlier_evidence(folder: Path) -> Evidence | None:
-    with contextlib.suppress(OSError, ValueError):
+def bundle_outlines(folder: Path) -> list[Crash]:
+    """The failure in the report that is in this folder, in each form that it may have today."""
+    with contextlib.suppress(OSError, KeyError, ValueError):
         with open(folder / "report.md", encoding="utf-8", errors="replace") as file:
             report = file.read(_LONGEST)
         mark = _MARK.match(report)
-        if mark and int(mark[1] or 1) < RULES_VERSION and (failure := _FAILURE.search(report)):
-            output = _OUTPUT.search(report)
-            return Evidence(_crash(*failure.groups()[1:]), output[2] if output else "")
-    return None
+        rules = int(mark[1] or 1) if mark else RULES_VERSION
+        if rules < RULES_VERSION and (failure := _FAILURE.search(report)):
+            recorded, output = _crash(*failure.groups()[1:]), _OUTPUT.search(report)
+            return [recorded, *outlines_of(recorded, output[2] if output else "", rules)]
+    return []
 
 
 def _crash(headline: str, facts: str, stacks: str) -> Crash:

@@ -1,0 +1,9 @@
+"""Brings what earlier releases stored up to date. No other code knows an earlier format.
+
+`store/schema.py` changes the tables, and the modules here rewrite what is in them.
+"""
+
+from recrash.store.migrations import outlines, place_roles
+
+# By the format that they lead to. Each runs just after that format's tables have been made.
+REWRITES = {3: (outlines.migrate, place_roles.migrate)}

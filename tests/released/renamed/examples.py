@@ -1,0 +1,9 @@
+"""
+>>> 1 + 1
+3
+"""
+
+import doctest
+import sys
+
+sys.exit(doctest.testmod().failed)

@@ -1,0 +1,4 @@
+import sys
+
+print("loading")
+sys.exit("the shelf is empty")

@@ -1,0 +1,3 @@
+import sys
+
+sys.exit("the drawer is stuck\nTry the other one.")
