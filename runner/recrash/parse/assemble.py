@@ -122,7 +122,10 @@ def _take_stack(failure: _Failure, finding: Finding, distance: int) -> bool:
 
 
 def _starts_alike(held: tuple[NativeFrame, ...], offered: tuple[NativeFrame, ...]) -> bool:
-    """A debugger shows the innermost frame first and the whole stack on request."""
+    """Whether the one frame that is held is among the innermost of a fuller stack.
+
+    A debugger shows the innermost frame first and the whole stack on request.
+    """
     names = [frame.function for frame in offered[:4]]
     return len(held) == 1 and held[0].function in names
 
@@ -217,9 +220,10 @@ def _filled(crash: Crash, other: Crash) -> Crash:
 
 
 def _without_handler(crash: Crash) -> Crash:
-    """A process can print its stack at a signal only from a handler, whatever that is called.
+    """The crash without the frames of the signal handler that printed its stack.
 
-    So the frames inside the C library's trampoline are the handler's, and came after the fault.
+    A process can print its stack at a signal only from a handler, whatever that is called. So the
+    frames inside the C library's trampoline are the handler's, and came after the fault.
     """
     stack = crash.native_stack
     if crash.kind is not Kind.SIGNAL or not crash.signal:

@@ -78,7 +78,7 @@ def varying_number(outputs: Sequence[str], seconds: float) -> str | None:
 
 
 def _lines(output: str) -> list[str]:
-    """As a terminal leaves them."""
+    """The output's lines as a terminal leaves them, without blank ones and native logging."""
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in without_escapes(output).split("\n"))
     return [line[:_LONGEST_LINE] for line in lines if line.strip() and not _NATIVE_LOG.match(line)]
 

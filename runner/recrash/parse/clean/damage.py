@@ -67,7 +67,7 @@ def pasted_lines(text: str) -> list[str]:
 
 
 def short_lines(lines: Iterable[str]) -> list[str]:
-    """No reader sees a longer line, which bounds what any of their patterns can cost."""
+    """Cuts each line to a length that bounds what any reader's patterns can cost."""
     return [line[:LONGEST_LINE].rstrip(" \t") for line in lines]
 
 
@@ -88,7 +88,7 @@ def _without_markup(text: str) -> str:
 
 
 def _unescaped(line: str) -> list[str]:
-    """A log that sits inside a JSON record or a Python repr."""
+    """The lines of a log that sits inside a JSON record or a Python repr, or else this line."""
     if '"imageOffset"' in line:
         return [line]  # a crash report that is JSON itself
     if line.startswith("{") and line.rstrip().endswith("}"):

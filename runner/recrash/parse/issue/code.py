@@ -85,7 +85,7 @@ def _blocks(text: str) -> list[Piece]:
 
 
 def _among_sentences(text: str) -> Iterator[str]:
-    """From the first import, as far as it is Python."""
+    """The code amid prose: from the first import, for as long as it is Python."""
     lines = text.split("\n")[:_MOST_LINES]
     start = next((n for n, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
     for end in range(min(len(lines), start + 200), start, -1):
@@ -111,7 +111,10 @@ def _above_the_prompts(transcript: str) -> list[str]:
 
 
 def _typed(transcript: str, failure: Crash | None) -> Iterator[str]:
-    """A prompt outlives an error and a script does not, so another error's line is a comment."""
+    """The statements of a transcript, for a script.
+
+    A prompt outlives an error and a script does not, so another error's line becomes a comment.
+    """
     parts = _PROMPT.split(transcript)[1:]
     name = (failure.type or "").rpartition(".")[2] if failure else ""
     message = (failure.message or "").partition("\n")[0][:60] if failure else ""
@@ -127,7 +130,7 @@ def _is_cut(output: str) -> bool:
 
 
 def _as_typed(statement: str) -> str:
-    """A prompt prints the value of an expression, and that may be what fails."""
+    """A statement that prints its value as a prompt would, since the printing may be what fails."""
     tree = parsed(statement)
     is_value = tree and len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr)
     is_quiet = "#" in statement or statement.startswith("print") or statement.endswith(";")
@@ -135,7 +138,7 @@ def _as_typed(statement: str) -> str:
 
 
 def _without_sentences(source: str) -> str:
-    """Sentences become comments, and output at the end is dropped."""
+    """The source with its sentences made comments, and without the output at its end."""
     lines = source.split("\n")[:_MOST_LINES]
     end = next((n for n, line in enumerate(lines) if _STARTS_OUTPUT.match(line)), len(lines))
     lines = lines[:end]
@@ -148,7 +151,10 @@ def _without_sentences(source: str) -> str:
 
 
 def _does_something(tree: ast.Module, was_typed: bool) -> bool:
-    """Output is often valid Python too: `KeyError: 'a'`, `numpy==1.26` or `array([1, 2])`."""
+    """Whether the code is a program, and not output that happens to parse.
+
+    Output is often valid Python too: `KeyError: 'a'`, `numpy==1.26` or `array([1, 2])`.
+    """
     nodes = list(ast.walk(tree))
     defines = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
     calls = [node for node in nodes if isinstance(node, ast.Call)]
@@ -182,5 +188,5 @@ def _error_line(source: str) -> int | None:
 
 
 def parsed(source: str) -> ast.Module | None:
-    """None if it is not Python."""
+    """The syntax tree of the source, or None if it is not Python."""
     return None if isinstance(found := _tree_or_error_line(source), int) else found

@@ -41,7 +41,10 @@ class Issue:
 
 
 def read_issue(text: str, failure: Crash | None = None) -> Issue:
-    """`failure` is the one that the report shows. It tells which of several scripts fails."""
+    """Reads a bug report's scripts, versions and date.
+
+    `failure` is the one that the report shows. It tells which of several scripts fails.
+    """
     text = re.sub("\r\n?", "\n", text).replace("\xa0", " ")
     installed = INSTALLED.findall(text)
     named = versions_in(text, ()).keys() - {"python"}

@@ -80,7 +80,7 @@ def _is_an_interrupt(crash: Crash) -> bool:
 def _as_the_author_says(
     crashes: Sequence[Crash], title: Crash | None, mentioned: Crash | None
 ) -> tuple[Crash, ...]:
-    """The title picks among several failures, and the text names what a bare stack lacks."""
+    """Puts first the failure that the title names, and fills in what its bare stack lacks."""
     first, *others = sorted(
         crashes, key=lambda each: not (title and title.type in (each.type, each.signal))
     )
@@ -115,7 +115,7 @@ def _of_a_hang(title: str, lines: Sequence[str]) -> Crash | None:
 
 
 def _on_an_error_page(lines: Sequence[str]) -> Crash | None:
-    """As Django's and Flask's are copied: the class, and its message on the next line."""
+    """The exception on Django's or Flask's error page: a class, with its message below it."""
     said = [_FIELD.sub("", line) for line in lines if line]
     for name, message in pairwise(said):
         if (found := _CLASS_ALONE.fullmatch(name)) and " " in message:

@@ -100,7 +100,7 @@ def hinted_in(lines: Sequence[str]) -> Crash | None:
 
 
 def _sentences(line: str) -> list[str]:
-    """Those that may tell of a failure, unlike an item of work."""
+    """The sentences of a line that may tell of a failure, and are not an item of work."""
     return [each for each in re.split(r"(?<=[.!?]) (?=[A-Z])", line) if not _A_TASK.match(each)]
 
 

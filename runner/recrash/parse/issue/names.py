@@ -54,7 +54,7 @@ _GIVEN = {*dir(builtins), "__file__", "__builtins__", "__annotations__"}
 
 
 def defined_names(tree: ast.AST) -> set[str]:
-    """In any scope."""
+    """The names that the code binds, in any scope."""
     names: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
@@ -69,7 +69,7 @@ def defined_names(tree: ast.AST) -> set[str]:
 
 
 def undefined_names(tree: ast.AST) -> list[str]:
-    """In the order of the source."""
+    """The names that the code uses and never binds, in the order of the source."""
     known = defined_names(tree) | _GIVEN
     used = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id not in known]
     return list(dict.fromkeys(n.id for n in sorted(used, key=lambda n: (n.lineno, n.col_offset))))
@@ -177,7 +177,7 @@ def _import_from_standard(name: str, is_called: bool) -> str | None:
 
 
 def imported(tree: ast.Module) -> tuple[str, ...]:
-    """The top-level modules that are not Python's own."""
+    """The top-level modules that the code imports, other than Python's own."""
     names: list[str] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

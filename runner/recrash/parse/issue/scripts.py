@@ -75,7 +75,10 @@ def _is_said_to_work(piece: Piece) -> bool:
 
 
 def _separate_scripts(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    """A piece starts a script if it needs nothing from before, and imports what it uses anew."""
+    """Groups the pieces of code into scripts.
+
+    A piece starts a script if it needs nothing from before, and imports what it uses anew.
+    """
     groups: list[list[Piece]] = []
     for piece in pieces:
         tree = _tree(piece.source)

@@ -119,7 +119,10 @@ class Versions:
 
 
 def versions_in(text: str, imports: Sequence[str]) -> dict[str, Versions]:
-    """By package. Any word before a version is taken for one, so look up only real ones."""
+    """The versions that a report names, by package.
+
+    Any word before a version is taken for a package, so look up only real ones.
+    """
     claims = [*_named(text), *_printed(text, [*map(distribution, imports)])]
     claims += _unnamed(text, imports, claims)
     by_package: dict[str, list[_Claim]] = {}
@@ -162,7 +165,7 @@ def _is_said_to_work(text: str, start: int, end: int) -> bool:
 
 
 def _named(text: str) -> Iterator[_Claim]:
-    """Those that follow their package's name, and the others in the same sentence."""
+    """The versions that follow their package's name, and the others in the same sentence."""
     for found in (*_STATED.finditer(text), *_PIP_SHOW.finditer(text)):
         before = text[max(found.start() - 40, 0) : found.start()].rpartition("\n")[2]
         package, works = distribution(found[1]), _is_said_to_work(text, *found.span(2))
@@ -181,7 +184,7 @@ def _named(text: str) -> Iterator[_Claim]:
 
 
 def _printed(text: str, imports: Sequence[str]) -> Iterator[_Claim]:
-    """Those whose package is named elsewhere: above them, or in a template's heading."""
+    """The versions whose package is named elsewhere: above them, or in a template's heading."""
     aliases = {alias: name for name, alias in re.findall(r"import (\w++) as (\w++)", text)}
     aliases = {"np": "numpy", "pd": "pandas"} | aliases
     for name, version in _ASKED.findall(text):
@@ -200,7 +203,7 @@ def _printed(text: str, imports: Sequence[str]) -> Iterator[_Claim]:
 
 
 def _bare_versions(line: str) -> Iterator[str]:
-    """Those that no word stands before, as `print` and a tuple show them."""
+    """The versions in a line that no word stands before, as `print` and a tuple show them."""
     end = 0
     for found in _ANY.finditer(line):
         between = line[end : found.start()]
@@ -210,7 +213,10 @@ def _bare_versions(line: str) -> Iterator[str]:
 
 
 def _unnamed(text: str, imports: Sequence[str], claims: Sequence[_Claim]) -> list[_Claim]:
-    """For an import with none stated: one further along its line, or one that names no package."""
+    """Guesses the version of each import for which none is stated.
+
+    It is one further along a line that names the import, or one that names no package.
+    """
     has_one = {claim.package for claim in claims if not claim.works}
     lacking = [name for name in imports if distribution(name) not in has_one]
     found = []

@@ -75,7 +75,10 @@ def _crash(found: re.Match[str]) -> Crash:
 
 
 def _assertion_below(lines: Lines, number: int, text: str) -> Crash | None:
-    """DUCC, TensorFlow's FFT library, prints the place, these two words, and then the reason."""
+    """Reads an "Assertion failure" whose reason is on the line below.
+
+    DUCC, TensorFlow's FFT library, prints the place, these two words, and then the reason.
+    """
     if text != "Assertion failure":
         return None
     above = (_PLACE_ABOVE.match(line.strip()) for line in lines[max(number - 5, 0) : number])

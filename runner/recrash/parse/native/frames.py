@@ -37,7 +37,7 @@ _UNKNOWN = (
 
 
 def native_frame(text: str) -> NativeFrame | None:
-    """`text` is a stripped line."""
+    """The native frame that a stripped line shows, in any debugger's or runtime's form."""
     if found := _DMLC.match(text):  # the rest is in the system's own form
         text = text[found.end() :]
     if "frame #" in text[:10]:
@@ -113,7 +113,7 @@ def _gdb(text: str) -> NativeFrame | None:
 
 
 def gdb_call(text: str) -> NativeFrame | None:
-    """`function (arguments) at file:line`, or `from library`."""
+    """Reads gdb's `function (arguments) at file:line`, or `from library`."""
     arguments = _GDB_ARGUMENTS.search(text)
     if not arguments:
         return None
@@ -138,7 +138,10 @@ def _glog(text: str) -> NativeFrame | None:
 
 
 def rust_frame(text: str) -> NativeFrame | None:
-    """Too like a numbered list to be read anywhere but under a panic."""
+    """Reads a frame of a Rust backtrace.
+
+    It is too like a numbered list to be read anywhere but under a panic.
+    """
     found = _RUST.match(text)
     return _frame(re.sub(r"::h[0-9a-f]{16}$", "", found[1])) if found else None
 

@@ -210,7 +210,10 @@ def _translated(text: str) -> str | None:
 
 
 def _by_the_kernel(logged: re.Match[str]) -> Crash:
-    """Its offset is within one mapping, and so is not the one that a stack would give."""
+    """The crash in the kernel's log line of a fault.
+
+    The line's offset is left out: it is within one mapping, and so not the one that a stack gives.
+    """
     frames = (NativeFrame(None, logged["module"]),) if logged["module"] else ()
     address = int(logged["address"], 16) if logged["address"] else None
     signal = _TRAPS.get(logged["trap"], "SIGSEGV")

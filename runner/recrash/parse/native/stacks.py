@@ -82,7 +82,7 @@ def _whole(lines: Lines, number: int) -> str:
 
 
 def _stop_frames(lines: Lines) -> Iterator[Finding]:
-    """gdb names the innermost frame when it stops, before anyone asks for a backtrace."""
+    """The innermost frame that gdb names when it stops, before anyone asks for a backtrace."""
     stops = list(holding(lines, "received signal SIG", "received signal EXC_"))
     alone = (n for n, text in holding(lines, ") from /", ") at ") if _STOP_FRAME.match(text))
     for number, text in stops or [(n - 1, text_before(lines, n, 8)) for n in alone][:1]:

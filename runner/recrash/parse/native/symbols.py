@@ -15,7 +15,7 @@ _RUST_ESCAPES |= {"$u7b$": "{", "$u7d$": "}"}
 
 @lru_cache(maxsize=4096)
 def demangle(symbol: str) -> str:
-    """Returns what it cannot read unchanged."""
+    """The readable form of a C++ or Rust symbol, or the symbol itself if it cannot be read."""
     start = _MANGLED_NAME.match(symbol)
     if not start or len(symbol) > _LONGEST or not symbol.isascii():
         return symbol
@@ -83,9 +83,10 @@ _CLOSURE = regex(r"::(?::|\$_\d|'lambda|'unnamed|_FUN$).*|::$")
 
 @lru_cache(maxsize=4096)
 def bare_name(function: str) -> str:
-    """`void ns::Op<float>::Run(int) const [clone .cold]` is `ns::Op::Run`.
+    """A function's scopes and name, without its types, arguments and clone suffix.
 
-    A lambda or a closure has the name of the function that it is written in.
+    `void ns::Op<float>::Run(int) const [clone .cold]` is `ns::Op::Run`. A lambda or a closure has
+    the name of the function that it is written in.
     """
     name = demangle(function.strip())[:_LONGEST]
     if method := re.search(r"[-+]\[[^\[\]]{1,300}+\]", name):
@@ -115,5 +116,5 @@ def _outside_brackets(name: str) -> str:
 
 
 def file_name(path: str) -> str:
-    """Without its folder, whichever system wrote the path."""
+    """A path without its folder, whichever system wrote it."""
     return path.replace("\\", "/").rpartition("/")[2]

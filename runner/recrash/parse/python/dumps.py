@@ -46,7 +46,7 @@ def python_dumps(lines: Lines) -> Iterator[Finding]:
 
 
 def _pending_exception(following: Lines, said: Crash) -> Crash | None:
-    """The interpreter prints the exception that it could not go on from, before any thread."""
+    """The exception that stopped the interpreter, which it prints before any thread."""
     raised = (exception_line(line.strip()) for line in following if said.kind is Kind.FATAL)
     return next(filter(None, raised), None)
 

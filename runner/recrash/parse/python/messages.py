@@ -22,7 +22,10 @@ _MOST_LINES = 600
 
 
 def exception_line(text: str, named: str | None = None, any_name: bool = False) -> Crash | None:
-    """The message is None without a colon, and empty when it starts on a later line."""
+    """Reads a line such as `KeyError: 'a'`.
+
+    The message is None without a colon, and empty when it starts on a later line.
+    """
     found = _RAISED.match(_RAY_TASK.sub(r"\1", text, count=1) if "RayTask" in text else text)
     if not found:
         return None
@@ -63,7 +66,7 @@ def message_end(lines: Lines, number: int, first_line: str) -> int:
 
 
 def _launchers_report_end(lines: Lines, number: int) -> int:
-    """torchrun lists its workers' ends between two rules."""
+    """The line after the list of its workers' ends that torchrun prints between two rules."""
     rules = (n for n in range(number, min(number + _MOST_LINES, len(lines))) if "=====" in lines[n])
     opening, closing = next(rules, None), next(rules, None)
     if opening is None or opening > number + 3:

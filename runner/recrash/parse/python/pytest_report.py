@@ -25,7 +25,7 @@ _SUMMARY = regex(r"(?:FAILED|ERROR) (\S+?\.py)(?:::([\w:]++))?(?:\[.{0,300}?\])?
 
 
 def pytest_failures(lines: Lines) -> Iterator[Finding]:
-    """No failed test ended the process, so the first one leads."""
+    """Reads each test's failure. None of them ended the process, so the first one leads."""
     found = list(chained(lines, _sections(lines))) or list(_summaries(lines))
     for index, finding in enumerate(found):
         yield replace(finding, weight=min(finding.weight, Weight.ASIDE)) if index else finding
@@ -84,7 +84,10 @@ def _raised(errors: list[str], named: str | None) -> Crash | None:
 
 
 def _frames(lines: Lines) -> list[PythonFrame]:
-    """In the long style a frame is its function's source, and then its file and line."""
+    """The frames of a failure's section, innermost first.
+
+    In the long style a frame is its function's source, and then its file and line.
+    """
     frames: list[PythonFrame] = []
     function: str | None = None
     for line in lines:
@@ -126,7 +129,7 @@ def captured_spans(lines: Lines) -> Iterator[range]:
 
 
 def _late_warnings(lines: Lines) -> Iterator[range]:
-    """A thread's exception that is found as the session ends is printed below the summary."""
+    """The lines of each thread's exception that pytest prints below its summary."""
     start = None
     for number, text in holding(lines, "Traceback (most", "=== ", *_WARNS_OF_AN_EXCEPTION):
         if text.startswith("Traceback (most"):

@@ -25,7 +25,7 @@ _MESSAGE_KEYS = (
 
 
 def task_exceptions(lines: Lines) -> Iterator[Finding]:
-    """asyncio usually prints the traceback as well, which then says more."""
+    """Reads the exception in an asyncio task's repr. It is a hint, as a traceback says more."""
     for number, text in holding(lines, " exception="):
         if found := _TASK.search(text):
             said = _TEXT.fullmatch(found["arguments"])
@@ -36,7 +36,7 @@ def task_exceptions(lines: Lines) -> Iterator[Finding]:
 
 
 def as_traceback(record: dict[object, object]) -> str | None:
-    """Of structlog's and Sentry's records, and others with the same kinds of key."""
+    """The traceback in a record of structlog's or Sentry's, or one with the same kinds of key."""
     name = next((record[key] for key in _TYPE_KEYS if isinstance(record.get(key), str)), None)
     frames = record.get("frames") or record.get("stacktrace") or record.get("stackTrace")
     frames = frames.get("frames") if isinstance(frames, dict) else frames

@@ -28,7 +28,7 @@ class TestSummary:
 
 
 def summary_of_tests(text: str) -> TestSummary | None:
-    """None if the text does not end as a test run does."""
+    """Whether tests ran or were skipped, or None if the text does not end as a test run does."""
     if " in " not in text[-_TAIL:]:  # as in `3 passed in 1s` and `Ran 3 tests in 1s`
         return None
     lines = printed_lines(text[-_TAIL:].rstrip())[-_LINES_AFTER:]

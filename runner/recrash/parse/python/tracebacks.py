@@ -71,7 +71,10 @@ def _stands_alone(raised: Crash, lines: Lines, number: int) -> bool:
 
 
 def _block(lines: Lines, start: int, above: Finding | None) -> tuple[Finding | None, int]:
-    """Streamlit, AWS Lambda and people print the exception `above` its frames."""
+    """Reads the traceback that starts at this line, and returns it with the line after its end.
+
+    Streamlit, AWS Lambda and people print the exception `above` its frames.
+    """
     has_header = bool(_HEADER.search(lines[start].strip()))
     titled = _IPYTHON_HEADER.match(lines[start].strip()[:200])
     frames, last = _frames(lines, start + has_header)
@@ -103,7 +106,7 @@ def _is_innermost_first(frames: list[PythonFrame]) -> bool:
 
 
 def _frames(lines: Lines, start: int) -> tuple[list[PythonFrame], int]:
-    """Outermost first, with the number of the last one's line."""
+    """A traceback's frames, outermost first, with the number of the last one's line."""
     frames: list[PythonFrame] = []
     last, imports = start - 1, True
     for number in range(start, len(lines)):
