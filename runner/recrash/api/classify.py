@@ -10,9 +10,9 @@ from recrash.api.core_file import is_core, read_core
 from recrash.model.config import Config
 from recrash.model.crash import Crash, Signature
 from recrash.model.logs import Classification, LogGroup, LogResult, OtherFailure, Sighting, Similar
-from recrash.parse import file_text
 from recrash.parse.issue.failure import Reading, read_report
 from recrash.signature import RULES_VERSION, Signer
+from recrash.triage.log_files import LogFiles, files_in
 
 if TYPE_CHECKING:
     from recrash.store import Reader
@@ -27,12 +27,13 @@ def classify_logs(
 ) -> Classification:
     def read(path: str) -> LogResult:
         if not is_core(path):
-            return _signed(path, read_report(file_text(path)), signer)
+            return _signed(path, files.read(path), signer)
         reading = Reading((read_core(path, executable),), None, False)
         return replace(_signed(path, reading, signer), core=True)
 
     signer = Signer(config.signatures)
-    logs = [read(path) for path in dict.fromkeys(paths)]
+    files = LogFiles(signer)
+    logs = [read(path) for path in files_in(paths)]
     logs += [] if text is None else [_signed("text", read_report(text), signer)]
     groups = _groups(logs)
     by_path = {log.path: log for log in logs}
@@ -48,7 +49,7 @@ def classify_logs(
         for key in signer.likeness_keys(entry[1]):
             index.setdefault(key, []).append(entry)
     logs = [replace(log, similar=_similar(log, index, signer)) for log in logs]
-    return Classification(tuple(logs), groups, RULES_VERSION)
+    return files.with_tests(Classification(tuple(logs), groups, RULES_VERSION))
 
 
 def _signed(path: str, reading: Reading, signer: Signer) -> LogResult:

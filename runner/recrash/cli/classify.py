@@ -18,6 +18,7 @@ def command(
     """Name the failure in each log, and group the logs by bug.
 
     A FILE is a pasted report, a CI log, a macOS crash report or a core file; - is standard input.
+    JUnit XML files, or a folder of them, give each test's rate across those runs.
 
     \b
     Examples:

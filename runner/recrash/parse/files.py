@@ -4,7 +4,9 @@ import gzip
 import sys
 import zlib
 from collections.abc import Iterator
-from typing import IO
+from contextlib import ExitStack, contextmanager
+from io import BufferedIOBase
+from typing import Any
 
 from recrash.model.encoding import decoded_blocks
 from recrash.model.errors import BadInput
@@ -25,13 +27,19 @@ _NOT_TEXT = {
 
 def file_text(path: str) -> str:
     """The text of a log, sifted if it is huge. `-` is standard input."""
+    with opened(path) as (file, _):
+        return text_of(file, path)
+
+
+@contextmanager
+def opened(path: str) -> Iterator[tuple[BufferedIOBase, bytes]]:
+    """Opens a log, unzipped, with a look at its first bytes. An error in reading it is BadInput."""
     try:
-        if path == "-":
-            return _text(sys.stdin.buffer, "standard input")
-        with open(path, "rb") as file:
+        with ExitStack() as stack:
+            file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
             if file.peek(2).startswith(_GZIP):
-                return _text(gzip.open(file), path)  # type: ignore[arg-type]
-            return _text(file, path)
+                file = stack.enter_context(gzip.open(file))
+            yield file, file.peek(_BLOCK)
     except IsADirectoryError:
         raise BadInput("is a folder", "Name the logs in it, such as logs/*.txt.", path) from None
     except (OSError, EOFError, zlib.error) as error:
@@ -39,11 +47,12 @@ def file_text(path: str) -> str:
         raise BadInput(f"cannot be read: {reason}", "Name a log, or - for stdin.", path) from None
 
 
-def _text(file: IO[bytes], name: str) -> str:
-    return sift(decoded_blocks(_blocks(file, name)), MARKERS)
+def text_of(file: BufferedIOBase, path: str) -> str:
+    """The text of an open log, sifted if it is huge."""
+    return sift(decoded_blocks(_blocks(file, "standard input" if path == "-" else path)), MARKERS)
 
 
-def _blocks(file: IO[bytes], name: str) -> Iterator[bytes]:
+def _blocks(file: BufferedIOBase, name: str) -> Iterator[bytes]:
     block = file.read(_BLOCK)
     while block.startswith(_HOLE):
         block = block.lstrip(b"\0") + file.read(_BLOCK)

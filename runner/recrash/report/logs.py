@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from recrash.model.commands import as_argument, on_store
 from recrash.model.crash import Crash, PythonFrame
@@ -24,7 +25,44 @@ _Fact = tuple[str, str]
 def render_logs(result: Classification, format: str, why: bool = False) -> str:
     if format == "json":
         return render_json(result)
-    return {"table": _table, "markdown": _markdown, "junit": _junit}[format](result, why)
+    if format == "junit":
+        return _junit(result, why)
+    render = {"table": _table, "markdown": _markdown}[format]
+    if not any(log.junit for log in result.logs):
+        return render(result, why)
+    others = _without_junit(result)
+    parts = [render(others, why)] if others.logs else []
+    return "\n\n".join([*parts, _tests(result, format == "markdown", why)])
+
+
+def _without_junit(result: Classification) -> Classification:
+    logs = tuple(log for log in result.logs if not log.junit)
+    kept = {log.path for log in logs}
+    groups = (replace(g, paths=tuple(p for p in g.paths if p in kept)) for g in result.groups)
+    return replace(result, logs=logs, groups=tuple(group for group in groups if group.paths))
+
+
+def _tests(result: Classification, as_markdown: bool, why: bool) -> str:
+    """The tests of the JUnit reports, and with `why` each report's first failure in full."""
+    from recrash.report.ci_reports import next_step_for_tests, remarks_on_tests, tables_of_tests
+    from recrash.report.table import plain_table
+
+    reports = tuple(log for log in result.logs if log.junit)
+    in_full = [_in_full(log, why) for log in reports if log.crash and why]
+    notes = dict.fromkeys(
+        one_line(f"{log.signature.id} {name}: {text}", 600)
+        for log in reports
+        if log.signature and log.crash
+        for name, text in (*_notes(log.crash), *(("seen", _sighting(s)) for s in log.seen or ()))
+    )
+    remarks = [*remarks_on_tests(result), *notes]
+    if as_markdown:
+        tables = [markup.table(*table) for table in tables_of_tests(result)]
+        parts = [*tables, *map(markup.escape, remarks), *map(markup.code_block, in_full)]
+    else:
+        tables = [plain_table(*table, width=300) for table in tables_of_tests(result)]
+        parts = [*tables, "\n".join(remarks), *in_full, next_step_for_tests(result)]
+    return printable("\n\n".join(filter(None, parts)))
 
 
 def _table(result: Classification, why: bool) -> str:
@@ -160,6 +198,8 @@ def _doubts(log: LogResult) -> Iterator[_Fact]:
         yield "but this looks like one", log.unread
     if log.crash and "\ufffd" in (log.crash.message or ""):
         yield "encoding", "\ufffd stands for a byte that is not Unicode. Save the log as UTF-8."
+    if log.junit and log.junit.problem:
+        yield "read", log.junit.problem
     if log.partial:
         yield "read", "only its end, and the text around each kind of line that marks a failure"
 
