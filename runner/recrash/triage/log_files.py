@@ -15,6 +15,8 @@ from recrash.signature import Signer
 if TYPE_CHECKING:
     from recrash.triage.ci_reports import CiReports
 
+_BEFORE_MARKUP = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # byte-order marks and white space
+
 
 class LogFiles:
     def __init__(self, signer: Signer) -> None:
@@ -65,7 +67,7 @@ def _with_numbers_in_order(path: str) -> str:
 
 
 def _is_junit(path: str, start: bytes) -> bool:
-    if b"<" not in start and ".xml" not in path.lower():
+    if not start.lstrip(_BEFORE_MARKUP).startswith(b"<") and ".xml" not in path.lower():
         return False  # so that a plain log loads no XML parser
     from recrash.parse.junit import is_junit
 
