@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from recrash.model.crash import Crash, Signature
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.logs import Classification, LogGroup, LogResult, OtherFailure, Sighting, Similar
-from recrash.parse import file_text
-from recrash.parse.reports import Reading, read_report
+from recrash.parse.issue.failure import Reading, read_report
 from recrash.signature import RULES_VERSION, Signer
+from recrash.triage.log_files import LogFiles, files_in
 
 if TYPE_CHECKING:
     from recrash.store import Database, Reader
@@ -23,14 +23,15 @@ _MOST_STORED = 500  # signatures that a log is compared with
 
 
 def read_logs(
-    paths: Sequence[str], text: str | None, executable: str | None, signer: Signer
+    paths: Sequence[str], text: str | None, executable: str | None, files: LogFiles
 ) -> list[LogResult]:
     """Read and sign the failures in each log or core file, and in `text`."""
+    signer = files.signer
     logs = [
         _signed_core(path, executable, signer)
         if _is_core(path)
-        else _signed(path, read_report(file_text(path)), signer)
-        for path in dict.fromkeys(paths)
+        else _signed(path, files.read(path), signer)
+        for path in files_in(paths)
     ]
     return logs if text is None else [*logs, _signed("text", read_report(text), signer)]
 
