@@ -11,7 +11,7 @@ from recrash.capture import reports
 from recrash.model.attempt import Outcome
 from recrash.model.errors import CannotRun
 from recrash.signature import Signer
-from recrash.supervise.observers import CrashReportObserver
+from recrash.supervise.observe.observers import CrashReportObserver
 from recrash.supervise.unwatched import run_unwatched
 from supervising import functions, linux_only, make_job
 

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from recrash.stats.growth import is_growing
-from recrash.supervise.usage import UsageLog
+from recrash.supervise.observe.usage import UsageLog
 from supervising import linux_only
 
 pytestmark = linux_only

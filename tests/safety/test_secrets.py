@@ -10,7 +10,7 @@ import pytest
 
 from recrash.model.redactor import Redactor
 from recrash.model.secrets import is_secret
-from recrash.supervise.output import HEAD_BYTES, Output
+from recrash.supervise.observe.output import HEAD_BYTES, Output
 
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0In0.c2lnbmF0dXJlMTIz"
 SECRETS = [

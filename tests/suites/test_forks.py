@@ -35,7 +35,7 @@ SESSION = """
 
 @pytest.fixture
 def order(write, tmp_path, monkeypatch):
-    monkeypatch.setattr("recrash.supervise.parent.SERVICE_PER_START", 10**9)
+    monkeypatch.setattr("recrash.supervise.warm.parent.SERVICE_PER_START", 10**9)
 
     def order(*names, warm=True, **asked):
         tests = tuple(f"test_it.py::test_{name}" for name in names)

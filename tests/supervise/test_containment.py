@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from recrash.model.attempt import Outcome
-from recrash.supervise.output import HEAD_BYTES, TAIL_BYTES, TextFinder
+from recrash.supervise.observe.output import HEAD_BYTES, TAIL_BYTES, TextFinder
 from recrash.workspace.temporary import remove_abandoned
 from supervising import linux_only, wait_until
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from recrash.model.attempt import Outcome
-from recrash.supervise import helper
+from recrash.supervise.process import helper
 from supervising import linux_only
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from recrash.model.attempt import Outcome
 from recrash.model.repro import Step
-from recrash.supervise import parent
-from recrash.supervise.preload import Imports, find_imports
+from recrash.supervise.warm import parent
+from recrash.supervise.warm.preload import Imports, find_imports
 from supervising import functions, linux_only
 
 pytestmark = linux_only

@@ -27,7 +27,7 @@ def read_core(path: str, executable: str | None) -> Crash:
     if system() != "linux":
         raise CannotRun("a core file can be read only on Linux", None, path)
     from recrash.capture.core import Core
-    from recrash.supervise.judge import of_core
+    from recrash.supervise.judge.verdict import of_core
 
     if executable and not os.path.isfile(executable):
         raise BadInput(

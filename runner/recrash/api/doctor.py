@@ -109,7 +109,7 @@ def _linux(executor: LocalExecutor) -> tuple[Check, ...]:
 
 
 def _guard_allocator() -> Check:
-    from recrash.supervise.guard import library
+    from recrash.supervise.process.guard import library
 
     try:
         library()

@@ -20,7 +20,7 @@ from recrash.model.job import Environment, Job, Prepared
 from recrash.model.stored import Request
 from recrash.spec.targets import load_repros
 from recrash.supervise.live.job import Silence, WatchedJob
-from recrash.supervise.tree import load_before_forking
+from recrash.supervise.process.tree import load_before_forking
 from recrash.system import read_proc
 from recrash.workspace.temporary import TemporaryFolder
 

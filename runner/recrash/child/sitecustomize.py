@@ -89,7 +89,7 @@ class Journal:
 
     def watch_tasks(self) -> None:
         if self.settings.get("timeout") and "asyncio.events" in sys.modules:
-            load("tasks").watch(self, self.settings["timeout"])
+            load("core/tasks").watch(self, self.settings["timeout"])
 
     def raised(self, where: str, error: Any, detail: Any = None) -> None:
         self.counts[where] = self.counts.get(where, 0) + 1
@@ -101,11 +101,11 @@ class Journal:
             return
 
     def described(self, error: Any) -> Any:
-        self.describe = self.describe or load("describe")
+        self.describe = self.describe or load("core/describe")
         if _shared and _shared[0].failures:
             _shared[0].failures.report_if_from_a_hook(error, self)
         if self.settings.get("locals") and error.__traceback__:
-            self.write("variables", None, *load("variables").of_traceback(error.__traceback__))
+            self.write("variables", None, *load("core/variables").of_traceback(error.__traceback__))
         return self.describe.exception(error, FOLDER)
 
     def asked_to_exit(self, status: Any, frame: Any) -> None:
@@ -114,7 +114,7 @@ class Journal:
         if status is None or (isinstance(status, int) and status == 0):
             return
         try:
-            self.describe = self.describe or load("describe")
+            self.describe = self.describe or load("core/describe")
             self.exit = self.describe.exit_request(status, frame, sys.exc_info()[1], FOLDER)
         except Exception:
             return
@@ -241,7 +241,7 @@ def watch(path: str) -> Journal:
     if hasattr(sys, "unraisablehook"):
         _watch_threads(journal)
     else:
-        load("threads37").watch(journal)
+        load("core/threads37").watch(journal)
     _watch_imports(journal)
     return journal
 
@@ -282,13 +282,13 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
             journal.loaded(settings["script"])
     if settings["runs_pytest"] and (journal or settings["tests"]["order"]):
         journal = journal or Journal(os.devnull)
-        load("pytest_results").watch(journal, _tools(), settings["tests"])
+        load("runners/pytest_results").watch(journal, _tools(), settings["tests"])
 
 
 def _tools() -> Any:
     """One for all hooks, so that they share its import hook and its tracer."""
     if not _shared:
-        _shared.append(load("hook_tools"))
+        _shared.append(load("core/hook_tools"))
         _shared[0].load, _shared[0].itself = load, _shared[0]
         _shared[0].install_hooks = install_hooks
     return _shared[0]
@@ -300,7 +300,7 @@ def install_hooks(hooks: "dict[str, Any]") -> None:
             hook = load("hooks/" + name)
             hook.tools = _tools()
             hook.tools.journal = Journal(os.environ.get("RECRASH_HOOKS", ""))
-            hook.tools.failures = hook.tools.failures or load("hook_failures")
+            hook.tools.failures = hook.tools.failures or load("core/hook_failures")
             hook.install(setting)
         except Exception as error:
             # `site` would go on, and the attempt would count as made under this hook.

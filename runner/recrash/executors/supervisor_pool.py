@@ -137,7 +137,7 @@ class _PoolProcess:
     def __init__(self, descriptor: int) -> None:
         from recrash.executors.pool_log import PoolLog
         from recrash.supervise.guardian import fork_guardian
-        from recrash.supervise.tree import load_before_forking
+        from recrash.supervise.process.tree import load_before_forking
 
         load_before_forking()
         self.fork_guardian = fork_guardian

@@ -4,6 +4,6 @@ A supervisor is two processes. The watcher makes attempts. The guardian waits fo
 its caller to go, and then clears up.
 """
 
-from recrash.supervise.launch import Launch, launch_commands
+from recrash.supervise.process.launch import Launch, launch_commands
 
 __all__ = ["Launch", "launch_commands"]

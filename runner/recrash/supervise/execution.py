@@ -14,21 +14,21 @@ from recrash.model.attempt import Attempt, Outcome, TestResult
 from recrash.model.crash import Kind
 from recrash.model.job import Job
 from recrash.model.text import duration_text, one_line, size_text
-from recrash.supervise import launch, spawn
-from recrash.supervise.containment import Containment
-from recrash.supervise.excerpts import excerpts_of
-from recrash.supervise.exits import skip_reason
-from recrash.supervise.guard import OVERHEAD
-from recrash.supervise.judge import Finding, Stop, judge, side_notes
-from recrash.supervise.launch import Place, Plan
-from recrash.supervise.memory import MemoryGauge
-from recrash.supervise.observers import choose_observer
-from recrash.supervise.pauses import with_missed_pauses
-from recrash.supervise.results import with_result
-from recrash.supervise.steps import Steps
-from recrash.supervise.test_results import decided_by, results_of_tests
-from recrash.supervise.usage import UsageLog
-from recrash.supervise.workers import fatal_deaths
+from recrash.supervise.judge.excerpts import excerpts_of
+from recrash.supervise.judge.exits import skip_reason
+from recrash.supervise.judge.pauses import with_missed_pauses
+from recrash.supervise.judge.results import with_result
+from recrash.supervise.judge.test_results import decided_by, results_of_tests
+from recrash.supervise.judge.verdict import Finding, Stop, judge, side_notes
+from recrash.supervise.judge.workers import fatal_deaths
+from recrash.supervise.observe.memory import MemoryGauge
+from recrash.supervise.observe.observers import choose_observer
+from recrash.supervise.observe.steps import Steps
+from recrash.supervise.observe.usage import UsageLog
+from recrash.supervise.process import launch, spawn
+from recrash.supervise.process.containment import Containment
+from recrash.supervise.process.guard import OVERHEAD
+from recrash.supervise.process.launch import Place, Plan
 from recrash.workspace.paths import is_installed
 from recrash.workspace.view.restriction import Restriction
 

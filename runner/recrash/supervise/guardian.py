@@ -9,7 +9,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from recrash.supervise import tree
+from recrash.supervise.process import tree
 from recrash.supervise.watcher import serve
 from recrash.workspace.folders import remove_tree
 from recrash.workspace.temporary import TemporaryFolder, remove_abandoned

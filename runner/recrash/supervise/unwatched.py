@@ -14,9 +14,9 @@ from dataclasses import replace
 
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
-from recrash.supervise import guard, spawn
-from recrash.supervise.edits import Editor, draw_delays
-from recrash.supervise.launch import Launch, launch_commands
+from recrash.supervise.observe.edits import Editor, draw_delays
+from recrash.supervise.process import guard, spawn
+from recrash.supervise.process.launch import Launch, launch_commands
 from recrash.workspace.temporary import TemporaryFolder
 from recrash.workspace.view.slot import SlotView
 

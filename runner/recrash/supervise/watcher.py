@@ -16,14 +16,14 @@ from recrash.capture.core_files import forbid_core_files
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
-from recrash.supervise import guard, launch, spawn, tree
-from recrash.supervise.collected import CollectedParent
-from recrash.supervise.edits import draw_delays
 from recrash.supervise.execution import Abandoned, Execution, Method, WatcherState
-from recrash.supervise.helper import copy_helper
-from recrash.supervise.observers import CannotTrace
-from recrash.supervise.parent import CannotFork
-from recrash.supervise.warm import Parents
+from recrash.supervise.observe.edits import draw_delays
+from recrash.supervise.observe.observers import CannotTrace
+from recrash.supervise.process import guard, launch, spawn, tree
+from recrash.supervise.process.helper import copy_helper
+from recrash.supervise.warm.collected import CollectedParent
+from recrash.supervise.warm.imported import Parents
+from recrash.supervise.warm.parent import CannotFork
 from recrash.workspace.files import folders_of
 from recrash.workspace.folders import remove_tree
 from recrash.workspace.opened import ReadWatch

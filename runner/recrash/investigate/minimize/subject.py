@@ -14,7 +14,7 @@ from recrash.investigate.minimize.draft import Draft
 from recrash.investigate.minimize.syntax import parse
 from recrash.model.errors import BadInput
 from recrash.model.repro import Repro, Step
-from recrash.supervise.launch import INLINE_CODE
+from recrash.supervise.process.launch import INLINE_CODE
 from recrash.workspace.files import with_words
 
 

@@ -16,24 +16,24 @@ from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
 from recrash.model.text import duration_text
-from recrash.supervise import launch, spawn, tree
 from recrash.supervise.execution import AFTER_WORKER_DEATH, NEVER, Execution, Method, WatcherState
-from recrash.supervise.helper import copy_helper
-from recrash.supervise.judge import Stop, judge
-from recrash.supervise.launch import Place
+from recrash.supervise.judge.test_results import results_of_tests
+from recrash.supervise.judge.verdict import Stop, judge
 from recrash.supervise.live.signals import STOPS, Signals
 from recrash.supervise.live.streams import Relay, open_streams
-from recrash.supervise.memory import MemoryGauge
-from recrash.supervise.observers import (
+from recrash.supervise.observe.memory import MemoryGauge
+from recrash.supervise.observe.observers import (
     CannotTrace,
     Observer,
     PtraceObserver,
     add_deaths_from_cores,
     choose_observer,
 )
-from recrash.supervise.output import Output
-from recrash.supervise.steps import Starter, Steps
-from recrash.supervise.test_results import results_of_tests
+from recrash.supervise.observe.output import Output
+from recrash.supervise.observe.steps import Starter, Steps
+from recrash.supervise.process import launch, spawn, tree
+from recrash.supervise.process.helper import copy_helper
+from recrash.supervise.process.launch import Place
 from recrash.supervise.watcher import child_events
 from recrash.system import signal_name, system
 

@@ -9,8 +9,8 @@ from recrash.capture.evidence import Stacks
 from recrash.capture.hang import capture_hang
 from recrash.capture.tracer import Tracer
 from recrash.model.errors import CannotRun
-from recrash.supervise import tree
-from recrash.supervise.observers import next_end
+from recrash.supervise.observe.observers import next_end
+from recrash.supervise.process import tree
 from recrash.system import read_proc, status_field, system
 
 WATCH_SECONDS = 1.0

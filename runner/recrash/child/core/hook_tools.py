@@ -1,0 +1,139 @@
+"""What several hooks need. The helper hands it to each of them as `tools`."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+load: Any = None  # the helper sets these
+itself: Any = None
+install_hooks: Any = None
+journal: Any = None
+failures: Any = None
+_tracer: list[Any] = []
+_NOT_OWN = (
+    "<",
+    os.path.dirname(os.__file__) + os.sep,
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+)
+_loaded: dict[str, Any] = {}
+split: Any = None  # set where a factor is to act only at some sites
+pause_listeners: list[Callable[[list[Any], float], Callable[[], None]]] = []
+
+
+def is_own(path: str) -> bool:
+    """Whether a source file is the repro's, rather than Python's or an installed package's."""
+    return not (path.startswith(_NOT_OWN) or "site-packages" in path or "dist-packages" in path)
+
+
+def failed(error: Exception) -> None:
+    """Keeps an exception of a hook from the program, and has the attempt not counted."""
+    if not journal:  # no hook is installed
+        raise error
+    failures.report_caught(error, journal)
+
+
+def aside(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Does a hook's work in the midst of the program. Returns None if that failed."""
+    try:
+        return work(*arguments)
+    except Exception as error:
+        return failed(error)
+
+
+class StandIn:
+    """Takes a built-in function's place. Like one, it does not become a method inside a class."""
+
+    def __init__(self, original: Any, call: Callable[..., Any]) -> None:
+        self.__wrapped__: Callable[..., Any] = original
+        self._call, self.is_withdrawn = call, False
+        self.__name__ = self.__qualname__ = original.__name__
+        self.__module__, self.__doc__ = original.__module__, original.__doc__
+
+    @property
+    def __call__(self) -> Callable[..., Any]:  # a method would put a frame above the caller's
+        return self.__wrapped__ if self.is_withdrawn else self._call
+
+    def __reduce__(self) -> str:
+        return str(self.__qualname__)
+
+
+def replace(module: Any, name: str, call: Callable[..., Any]) -> Any:
+    stand_in = StandIn(getattr(module, name), call)
+    stand_in.__module__ = module.__name__
+    setattr(module, name, stand_in)
+    return stand_in
+
+
+class _Finder:
+    """An import hook that acts once a module's code has run."""
+
+    def __init__(self) -> None:
+        self.actions: dict[str, list[Callable[[Any], None]]] = {}
+        self.preparations: dict[str, Callable[[], None]] = {}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in self.actions:
+            return None
+        others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
+        spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
+        if spec and hasattr(spec.loader, "exec_module"):
+            self._follow(spec.loader)
+        return spec
+
+    def _follow(self, loader: Any) -> None:
+        execute = loader.exec_module
+
+        def exec_module(module: Any) -> None:
+            name = module.__name__
+            self.preparations.pop(name, lambda: None)()
+            execute(module)
+            for action in self.actions.pop(name, ()):
+                aside(action, sys.modules.get(name, module))
+
+        loader.exec_module = exec_module
+
+    def invalidate_caches(self) -> None:
+        pass
+
+
+_finder = _Finder()
+
+
+def when_imported(name: str, action: Callable[[Any], None]) -> None:
+    """Importing a module on the repro's behalf would change what it loads, and when."""
+    if name in sys.modules:
+        action(sys.modules[name])
+        return
+    _finder.actions.setdefault(name, []).append(action)
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
+
+
+def around_import(name: str, before: Callable[[], None], after: Callable[[Any], None]) -> None:
+    """Like `when_imported`, with something to do just before the module's code runs."""
+    _finder.preparations[name] = before
+    when_imported(name, after)
+
+
+def tracer() -> Any:
+    """The line tracer, which is loaded for the first hook that asks."""
+    if not _tracer:
+        _tracer.append(load("shared/tracer").Tracer(when_imported, failed))
+    return _tracer[0]
+
+
+def shared(name: str) -> Any:
+    """One of the files in `shared/`, loaded once for all hooks."""
+    if name not in _loaded:
+        _loaded[name] = load("shared/" + name)
+        _loaded[name].tools = itself
+    return _loaded[name]
+
+
+def split_of(factor: str) -> Any:
+    return split if split and split.factor == factor else None

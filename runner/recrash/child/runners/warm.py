@@ -1,0 +1,118 @@
+"""A warm parent: imports the heavy modules once, then forks for each step that it is sent.
+
+Its arguments are the three descriptors that forking.py describes.
+"""
+
+from __future__ import annotations
+
+import gc
+import marshal
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def load_helper() -> Any:
+    helper = type(sys)("recrash_helper")
+    helper.__file__ = os.path.join(os.path.dirname(os.path.dirname(__file__)), "sitecustomize.py")
+    with open(helper.__file__, "rb") as file:
+        exec(compile(file.read(), helper.__file__, "exec"), helper.__dict__)
+    return helper
+
+
+def preload(order: dict[str, Any]) -> str | None:
+    """Why this process must not be forked, if it must not."""
+    sys.path[:1] = order["path"]
+    os.environ.update(order["env"])
+    for name in order["modules"]:
+        try:
+            __import__(name)
+        except BaseException as error:
+            if order["required"] or not isinstance(error, ImportError):
+                return f"importing {name} raised {type(error).__name__}"
+    del sys.path[: len(order["path"])]
+    sys.stdout.flush()
+    sys.stderr.flush()
+    return None
+
+
+def _take_output(output: int) -> None:
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+
+
+def become(request: dict[str, Any]) -> None:
+    """Makes this fork look as a new interpreter would, given the step's command line."""
+    _take_output(request["output"])
+    with open(request["stdin"], "rb") as stdin:
+        os.dup2(stdin.fileno(), 0)
+    before, cwd = request["parents_cwd"], request["cwd"]
+    os.chdir(cwd)
+    sys.path[:] = [
+        cwd + entry[len(before) :] if entry in request["moved"] else entry for entry in sys.path
+    ]
+    sys.argv[:] = request["argv"]
+    main = sys.modules["__main__"] = type(sys)("__main__")
+    vars(main)["__builtins__"] = sys.modules["builtins"]
+    if "multiprocessing.process" in sys.modules:
+        sys.modules["__mp_main__"] = main
+        vars(sys.modules["multiprocessing.process"])["ORIGINAL_DIR"] = cwd
+
+
+def run(request: dict[str, Any], script: str | None, helper: Any) -> None:
+    if script is None:
+        import runpy
+
+        sys.path.insert(0, request["cwd"])
+        vars(runpy)["_run_module_as_main"](request["module"])
+        return
+    sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
+    loader = helper._SourceFileLoader("__main__", script)
+    namespace = vars(sys.modules["__main__"])
+    namespace.update(__file__=script, __cached__=None, __loader__=loader)
+    exec(compile(loader.get_data(script), script, "exec", dont_inherit=True), namespace)
+
+
+def die(error: BaseException, journal: Any) -> None:
+    """As the interpreter does of an uncaught exception, without this file's frames."""
+    traceback = error.__traceback__
+    while traceback and traceback.tb_frame.f_code.co_filename == __file__:
+        traceback = traceback.tb_next
+    error.__traceback__ = traceback
+    journal.raised("uncaught", error)
+    sys.excepthook(type(error), error, traceback)
+    sys.exit(1)
+
+
+def main() -> None:
+    helper = load_helper()
+    forking = helper.load("runners/forking")
+    with open(int(sys.argv[1]), "rb") as requests, open(int(sys.argv[2]), "wb", 0) as answers:
+        order, descriptors = marshal.load(requests), int(sys.argv[3])
+        sys.argv[:] = order["argv"]
+        refusal = preload(order) or forking.refusal_for_threads()
+        _take_output(os.open(os.devnull, os.O_WRONLY))
+        gc.freeze()  # or each fork's collections would copy every page
+        marshal.dump(refusal, answers)
+        request = forking.serve(requests, answers, descriptors)
+    become(request)
+    forking.reseed()
+    settings = dict(helper.read_settings(request["journal"]), gate=request["gate"])
+    journal = helper.watch(request["journal"])
+    helper.begin(settings, journal)
+    helper.install_hooks(settings["hooks"])
+    try:
+        run(request, settings["script"], helper)
+    except SystemExit:
+        raise
+    except BaseException as error:
+        die(error, journal)
+
+
+if __name__ == "__main__":
+    THIS_MODULE = sys.modules["__main__"]  # outlives its place in sys.modules
+    main()

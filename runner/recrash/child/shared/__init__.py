@@ -1,0 +1,1 @@
+"""What several hooks share. A hook gets each file with `tools.shared(NAME)`."""

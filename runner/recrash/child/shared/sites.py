@@ -1,0 +1,159 @@
+"""Names for lines of source, and the journal's entries about them.
+
+A name is `FILE:LINE@DIGEST`. The digest is of the line's words and of its function's name, so the
+line is found again after an edit elsewhere in the file.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+tools: Any = None  # the helper sets it
+
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+_HELPER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_START = os.getcwd() + os.sep
+# They only carry the repro's calls, or are known to be safe for threads.
+_PLUMBING = (
+    "threading.py",
+    "queue.py",
+    "concurrent/",
+    "asyncio/",
+    "multiprocessing/",
+    "importlib/_",
+)
+_MORE_PLUMBING = ("selectors.py", "_weakrefset.py", "runpy.py", "traceback.py", "doctest.py")
+_RUNNERS = ("/_pytest/", "/pluggy/", "/coverage/", "/execnet/", "/xdist/")
+_FileIO, _now = sys.modules["_io"].FileIO, time.monotonic
+_join, _normal, _basename = os.path.join, os.path.normpath, os.path.basename  # before any mock
+_sources: dict[str, list[bytes]] = {}
+
+
+def source_of(path: str) -> str:
+    """From Python 3.11, the code of some standard modules does not name its file."""
+    is_frozen = path.startswith("<frozen ")
+    return f"{_STANDARD}{path[8:-1].replace('.', os.sep)}.py" if is_frozen else path
+
+
+def whole_path(path: str) -> str:
+    """The absolute path of a code object's file, found without asking the system."""
+    return _normal(_join(_START, source_of(path)))
+
+
+def is_standard(path: str) -> bool:
+    path = source_of(path)
+    return path.startswith(_STANDARD) and "-packages" not in path
+
+
+def can_hold_a_site(path: str) -> bool:
+    path = source_of(path)
+    if not path.endswith(".py") or path.startswith(_HELPER) or any(r in path for r in _RUNNERS):
+        return False
+    inner = path[len(_STANDARD) :]
+    return not (is_standard(path) and inner.startswith(_PLUMBING + _MORE_PLUMBING))
+
+
+def caller(frame: Any) -> Any:
+    """The innermost frame outside the standard library. None if that is a test runner's."""
+    while frame:
+        path = frame.f_code.co_filename
+        if path.startswith("<doctest "):
+            return _in_docstring(frame)
+        if not (is_standard(path) or path.startswith((_HELPER, "<"))):
+            return frame if can_hold_a_site(path) else None
+        frame = frame.f_back
+    return None
+
+
+def own_caller(frame: Any) -> Any:
+    """The innermost frame of the repro's own code. None while a library is being imported."""
+    while frame and not tools.is_own(frame.f_code.co_filename):
+        frame = None if frame.f_code.co_filename.startswith("<frozen importlib") else frame.f_back
+    return frame
+
+
+def _in_docstring(frame: Any) -> Any:
+    """As much of a frame as names the line that a doctest's example is on."""
+    names = frame.f_back.f_locals
+    test, example = names.get("test"), names.get("example")
+    record: Any = type(sys.implementation)  # SimpleNamespace, without an import
+    if not (test and example and test.filename and test.lineno is not None):
+        return None
+    code = record(co_filename=test.filename, co_name=test.name)
+    return record(f_code=code, f_lineno=test.lineno + example.lineno + frame.f_lineno)
+
+
+def name_of(path: str, line: int) -> str:
+    whole = whole_path(path)
+    if "-packages/" in whole:
+        short = whole.rpartition("-packages/")[2]
+    elif whole.startswith((_STANDARD, _START)):
+        short = whole[len(_STANDARD if whole.startswith(_STANDARD) else _START) :]
+    else:
+        short = _basename(whole)
+    return f"{short}:{line}@{_digest(_lines(path), line)}"
+
+
+def line_now(path: str, line: int, digest: str) -> int | None:
+    """The nearest line with that digest."""
+    lines = _lines(path)
+    nearest = sorted(range(1, len(lines) + 1), key=lambda number: abs(number - line))
+    return next((number for number in nearest if _digest(lines, number) == digest), None)
+
+
+def described(code: Any, line: int) -> tuple[str, int, str, str]:
+    path, _, _, text = described_line(code.co_filename, line)
+    return path, line, code.co_name, text
+
+
+def described_line(path: str, line: int) -> tuple[str, int, str, str]:
+    """With the function's name as the source has it."""
+    path = whole_path(path)
+    lines, is_near = _lines(path), path.startswith(_START) and tools.is_own(path)
+    text = b"".join(lines[line - 1 : line]).strip()[:200].decode("utf-8", "replace")
+    name = _definition(lines, line).rpartition(b" ")[2].decode("utf-8", "replace")
+    return path[len(_START) :] if is_near else path, line, name or "<module>", text
+
+
+def report(kind: str, code: Any, line: int, **details: Any) -> None:
+    """The details are fields of a `Sighting`."""
+    details.update(site=name_of(code.co_filename, line), time=_now())
+    tools.journal.write("sighting", kind, described(code, line), details)
+
+
+def _lines(path: str) -> list[bytes]:
+    if path not in _sources:
+        try:
+            with _FileIO(whole_path(path)) as file:
+                _sources[path] = file.readall().splitlines()
+        except OSError:
+            _sources[path] = []
+    return _sources[path]
+
+
+def _definition(lines: list[bytes], line: int) -> bytes:
+    """The start of the `def` that a line is under, up to its bracket."""
+    text = b"".join(lines[line - 1 : line])
+    depth = len(text) - len(text.lstrip())
+    for above in reversed(lines[: line - 1]) if depth else ():
+        words = above.lstrip()
+        if words[:1] not in b"#)" and len(above) - len(words) < depth:
+            depth = len(above) - len(words)
+            if words.startswith((b"def ", b"async def ")) or not depth:
+                return words.partition(b"(")[0] if b"def " in words else b""
+    return b""
+
+
+def _digest(lines: list[bytes], line: int) -> str:
+    """Without spaces, quotes and comments, which a formatter may change."""
+    text, function = b"".join(lines[line - 1 : line]), _definition(lines, line)
+    value = 0
+    for byte in function + text.partition(b"  #")[0].translate(None, b" \t\"'"):
+        value = (value * 1000003 + byte) % 16777213
+    return f"{value:06x}"

@@ -1,0 +1,1 @@
+"""Decides from the evidence whether an attempt failed, and how."""

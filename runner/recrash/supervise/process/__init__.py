@@ -1,0 +1,1 @@
+"""Starts an attempt's processes with the helper in them, and ends them."""
