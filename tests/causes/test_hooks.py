@@ -221,7 +221,7 @@ def test_a_pytest_that_imports_torch_is_forked(attempt, write, tmp_path):
     write("torch/random.py", early)
     write("torch/__init__.py", "from . import random\nget_rng_state = lambda: memoryview(b'')\n")
     write("test_it.py", "import torch\ndef test_it(): pass")
-    asked = {"test_order": ("test_it.py::test_it",), "after_collection": True, "fresh_view": True}
+    asked = {"test_order": ("test_it.py::test_it",), "fresh_view": True}
     made = attempt(
         [sysconfig.get_path("scripts") + "/pytest"],
         cwd=str(tmp_path),

@@ -2,9 +2,10 @@ from importlib.util import find_spec
 
 import pytest
 
+from recrash.factors import surroundings_for
 from recrash.model.attempt import Outcome
 from recrash.model.repro import Step
-from recrash.supervise.warm import parent
+from recrash.supervise.warm import parents
 from recrash.supervise.warm.preload import Imports, find_imports
 from supervising import functions, linux_only
 
@@ -14,7 +15,8 @@ pytestmark = linux_only
 @pytest.fixture
 def warm(attempt, write, tmp_path, monkeypatch):
     """Warm attempts that can import `heavy`, which logs each import. Parents are never replaced."""
-    monkeypatch.setattr(parent, "SERVICE_PER_START", 10**9)
+    monkeypatch.setattr(parents, "SERVICE_PER_START", 10**9)
+    monkeypatch.setattr(parents, "SECONDS_FOR_VARIETY", 0)
     log = write("imports", "")
     write(
         "site/heavy.py",
@@ -74,10 +76,12 @@ def test_a_fork_is_captured_and_contained(warm, capture):
 
 
 def test_a_replaced_parent_brings_a_new_hash_seed_which_is_the_one_recorded(attempt, monkeypatch):
-    monkeypatch.setattr(parent, "SERVICE_PER_START", 0)
-    first, second = (attempt("print(hash('x'))", warm=True, seed=seed) for seed in (1, 2))
-    assert first.output != second.output
-    pinned = attempt("print(hash('x'))", env={"PYTHONHASHSEED": str(second.hash_seed)})
+    monkeypatch.setattr(parents, "SERVICE_PER_START", 10**9)
+    monkeypatch.setattr(parents, "SECONDS_FOR_VARIETY", 10**9)
+    made = [attempt("print(hash('x'))", warm=True, seed=seed) for seed in range(4)]
+    first, second, third, fourth = made
+    assert first.output != second.output == third.output != fourth.output
+    pinned = attempt("print(hash('x'))", env={"PYTHONHASHSEED": str(third.hash_seed)})
     assert pinned.output == second.output
 
 
@@ -110,10 +114,46 @@ def test_a_parent_that_cannot_be_forked_gives_way_to_a_fresh_one(warm, write, mo
     assert made.outcome != Outcome.ERROR and not made.warm and why in made.notes[-1]
 
 
-@pytest.mark.parametrize("surroundings", [{"env": {"PYTHONHASHSEED": "1"}}, {"private_home": True}])
+@pytest.mark.parametrize("surroundings", [{"fixed_addresses": True}, {"private_home": True}])
 def test_surroundings_that_a_fork_cannot_have_get_a_fresh_interpreter(warm, surroundings):
     made = warm("import heavy", surroundings=surroundings)
     assert not made.warm and "before the interpreter starts" in made.notes[0]
+
+
+def test_variables_get_a_parent_that_was_started_with_them(warm):
+    code = "import heavy, os; print(hash('x'), os.environ.get('PYTHONHASHSEED'))"
+    pinned = vars(surroundings_for({"hash_seed": 7}))
+    made = [warm(code, surroundings=each) for each in (pinned, {}, pinned)]
+    assert all(each.warm for each in made) and warm.imports() == 2
+    assert made[2].output == warm(code, warm=False, surroundings=pinned).output != made[1].output
+    assert made[2].hash_seed == 7
+
+
+def test_a_replaced_function_reaches_those_who_imported_it_by_name(warm, write):
+    write(
+        "site/early.py",
+        """
+        import dataclasses
+        from time import time
+        def default(now=time): return now()
+        class Holder: now = staticmethod(time)
+        @dataclasses.dataclass
+        class Record: made: float = dataclasses.field(default_factory=time)
+        def readings(): return time(), default(), Holder.now(), Record().made
+        """,
+    )
+    code = "import early; print(*(round(each / 1e8) for each in early.readings()))"
+    made = warm(code, surroundings={"hooks": {"clock": "2001-09-09T01:46:40"}})
+    assert (made.warm, made.output) == (True, "10 10 10 10\n")
+
+
+def test_a_named_seed_is_refused_only_where_a_fork_would_draw_otherwise(warm, write):
+    write("site/fake.py", "import random; shared = random.Random()")
+    asked = {"surroundings": {"hooks": {"random_seed": 3}}}
+    early = "import fake, random\nprint(fake.shared.random(), random.Random().random())"
+    forked = warm(early, **asked)
+    assert (forked.warm, forked.output) == (True, warm(early, warm=False, **asked).output)
+    assert not warm("import random\nown = random.Random()\nimport fake", **asked).warm
 
 
 def test_a_fork_is_confined_to_its_cpus(warm):

@@ -88,8 +88,9 @@ class Journal:
             pass
 
     def watch_tasks(self) -> None:
-        if self.settings.get("timeout") and "asyncio.events" in sys.modules:
-            load("core/tasks").watch(self, self.settings["timeout"])
+        has_limit = self.settings.get("timeout") or self.settings.get("idle_limit")
+        if has_limit and "asyncio.events" in sys.modules:
+            load("core/tasks").watch(self)
 
     def raised(self, where: str, error: Any, detail: Any = None) -> None:
         self.counts[where] = self.counts.get(where, 0) + 1
@@ -272,6 +273,8 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
         _vary_heap(settings["heap_seed"])
     if settings["import_from"]:
         sys.path.insert(0, settings["import_from"])
+    if settings["skips_exit"]:
+        tools().shared("ending").skip_teardown()
     if journal:
         journal.settings = settings
         journal.watch_tasks()
@@ -282,15 +285,15 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
             journal.loaded(settings["script"])
     if settings["runs_pytest"] and (journal or settings["tests"]["order"]):
         journal = journal or Journal(os.devnull)
-        load("runners/pytest_results").watch(journal, _tools(), settings["tests"])
+        load("runners/pytest_results").watch(journal, tools(), settings["tests"])
 
 
-def _tools() -> Any:
+def tools() -> Any:
     """One for all hooks, so that they share its import hook and its tracer."""
     if not _shared:
         _shared.append(load("core/hook_tools"))
-        _shared[0].load, _shared[0].itself = load, _shared[0]
-        _shared[0].install_hooks = install_hooks
+        handed = (load, begin, install_hooks, read_settings)
+        vars(_shared[0]).update({each.__name__: each for each in handed}, itself=_shared[0])
     return _shared[0]
 
 
@@ -298,10 +301,11 @@ def install_hooks(hooks: "dict[str, Any]") -> None:
     for name, setting in hooks.items():
         try:
             hook = load("hooks/" + name)
-            hook.tools = _tools()
+            hook.tools = tools()
             hook.tools.journal = Journal(os.environ.get("RECRASH_HOOKS", ""))
             hook.tools.failures = hook.tools.failures or load("core/hook_failures")
-            hook.install(setting)
+            with hook.tools.ReachingAliases():
+                hook.install(setting)
         except Exception as error:
             # `site` would go on, and the attempt would count as made under this hook.
             os.write(2, f"recrash could not install the hook {name}: {error!r}\n".encode())

@@ -6,17 +6,19 @@ import os
 import select
 import socket
 import time
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 
 from recrash.executors.supervisor_pool import SupervisorPool
 from recrash.model.attempt import Attempt, Outcome
-from recrash.model.job import Job, Prepared
+from recrash.model.job import MAX_PARENTS, PARENT_START_SECONDS, Job, Prepared
 from recrash.system import signal_name
 
 # What an execution may take beyond its timeout: copying files, reading stacks, clearing up.
 _OVERTIME = 60.0
 _SECONDS_FOR_STACKS = 15.0
+_SECONDS_TO_CANCEL = 1.0
 
 
 @dataclass(slots=True)
@@ -24,6 +26,7 @@ class _Supervisor:
     number: int  # in the pool
     connection: Connection
     prepared: Prepared | None = None  # the last that it was sent
+    parents: list[Hashable] = field(default_factory=list)  # the keys of its latest warm jobs
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,7 @@ class LocalExecutor:
         self._pool.log_to(path)
 
     def submit(self, ticket: int, job: Job) -> None:
-        while self._idle and _readable([self._idle[-1]], 0):  # an idle one speaks only by dying
-            self._dismiss(self._idle.pop())
-        supervisor = self._idle.pop() if self._idle else _Supervisor(*self._pool.start())
+        supervisor = self._supervisor_for(job)
         # It may have to wait for each of the others to be done with a server.
         turns = len(self._tasks) + 1 if job.prepared.server_access.takes_turns else 1
         overdue_at = time.monotonic() + _patience(job) * turns
@@ -68,6 +69,23 @@ class LocalExecutor:
             supervisor.connection.send((changed, job.seed, job.surroundings, job.warm))
         except OSError:
             return  # `collect` will find it dead
+
+    def _supervisor_for(self, job: Job) -> _Supervisor:
+        """An idle one, if possible with the job's warm parent, or else a new one."""
+        dead = _readable(self._idle, 0)  # an idle one speaks only by dying
+        for supervisor in [each for each in self._idle if each.connection.fileno() in dead]:
+            self._idle.remove(supervisor)
+            self._dismiss(supervisor)
+        key = job.parent_key if job.warm else None
+        if not self._idle:
+            self._idle.append(_Supervisor(*self._pool.start()))
+        # The latest to become idle, of those that leave the most parents free for other jobs.
+        chosen = min(self._idle[::-1], key=lambda s: (key not in s.parents, len(s.parents)))
+        self._idle.remove(chosen)
+        if key:
+            others = [each for each in chosen.parents if each != key]
+            chosen.parents = [key, *others][:MAX_PARENTS]
+        return chosen
 
     def collect(self, timeout: float) -> list[tuple[int, Attempt]]:
         ready = _readable([task.supervisor for task in self._tasks.values()], timeout)
@@ -88,8 +106,18 @@ class LocalExecutor:
         return finished[0][1]
 
     def cancel(self, ticket: int) -> None:
-        if task := self._tasks.pop(ticket, None):
-            self._dismiss(task.supervisor)
+        if not (task := self._tasks.pop(ticket, None)):
+            return
+        supervisor = task.supervisor
+        with contextlib.suppress(EOFError, OSError):
+            if supervisor.parents:  # which are worth keeping, so it is asked to stop
+                supervisor.connection.send(())
+                if supervisor.connection.poll(_SECONDS_TO_CANCEL):
+                    _, retiring = supervisor.connection.recv()
+                    if not retiring:
+                        self._idle.append(supervisor)
+                        return
+        self._dismiss(supervisor)
 
     def interrupt(self, ticket: int) -> Attempt | None:
         if not (task := self._tasks.get(ticket)):
@@ -151,4 +179,5 @@ def _readable(supervisors: list[_Supervisor], seconds: float) -> set[int]:
 def _patience(job: Job) -> float:
     """Longer than any attempt can take. One more timeout covers the start of a warm parent."""
     executions = 1 + job.surroundings.rehearsals + job.warm
-    return ((job.prepared.repro.timeout or math.inf) + _OVERTIME) * executions
+    each = (job.prepared.repro.timeout or math.inf) + _OVERTIME
+    return each * executions + PARENT_START_SECONDS * job.warm

@@ -20,9 +20,9 @@ def surroundings_for(settings: Mapping[str, FactorSetting]) -> Surroundings:
 
 
 def allows_warm(settings: Mapping[str, FactorSetting]) -> bool:
-    """Whether they can be applied to a fork of an interpreter that has started already."""
+    """Whether a fork can have these settings, from a parent that was started without them."""
     asked = surroundings_for(settings)
-    return not (asked.env or asked.fixed_addresses or asked.private_home)
+    return not asked.needs_a_fresh_interpreter and asked.at_startup() == _UNCHANGED
 
 
 def merged(first: Surroundings, second: Surroundings) -> Surroundings:

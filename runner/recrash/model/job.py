@@ -1,9 +1,10 @@
 """Everything that a supervisor needs to make one attempt."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 
+from recrash.model.order import files_of
 from recrash.model.repro import Repro
 from recrash.model.servers import ANY_SERVER
 
@@ -11,6 +12,11 @@ from recrash.model.servers import ANY_SERVER
 Substitute = bytes | str | None
 Substitutes = Mapping[str, Substitute]  # by real path
 OWN_SEED = "the attempt's own seed"  # as a hook's setting, it stands for `hook_seed`
+# The hooks that must act before a program's imports. Any other can be installed in a fork.
+STARTUP_HOOKS = frozenset({"guard", "hash_seed", "layout", "locale", "thread_count", "timezone"})
+MAX_PARENTS = 3  # warm ones, in each job slot
+# A timeout may be meant for forks, so a parent that is at work gets at least this long to start.
+PARENT_START_SECONDS = 120.0
 
 
 def hook_seed(seed: int) -> int:
@@ -91,10 +97,27 @@ class Surroundings:
     ] = ()  # node ids, and `import FILE` for a file that is only collected
     collects_as_usual: bool = False  # the order imports every file, so pytest need not be told
     order_ends_on: str | None = None  # the first time that the order's last test has this outcome
-    after_collection: bool = False  # a warm attempt is a fork of a pytest that has collected
     test_limit: float | None = None  # seconds for which no test may begin or end
     lists_suite: bool = False
     state_probe: StateProbe | None = None
+    skips_exit: bool = False  # its last step ends after its exit handlers, with no teardown
+    idle_limit: float | None = None  # seconds for which its processes may use next to no CPU
+
+    @property
+    def needs_a_fresh_interpreter(self) -> str | None:
+        """What it asks for that no fork can have, whatever its parent was started with."""
+        needs = {
+            "fixed addresses": self.fixed_addresses,
+            "a private home": self.private_home,
+            "the guard allocator": self.guard,
+        }
+        return next((need for need, is_asked in needs.items() if is_asked), None)
+
+    def at_startup(self) -> "Surroundings":
+        """The part that a fork can have only from a parent that was started with it."""
+        hooks = {name: each for name, each in self.hooks.items() if name in STARTUP_HOOKS}
+        # Libraries size their pools as they are imported.
+        return Surroundings(self.env, hooks, cpus=self.cpus if "thread_count" in hooks else None)
 
 
 @dataclass(frozen=True)
@@ -104,3 +127,27 @@ class Job:
     surroundings: Surroundings = Surroundings()
     warm: bool = False
     as_it_is: bool = False  # the user's own job: nothing about it is pinned or varied
+
+    def for_its_parent(self) -> "Job":
+        """The job with only what a warm parent is started with."""
+        asked = self.surroundings
+        startup = replace(
+            asked.at_startup(),
+            test_order=asked.test_order,
+            collects_as_usual=asked.collects_as_usual,
+        )
+        return replace(self, surroundings=startup)
+
+    @property
+    def parent_key(self) -> Hashable:
+        """Equal for jobs whose interpreters do the same until they have imported or collected."""
+        prepared, repro, asked = self.prepared, self.prepared.repro, self.surroundings
+        startup, order = asked.at_startup(), asked.test_order
+        mappings = (repro.env, startup.env, prepared.substitutes, prepared.scratch_substitutes)
+        return (
+            (prepared.id, prepared.server_access, prepared.stage),
+            (repro.steps, repro.cwd, repro.share, repro.servers, repro.real_files),
+            (repr(startup.hooks), startup.cpus),
+            (files_of(order), files_of(order[-1:]), asked.collects_as_usual),
+            hash((prepared.stdin, *(frozenset(each.items()) for each in mappings))),
+        )

@@ -4,6 +4,7 @@ import contextlib
 import os
 import resource
 import select
+import socket
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,7 @@ from recrash.supervise.judge.results import with_result
 from recrash.supervise.judge.test_results import decided_by, results_of_tests
 from recrash.supervise.judge.verdict import Finding, Stop, judge, side_notes
 from recrash.supervise.judge.workers import fatal_deaths
+from recrash.supervise.observe.idleness import IdleWatch
 from recrash.supervise.observe.memory import MemoryGauge
 from recrash.supervise.observe.observers import choose_observer
 from recrash.supervise.observe.steps import Steps
@@ -43,6 +45,10 @@ Spawn = Callable[[Plan, int, spawn.Attach | None], int]
 
 class Abandoned(BaseException):
     """The caller is gone."""
+
+
+class Cancelled(BaseException):
+    """The caller no longer wants this attempt, and may want others."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,8 @@ class Execution:
             self._poll.register(descriptor, select.POLLIN)
         self._began, self._cpu = time.monotonic(), _cpu_of_children()
         self._held_before = method.restriction.seconds_held() if method.restriction else 0.0
+        self._idle = IdleWatch(job.surroundings.idle_limit, 0.0)
+        self._notes: list[str] = []
         self._ended: dict[int, int] = {}  # the statuses of steps, until they are acted on
         self._more_events = self._interrupted = False
         self._has_edits = any(step.edits for step in self._repro.steps)  # that may await a line
@@ -194,7 +202,7 @@ class Execution:
             f"`test_order` names {one_line(test)}, which was not found"
             for test in list(missing)[:3]
         ]
-        return steps, finding, notes, results_of_tests(steps, stop)
+        return steps, finding, notes + self._notes, results_of_tests(steps, stop)
 
     def _run_steps(self) -> tuple[Steps, Stop | None]:
         """Until every copy has passed, or the first that fails: that copy is the attempt's."""
@@ -202,7 +210,8 @@ class Execution:
             bereaved = min(running, key=lambda steps: steps.lost_worker_at)
             given_up = bereaved.lost_worker_at + AFTER_WORKER_DEATH
             edit = min(steps.editor.next_due for steps in running)
-            self._wait(min(self._times_out_at(), given_up, edit, self._memory.next_due))
+            idle = self._began + self._idle.next_due + self._seconds_held()
+            self._wait(min(self._times_out_at(), given_up, edit, idle, self._memory.next_due))
             now = time.monotonic()
             if now >= self._memory.next_due:
                 self._measure()
@@ -234,6 +243,12 @@ class Execution:
     def _limit_passed(self, steps: Steps, has_timed_out: bool) -> float | None:
         if has_timed_out:
             return self._repro.timeout
+        seconds = time.monotonic() - self._began - self._seconds_held()
+        is_due = seconds >= self._idle.next_due
+        if is_due and self._idle.has_run_out(self._containment.processes(), seconds):
+            idle = duration_text(self._job.surroundings.idle_limit or 0)
+            self._notes.append(f"it was stopped once it had used next to no CPU for {idle}")
+            return seconds
         limit = self._job.surroundings.test_limit
         return limit if limit and steps.seconds_without_news() >= limit else None
 
@@ -268,6 +283,8 @@ class Execution:
             if descriptor == self._state.caller:
                 if events & select.POLLHUP:
                     raise Abandoned
+                if _has_a_message(descriptor):
+                    raise Cancelled
                 # The caller has stopped sending, and still listens: it wants the stacks.
                 self._interrupted = True
                 self._poll.modify(descriptor, 0)
@@ -305,6 +322,12 @@ class Execution:
         self._wait(until)
         while time.monotonic() < until:
             self._wait(until)
+
+
+def _has_a_message(descriptor: int) -> bool:
+    """Whether a readable socket has more than its end to read."""
+    with socket.socket(fileno=os.dup(descriptor)) as channel:
+        return bool(channel.recv(1, socket.MSG_PEEK))
 
 
 def _cpu_of_children() -> float:

@@ -16,14 +16,14 @@ from recrash.capture.core_files import forbid_core_files
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
-from recrash.supervise.execution import Abandoned, Execution, Method, WatcherState
+from recrash.supervise.execution import Abandoned, Cancelled, Execution, Method, WatcherState
 from recrash.supervise.observe.edits import draw_delays
 from recrash.supervise.observe.observers import CannotTrace
 from recrash.supervise.process import guard, launch, spawn, tree
 from recrash.supervise.process.helper import copy_helper
-from recrash.supervise.warm.collected import CollectedParent
-from recrash.supervise.warm.imported import Parents
-from recrash.supervise.warm.parent import CannotFork
+from recrash.supervise.warm.collected import CollectingParent
+from recrash.supervise.warm.parent import CannotFork, Parent
+from recrash.supervise.warm.parents import Parents
 from recrash.workspace.files import folders_of
 from recrash.workspace.folders import remove_tree
 from recrash.workspace.opened import ReadWatch
@@ -43,7 +43,9 @@ def serve(jobs: Connection, root: str) -> int:
             job = Job(*jobs.recv())
             while True:
                 jobs.send(watcher.answer(job))
-                prepared, *rest = jobs.recv()  # None while it stays the same
+                while not (message := jobs.recv()):  # an empty one cancels the job before it
+                    continue
+                prepared, *rest = message  # None while it stays the same
                 job = Job(prepared or job.prepared, *rest)
     finally:  # in case the guardian was killed first
         tree.kill_descendants()
@@ -65,8 +67,7 @@ class _Watcher:
             child_events=child_events(),
         )
         self._view = view
-        self._parents = Parents(self._state)
-        self._collected = CollectedParent(self._state, view)
+        self._parents = Parents(self._state, view)
         self._numbers = itertools.count(1)
         self._untraceable: dict[str, str] = {}  # a repro's label -> why
 
@@ -76,6 +77,9 @@ class _Watcher:
             if job.surroundings.guard:
                 guard.library()
             attempt = self._warm_if_it_can_be(job)
+        except Cancelled:
+            self._view.discard_writes()
+            attempt = Attempt(Outcome.CANCELLED)
         except CannotRun as error:
             attempt = Attempt(Outcome.ERROR, reason=str(error))
         except OSError as error:
@@ -94,11 +98,11 @@ class _Watcher:
         return attempt, retiring or not os.path.isdir(self._state.helper)
 
     def close(self) -> None:
-        self._collected.dismiss()
+        self._parents.close()
 
     def _warm_if_it_can_be(self, job: Job) -> Attempt:
         try:
-            self._collected.prepare(job)
+            self._parents.prepare(job)
             return self._view.attempt(job, self._attempt_in)
         except CannotFork as refusal:
             attempt = self._warm_if_it_can_be(replace(job, warm=False))
@@ -121,38 +125,46 @@ class _Watcher:
         return self._fork(job, method) if job.warm else self._capture(job, method)
 
     def _fork(self, job: Job, method: Method) -> Attempt:
-        notes: tuple[str, ...] = ()
-        if not (parent := self._collected.parent):
-            parent, notes = self._parents.parent_for(job, method.restriction)
+        parent = self._parents.parent_for(job)
         try:
-            attempt = self._capture(job, replace(method, spawn=parent.spawn))
+            attempt = self._capture(job, replace(method, spawn=parent.spawn), parent)
         except CannotFork:
             self._parents.dismiss(parent)
             raise
-        parent.service_left -= attempt.seconds
-        return replace(attempt, warm=True, hash_seed=parent.hash_seed, notes=attempt.notes + notes)
+        parent.forks += 1
+        parent.seconds_served += attempt.seconds
+        notes = attempt.notes + parent.notes
+        return replace(attempt, warm=True, hash_seed=parent.hash_seed, notes=notes)
 
-    def _capture(self, job: Job, method: Method) -> Attempt:
+    def _capture(self, job: Job, method: Method, parent: Parent | None = None) -> Attempt:
         """Traced, unless that turns out not to work for this repro."""
         repro = job.prepared.repro
         if repro.label not in self._untraceable:
             try:
-                attempt = self._execute(job, method)
+                attempt = self._execute(job, method, parent)
                 if repro.capture != "auto" or NEEDS_PTRACE_ITSELF not in attempt.output:
                     return attempt
                 self._untraceable[repro.label] = NEEDS_PTRACE_ITSELF
             except CannotTrace as refusal:
                 self._untraceable[repro.label] = str(refusal)
-        return self._execute(job, replace(method, untraceable=self._untraceable[repro.label]))
+        untraced = replace(method, untraceable=self._untraceable[repro.label])
+        return self._execute(job, untraced, parent)
 
-    def _execute(self, job: Job, method: Method) -> Attempt:
+    def _execute(self, job: Job, method: Method, parent: Parent | None) -> Attempt:
         with contextlib.ExitStack() as undo:
             places = []
             for copy in range(job.surroundings.copies):
-                private = f"{self._state.root}/{next(self._numbers)}"
-                undo.callback(remove_tree, private)
-                journal, helper = f"{self._state.own_folder}/journal-{copy}", self._state.helper
-                places.append(launch.make_place(job, private, helper, journal, method.restriction))
+                journal = f"{self._state.own_folder}/journal-{copy}"
+                if isinstance(parent, CollectingParent) and not copy:
+                    places.append(undo.enter_context(parent.first_place(journal)))
+                else:
+                    private, helper = (
+                        f"{self._state.root}/{next(self._numbers)}",
+                        self._state.helper,
+                    )
+                    undo.callback(remove_tree, private)
+                    place = launch.make_place(job, private, helper, journal, method.restriction)
+                    places.append(place)
                 if scratch := places[-1].scratch:
                     undo.callback(self._view.save_scratch, job, scratch)
             if job.surroundings.busy_neighbours:

@@ -11,15 +11,15 @@ if TYPE_CHECKING:
 
 load: Any = None  # the helper sets these
 itself: Any = None
+begin: Any = None
 install_hooks: Any = None
+read_settings: Any = None
 journal: Any = None
 failures: Any = None
 _tracer: list[Any] = []
-_NOT_OWN = (
-    "<",
-    os.path.dirname(os.__file__) + os.sep,
-    os.path.dirname(os.path.dirname(__file__)) + os.sep,
-)
+HELPER = os.path.dirname(os.path.dirname(__file__))
+_NOT_OWN = ("<", os.path.dirname(os.__file__) + os.sep, HELPER + os.sep)
+_aliases: list[Any] = []
 _loaded: dict[str, Any] = {}
 split: Any = None  # set where a factor is to act only at some sites
 pause_listeners: list[Callable[[list[Any], float], Callable[[], None]]] = []
@@ -63,10 +63,52 @@ class StandIn:
 
 
 def replace(module: Any, name: str, call: Callable[..., Any]) -> Any:
+    """Replaces a module's function with one that runs `call`, and returns that one."""
     stand_in = StandIn(getattr(module, name), call)
     stand_in.__module__ = module.__name__
-    setattr(module, name, stand_in)
+    put(module, name, stand_in)
     return stand_in
+
+
+def put(module: Any, name: str, function: Any) -> None:
+    """Sets a module's function, also for the modules that have imported the old one by name."""
+    old = getattr(module, name)
+    setattr(module, name, function)
+    rebind(module, old, function)
+
+
+def rebind(module: Any, old: Any, new: Any) -> None:
+    """Gives `new` to the loaded modules that took `old` from this one."""
+    if ReachingAliases.is_on:
+        _find_aliases().rebind(module.__name__, old, new)
+
+
+class ReachingAliases:
+    """The time in which hooks are installed.
+
+    A warm parent, or a .pth file, has imported modules by then. What a hook replaces later, it
+    replaces as its module is imported, before any other can take it.
+    """
+
+    is_on = False
+
+    def __enter__(self) -> None:
+        ReachingAliases.is_on = True
+
+    def __exit__(self, *error: object) -> None:
+        ReachingAliases.is_on = False
+
+
+def _find_aliases() -> Any:
+    if not _aliases:
+        _aliases.append(load("core/aliases").Aliases(StandIn))
+    return _aliases[0]
+
+
+def prepare_for_forks() -> None:
+    """Finds the aliases among all that is imported by now, once for every fork."""
+    _aliases.clear()
+    _find_aliases()
 
 
 class _Finder:

@@ -12,14 +12,22 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MOST_TASKS, _DEEPEST = 200, 100
+_NEVER = float("inf")
 _now = time.monotonic
 
 
-def watch(journal: Any, timeout: float) -> None:
+def watch(journal: Any) -> None:
+    timeout, idle_limit = journal.settings["timeout"], journal.settings["idle_limit"]
     events: Any = sys.modules["asyncio.events"]
     set_running_loop = events._set_running_loop
     timers: dict[int, Any] = {}
-    due = journal.settings["began"] + timeout - min(0.15 * timeout, 1)
+    due = journal.settings["began"] + timeout - min(0.15 * timeout, 1) if timeout else _NEVER
+    told: dict[int, Any] = {}
+
+    def set_timer(loop: Any) -> None:
+        # An idle attempt may be stopped at any time, so its tasks are told as they stand still.
+        seconds = min(max(0, due - _now()), idle_limit / 2 if idle_limit else _NEVER)
+        timers[_thread.get_ident()] = loop.call_later(seconds, report, loop)
 
     def on_start_or_stop(loop: Any) -> None:
         set_running_loop(loop)
@@ -28,11 +36,16 @@ def watch(journal: Any, timeout: float) -> None:
             timer.cancel()
         # A loop with a clock of its own would skip ahead to the timer.
         if type(loop).__module__.startswith(("asyncio.", "uvloop")):
-            timers[_thread.get_ident()] = loop.call_later(max(0, due - _now()), report, loop)
+            set_timer(loop)
 
     def report(loop: Any) -> None:
         thread = getattr(_thread, "get_native_id", os.getpid)()
-        journal.write("tasks", thread, _described(sys.modules["asyncio"].all_tasks(loop)), None)
+        tasks = _described(sys.modules["asyncio"].all_tasks(loop))
+        if told.get(thread) != tasks:
+            told[thread] = tasks
+            journal.write("tasks", thread, tasks, None)
+        if idle_limit and _now() < due:
+            set_timer(loop)
 
     events._set_running_loop = on_start_or_stop
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import os
 import time
 
@@ -35,6 +34,6 @@ def install(setting: str) -> None:
 
         threading._shutdown = _shutdown
 
-    atexit.register(pause)  # the first to be registered runs last
+    tools.shared("ending").after_exit_handlers(pause)
     if not late:
         tools.when_imported("threading", pause_after_joining)

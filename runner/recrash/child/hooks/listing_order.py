@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,8 +49,6 @@ def install(order: str | int) -> None:
     # Without this, shutil would decide that the system cannot list by descriptor.
     os.supports_fd.add(tools.replace(os, "listdir", listdir))
     os.supports_fd.add(tools.replace(os, "scandir", scandir))
-    _replace_in_loaded_modules(real_listdir, os.listdir)
-    _replace_in_loaded_modules(real_scandir, os.scandir)
 
 
 def _ordered(entries: list[Any], order: str | int | None) -> list[Any]:
@@ -68,19 +65,6 @@ def _ordered(entries: list[Any], order: str | int | None) -> list[Any]:
     if split:
         split.report(frame, lambda: [getattr(entry, "name", entry) for entry in entries[:12]])
     return entries
-
-
-def _replace_in_loaded_modules(real: Any, stand_in: Any) -> None:
-    """A .pth file or a warm parent may have imported pathlib or glob, which keep the real one."""
-    for name, module in list(sys.modules.items()):
-        if name == "posix" or not isinstance(module, type(sys)):
-            continue
-        values = list(object.__getattribute__(module, "__dict__").values())
-        classes = [value for value in values if type(value) is type and value.__module__ == name]
-        for owner in (module, *classes):
-            for attribute, value in list(object.__getattribute__(owner, "__dict__").items()):
-                if value is real or (type(value) is staticmethod and value.__func__ is real):
-                    setattr(owner, attribute, stand_in)
 
 
 def _scrambled(name: bytes, seed: int) -> int:

@@ -12,8 +12,6 @@ if TYPE_CHECKING:
 
 tools: Any = None  # the helper sets it
 
-# Their names must differ between attempts that overlap.
-_LEFT_RANDOM = ("tempfile",)
 _PLACE = "RECRASH_PROCESS"
 
 
@@ -45,26 +43,11 @@ class _Seeds:
 
 def install(seed: int) -> None:
     seeds = _Seeds(seed)
-    os.register_at_fork(after_in_child=seeds.forked, after_in_parent=seeds.name_next_child)
-
-    def count_children(module: Any, name: str) -> None:
-        start = getattr(module, name)
-
-        def counted(*args: Any, **keywords: Any) -> Any:
-            __tracebackhide__ = True
-            try:
-                return start(*args, **keywords)
-            finally:
-                seeds.name_next_child()
-
-        tools.replace(module, name, counted)
-
-    for name in ("system", "posix_spawn", "posix_spawnp"):
-        if hasattr(os, name):
-            count_children(os, name)
-    tools.when_imported("_posixsubprocess", lambda module: count_children(module, "fork_exec"))
-    if hasattr(sys.modules.get("subprocess"), "_fork_exec"):  # it has taken the real one already
-        count_children(sys.modules["subprocess"], "_fork_exec")
+    entropy = tools.shared("entropy")
+    for _ in range(entropy.children_before_the_fork):
+        seeds.name_next_child()
+    os.register_at_fork(after_in_child=seeds.forked)
+    entropy.after_each_child(seeds.name_next_child)
     tools.when_imported("random", lambda random: _seed_random(random, seeds))
     tools.when_imported("numpy.random", lambda random: _seed_numpy(random, seeds))
     tools.when_imported("tensorflow", lambda tf: _seed_tensorflow(tf, seeds))
@@ -72,17 +55,15 @@ def install(seed: int) -> None:
 
 
 def _seed_random(random: Any, seeds: _Seeds) -> None:
-    real_seed = random.Random.seed
+    real_seed, is_left_random = random.Random.seed, tools.shared("entropy").is_left_random
 
     def seed(self: Any, a: Any = None, version: int = 2) -> None:
         __tracebackhide__ = True
-        caller = sys._getframe(1)
-        asker = caller.f_back if caller.f_globals is vars(random) else caller
-        is_left = asker and asker.f_globals.get("__name__") in _LEFT_RANDOM
+        is_left = is_left_random(sys._getframe().f_back)
         real_seed(self, seeds.next() if a is None and not is_left else a, version)
 
     random.Random.seed = seed
-    random.seed = random._inst.seed
+    tools.put(random, "seed", random._inst.seed)
     random.seed(seeds.first)
     # It follows the handler with which `random` reseeds a fork from the system.
     os.register_at_fork(after_in_child=lambda: random.seed(seeds.first))
@@ -91,8 +72,8 @@ def _seed_random(random: Any, seeds: _Seeds) -> None:
 def _seed_numpy(random: Any, seeds: _Seeds) -> None:
     """A fork goes on with its parent's stream here, as it does without the hook."""
     random.seed(seeds.first)
-    generators = sys.modules.get("numpy.random.bit_generator")
-    if generators:  # where default_rng() and a bare seed() get their entropy
+    generators = tools.shared("entropy").numpy_seeding()
+    if generators:
         vars(generators)["randbits"] = lambda _: seeds.next()
 
 

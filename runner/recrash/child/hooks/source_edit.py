@@ -35,10 +35,7 @@ def install(shift: int) -> None:
             options["opener"] = lambda path, _: _shifted_copy(path, shift)
         return _open(file, mode, *arguments, **options)
 
-    stand_in = tools.replace(io, "open", open)
-    vars(builtins)["open"] = stand_in
-    if "tokenize" in sys.modules:  # it has kept the real one
-        vars(sys.modules["tokenize"])["_builtin_open"] = stand_in
+    vars(builtins)["open"] = tools.replace(io, "open", open)
 
 
 def _is_running_source(file: Any) -> bool:

@@ -1,24 +1,98 @@
-"""What every warm parent does: checks that it may be forked, and forks for each request.
-
-It has the descriptors of its requests and of its answers, each marshalled, and of a socket that
-brings each fork its output and its gate.
-"""
+"""What every warm parent does: checks that it may be forked, and forks for each request."""
 
 from __future__ import annotations
 
+import gc
 import marshal
 import os
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Callable
 
 # These register handlers that make a fork sound, although they stay alive in the parent.
 FORK_SAFE_THREADS = ("jemalloc_bg_thd",)
 
 
-def refusal_for_threads() -> str | None:
+class Parent:
+    """Create it before the imports.
+
+    `descriptors` are those of its requests and of its answers, each marshalled, and of a socket
+    that brings each fork its output and its gate.
+    """
+
+    def __init__(self, tools: Any, descriptors: tuple[int, ...]) -> None:
+        self._tools, self._own = tools, descriptors
+        self._output = os.fstat(1)
+        self._generators = tools.load("runners/generators").Generators(tools)
+        self._drawn_from: str | None = None
+        self.descriptors: Any = None
+
+    def settle(self) -> None:
+        """Takes stock, once the imports are over."""
+        self._drawn_from = self._generators.settle()
+        self.descriptors = self._tools.load("runners/descriptors").Descriptors(
+            self._own, self._output
+        )
+
+    def serve(self, refusal: str | None) -> dict[str, Any] | None:
+        """In a fork, its request. In the parent, None once it is no longer needed."""
+        requests_at, answers_at, channel = self._own
+        refusal = refusal or _refusal_for_threads()
+        if not refusal:
+            self._tools.prepare_for_forks()
+            self._freeze()
+        # The answers stay open until the process ends, which is how the watcher learns of that.
+        with open(requests_at, "rb") as requests, open(answers_at, "wb", 0, closefd=False) as out:
+            marshal.dump((refusal, self._drawn_from, self._generators.depend_on_order), out)
+            try:
+                request = _fork_for_each(requests, out, channel)
+            except EOFError:
+                return None
+        os.close(answers_at)
+        self.descriptors.renew(request["output"])
+        self._generators.vary()
+        return request
+
+    def begin(self, request: dict[str, Any], journal: Any, **changes: Any) -> None:
+        """Does in a fork what the helper does as a fresh interpreter starts."""
+        tools, journal.path = self._tools, request["journal"]
+        settings = tools.read_settings(journal.path)
+        if settings["hooks"]:  # which its subprocesses get too
+            os.environ["RECRASH_HOOKS"] = journal.path
+            entries = list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+            first = [] if tools.HELPER in entries else [tools.HELPER]
+            os.environ["PYTHONPATH"] = os.pathsep.join(first + entries)
+        changes.update(gate=request["gate"], restore={})
+        tools.begin({**settings, **changes}, journal)
+        tools.install_hooks({name: settings["hooks"][name] for name in request["hooks"]})
+        self._generators.replay()
+
+    def _freeze(self) -> None:
+        """Hides the parent's objects from the collector, or a fork would copy every page."""
+
+        def thaw_before(name: str) -> None:
+            original = getattr(gc, name)
+
+            def call(*arguments: Any, **keywords: Any) -> Any:
+                __tracebackhide__ = True
+                caller = sys._getframe().f_back
+                asker = str(caller and caller.f_globals.get("__name__"))
+                if not asker.startswith(("_pytest.", "recrash_")):  # the program must see them all
+                    gc.unfreeze()
+                return original(*arguments, **keywords)
+
+            self._tools.replace(gc, name, call)
+
+        gc.collect()
+        with self._tools.ReachingAliases():
+            for name in ("collect", "get_objects", "get_referrers"):
+                thaw_before(name)
+        gc.freeze()
+
+
+def _refusal_for_threads() -> str | None:
     threads = ", ".join(_threads_that_outlast_a_fork())
     if threads:
         return f"its imports left threads running ({threads}), which a fork would lack"
@@ -50,25 +124,32 @@ def _thread_name(tid: str) -> str | None:
         return None
 
 
-def _receive_descriptors(descriptor: int) -> list[int]:
+def _receiver(descriptor: int) -> Callable[[], list[int]]:
+    """A function that takes the next descriptors from this socket."""
     was_loaded = "_socket" in sys.modules
     low_level = __import__("_socket")
     if not was_loaded:
         del sys.modules["_socket"]
-    channel = low_level.socket(fileno=descriptor)
-    rights = channel.recvmsg(1, low_level.CMSG_SPACE(8))[1][0][2]
-    channel.detach()
-    return list(memoryview(rights).cast("i"))
+
+    def receive() -> list[int]:
+        channel = low_level.socket(fileno=descriptor)
+        channel.setblocking(True)  # whatever default timeout the program has set
+        rights = channel.recvmsg(1, low_level.CMSG_SPACE(8))[1][0][2]
+        channel.detach()
+        return list(memoryview(rights).cast("i"))
+
+    return receive
 
 
-def serve(requests: Any, answers: Any, descriptors: int) -> dict[str, Any]:
+def _fork_for_each(requests: Any, answers: Any, descriptors: int) -> dict[str, Any]:
     """Returns only in a fork, with its request. Raises EOFError once there will be no more.
 
     Forking twice makes the fork the watcher's child.
     """
+    receive = _receiver(descriptors)
     while True:
         request: dict[str, Any] = marshal.load(requests)
-        output, gate = _receive_descriptors(descriptors)
+        output, gate = receive()
         middle = os.fork()
         if middle == 0:
             pid = os.fork()
@@ -81,11 +162,3 @@ def serve(requests: Any, answers: Any, descriptors: int) -> dict[str, Any]:
         os.close(output)
         os.close(gate)
         marshal.dump(os.waitpid(middle, 0)[1], answers)
-
-
-def reseed() -> None:
-    """`random` reseeds itself at a fork, and TensorFlow draws its seed at its first operation."""
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed()
-    if "torch.random" in sys.modules:
-        sys.modules["torch.random"].default_generator.seed()

@@ -16,8 +16,9 @@ class Order:
     def __init__(self, journal: Any, tools: Any, asked: dict[str, Any]) -> None:
         self._journal, self._tools = journal, tools
         self._items: dict[str, Any] = {}
-        self._forks = asked["serves"] and tools.load("runners/pytest_forks")
-        self._parent = self._forks and self._forks.Parent(journal, tools, asked["serves"])
+        self._take(asked)
+
+    def begin_fork(self, session: Any, asked: dict[str, Any]) -> None:
         self._take(asked)
 
     def _take(self, asked: dict[str, Any]) -> None:
@@ -67,16 +68,7 @@ class Order:
     def pytest_runtestloop(self, session: Any) -> bool | None:
         if session.config.option.collectonly:
             return None
-        if not self._parent:
-            self._run_all(session)
-            return True
-        asked = self._parent.serve()
-        if asked:
-            try:
-                self._take(asked)
-                self._run_all(session)
-            finally:
-                self._forks.end_fork(session)
+        self._run_all(session)
         return True
 
     vars(pytest_runtestloop)["pytest_impl"] = _FIRST

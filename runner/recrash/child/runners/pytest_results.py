@@ -22,21 +22,28 @@ helper = type(sys)("recrash_helper")
 helper.__file__ = {helper!r}
 with open(helper.__file__, "rb") as file:
     exec(compile(file.read(), helper.__file__, "exec"), helper.__dict__)
-helper.load("runners/pytest_results").watch(helper.Journal({journal!r}), helper._tools(), {asked!r})
+helper.load("runners/pytest_results").watch(helper.Journal({journal!r}), helper.tools(), {asked!r})
 """
 
 
 def watch(journal: Any, tools: Any, asked: dict[str, Any]) -> None:
+    serves = asked.get("serves")
+    forks = serves and tools.load("runners/pytest_forks").Forks(journal, tools, serves)
+
     def on_import(module: Any) -> None:
         original = module.get_config
 
         def get_config(*args: Any, **kwargs: Any) -> Any:
             module.get_config = original  # a test may run pytest itself, on tests of its own
             config = original(*args, **kwargs)
-            config.pluginmanager.register(_Results(journal, asked), "recrash-results")
+            results, order = _Results(journal, asked), None
+            config.pluginmanager.register(results, "recrash-results")
             if asked.get("order"):
-                plugin = tools.load("runners/pytest_order").Order(journal, tools, asked)
-                config.pluginmanager.register(plugin, "recrash-order")
+                order = tools.load("runners/pytest_order").Order(journal, tools, asked)
+                config.pluginmanager.register(order, "recrash-order")
+            if forks:  # the last to be registered is the first to be asked
+                forks.plugins += filter(None, (results, order))
+                config.pluginmanager.register(forks, "recrash-forks")
             return config
 
         module.get_config = get_config
@@ -113,6 +120,14 @@ class _Results:
 
     def pytest_collection_finish(self, session: Any) -> None:
         self._began("", "")
+        self._list_suite(session)
+
+    def begin_fork(self, session: Any, asked: dict[str, Any]) -> None:
+        self._surveys = asked["survey"]
+        self._began("", "")
+        self._list_suite(session)
+
+    def _list_suite(self, session: Any) -> None:
         if self._surveys:
             config = session.config
             tests = [_plain(item.nodeid) for item in session.items]

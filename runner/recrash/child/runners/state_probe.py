@@ -17,7 +17,7 @@ _UNTRACED = (
     "/pluggy/",
     "/mock/",
     "/pytest_mock/",
-    os.path.dirname(os.path.dirname(__file__)),
+    __file__.rsplit("/", 2)[0],
 )
 
 

@@ -5,7 +5,6 @@ Its arguments are the three descriptors that forking.py describes.
 
 from __future__ import annotations
 
-import gc
 import marshal
 import os
 import sys
@@ -39,19 +38,13 @@ def preload(order: dict[str, Any]) -> str | None:
     return None
 
 
-def _take_output(output: int) -> None:
-    os.dup2(output, 1)
-    os.dup2(output, 2)
-    os.close(output)
-
-
 def become(request: dict[str, Any]) -> None:
     """Makes this fork look as a new interpreter would, given the step's command line."""
-    _take_output(request["output"])
     with open(request["stdin"], "rb") as stdin:
         os.dup2(stdin.fileno(), 0)
     before, cwd = request["parents_cwd"], request["cwd"]
     os.chdir(cwd)
+    os.environ.update(request["env"])
     sys.path[:] = [
         cwd + entry[len(before) :] if entry in request["moved"] else entry for entry in sys.path
     ]
@@ -90,23 +83,21 @@ def die(error: BaseException, journal: Any) -> None:
 
 def main() -> None:
     helper = load_helper()
-    forking = helper.load("runners/forking")
-    with open(int(sys.argv[1]), "rb") as requests, open(int(sys.argv[2]), "wb", 0) as answers:
-        order, descriptors = marshal.load(requests), int(sys.argv[3])
-        sys.argv[:] = order["argv"]
-        refusal = preload(order) or forking.refusal_for_threads()
-        _take_output(os.open(os.devnull, os.O_WRONLY))
-        gc.freeze()  # or each fork's collections would copy every page
-        marshal.dump(refusal, answers)
-        request = forking.serve(requests, answers, descriptors)
+    tools, descriptors = helper.tools(), tuple(map(int, sys.argv[1:]))
+    parent = tools.load("runners/forking").Parent(tools, descriptors)
+    with open(descriptors[0], "rb", 0, closefd=False) as requests:
+        order = marshal.load(requests)
+    sys.argv[:] = order["argv"]
+    refusal = preload(order)
+    parent.settle()
+    request = parent.serve(refusal)
+    if not request:
+        os._exit(0)
     become(request)
-    forking.reseed()
-    settings = dict(helper.read_settings(request["journal"]), gate=request["gate"])
     journal = helper.watch(request["journal"])
-    helper.begin(settings, journal)
-    helper.install_hooks(settings["hooks"])
+    parent.begin(request, journal)
     try:
-        run(request, settings["script"], helper)
+        run(request, journal.settings["script"], helper)
     except SystemExit:
         raise
     except BaseException as error:

@@ -23,7 +23,10 @@ _is_withdrawn = False
 
 def set_in_time(name: str, call: Callable[..., Any]) -> None:
     """Replaces the `time` module's function of this name with one that runs `call`."""
-    _put(vars(time), name, tools.StandIn(getattr(time, name), call))
+    original = getattr(time, name)
+    stand_in = tools.StandIn(original, call)
+    _put(vars(time), name, stand_in)
+    tools.rebind(time, original, stand_in)
 
 
 def set_datetime(read: Callable[[], float]) -> None:

@@ -295,7 +295,7 @@ class RealSampler:
         arm = self._campaign.vary(self._base, varied, warm=warm, role=role)
         if warm and self._forks_with.get(frozenset(settings)) and (test := self.only_test):
             arm.prepared = replace(arm.prepared, repro=replace(varied, test=test))
-            arm.asks = Surroundings(test_order=(test,), after_collection=True, fresh_view=True)
+            arm.asks = Surroundings(test_order=(test,), fresh_view=True)
         return arm
 
     def _aside(self, arm: Arm, count: int) -> list[Attempt]:

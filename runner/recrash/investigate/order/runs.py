@@ -117,7 +117,6 @@ class OrderRuns:
                 test_limit=request.test_limit,
                 state_probe=request.probe,
                 order_ends_on=request.ends_on and request.ends_on.value,
-                after_collection=request.forked,
             )
         return self._arms[request]
 

@@ -18,6 +18,11 @@ for path in sys.argv[1:]:
     sys.modules["_frozen_importlib_external"].SourceFileLoader("it", path).get_code("it")
 """
 _CHOOSE_THE_BYTECODE = ("PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX")
+_FOR_PYTEST = ("core/hook_tools", "runners/pytest_results", "runners/pytest_order")
+_FOR_HOOKS = (
+    *("core/hook_tools", "core/hook_failures", "core/aliases", "shared/ending", "shared/entropy"),
+    *("shared/tracer", "shared/sites", "shared/concurrency"),
+)
 
 _compiled: dict[tuple[str | None, ...], set[str]] = defaultdict(set)
 
@@ -36,7 +41,12 @@ def check_hooks(helper: str, hooks: Collection[str]) -> None:
 
 
 def compile_helper(
-    helper: str, hooks: Collection[str], runs_pytest: bool, python: str, env: Mapping[str, str]
+    helper: str,
+    hooks: Collection[str],
+    runs_pytest: bool,
+    skips_exit: bool,
+    python: str,
+    env: Mapping[str, str],
 ) -> None:
     """In another process, because compiling leaves traces in an interpreter.
 
@@ -44,20 +54,8 @@ def compile_helper(
     would differ from the next with the same hash seed.
     """
     names = ["sitecustomize", "core/threads37", *(f"hooks/{name}" for name in hooks)]
-    names += (
-        ["core/hook_tools", "runners/pytest_results", "runners/pytest_order"] if runs_pytest else []
-    )
-    names += (
-        [
-            "core/hook_tools",
-            "core/hook_failures",
-            "shared/tracer",
-            "shared/sites",
-            "shared/concurrency",
-        ]
-        if hooks
-        else []
-    )
+    names += _FOR_PYTEST if runs_pytest else ()
+    names += _FOR_HOOKS if hooks or skips_exit else ()
     compiled = _compiled[helper, python, *map(env.get, _CHOOSE_THE_BYTECODE)]
     if not compiled.issuperset(names):
         missing = [f"{helper}/{name}.py" for name in names if name not in compiled]

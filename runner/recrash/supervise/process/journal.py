@@ -23,9 +23,11 @@ from recrash.model.attempt import (
 )
 from recrash.model.crash import RERUN, Crash, Kind, PythonFrame
 from recrash.supervise.judge.waits import Task
+from recrash.workspace.paths import is_installed
 
 MAX_BYTES = 256 * 1024 * 1024
 MAX_SIDE_EXCEPTIONS = 5
+_OF_THE_PARENT_ALONE = ("settings", "test began", "thread name")
 _FAILED_WITHOUT_EXCEPTION = Crash(
     Kind.EXCEPTION, "Failed", "pytest failed the test without an exception"
 )
@@ -73,6 +75,16 @@ def journal_size(path: str) -> int:
 def has_only_thread_names(path: str, start: int) -> bool:
     """From this byte on."""
     return all(entry[0] == "thread name" for entry in _entries(path, start))
+
+
+def lasting_entries(path: str) -> bytes:
+    """What a warm parent has reported that holds for its forks, ready to append to a journal.
+
+    Installed modules are left out: there are hundreds, to be read again for each fork.
+    """
+    entries = [entry for entry in _entries(path) if entry[0] not in _OF_THE_PARENT_ALONE]
+    kept = (e for e in entries if not (e[0] == "loaded" and is_installed(e[1])))
+    return b"".join(marshal.dumps(entry, 2) for entry in kept)
 
 
 def read_journal(path: str, pid: int) -> Journal:

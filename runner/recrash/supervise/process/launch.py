@@ -99,6 +99,7 @@ class Plan:
     keeps_locals: bool = False
     timeout: float | None = None
     as_it_is: bool = False
+    skips_exit: bool = False
     serves: tuple[int, ...] = ()  # the descriptors of a pytest that is to be a warm parent
 
     @property
@@ -128,6 +129,8 @@ class Plan:
             "flushes_lines": not self.as_it_is,
             "locals": self.keeps_locals,
             "timeout": self.timeout,
+            "idle_limit": self.surroundings.idle_limit,
+            "skips_exit": self.skips_exit,
             "began": time.monotonic(),
             "lists_native_code": self.surroundings.watch_usage,
             "restore": dict(self.restore),
@@ -170,7 +173,7 @@ def make_place(
 
 def hash_seed(job: Job, inherited: Mapping[str, str]) -> int | None:
     """The one that the job's interpreters start with, if it is known."""
-    chosen = _variable(HASH_SEED, job, inherited)
+    chosen = variable(HASH_SEED, job, inherited)
     if chosen:
         return int(chosen) if chosen.isdecimal() else None
     if job.as_it_is or not any(
@@ -186,7 +189,7 @@ def with_python_steps(job: Job, inherited: Mapping[str, str]) -> Job:
     prepared, repro = job.prepared, job.prepared.repro
     if not any(step.command for step in repro.steps):
         return job
-    path, folder = _variable("PATH", job, inherited), repro.cwd or prepared.stage or os.devnull
+    path, folder = variable("PATH", job, inherited), repro.cwd or prepared.stage or os.devnull
     python = prepared.environment.python
     steps = tuple(as_python_step(step, python, path, folder) for step in repro.steps)
     return replace(job, prepared=replace(prepared, repro=replace(repro, steps=steps)))
@@ -195,12 +198,13 @@ def with_python_steps(job: Job, inherited: Mapping[str, str]) -> Job:
 def _is_python(step: Step, job: Job, inherited: Mapping[str, str]) -> bool:
     if not step.command or step.runs_pytest:  # which may be a shim, or of another environment
         return True
-    prepared, path = job.prepared, _variable("PATH", job, inherited)
+    prepared, path = job.prepared, variable("PATH", job, inherited)
     folder = prepared.repro.cwd or prepared.stage or os.devnull
     return starts_python((*step.command, *step.args), prepared.environment.python, path, folder)
 
 
-def _variable(name: str, job: Job, inherited: Mapping[str, str]) -> str | None:
+def variable(name: str, job: Job, inherited: Mapping[str, str]) -> str | None:
+    """The value that a job's processes start with."""
     layers = (job.surroundings.env, job.prepared.repro.env, job.prepared.environment.variables)
     return next((env[name] for env in (*layers, inherited) if name in env), None)
 
@@ -223,7 +227,9 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (helper, env.get("PYTHONPATH"))))
         if not job.surroundings.private_home:  # which is to start with no bytecode at all
             python = job.prepared.environment.python
-            compile_helper(helper, hooks, step.runs_pytest, python, env)
+            compile_helper(
+                helper, hooks, step.runs_pytest, job.surroundings.skips_exit, python, env
+            )
     is_seeded = not job.as_it_is and (not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env)
     if is_python and is_seeded:
         env[HASH_SEED] = env.get(HASH_SEED) or str(hash_seed(job, inherited))
@@ -248,9 +254,17 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
         surroundings=job.surroundings,
         heap_seed=None if job.surroundings.fixed_addresses or job.as_it_is else job.seed,
         as_it_is=job.as_it_is,
+        skips_exit=_skips_exit(job, number),
         keeps_locals=job.prepared.repro.keeps_locals,
         timeout=job.prepared.repro.timeout,
     )
+
+
+def _skips_exit(job: Job, number: int) -> bool:
+    """Not where a file is read afterwards: one that was left open is flushed by the teardown."""
+    repro = job.prepared.repro
+    is_read_afterwards = number < len(repro.steps) - 1 or (repro.result and repro.result.file)
+    return job.surroundings.skips_exit and not is_read_afterwards
 
 
 def _environment(job: Job, place: Place, inherited: Mapping[str, str]) -> dict[str, str]:

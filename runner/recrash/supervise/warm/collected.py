@@ -1,90 +1,110 @@
-"""The warm parent for orders of tests: a pytest that has collected their files."""
+"""The warm parent of tests: a pytest that has collected them."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from recrash.model.job import Job, Surroundings
-from recrash.model.order import ends_after_a_test, files_of
+from recrash.model.job import Job
+from recrash.model.order import ends_after_a_test
 from recrash.supervise.execution import WatcherState
-from recrash.supervise.process.launch import Launch, Plan
-from recrash.supervise.warm.parent import CannotFork, Parent, check_system
-from recrash.workspace.view.slot import SlotView, is_the_programs
+from recrash.supervise.process import launch
+from recrash.supervise.process.journal import lasting_entries
+from recrash.supervise.process.launch import Launch, Place, Plan
+from recrash.supervise.warm.parent import CannotFork, Parent
+from recrash.workspace.folders import remove_tree
+from recrash.workspace.view.slot import SlotView
+from recrash.workspace.view.snapshot import Snapshot, can_be_copied, latest_change
 
-# These may be installed after the collection, which has no forks if it draws a number.
-_LATE_HOOKS = ("random_seed", "split")
+_SECONDS_TO_END_A_SESSION = 30.0
 
 
-class _CollectingParent(Parent):
-    PARTING_SECONDS = 30.0  # it ends its session, which undoes what the suite set up
+class CollectingParent(Parent):
+    """Each fork finds the files that the collection wrote, and ends the session as its own.
+
+    A collection that has changed what is shared, or reached a server, has set up something that
+    no fork may undo. Such a parent keeps its session, and ends it when it is dismissed.
+    """
+
+    def __init__(self, state: WatcherState, job: Job, name: str) -> None:
+        super().__init__(state, job, name)
+        # The collection has the paths in here, so each fork gets the same folder.
+        self.private = f"{state.root}/{name}"
+        self.keeps_session = False
+        self._collection = b""
+
+    def collect(self, job: Job, slot: SlotView) -> None:
+        """Starts it in a fresh view, which it leaves to be made anew. Raises CannotFork."""
+        slot.discard_writes()
+        inside = launch.with_python_steps(slot.prepare(job), self._state.inherited)
+        self._resources.callback(slot.discard_writes)
+        shared = job.prepared.repro.share
+        before = latest_change(shared)
+        try:
+            with slot.view.entered():
+                self.start(inside, slot.restriction)
+        finally:
+            slot.deliver_shared(job)
+            is_changed = before is None or latest_change(shared) != before
+            self.keeps_session = is_changed or slot.has_reached_a_server
+        written = slot.written_paths(job)
+        with slot.view.entered():
+            self._keep_files(written)
+        self._collection = lasting_entries(self._journal)
+        slot.discard_writes()
+
+    def _keep_files(self, written: list[str]) -> None:
+        if not can_be_copied(written):
+            raise CannotFork("collecting the tests wrote more than each fork can be given")
+        try:
+            self._written = Snapshot(written, f"{self._kept}/written")
+            self._scratch = Snapshot([self.private], f"{self._kept}/private")
+        except OSError as error:
+            raise CannotFork(f"what collecting the tests wrote cannot be copied: {error}") from None
+        finally:
+            remove_tree(self.private)
+
+    @property
+    def parting_seconds(self) -> float:
+        return _SECONDS_TO_END_A_SESSION * self.keeps_session
+
+    def check(self, job: Job) -> None:
+        super().check(job)
+        if job.surroundings.copies > 1 and (self._written or not job.prepared.repro.cwd):
+            raise CannotFork("its copies would share the files of one collection")
+
+    @contextlib.contextmanager
+    def first_place(self, journal: str) -> Iterator[Place]:
+        """Where a fork runs, with the files as the collection left them."""
+        try:
+            self._written.restore()
+            self._scratch.restore()
+            yield replace(self._place, journal=journal)
+        finally:
+            remove_tree(self.private)
 
     def _command(self, plan: Plan, handed: tuple[int, ...]) -> Launch:
-        return replace(plan, serves=handed).begin()
+        return replace(plan, serves=handed, timeout=None).begin()
 
     def _request(self, plan: Plan) -> dict[str, Any]:
         plan.begin()
-        return {
-            "tests": plan.tests,
-            "hooks": {n: s for n, s in plan.hooks.items() if n in _LATE_HOOKS},
-        }
+        with open(plan.journal, "ab") as journal:
+            journal.write(self._collection)
+        return {"ends_session": not self.keeps_session}
 
 
-class CollectedParent:
-    """A job slot's one parent of this kind. It lasts while the jobs collect the same files."""
-
-    def __init__(self, state: WatcherState, slot: SlotView) -> None:
-        self._state, self._slot = state, slot
-        self.parent: Parent | None = None
-        self._made_for: object = None
-
-    def prepare(self, job: Job) -> None:
-        """Leaves `parent` as the job needs it, or none. Raises CannotFork.
-
-        A parent may write as it ends, so this comes before the view is reset for the job.
-        """
-        if not (job.warm and job.surroundings.after_collection):
-            return self.dismiss()
-        _check(job)
-        repro, order = job.prepared.repro, job.surroundings.test_order
-        made_for = (job.prepared.id, repro.steps, repro.env, files_of(order), files_of(order[-1:]))
-        if made_for != self._made_for or not self.parent or self.parent.service_left <= 0:
-            self.dismiss()
-            asked = replace(job.surroundings, state_probe=None, hooks={})
-            self._start(replace(job, surroundings=asked))
-            self._made_for = made_for
-        return None
-
-    def _start(self, job: Job) -> None:
-        inside, view = self._slot.prepare(job), self._slot.view
-        parent = _CollectingParent(self._state, inside, f"{self._state.own_folder}/collected")
-        with view.entered():
-            parent.start(inside, self._slot.restriction)
-        self.parent = parent
-        if any(map(is_the_programs, view.writes())):
-            raise CannotFork("collecting the tests wrote files, which its forks would lack")
-
-    def dismiss(self) -> None:
-        parent, self.parent = self.parent, None
-        if parent:
-            parent.close()
-
-
-def _check(job: Job) -> None:
-    check_system()
+def check_tests(job: Job) -> None:
+    """Raises CannotFork if no pytest that has collected could serve this job."""
     repro, asked = job.prepared.repro, job.surroundings
-    if repro.real_files or not repro.cwd:
-        raise CannotFork("it runs on the real files, or in a new folder each time")
-    if len(repro.steps) > 1 or repro.steps[0].edits or job.prepared.stdin:
-        raise CannotFork("it has several steps, an edit or an input")
-    others = replace(
-        asked,
-        test_order=(),
-        collects_as_usual=False,
-        order_ends_on=None,
-        state_probe=None,
-        alone=False,
-        hooks={name: each for name, each in asked.hooks.items() if name not in _LATE_HOOKS},
-    )
-    if others != Surroundings(after_collection=True, fresh_view=True):
-        raise CannotFork("a factor must act from the interpreter's start")
+    if repro.real_files:
+        raise CannotFork("it runs on the real files, where a collection's writes cannot be told")
+    if asked.watch_reads:
+        raise CannotFork("what a collection reads is seen only while it is made")
     if asked.state_probe and not ends_after_a_test(asked.test_order):
         raise CannotFork("what an import changes is seen only while it is made")
+
+
+def is_collected_first(job: Job) -> bool:
+    """Whether it is a pytest whose collection nothing in the attempt comes before or alters."""
+    first, *others = job.prepared.repro.steps
+    return first.runs_pytest and not (others or first.edits)

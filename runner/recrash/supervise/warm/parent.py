@@ -10,17 +10,14 @@ import time
 from abc import ABC, abstractmethod
 from typing import Any
 
-from recrash.model.job import Job
+from recrash.model.job import OWN_SEED, PARENT_START_SECONDS, STARTUP_HOOKS, Job
 from recrash.supervise.execution import Abandoned, WatcherState
+from recrash.supervise.observe.idleness import IdleWatch
 from recrash.supervise.process import launch, spawn, tree
 from recrash.supervise.process.launch import Launch, Place, Plan
-from recrash.system import system
 from recrash.workspace.folders import remove_tree
 from recrash.workspace.view.restriction import Restriction
 
-# Forks share their parent's hash seed and addresses. It is replaced once it has served for this
-# many times as long as it took to start, which bounds the cost of that variety.
-SERVICE_PER_START = 20
 FORK_SECONDS = 30.0
 IMPORT_OUTPUT_BYTES = 32 * 1024  # fits an empty pipe
 
@@ -30,22 +27,46 @@ class CannotFork(Exception):
 
 
 class Parent(ABC):
-    PARTING_SECONDS = 0.0  # that it gets to end by itself
+    """One that has not been started yet. `name` is its own among the slot's."""
 
-    def __init__(self, state: WatcherState, job: Job, private: str) -> None:
-        self._state, self._private = state, private
+    def __init__(self, state: WatcherState, job: Job, name: str) -> None:
+        self._state = state
+        self._kept = f"{state.own_folder}/{name}"  # lasts as long as it does, in every view
+        self._journal = f"{self._kept}.journal"
         self._resources = contextlib.ExitStack()
         self._asking = contextlib.ExitStack()
         self._has_answered = False
         self._printed = b""
-        self._cwd = ""
+        self._drawn_from: str | None = None  # an unseeded generator that its imports used
+        self._draws_depend_on_order = False
+        self.private = self._kept
+        self.restriction: Restriction | None = None
         self.pid = 0
         self.hash_seed = launch.hash_seed(job, state.inherited)
-        self.service_left = 0.0
+        self.cost = 0.0  # the seconds that it took to start
+        self.forks = 0
+        self.seconds_served = 0.0
+
+    @property
+    def parting_seconds(self) -> float:
+        """How long it gets to end by itself."""
+        return 0.0
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """For each of its forks' attempts."""
+        if not self._drawn_from:
+            return ()
+        return (f"its imports drew from `{self._drawn_from}`, and forks share what they drew",)
+
+    def check(self, job: Job) -> None:
+        """Raises CannotFork if it cannot serve this job, though it can serve others."""
+        if self._drawn_from and names_a_seed(job):
+            raise CannotFork(f"its imports draw from `{self._drawn_from}`, which needs the seed")
 
     @abstractmethod
     def _command(self, plan: Plan, handed: tuple[int, ...]) -> Launch:
-        """Begins the parent's own journal. `handed` is as child/forking.py describes."""
+        """Begins the parent's own journal. `handed` is as child/runners/forking.py describes."""
 
     def _instruct(self, plan: Plan) -> None:
         """Sends what it needs to know once it has started."""
@@ -56,21 +77,13 @@ class Parent(ABC):
         """Begins a fork's journal, and says what the fork is to do."""
 
     def start(self, job: Job, restriction: Restriction | None) -> None:
-        """Raises CannotFork."""
-        try:
-            self._start(job, restriction)
-        except BaseException as error:
-            self.close(at_once=not isinstance(error, CannotFork))
-            raise
-
-    def _start(self, job: Job, restriction: Restriction | None) -> None:
+        """Raises CannotFork. Whatever it raises, `close` must follow."""
         began = time.monotonic()
-        self._resources.callback(remove_tree, self._private)
-        journal, helper = f"{self._private}.journal", self._state.helper
-        self._resources.callback(remove_tree, journal)
-        place = launch.make_place(job, self._private, helper, journal, restriction)
-        plan = first_python_step(job, place, self._state)
-        self._cwd = place.cwd
+        self._resources.callback(remove_tree, self._kept)
+        self._resources.callback(remove_tree, self._journal)
+        self.restriction, helper = restriction, self._state.helper
+        self._place = launch.make_place(job, self.private, helper, self._journal, restriction)
+        plan = first_python_step(job, self._place, self._state)
         with contextlib.ExitStack() as theirs:
             requests, self._requests = self._pipe(theirs, self._asking)
             self._answers, answers = self._pipe(self._resources, theirs)
@@ -80,18 +93,22 @@ class Parent(ABC):
             handed = (requests, answers, theirs.enter_context(receiver).fileno())
             command = self._command(plan, handed)
             try:
-                self.pid = spawn.start(command, output, keep=handed)
+                with spawn.handing_down(spawn.inheritance_for(job)):
+                    self.pid = spawn.start(command, output, keep=handed)
             except (OSError, ValueError) as error:
                 raise CannotFork(f"its parent could not be started: {error}") from None
         self._state.own_processes.add(self.pid)
         self._instruct(plan)
-        refusal = self._receive(job.prepared.repro.timeout or 3600, "made its imports")
+        timeout = job.prepared.repro.timeout or 3600
+        seconds = max(timeout, PARENT_START_SECONDS)
+        answer = self._receive(seconds, "made its imports", idle_limit=timeout)
+        refusal, self._drawn_from, self._draws_depend_on_order = answer
         self._has_answered = True
         if refusal:
             raise CannotFork(refusal)
         if tree.descendants(of=self.pid):
             raise CannotFork("its imports left processes running, which its forks would share")
-        self.service_left = (time.monotonic() - began) * SERVICE_PER_START
+        self.cost = time.monotonic() - began
 
     @staticmethod
     def _pipe(reading: contextlib.ExitStack, writing: contextlib.ExitStack) -> tuple[int, int]:
@@ -107,7 +124,8 @@ class Parent(ABC):
             gate, _ = self._pipe(held, held)
             with contextlib.suppress(ConnectionError):  # which `_send` reports
                 socket.send_fds(self._descriptors, [b"."], [output, gate])
-            self._send(journal=plan.journal, **request)
+            hooks = [name for name in plan.surroundings.hooks if name not in STARTUP_HOOKS]
+            self._send(journal=plan.journal, hooks=hooks, **request)
             pid: int = self._receive(FORK_SECONDS, "forked")
             self._receive(FORK_SECONDS, "forked")  # now the fork is this process's child
             os.sched_setaffinity(pid, os.sched_getaffinity(0))
@@ -123,14 +141,19 @@ class Parent(ABC):
         except BrokenPipeError:
             raise CannotFork("its parent has died") from None
 
-    def _receive(self, seconds: float, doing: str, heeds_caller: bool = True) -> Any:
-        deadline = time.monotonic() + seconds
-        watched = [self._output, self._answers, *[self._state.caller] * heeds_caller]
-        while ready := select.select(watched, [], [], max(deadline - time.monotonic(), 0))[0]:
+    def _receive(self, seconds: float, doing: str, idle_limit: float | None = None) -> Any:
+        """Its next answer. Only a start, which has an `idle_limit`, is given up for the caller."""
+        now = time.monotonic()
+        deadline, idle = now + seconds, IdleWatch(idle_limit, now)
+        watched = [self._output, self._answers, *[self._state.caller] * bool(idle_limit)]
+        while (now := time.monotonic()) < deadline:
+            if now >= idle.next_due and idle.has_run_out(self._processes(), now):
+                break
+            ready = select.select(watched, [], [], min(deadline, idle.next_due) - now)[0]
             if self._state.caller in ready:
                 raise Abandoned
-            if time.monotonic() > deadline:
-                break
+            if not ready:
+                continue
             if self._output in ready:
                 self._printed += os.read(self._output, IMPORT_OUTPUT_BYTES)
                 self._printed = self._printed[-IMPORT_OUTPUT_BYTES:]
@@ -142,11 +165,14 @@ class Parent(ABC):
                 raise CannotFork(f"its parent died while it {doing}") from None
         raise CannotFork(f"its parent timed out while it {doing}")
 
+    def _processes(self) -> list[int]:
+        return [self.pid, *tree.descendants(of=self.pid)]
+
     def close(self, at_once: bool = False) -> None:
         self._asking.close()
-        if self._has_answered and self.PARTING_SECONDS and not at_once:
+        if self._has_answered and self.parting_seconds and not at_once:
             with contextlib.suppress(CannotFork):
-                self._receive(self.PARTING_SECONDS, "ended", heeds_caller=False)
+                self._receive(self.parting_seconds, "ended")
         self._state.own_processes.discard(self.pid)
         tree.kill_descendants(spare=self._state.own_processes)
         self._resources.close()
@@ -158,6 +184,6 @@ def first_python_step(job: Job, place: Place, state: WatcherState) -> Plan:
     return launch.plan_step(job, number, place, state.inherited)
 
 
-def check_system() -> None:
-    if system() != "linux":
-        raise CannotFork("only on Linux is it safe to fork an interpreter")
+def names_a_seed(job: Job) -> bool:
+    """Whether its draws must be just those of a fresh interpreter with that seed."""
+    return job.surroundings.hooks.get("random_seed", OWN_SEED) != OWN_SEED

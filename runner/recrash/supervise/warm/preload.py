@@ -1,5 +1,7 @@
 """Which modules a warm parent can import for a script, as far as the script's text tells."""
 
+import ast
+import itertools
 import os
 import sys
 from collections.abc import Iterator
@@ -11,6 +13,7 @@ from recrash.workspace.imports import (
     UnknownChange,
     Variable,
     events_in,
+    imports_in,
     is_local,
     local_file,
 )
@@ -42,6 +45,28 @@ def find_imports(script: str, folder: str, env: frozenset[str]) -> Imports:
     return Imports(tuple(modules), tuple(before_imports.items()))
 
 
+def come_first(script: str, folder: str, modules: tuple[str, ...]) -> bool:
+    """Whether a script imports just these, in this order, before any line of the repro's own."""
+    try:
+        with open(script, "rb") as file:
+            opening = list(itertools.takewhile(_runs_no_code, ast.parse(file.read()).body))
+    except (OSError, SyntaxError, ValueError):
+        return False
+    found = imports_in(ast.unparse(ast.Module(opening, [])).encode())
+    before = itertools.takewhile(lambda each: not is_local(each.name, folder), found)
+    return tuple(dict.fromkeys(e.name for e in before if not _is_standard(e.name))) == modules
+
+
+def _runs_no_code(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Expr | ast.Assign):  # a docstring, or a variable that is set
+        return isinstance(statement.value, ast.Constant)
+    return isinstance(statement, ast.Import | ast.ImportFrom)
+
+
+def _is_standard(module: str) -> bool:
+    return module.partition(".")[0] in (*sys.stdlib_module_names, "__main__")
+
+
 def _follow(path: str, folder: str, seen: set[str]) -> Iterator[Event]:
     if path in seen or len(seen) > MAX_LOCAL_FILES:
         return
@@ -60,5 +85,5 @@ def _follow(path: str, folder: str, seen: set[str]) -> Iterator[Event]:
             for depth in range(1, len(parts) + 1):
                 if found := local_file(".".join(parts[:depth]), base if event.level else folder):
                     yield from _follow(found, folder, seen)
-        elif event.name.partition(".")[0] not in (*sys.stdlib_module_names, "__main__"):
+        elif not _is_standard(event.name):
             yield event

@@ -48,6 +48,10 @@ class View:
         """Where the view keeps what was written to a real path."""
         return None
 
+    def inner_path(self, path: str) -> str:
+        """The path by which an attempt knows a real one that it has written to."""
+        return path
+
     def real_path(self, path: str) -> str:
         """The path that the user knows for one that an attempt uses."""
         return self.outward(path)

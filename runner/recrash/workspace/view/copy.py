@@ -128,6 +128,9 @@ class CopyView(View):
         copies = (self._root + path, *[temporary] * is_within(path, self._real_temporary))
         return next((c for c in copies if os.path.exists(c) and os.path.realpath(c) == c), None)
 
+    def inner_path(self, path: str) -> str:
+        return self.private_path(path) or self._root + path
+
     def real_path(self, path: str) -> str:
         if is_within(path, self._temporary):
             return self._real_temporary + path.removeprefix(self._temporary)

@@ -133,6 +133,20 @@ class SlotView:
             self._inward = prepared, self._view.inward(prepared)
         return job if self._inward[1] is prepared else replace(job, prepared=self._inward[1])
 
+    def discard_writes(self) -> None:
+        """Has the next job start from a fresh view."""
+        self._made_for = None
+
+    def written_paths(self, job: Job) -> list[str]:
+        """What the program has changed in the view, by the paths that it uses there."""
+        written = (write.path.rstrip("/") for write in self._own_writes(job))
+        return list(map(self._view.inner_path, written))
+
+    @property
+    def has_reached_a_server(self) -> bool:
+        """Whether a process has, since the last attempt ended."""
+        return self._servers.has_reached_one
+
     def save_scratch(self, job: Job, scratch: str) -> None:
         """Sets aside what is to be kept of a scratch folder, which is about to be removed."""
         if self._keeper(job):

@@ -1,0 +1,50 @@
+"""The events from which a seeded attempt's seeds follow: unseeded generators, and subprocesses."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+tools: Any = None  # the helper sets it
+
+# Their names must differ between attempts that overlap.
+_LEFT_RANDOM = ("tempfile",)
+children_before_the_fork = 0  # that a warm parent's imports started
+
+
+def is_left_random(caller: Any) -> bool:
+    """Whether the frame that called `Random.seed` wants a generator that no seed may repeat."""
+    is_by_random = caller and caller.f_globals.get("__name__") == "random"
+    asker = caller.f_back if is_by_random else caller
+    return bool(asker) and asker.f_globals.get("__name__") in _LEFT_RANDOM
+
+
+def after_each_child(action: Callable[[], None]) -> None:
+    """Acts in this process whenever it has started another, in any way."""
+
+    def follow(module: Any, name: str) -> None:
+        start = getattr(module, name)
+
+        def started(*args: Any, **keywords: Any) -> Any:
+            __tracebackhide__ = True
+            try:
+                return start(*args, **keywords)
+            finally:
+                action()
+
+        tools.replace(module, name, started)
+
+    os.register_at_fork(after_in_parent=action)
+    for name in ("system", "posix_spawn", "posix_spawnp"):
+        if hasattr(os, name):
+            follow(os, name)
+    tools.when_imported("_posixsubprocess", lambda module: follow(module, "fork_exec"))
+
+
+def numpy_seeding() -> Any:
+    """The module whose `randbits` gives default_rng() and a bare seed() their entropy, if any."""
+    return sys.modules.get("numpy.random.bit_generator")
