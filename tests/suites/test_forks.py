@@ -174,6 +174,30 @@ def test_a_draw_at_import_refuses_only_a_named_seed(run, write, draw):
     assert (named.warm, own.warm) == (False, True) and "needs the seed" in named.notes[-1]
 
 
+def test_a_fork_goes_on_after_what_an_import_drew(run, write):
+    source = "import random\nrandom.getrandbits(24)\ndef test_it(): raise KeyError(random.random())"
+    write("test_it.py", source)
+    own = {"hooks": {"random_seed": OWN_SEED}}
+    forked, fresh = (run(warm=warm, surroundings=own) for warm in (True, False))
+    assert forked.warm and forked.crash == fresh.crash
+
+
+def test_a_fork_can_collect_what_was_made_at_import(run, write):
+    source = """
+        import gc, weakref
+        class Node: pass
+        held = [Node()]
+        held[0].itself = held[0]
+        def test_it():
+            gone = weakref.ref(held.pop())
+            gc.collect()
+            assert gone() is None
+    """
+    write("test_it.py", source)
+    made = run()
+    assert (made.outcome, made.warm) == ("passed", True)
+
+
 def test_a_forks_hooks_reach_its_subprocesses_and_no_later_fork(run, write):
     source = "import subprocess, sys\ndef test_it():\n    subprocess.run([sys.executable, '-c', "
     write("test_it.py", source + "'import time; print(time.gmtime().tm_year)'])")

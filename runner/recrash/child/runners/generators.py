@@ -14,13 +14,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
+_MOST_BLOCKS = 1000
+
 
 class _Stream:
     """One generator, and whether its state comes from the program or from the system."""
 
     def __init__(self, name: str, state: Callable[[], object]) -> None:
         self.name, self._state = name, state
-        self._first = self._left_at = state()
+        self.first = self._left_at = state()
         self._was_drawn_from = False
         self.is_seeded = False
         self.request: object = None  # the one that gave it its state, unless its import did
@@ -29,7 +31,7 @@ class _Stream:
         """While it had no seed of the program's."""
         if not self.is_seeded:
             self._left_at = self._state()
-            self._was_drawn_from |= self._left_at != self._first
+            self._was_drawn_from |= self._left_at != self.first
         return self._was_drawn_from
 
     def set_by(self, change: Callable[[], Any], request: object = None) -> Any:
@@ -38,7 +40,7 @@ class _Stream:
         self.was_drawn_from()
         result = change()
         if request:
-            self._first = self._left_at = self._state()
+            self.first = self._left_at = self._state()
             self.request = request
         self.is_seeded = self._state() != self._left_at  # it may have put the old state back
         return result
@@ -66,6 +68,7 @@ class Generators:
         drawn = [stream.name for stream in self._streams.values() if stream.was_drawn_from()]
         drawn += ["numpy.random"] * self._find_numpy_generators()
         self._save_seeded()
+        self._skip_what_was_drawn()
         return next(iter(drawn), None)
 
     @property
@@ -196,6 +199,17 @@ class Generators:
         call.__module__, call.__doc__ = module.__name__, original.__doc__
         setattr(module, name, call)
 
+    def _skip_what_was_drawn(self) -> None:
+        """Has a fork go on from where a fresh interpreter would most likely be under its seed.
+
+        Libraries draw as they are imported, as `rich` does for Keras.
+        """
+        random: Any = sys.modules.get("random")
+        stream = random and self._streams[id(random._inst)]
+        if stream and not stream.is_seeded and stream.was_drawn_from():
+            words = _words_since(stream.first, random._inst)
+            self._restorers.append(lambda: words and random.getrandbits(32 * words))
+
     def _save_seeded(self) -> None:
         """A fork seeds each of these in the program's way first, for the hooks that watch that."""
 
@@ -214,6 +228,19 @@ class Generators:
         seed = context.global_seed() if context and context.context_safe() else None
         if seed is not None:  # it has run no operation, so the seed is all of its state
             self._restorers.append(lambda: context.set_global_seed(seed))
+
+
+def _words_since(first: Any, generator: Any) -> int:
+    """How many a Mersenne Twister has given since that state, or 0 if that is very many."""
+    kind = type(generator).__base__
+    copy, (*block, position) = kind(), kind.getstate(generator)
+    copy.setstate(first)
+    for blocks in range(_MOST_BLOCKS):
+        *reached, start = copy.getstate()
+        if reached == block:
+            return int(blocks * len(block) + position - start)
+        copy.getrandbits(32 * len(block))
+    return 0
 
 
 def _numpy_state(random: Any) -> object:

@@ -28,6 +28,7 @@ class Forks:
         folder, manager = os.getcwd(), session.config.pluginmanager
         for plugin in filter(None, map(manager.get_plugin, _CACHING_PLUGINS)):
             manager.unregister(plugin)
+        self._tools.load("runners/pytest_reports").prepare(session)
         self._parent.settle()
         request = self._parent.serve(self._refusal(session))
         if not request:

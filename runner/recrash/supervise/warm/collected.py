@@ -68,6 +68,12 @@ class CollectingParent(Parent):
     def parting_seconds(self) -> float:
         return _SECONDS_TO_END_A_SESSION * self.keeps_session
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self._drawn_from:
+            return ()
+        return (f"collecting the tests drew from `{self._drawn_from}`, and forks share that draw",)
+
     def check(self, job: Job) -> None:
         super().check(job)
         if job.surroundings.copies > 1 and (self._written or not job.prepared.repro.cwd):

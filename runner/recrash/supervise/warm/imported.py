@@ -39,7 +39,7 @@ class ImportingParent(Parent):
                 "nothing was preloaded, as the script changes its environment or import path "
                 "first; name the modules under `preload`",
             )
-        return super().notes
+        return ()
 
     def check(self, job: Job) -> None:
         super().check(job)

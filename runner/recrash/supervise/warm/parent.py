@@ -55,9 +55,7 @@ class Parent(ABC):
     @property
     def notes(self) -> tuple[str, ...]:
         """For each of its forks' attempts."""
-        if not self._drawn_from:
-            return ()
-        return (f"its imports drew from `{self._drawn_from}`, and forks share what they drew",)
+        return ()
 
     def check(self, job: Job) -> None:
         """Raises CannotFork if it cannot serve this job, though it can serve others."""
