@@ -8,7 +8,7 @@ from recrash.model.crash import Crash, Kind
 from recrash.model.errors import BadInput
 from recrash.model.text import first_few
 from recrash.parse import read_text
-from recrash.supervise.judge import of_core
+from recrash.supervise.judge.verdict import of_core
 from recrash.system import FAULTS
 
 _MOST_NAMED = 5
