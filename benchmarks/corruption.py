@@ -58,7 +58,7 @@ def score(case, folder):
     store = ("--results", case["name"])
     (plain,) = recrash(folder, "run", "job.yaml", "-n", 1, "--results", "only-to-build")["repros"]
     budget = "90s" if "place" in case or case["name"] == "tensorflow" else "15s"
-    found = recrash(folder, "explain", "job.yaml", "-j", 2, "--budget", budget, *store)
+    found = recrash(folder, "explain", "job.yaml", "--budget", budget, *store)
     places = [
         f"{p['file']}:{p['line']} {p['function']}" for c in found["causes"] for p in c["places"]
     ]

@@ -37,7 +37,7 @@ def score(case, folder):
     repro = {key: case[key] for key in ("python", "packages", "result", "memory") if key in case}
     Path(folder, "job.yaml").write_text(yaml.safe_dump({"script": "job.py", "cwd": ".", **repro}))
     (plain,) = recrash(folder, "run", "job.yaml", "-n", 1, "--results", "only-to-build")["repros"]
-    found = recrash(folder, "explain", "job.yaml", "-j", 2)
+    found = recrash(folder, "explain", "job.yaml")
     factors = sorted(cause["factor"] for cause in found["causes"])
     places = [
         [f"{p['file']}:{p['line']} {p['source']}" for p in c["places"]] for c in found["causes"]

@@ -32,7 +32,7 @@ def explain(
         if output:
             check_output(output, outputs)
         campaign = session.begin("explain", Request(targets, options, folder=os.getcwd()))
-        brief = Brief(log and log.crash, options.attempts, factors)
+        brief = Brief(log.crash if log else None, options.attempts, factors)
         investigation = investigate(campaign, repro, brief, may_widen=not session.config.jobs)
         session.interrupted = investigation.was_interrupted
         found = investigation.conclusion()
@@ -40,8 +40,12 @@ def explain(
             found,
             attempts=campaign.attempts,
             seconds=round(time.monotonic() - began, 1),
-            like=log and log.signature,
+            like=log.signature if log else None,
             interrupted=session.interrupted,
             notes=(*found.notes, *campaign.notes),
         )
-        return with_recipe_written(found, repro, output, outputs, session.redactor) if output else found
+        return (
+            with_recipe_written(found, repro, output, outputs, session.redactor)
+            if output
+            else found
+        )

@@ -68,7 +68,9 @@ class OverlapCheck:
         signature = attempt.signature.id if attempt.signature else None
         if signature and not attempt.overlapped:
             self._cleared.add(signature)
-        elif signature and signature not in self.split.failures and speaks_of_a_clash(attempt.crash):
+        elif (
+            signature and signature not in self.split.failures and speaks_of_a_clash(attempt.crash)
+        ):
             self._hinted.add(signature)
         self.split.add(attempt, attempt.overlapped)
 
@@ -149,4 +151,8 @@ def speaks_of_a_clash(crash: Crash | None) -> bool:
     if crash is None:
         return False
     words = f"{crash.type} {crash.signal} {crash.message}"
-    return bool(_CONTENTION.search(words)) or speaks_of_a_clash(crash.cause) or speaks_of_a_clash(crash.context)
+    return (
+        bool(_CONTENTION.search(words))
+        or speaks_of_a_clash(crash.cause)
+        or speaks_of_a_clash(crash.context)
+    )

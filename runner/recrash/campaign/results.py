@@ -98,7 +98,9 @@ class ResultJudge:
             reason = "its result is what the next is compared with"
             return replace(attempt, outcome=Outcome.CANCELLED, reason=reason)
         return (
-            replace(attempt, outcome=Outcome.FAILED, crash=result_crash(result)) if differs else attempt
+            replace(attempt, outcome=Outcome.FAILED, crash=result_crash(result))
+            if differs
+            else attempt
         )
 
     def forget_overlapped(self, arm: Arm) -> None:

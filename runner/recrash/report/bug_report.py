@@ -10,6 +10,7 @@ from recrash.model.text import counted, one_line, printable, setting_text
 from recrash.model.version import RULES_VERSION, __version__
 from recrash.report.bisect import conclusion_lines
 from recrash.report.crash import crash_text, variables_text
+from recrash.report.explain import causes_in_markdown
 from recrash.report.markup import code_block, escape, table
 
 # GitHub takes 65,536 characters in an issue.
@@ -124,11 +125,7 @@ def _instructions(report: BugReport) -> Iterator[str]:
 def _causes(report: BugReport) -> Iterator[str]:
     if not report.explanation:
         return
-    if causes := report.explanation.causes:
-        yield "\n".join(f"- `{c.factor}`: {escape(f'{c.evidence}: {c.meaning}')}" for c in causes)
-        for place in (place for cause in causes for place in cause.places):
-            yield escape(f"At {place.file}:{place.line}, in {place.function}.")
-        yield from (code_block(cause.command, "sh") for cause in causes if cause.command)
+    yield from causes_in_markdown(report.explanation)
     if recipe := report.explanation.recipe:
         yield (
             f"With this recipe, the bundle's `recipe.yaml`, it failed in {recipe.failures:,} of"

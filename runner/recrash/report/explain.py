@@ -1,46 +1,57 @@
 """An explanation, in plain words."""
 
-import math
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from recrash.factors import BY_NAME
-from recrash.model.attempt import Place
 from recrash.model.commands import to_run_file
-from recrash.model.explanation import Cause, Explanation, Lead, NotTried, OtherFailure, Tried
-from recrash.model.repro import FactorSetting
-from recrash.model.text import counted, duration_text, one_line, printable, setting_text
+from recrash.model.explanation import Explanation, Lead, NotTried, OtherFailure, Tried
+from recrash.model.text import counted, duration_text, one_line, printable
+from recrash.report.causes import CauseText, cause_texts, settings_text
 from recrash.report.document import render_json
-from recrash.report.markup import escape
+from recrash.report.markup import code_block, escape, table
 from recrash.report.results import results_text
 
 _WIDTH = 100
-_MOST_OTHERS = 5
-_MOST_LISTED = 10
+_WIDEST_SOURCE = 60  # that other rows are aligned with
+_MOST_TESTS = 5
 
 
 def render_explanation(found: Explanation, format: str) -> str:
     if format == "json":
         return render_json(found)
-    opening, recipe, rest = (list(part(found)) for part in (_opening, _recipe, _rest))
+    failure, rest = [*_opening(found), *_recipe(found)], list(_rest(found))
     next_step = f"Next: {_next_step(found)}"
-    several = any(cause.test != found.test for cause in found.causes)
-    causes = [list(_cause(cause, several, bool(found.results))) for cause in found.causes]
     if format == "markdown":
-        items = [f"{n}. {escape(' '.join(lines))}" for n, lines in enumerate(causes, 1)]
-        parts = [f"## recrash explain: {escape(one_line(found.name))}", *map(escape, opening)]
-        parts += ["\n".join(items), *map(escape, recipe), "\n".join(f"- {escape(r)}" for r in rest)]
+        parts = [f"## recrash explain: {escape(one_line(found.name))}", *causes_in_markdown(found)]
+        parts += [*map(escape, failure), "\n".join(f"- {escape(line)}" for line in rest)]
         parts.append(escape(next_step))
     else:
-        items = [f"{n}. " + "\n   ".join(lines) for n, lines in enumerate(causes, 1)]
-        parts = [
-            "\n".join(opening),
-            *items,
-            "\n".join(recipe),
-            "\n".join([*map(_wrapped, rest), next_step]),
-        ]
+        parts = [part for text in cause_texts(found) for part in _cause(text)]
+        parts.append("\n".join([*failure, *map(_wrapped, rest), next_step]))
     return printable("\n\n".join(filter(None, parts)))
+
+
+def causes_in_markdown(found: Explanation) -> Iterator[str]:
+    """The paragraphs of every cause."""
+    for text in cause_texts(found):
+        yield f"**{escape(text.headline)}**"
+        if text.rows:
+            yield table(
+                ("place", "source", "role"), [(r.where, r.source, r.role) for r in text.rows]
+            )
+        yield escape(" ".join((*text.facts, text.advice)))
+        yield from ["Without recrash:", code_block(text.command, "sh")] if text.command else []
+
+
+def _cause(text: CauseText) -> Iterator[str]:
+    yield _wrapped(text.headline)
+    where = max((len(row.where) for row in text.rows), default=0)
+    source = max((len(r.source) for r in text.rows if len(r.source) <= _WIDEST_SOURCE), default=0)
+    rows = (f"  {row.where:{where}}   {row.source:{source}}   {row.role}" for row in text.rows)
+    yield "\n".join(map(str.rstrip, rows))
+    command = [f"Without recrash: {text.command}"] if text.command else []
+    yield "\n".join([*map(_wrapped, text.facts), *command, _wrapped(text.advice)])
 
 
 def _wrapped(line: str) -> str:
@@ -60,7 +71,7 @@ def _opening(found: Explanation) -> Iterator[str]:
         if found.parting:
             yield "The output of two attempts first parts here:"
             yield from (f"    {one_line(line, 200) or '(it has ended)'}" for line in found.parting)
-        yield from [] if found.causes else ["No cause was confirmed."]
+        yield from [] if found.causes else [_no_cause(found)]
         return
     if found.signature:
         yield f"{name}: {found.signature.id} {one_line(found.signature.title)}"
@@ -80,14 +91,18 @@ def _opening(found: Explanation) -> Iterator[str]:
     )
     yield f"With nothing changed it fails{that_way} {tally}: {found.baseline}{stored}."
     if found.signature and not found.causes:
-        yield "No cause was confirmed."
+        yield _no_cause(found)
     if lead := found.lead:
         high, low = (f"{s.failures}/{s.attempts}" for s in (lead.with_setting, lead.without))
         yield f"Best lead, perhaps chance: {high} with {_lead_setting(lead)}, {low} without."
 
 
+def _no_cause(found: Explanation) -> str:
+    return "No cause was confirmed" + (" before the time ran out." if found.out_of_time else ".")
+
+
 def _lead_setting(lead: Lead) -> str:
-    return _settings({lead.factor: lead.with_setting.setting or 0})
+    return settings_text({lead.factor: lead.with_setting.setting or 0})
 
 
 def _next_step(found: Explanation) -> str:
@@ -98,65 +113,30 @@ def _next_step(found: Explanation) -> str:
         return "make the change, or add -o RECIPE.yaml to keep a repro that fails on demand."
     if found.causes:
         return "make the change, and measure again with `recrash run`."
-    if found.interrupted:
-        return "give --budget, and it will end by itself in that time."
+    if found.interrupted or found.out_of_time:
+        return "run it again, and it goes on from here. --budget gives it longer."
     if found.lead:
         setting = _lead_setting(found.lead)
         return f"add `factors: {setting}` to the repro, and measure it with `recrash run -n 200`."
     if found.results:
-        return "look for os.urandom, uuid4, a process id, the network, or threads of its own."
+        entropy = "".join(f"{use}, so " for use in found.uses if "from the system" in use)
+        return (
+            f"{entropy}look for what no pin holds: os.urandom, uuid4, a pid or the network."
+        )
     if not (found.signature or (found.other_failures and not found.like)):
         return "give --like a log of the failure, or catch one with `recrash run --until-fail`."
     if found.signature and found.baseline_failures == found.baseline_attempts:
         return "it fails every time, so `recrash minimize` or `recrash bisect` will tell more."
-    return f"try again with --budget {max(5, math.ceil(found.seconds * 5 / 60))}m."
-
-
-def _cause(cause: Cause, names_test: bool, of_result: bool) -> Iterator[str]:
-    if names_test and cause.test:
-        yield one_line(cause.test, 300)
-    beside = f" (both with {_settings(cause.beside)})" if cause.beside else ""
-    yield f"{cause.factor}: {cause.evidence}{beside}."
-    hides = " No setting of it was found to make the failure likelier." if cause.hides_only else ""
-    yield f"{cause.meaning[0].upper()}{cause.meaning[1:]}.{hides}"
-    if cause.leaked:
-        yield f"Through: {', '.join(cause.leaked)}. With that put back, the effect was gone."
-    elif cause.kind:
-        yield "The state that carries it was not found."
-    if cause.condition:
-        yield f"It fails {cause.condition}."
-    site = BY_NAME[cause.factor].site if cause.factor in BY_NAME else None
-    start = "Written at" if cause.kind else f"The {site} that decides it is at" if site else "At"
-    start = {"leak": "Made at", "input": "It is"}.get(cause.factor, start)
-    for number, place in enumerate(cause.places):
-        usual = ("and" if start == "It is" else "and at") if number else start
-        yield from _place(cause.roles[number] if cause.roles else usual, place)
-    if cause.values:
-        one, other = ("one attempt", "another") if of_result else ("a failure", "a pass")
-        yield f"In {one} it gave {cause.values[0]}, and in {other} {cause.values[1]}."
-    if cause.meanwhile:
-        using = f", which uses {cause.shared} too," if cause.shared else ""
-        yield from _place(f"During the pause, other code{using} ran at", cause.meanwhile)
-    if cause.command:
-        yield f"Without recrash: {cause.command}"
-    yield cause.advice
-
-
-def _place(start: str, place: Place) -> Iterator[str]:
-    line = f":{place.line}" if place.line else ""
-    function = f" in {place.function}" if place.function else ""
-    yield f"{start} {one_line(place.file, 500)}{line}{function}{':' * bool(place.source)}"
-    if place.source:
-        yield f"    {one_line(place.source, 200)}"
+    return "`recrash show` has the failure's stacks, and `recrash minimize` can shrink the repro."
 
 
 def _recipe(found: Explanation) -> Iterator[str]:
     recipe = found.recipe
     if found.pinned:
-        yield f"Attempts agreed with factors: {_settings(found.pinned)}"
+        yield f"Attempts agreed with factors: {settings_text(found.pinned)}"
     if recipe is None or (found.results and not recipe.path):
         return
-    what = f"factors: {_settings(recipe.factors)}" if recipe.factors else "the repro as it is"
+    what = f"factors: {settings_text(recipe.factors)}" if recipe.factors else "the repro as it is"
     what = f"test: {recipe.test}, {what}" if recipe.test and recipe.factors else what
     yield f"Recipe: {what} fails {recipe.failures}/{recipe.attempts}: {recipe.rate}."
     if recipe.path and not found.causes:
@@ -165,27 +145,32 @@ def _recipe(found: Explanation) -> Iterator[str]:
 
 def _rest(found: Explanation) -> Iterator[str]:
     article = "Another" if found.signature or found.like else "A"
-    yield from (f"{article} {_other(other)}" for other in found.other_failures[:_MOST_OTHERS])
-    if more := len(found.other_failures[_MOST_OTHERS:]):
-        yield f"{counted(more, 'more failure')}: --format json lists all."
+    yield from (f"{article} {_other(other)}" for other in found.other_failures)
     if not found.causes:
         yield from _factors(f"Ruled out, in that {found.excluded}", found.ruled_out)
         tried = [factor for factor in found.not_reached if factor.attempts]
         yield from _factors("Tried, and still open (attempts with each)", tried)
-        if untried := [factor.factor for factor in found.not_reached if not factor.attempts]:
+        untried = [factor.factor for factor in found.not_reached if not factor.attempts]
+        if untried and (found.out_of_time or found.interrupted):
             yield f"There was no time for: {', '.join(untried)}."
         yield from _not_tried(found.not_tried)
+        if found.blind_spots and found.not_tried:
+            yield f"The survey could not see into {' or '.join(found.blind_spots)}."
     yield from _tests("Failed every time, in every order tried", found.always_failing)
     yield from _tests("Also passed and failed, and not explained (give --test)", found.unexplained)
     yield from found.notes
-    ending = ", until it was interrupted" if found.interrupted else ""
-    yield f"{counted(found.attempts, 'attempt')} in {duration_text(found.seconds)}{ending}."
+    ending = ", until the budget ran out" if found.out_of_time else ""
+    ending = ", until it was interrupted" if found.interrupted else ending
+    earlier = f" It went on from {found.resumed_attempts:,} earlier ones." * bool(
+        found.resumed_attempts
+    )
+    yield f"{counted(found.attempts, 'attempt')} in {duration_text(found.seconds)}{ending}.{earlier}"
 
 
 def _tests(title: str, tests: Sequence[str]) -> Iterator[str]:
-    more = f" and {len(tests) - _MOST_OTHERS} more" * (len(tests) > _MOST_OTHERS)
+    more = f" and {len(tests) - _MOST_TESTS} more" * (len(tests) > _MOST_TESTS)
     if tests:
-        yield f"{title}: {', '.join(tests[:_MOST_OTHERS])}{more}."
+        yield f"{title}: {', '.join(tests[:_MOST_TESTS])}{more}."
 
 
 def _not_tried(items: Sequence[NotTried]) -> Iterator[str]:
@@ -205,16 +190,6 @@ def _factors(title: str, factors: Sequence[Tried]) -> Iterator[str]:
 
 def _other(other: OtherFailure) -> str:
     when = " also with nothing changed," if other.at_baseline else ""
-    when = f" with {_settings(other.factors)}," if other.factors else when
+    when = f" with {settings_text(other.factors)}," if other.factors else when
     title = f"{other.signature.id} {one_line(other.signature.title)}"
     return f"failure,{when} seen {counted(other.count, 'time')}: {title}"
-
-
-def _settings(settings: Mapping[str, FactorSetting]) -> str:
-    return "{" + ", ".join(f"{name}: {_brief(each)}" for name, each in settings.items()) + "}"
-
-
-def _brief(setting: FactorSetting) -> str:
-    if isinstance(setting, tuple) and len(setting) > _MOST_LISTED:
-        return f"[{len(setting) - 1} entries, then {setting[-1]}]"
-    return setting_text(setting)

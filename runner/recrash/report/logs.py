@@ -57,6 +57,8 @@ def _tests(result: Classification, as_markdown: bool, why: bool) -> str:
     )
     remarks = [*remarks_on_tests(result), *notes]
     if as_markdown:
+        from recrash.report import markup
+
         tables = [markup.table(*table) for table in tables_of_tests(result)]
         parts = [*tables, *map(markup.escape, remarks), *map(markup.code_block, in_full)]
     else:

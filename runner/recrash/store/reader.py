@@ -119,7 +119,9 @@ class Reader:
             "history_name = ? AND run < ? AND role = 'experiment'"
             " AND run IN (SELECT id FROM runs WHERE command = 'explain')"
         )
-        return [each for each in self._series(where, series.history_name, series.run) if each.attempts]
+        return [
+            each for each in self._series(where, series.history_name, series.run) if each.attempts
+        ]
 
     def last_announced(self, run: int) -> list[Series]:
         """The measurements of the latest earlier run with the same targets, other than by hand."""

@@ -40,6 +40,11 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def from_folder(path: str, folder: str | None) -> str:
+    """The path from this folder if it lies within it, and otherwise as it is."""
+    return os.path.relpath(path, folder) if folder and is_within(path, folder) else path
+
+
 def nearest_existing(path: str) -> str:
     return next(filter(os.path.exists, (path, *ancestors(path))))
 

@@ -44,7 +44,10 @@ class Split:
         if place and self._told.get(place, 0) < 2 and len(self._told) < _MOST_SITES:
             self._told[place] = self._told.get(place, 0) + 1
             rank = int(not tools.is_own(place[0]))
-            self._sites.report("site", frame.f_code, place[1], value=_short(value), rank=rank)
+            own = self._sites.own_caller(frame) if rank and hasattr(frame, "f_back") else None
+            caller = own and self._sites.described(own.f_code, own.f_lineno)
+            details = {"value": _short(value), "rank": rank, "other": caller}
+            self._sites.report("site", frame.f_code, place[1], **details)
 
 
 def _short(value: Callable[[], object]) -> str:

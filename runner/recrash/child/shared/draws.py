@@ -206,7 +206,7 @@ class _Finder(_Listener):
         if self._open:
             (earlier, line, states), self._open = self._open, None
             if any(k in _generators and _generators[k].state() != was for k, was in states.items()):
-                self._split.report(earlier, str, line)
+                self._split.report(earlier, lambda: _result(earlier, line, returned), line)
         if (
             not frame
             or not frame.f_lineno

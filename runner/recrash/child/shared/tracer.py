@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 
 _WRITES_BACK = sys.version_info < (3, 13)
+_built_in_watchers: list[Callable[[Any, str, Any], None]] = []
 
 
 class _Refresh(_functools.partial):  # type: ignore[misc]
@@ -49,6 +50,8 @@ def _guard(frame: Any) -> Any:
 
 
 class Tracer:
+    guard = staticmethod(_guard)  # for a profile function of a hook's own
+
     def __init__(
         self, when_imported: Callable[[str, Callable[[Any], None]], None], failed: Failed
     ) -> None:
@@ -59,6 +62,12 @@ class Tracer:
         self._main_id = _thread.get_ident()
         self._beside_coverage = False
         when_imported("coverage", self._make_way)
+
+    def watch_built_in_calls(self, on_event: Callable[[Any, str, Any], None]) -> None:
+        """Makes it the profile function of every thread, or has that pass events on to it."""
+        _built_in_watchers.append(on_event)
+        sys.setprofile(sys.getprofile() or on_event)
+        self._when_imported("threading", lambda m: m.setprofile(m._profile_hook or on_event))
 
     def trace_main_thread(self, listener: LineListener) -> None:
         self._main.listeners.append(listener)
@@ -135,10 +144,12 @@ class _ThreadTracer:
 
     def _on_profile(self, frame: Any, event: str, argument: Any) -> None:
         _held = _guard(frame)
+        for on_event in _built_in_watchers:
+            on_event(frame, event, argument)
         if event != "call":
             return
         if not self._is_needed():
-            sys.setprofile(None)
+            sys.setprofile(next(iter(_built_in_watchers), None))
         current = sys.gettrace()
         if current is None and self._has_met_coverage:
             return  # it has stopped, and would fail on the last events of the frames that it traced

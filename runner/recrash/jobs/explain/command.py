@@ -23,8 +23,12 @@ def checked_factors(typed: Sequence[str]) -> tuple[str, ...]:
     known = sorted({row.factor for row in STRATEGIES if row.factor})
     names = [part.strip().lower().replace("-", "_") for each in typed for part in each.split(",")]
     for name in (name for name in names if name not in known):
-        near = "".join(f"Did you mean {each}? " for each in difflib.get_close_matches(name, known, 1))
-        raise BadInput("is not a factor", f"{near}They are: {', '.join(known)}.", f"--factor {name}")
+        near = "".join(
+            f"Did you mean {each}? " for each in difflib.get_close_matches(name, known, 1)
+        )
+        raise BadInput(
+            "is not a factor", f"{near}They are: {', '.join(known)}.", f"--factor {name}"
+        )
     return tuple(names)
 
 

@@ -23,7 +23,7 @@ from recrash.model.text import counted, duration_text
 from recrash.parse.numbers import first_difference
 from recrash.stats.intervals import anytime_interval
 from recrash.stats.shift import Sample, total
-from recrash.workspace.paths import own_frames
+from recrash.workspace.paths import from_folder, own_frames
 
 _AS_STRONG = 0.15  # a smaller gap between two causes' effects may be chance
 _ALWAYS = 4  # attempts that must all have failed, for a repro to be its own recipe
@@ -67,7 +67,7 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
         other_failures=tuple(_other_failures(case, symptoms)),
         out_of_time=case.is_out_of_time,
         resumed_attempts=case.resumed_attempts,
-        failed_at=_failed_at(case.examples[signature.id]) if signature else None,
+        failed_at=_failed_at(case, case.examples[signature.id]) if signature else None,
         uses=tuple(filter(None, (case.survey.why([use]) for use in Use))),
         blind_spots=tuple(_blind_spots(case)),
     )
@@ -86,10 +86,14 @@ def conclude_for_suite(
     seen, runs = suite.seen, [trial for trial in suite.usual if not trial.error]
     usual = Sample(sum(not trial.passed for trial in runs), len(runs))
     usual = seen.usual_rate(test) if seen and test else usual
-    blank = Explanation(experiment.repro.label, None, anytime_interval(*usual), *usual, (), None, 0, test=test)
+    blank = Explanation(
+        experiment.repro.label, None, anytime_interval(*usual), *usual, (), None, 0, test=test
+    )
     first = max(found, key=lambda each: bool(each.causes), default=blank)
     named = {first.test, *(each.test for each in found if each.causes)}
-    is_clean = suite.hunted and not (flaky or any(TEST_ORDER.name == c.factor for c in first.causes))
+    is_clean = suite.hunted and not (
+        flaky or any(TEST_ORDER.name == c.factor for c in first.causes)
+    )
     hunted = f"{counted(suite.hunted, 'other order')} of the tests showed no dependence on order."
     changeable = set(seen.changeable() if seen else ())
     failing = [t for t in seen.always_failing() if t not in changeable] if seen and not test else []
@@ -139,14 +143,18 @@ def _of(case: Case, id: str) -> Signature:
     return signature
 
 
-def _main_signature(case: Case, findings: Sequence[Finding], symptoms: frozenset[str]) -> Signature | None:
+def _main_signature(
+    case: Case, findings: Sequence[Finding], symptoms: frozenset[str]
+) -> Signature | None:
     seen = Counter(trial.failure for trial in case.trials)
     main = findings[0].main_symptom if findings else None
     id = main or max(sorted(symptoms), key=lambda id: (id in case.followed, seen[id]), default=None)
     return _of(case, id) if id else None
 
 
-def _baseline(case: Case, findings: Sequence[Finding], symptoms: frozenset[str]) -> tuple[Sample, int]:
+def _baseline(
+    case: Case, findings: Sequence[Finding], symptoms: frozenset[str]
+) -> tuple[Sample, int]:
     """The failure's rate with nothing changed, and how many of those attempts are stored ones."""
     test, suite = case.base.test, case.suite
     if suite and test and case.base.order and findings and findings[0].cause.kind:
@@ -168,7 +176,9 @@ def _recipe(case: Case, findings: Sequence[Finding], symptoms: frozenset[str]) -
     recipes = [each.recipe for each in findings if each.recipe and each.symptoms & symptoms]
     usual = case.rate(case.baseline, symptoms)
     is_own = usual.is_steady and usual.attempts >= _ALWAYS and not case.is_about_results
-    best = max(recipes or [case.base] * is_own, key=lambda t: round(sample(t).share, 1), default=None)
+    best = max(
+        recipes or [case.base] * is_own, key=lambda t: round(sample(t).share, 1), default=None
+    )
     if not best:
         return None
     limit = experiment.limits.limit(best)
@@ -202,10 +212,11 @@ def _with_secrets_hidden(case: Case, cause: Cause) -> Cause:
     return replace(cause, places=tuple(places))
 
 
-def _failed_at(attempt: Attempt) -> Place | None:
+def _failed_at(case: Case, attempt: Attempt) -> Place | None:
     for frame in own_frames(attempt.crash.python_stack if attempt.crash else ())[:1]:
         text = (e.text for e in attempt.excerpts if (e.file, e.line) == (frame.file, frame.line))
-        return Place(frame.file or "", frame.line, frame.function, next(text, None), "assertion")
+        file = from_folder(frame.file or "", case.experiment.repro.cwd)
+        return Place(file, frame.line, frame.function, next(text, None), "assertion")
     return None
 
 
@@ -214,18 +225,27 @@ def _blind_spots(case: Case) -> Iterator[str]:
     if survey.loads_hooks and not survey.is_complete and case.first_trials:
         yield "the end of the program"
     yield from ["compiled code"] * survey.saw(Use.NATIVE)
-    yield from ["programs other than Python"] * (survey.saw(Use.PROCESSES) or not survey.loads_hooks)
+    yield from ["programs other than Python"] * (
+        survey.saw(Use.PROCESSES) or not survey.loads_hooks
+    )
 
 
 def _notes(
     case: Case, findings: Sequence[Finding], signature: Signature | None, recipe: Recipe | None
 ) -> Iterator[str]:
-    if case.suite and case.base.order and case.base.test and not any(f.cause.kind for f in findings[:1]):
+    if (
+        case.suite
+        and case.base.order
+        and case.base.test
+        and not any(f.cause.kind for f in findings[:1])
+    ):
         failures, attempts = case.suite.usual_rate(case.base.test)
-        yield f"In the suite it failed {failures}/{attempts}. The counts above are of the test alone."
+        yield f"In the suite it failed {failures}/{attempts}. The other counts are of it alone."
     if findings and findings[0].standing is Standing.ASIDE:
         yield "It has also failed where it ran only once. No cause of that was confirmed."
-    for place in (p for f in case.findings.values() if f not in findings for p in f.cause.places[:1]):
+    for place in (
+        p for f in case.findings.values() if f not in findings for p in f.cause.places[:1]
+    ):
         yield (
             f"It also piles something up at {place.file}:{place.line}, which was not shown to"
             " matter to this failure."
@@ -236,7 +256,7 @@ def _notes(
     assert example.crash
     limit = (recipe and recipe.timeout) or case.experiment.limits.limit(case.base)
     if is_timeout(example) and limit and limit != case.experiment.limits.timeout:
-        yield f"An attempt that was still running after about {duration_text(limit)} counted as hung."
+        yield f"An attempt still running after about {duration_text(limit)} counted as hung."
     is_numeric = _NOT_A_NUMBER.search(f"{example.crash.type} {example.crash.message}")
     if is_numeric and (first := _NUMERIC_WARNING.search(example.output)):
         yield f"Before it failed, NumPy warned at {first[1]}:{first[2]}: {first[3]}"
@@ -259,6 +279,6 @@ def _with_results(case: Case, findings: Sequence[Finding], found: Explanation) -
     return replace(
         found,
         results=distinct.counts(),
-        pinned=pinned and case.changes(pinned),
+        pinned=case.changes(pinned) if pinned else None,
         parting=first_difference(*outputs[:2]) if outputs[1:] else (),
     )

@@ -43,7 +43,9 @@ class EarlierRuns:
                 if kept := self._attempts(each, signature):
                     failures[signature] = kept
             if is_unchanged and self._reader.context(each.id).repro.test == case.base.test:
-                case.stored_failures.update({s: n for s, n in each.by_signature.items() if s in failures})
+                case.stored_failures.update(
+                    {s: n for s, n in each.by_signature.items() if s in failures}
+                )
                 case.stored_attempts += each.attempts
         case.recall(attempt for kept in failures.values() for attempt in kept)
 

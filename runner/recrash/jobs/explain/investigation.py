@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from recrash.factors import TEST_ORDER
 from recrash.jobs.explain import opening
@@ -149,14 +149,18 @@ class Investigation:
             test
             for test in tests
             if any(
-                each.crash and each.signature and is_same_bug(bug, each.crash, each.signature.id, signer)
+                each.crash
+                and each.signature
+                and is_same_bug(bug, each.crash, each.signature.id, signer)
                 for each in seen.examples[test]
             )
         ]
 
     def _case(self, base: Treatment) -> Case:
         if base not in self.cases:
-            case = self.cases[base] = Case(self._experiment, base, self._brief.report, self._brief.attempts)
+            case = self.cases[base] = Case(
+                self._experiment, base, self._brief.report, self._brief.attempts
+            )
             case.suite = self.suite.seen if base.test else None
         return self.cases[base]
 
@@ -167,7 +171,13 @@ class Investigation:
             if not only:
                 experiment.budget.lift()
             if not case.first_trials:
-                self._open(case, [experiment.add(case.base, t.attempt) if case.base.test else case.adopt(t) for t in made])
+                self._open(
+                    case,
+                    [
+                        experiment.add(case.base, t.attempt) if case.base.test else case.adopt(t)
+                        for t in made
+                    ],
+                )
             if not only:
                 experiment.budget.scale_to(max(experiment.limits.usual.values()))
             if case.suite and case.base.test:

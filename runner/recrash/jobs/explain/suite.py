@@ -43,7 +43,9 @@ class Suite:
         """Finds out which tests there are, and how long they take."""
         experiment = self._experiment
         experiment.say("running the suite")
-        made = experiment.first_attempts([_AS_IT_IS] * min(experiment.jobs, _RUNS), is_hang=self._has_hung)
+        made = experiment.first_attempts(
+            [_AS_IT_IS] * min(experiment.jobs, _RUNS), is_hang=self._has_hung
+        )
         self.first_trials = made
         listing = next((trial.attempt.suite for trial in made if trial.attempt.suite), None)
         if listing and listing.tests:

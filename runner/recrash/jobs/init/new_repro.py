@@ -18,8 +18,8 @@ from recrash.model.repro import PLACEHOLDER
 from recrash.model.text import one_line
 from recrash.parse import file_text
 from recrash.parse.issue.contents import Issue, read_issue
-from recrash.parse.issue.versions import distribution
 from recrash.parse.issue.failure import read_report
+from recrash.parse.issue.versions import distribution
 from recrash.signature import Signer
 from recrash.signature.reported import doubt_about
 

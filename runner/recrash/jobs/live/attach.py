@@ -16,8 +16,8 @@ from recrash.model.errors import BadInput, CannotRun
 from recrash.model.job import Environment
 from recrash.model.repro import Repro, Step
 from recrash.model.stored import Request
-from recrash.supervise.live.process import WATCH_SECONDS, Look, look_at
 from recrash.supervise.judge.waits import lock_notes
+from recrash.supervise.live.process import WATCH_SECONDS, Look, look_at
 from recrash.workspace.paths import own_frames
 
 _BUSY = 0.03  # of a CPU

@@ -19,6 +19,7 @@ from recrash.model.stored import Acknowledgement
 from recrash.model.text import counted, duration_text, one_line, printable
 from recrash.model.version import __version__
 from recrash.report import words
+from recrash.report.causes import cause_texts
 from recrash.report.crash import excerpt_text, headline
 from recrash.report.html.plots import plot_data
 from recrash.report.html.stacks import related_crashes, stacks_of
@@ -70,7 +71,7 @@ def render_html(
             rows=rows,
             news=news,
             cards=cards,
-            explained=[(rows[number], found) for number, found in explanations],
+            explained=[(rows[number], found, cause_texts(found)) for number, found in explanations],
             signatures_left_out=len({s.id for s in history.signatures} - cards.keys()),
             verdicts=[(verdict, verdicts[verdict]) for verdict in Verdict if verdicts[verdict]],
             plots=plot_data([row.trend for row in rows]),

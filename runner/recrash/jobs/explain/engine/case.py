@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from recrash.factors import Factor
 from recrash.jobs.explain.engine.experiment import Experiment
@@ -82,7 +82,9 @@ class Case:
 
     @property
     def is_about_results(self) -> bool:
-        return bool(self.crash and self.crash.kind is Kind.RESULT and self.tally(self.base).failures)
+        return bool(
+            self.crash and self.crash.kind is Kind.RESULT and self.tally(self.base).failures
+        )
 
     @property
     def standing(self) -> Standing:
@@ -97,7 +99,7 @@ class Case:
         return Treatment(treatment.pairs - self.base.pairs).settings
 
     def shows(self, symptoms: Collection[str]) -> Question:
-        """Asks for these failures. Another may have come first and hidden them, so it is no answer."""
+        """Asks for these failures. Another may have hidden them, so that is no answer."""
 
         def question(trial: Trial) -> bool | None:
             if self.is_disowned(trial):
@@ -132,7 +134,9 @@ class Case:
     def comes_by_itself(self, id: str) -> bool:
         """Whether this failure is known from the log, an earlier run or the baseline."""
         is_reported = bool(self.report) and id in self.followed
-        return is_reported or id in self.known_elsewhere or bool(self.tally(self.base, [id]).failures)
+        return (
+            is_reported or id in self.known_elsewhere or bool(self.tally(self.base, [id]).failures)
+        )
 
     def is_hinted(self, factor: Factor) -> bool:
         crash = self.crash
@@ -248,7 +252,9 @@ class Case:
             is_higher = forks.share > 0.9 and p_higher(forks, fresh) < _FORKS_DIFFER
             if is_higher or (not forks.failures and p_lower(forks, fresh) < _FORKS_DIFFER):
                 self.experiment.may_fork = False
-                self.note("Forks did not fail as fresh attempts do, so all guesses were made fresh.")
+                self.note(
+                    "Forks did not fail as fresh attempts do, so all guesses were made fresh."
+                )
 
     def _note_unusable(self, trial: Trial, error: str) -> None:
         changes, refusal = self.changes(trial.treatment), _HOOK_REFUSAL.search(error)
@@ -261,7 +267,7 @@ class Case:
 
 
 def _words_of(crash: Crash) -> str:
-    """Its type, its message and its innermost frames. A crash passes through much on its way out."""
+    """Its type, message and innermost frames. A crash passes through much on its way out."""
     frames = [f"{frame.file} {frame.function}" for frame in crash.python_stack[:4]]
     frames += [f"{frame.module} {frame.function}" for frame in crash.native_stack[:8]]
     related = [_words_of(other) for other in (crash.cause, crash.context) if other]

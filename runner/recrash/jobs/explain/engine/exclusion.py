@@ -41,7 +41,9 @@ def is_ruled_out(case: Case, factor: Factor) -> bool:
 
 def tried(case: Case, factor: Factor) -> Tried:
     """How many settings of it were tried, and how they did."""
-    groups = [trials for setting, trials in _by_setting(case, factor).items() if setting is not None]
+    groups = [
+        trials for setting, trials in _by_setting(case, factor).items() if setting is not None
+    ]
     sample = count((trial for group in groups for trial in group), case.shows(case.followed))
     return Tried(factor.name, len(groups), *sample)
 
@@ -80,7 +82,9 @@ def _comparisons(case: Case, factor: Factor) -> Iterator[Comparison]:
     elif factor.draw:
         # Values drawn at random fail at the usual rate even where they decide. What tells is
         # whether one that has failed fails again.
-        firsts = ((g, next((n for n, t in enumerate(g) if shows(t)), len(g))) for g in groups.values())
+        firsts = (
+            (g, next((n for n, t in enumerate(g) if shows(t)), len(g))) for g in groups.values()
+        )
         yield "", count((t for group, first in firsts for t in group[first + 1 :]), shows), outside
 
 

@@ -131,7 +131,7 @@ class Experiment:
             if self._waiting:
                 return self._waiting.popleft()
             treatment = choose()
-            return treatment and (self._request(treatment, fresh=False, is_guess=True), report)
+            return (self._request(treatment, False, is_guess=True), report) if treatment else None
 
         self._pump(next_guess, self._waiting.appendleft, until)
 
@@ -148,9 +148,14 @@ class Experiment:
         for idle in (*(idle for idle in _FIRST_IDLE_LIMITS if 4 * idle < full), None):
             is_suite = self.repro.steps[-1].runs_pytest  # whose tests each have a limit
             limit = full if is_suite or not idle else min(full, idle * _BUSY_FOR_LONGER)
-            limit = None if limit == math.inf else limit
             requests = [
-                Request(each, limit, idle, is_alone=self.is_apart, is_first=True)
+                Request(
+                    each,
+                    limit if limit < math.inf else None,
+                    idle,
+                    is_alone=self.is_apart,
+                    is_first=True,
+                )
                 for each in treatments
             ]
             made = self._run(requests)
@@ -251,12 +256,14 @@ class Experiment:
                 if request.is_first:
                     asked[1](Trial(request.treatment, attempt))  # `first_attempts` keeps these
                 elif self.limits.is_cut_short(request, attempt):
-                    put_back((replace(request, limit=self.limits.limit(request.treatment)), asked[1]))
+                    put_back(
+                        (replace(request, limit=self.limits.limit(request.treatment)), asked[1])
+                    )
                 else:
                     asked[1](self.add(request.treatment, attempt, request.is_seeded))
 
     def _judged(self, attempt: Attempt) -> tuple[Attempt, int]:
-        """The attempt as a failure if its result is not the first one's, and its result's number."""
+        """Fails the attempt if its result is not the first one's, and numbers that result."""
         assert attempt.result
         group = self.results.add(attempt.result, 0)
         number = next(n for n, each in enumerate(self.results.groups) if each is group)

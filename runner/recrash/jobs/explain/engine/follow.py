@@ -8,8 +8,8 @@ from recrash.factors import BY_NAME, OVERLAP, Factor, surroundings_for
 from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.confirmation import Comparison, compare
-from recrash.jobs.explain.engine.placebo import is_of_the_hook
 from recrash.jobs.explain.engine.findings import Finding, Lead, Standing
+from recrash.jobs.explain.engine.placebo import is_of_the_hook
 from recrash.jobs.explain.engine.strategy import Strategy
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.engine.trial import count
@@ -50,8 +50,8 @@ def follow(case: Case, lead: Lead, strategies: Mapping[str, Strategy]) -> None:
         lead = sharp
     for finding in _findings(case, lead):
         case.found(finding)
-        strategy = strategies.get(finding.cause.factor)
-        if cause := strategy.describe(case, finding) if strategy else finding.cause:
+        row = strategies.get(finding.cause.factor)
+        if cause := row.describe(case, finding) if row else finding.cause:
             case.found(replace(finding, cause=cause))
         else:
             case.withdraw(finding)
@@ -75,7 +75,9 @@ def _findings(case: Case, lead: Lead) -> list[Finding]:
     return _with_recipe(case, found)
 
 
-def cause_of(case: Case, factor: Factor, sides: tuple[Treatment, Treatment], counts: Comparison) -> Cause:
+def cause_of(
+    case: Case, factor: Factor, sides: tuple[Treatment, Treatment], counts: Comparison
+) -> Cause:
     """The record of a confirmed factor, in the factor's own words."""
     high, low = (Side(each.get(factor), *seen) for each, seen in zip(sides, counts, strict=True))
 
@@ -159,7 +161,9 @@ def _is_better(case: Case, factor: Factor, lead: Lead) -> bool:
     """Whether the lead would say more than what has been confirmed of this factor already."""
     merit = lead.standing, lead.provokes and leads.hits(case, lead).is_steady
     earlier = (each for each in case.findings.values() if each.cause.factor == factor.name)
-    return lead.standing is Standing.ASIDE or all(merit > (e.standing, e.is_steady) for e in earlier)
+    return lead.standing is Standing.ASIDE or all(
+        merit > (e.standing, e.is_steady) for e in earlier
+    )
 
 
 def _confirmed(case: Case, factor: Factor, lead: Lead) -> Finding | None:
@@ -180,7 +184,9 @@ def _confirmed(case: Case, factor: Factor, lead: Lead) -> Finding | None:
     cause = lead.with_details(cause_of(case, factor, (high, low), counts))
     usual = case.rate(case.baseline, symptoms)
     is_likelier = counts.high.is_steady > usual.is_steady or p_higher(counts.high, usual) <= 0.05
-    hides_only = high.get(factor) is None or not (is_likelier or lead.provokes or factor.takes_sites)
+    hides_only = high.get(factor) is None or not (
+        is_likelier or lead.provokes or factor.takes_sites
+    )
     cause = replace(cause, hides_only=hides_only)
     return Finding(cause, symptoms, high, low, lead.standing, None if hides_only else high, False)
 
@@ -235,7 +241,9 @@ def _with_recipe(case: Case, found: list[Finding]) -> list[Finding]:
     ):
         # A cure for a failure that comes every time is a whole answer.
         is_steady = recipe == case.base and case.tally(recipe, last.symptoms).share >= ON_DEMAND
-        return [replace(e, recipe=recipe if is_steady else None, is_steady=is_steady) for e in found]
+        return [
+            replace(e, recipe=recipe if is_steady else None, is_steady=is_steady) for e in found
+        ]
     experiment.say("measuring the recipe")
     least = case.least_attempts or experiment.affordable(recipe, _RECIPE_ATTEMPTS, fresh=True)
     trials = experiment.at_least(recipe, least, fresh=True)

@@ -1,4 +1,4 @@
-"""Quick, fallible tests that say which treatments are worth following. Nothing here names a cause."""
+"""Quick, fallible tests of which treatments are worth following. Nothing here names a cause."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -17,7 +17,7 @@ from recrash.stats.subsets import Rates, needed_subset
 T = TypeVar("T", bound=Hashable)
 
 STEADY = 0.97  # the rate of a treatment that works every time, as near as can be told
-# The effects that are looked for: the part of the way from the usual rate to STEADY, and its weight.
+# The effects that are looked for: how far from the usual rate to STEADY, and with what weight.
 _EFFECTS = ((1.0, 0.7), (0.5, 0.2), (0.25, 0.1))
 _WORTH_REPEATING, _STANDS_OUT = 1.5, 30.0  # likelihood ratios
 _MOST_REPEATS = 24

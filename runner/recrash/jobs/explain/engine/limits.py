@@ -31,7 +31,7 @@ class TimeLimits:
         suite = self.usual.get(None, 0.0) * entries / self.tests_in_suite
         return alone + suite if treatment.test and alone else max(suite, *self.usual.values(), 0)
 
-    def limit(self, treatment: Treatment) -> float | None:
+    def limit(self, treatment: Treatment) -> float:
         is_traced = treatment.split or treatment.watch or treatment.state
         slowdown = max([1, *(factor.slowdown for factor in treatment.factors)])
         slowdown *= 4 if is_traced else 1
@@ -53,7 +53,7 @@ class TimeLimits:
         is_stuck = not last or (last.id == treatment.test and (last.stuck_for or 0) > limit / 2)
         if limit >= self.timeout or (is_stuck and hang in self._real_hangs):
             return False
-        if limit < (self.limit(treatment) or math.inf):
+        if limit < self.limit(treatment):
             return True  # another attempt has had the limit raised since this one began
         if is_stuck and was_doubted:
             self._real_hangs.add(hang)

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from recrash.factors import BY_NAME
 from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.case import Case
-from recrash.jobs.explain.engine.follow import follow
 from recrash.jobs.explain.engine.findings import Lead, Standing
+from recrash.jobs.explain.engine.follow import follow
 from recrash.jobs.explain.engine.strategy import Guess, Hypothesis, Inquiry, Strategy
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.engine.trial import Trial

@@ -40,7 +40,9 @@ def _follows_leftovers(case: Case) -> bool:
 
 
 _pauses = partial(Strategy, "pause", needs=CONCURRENCY, sharpen=races.best_pause)
-_orders = partial(Strategy, "test_order", sharpen=order.fewest_tests, describe=order.with_state_and_command)
+_orders = partial(
+    Strategy, "test_order", sharpen=order.fewest_tests, describe=order.with_state_and_command
+)
 
 STRATEGIES = (
     Strategy(None, "the seeds of the attempts that failed", 100, settings.seeds_of_failures),
@@ -48,12 +50,24 @@ STRATEGIES = (
     Strategy(None, "several settings at once", 4, settings.mixes),
     Strategy(None, "pins", 100, results.pins, of_results=True),
     _orders("the test twice", 100, order.twice),
-    _orders("other orders of the tests", 20, order.earlier_tests, is_suspected=order.has_changed_in_the_suite),
-    Strategy("random_seed", "random seeds", 18, settings.random_seeds, (Use.DRAWS,), describe=with_place),
+    _orders(
+        "other orders of the tests",
+        20,
+        order.earlier_tests,
+        is_suspected=order.has_changed_in_the_suite,
+    ),
+    Strategy(
+        "random_seed", "random seeds", 18, settings.random_seeds, (Use.DRAWS,), describe=with_place
+    ),
     _pauses("pauses where threads share state", 14, pauses.at_suspects),
     _pauses("pauses at single lines", 10, pauses.at_single_lines),
     _pauses("pauses at groups of lines", 8, pauses.at_groups_of_lines),
-    _pauses("calls that overlap", 4, pauses.at_overlapping_calls, is_suspected=races.may_be_in_compiled_code),
+    _pauses(
+        "calls that overlap",
+        4,
+        pauses.at_overlapping_calls,
+        is_suspected=races.may_be_in_compiled_code,
+    ),
     Strategy(
         "clock_delay",
         "a delay before it reads the clock",
@@ -63,11 +77,20 @@ STRATEGIES = (
         sharpen=deadlines.shortest_delay,
         describe=with_place,
     ),
-    Strategy("clock", "the edges of the calendar", 5, dates.edges, (Use.CLOCK,), describe=dates.with_condition),
+    Strategy(
+        "clock",
+        "the edges of the calendar",
+        5,
+        dates.edges,
+        (Use.CLOCK,),
+        describe=dates.with_condition,
+    ),
     Strategy("input", "parts of its input", 10, inputs.bad_inputs, is_suspected=inputs.reads_data),
     Strategy("leak", "to find what it piles up", 10, leaks.growth, is_suspected=leaks.runs_out),
     _listed("allocator", "other allocators", 2, Use.NATIVE),
-    Strategy("allocator", "the guard allocator", 4, guard.bad_accesses, is_suspected=guard.looks_corrupt),
+    Strategy(
+        "allocator", "the guard allocator", 4, guard.bad_accesses, is_suspected=guard.looks_corrupt
+    ),
     _listed("concurrency", "copies at once", 5, Use.SHARED, Use.WRITES, Use.PROCESSES),
     replace(
         _listed("leftover_state", "what an earlier execution leaves", 3, Use.WRITES),

@@ -1,6 +1,5 @@
 """The edges of the calendar, and the condition under which a moment fails."""
 
-from calendar import day_name, isleap, month_name, monthrange
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
@@ -13,7 +12,11 @@ from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.findings import Finding
 from recrash.jobs.explain.engine.strategy import Guess, Hypothesis
 from recrash.jobs.explain.engine.treatment import Settings, Treatment
-from recrash.jobs.explain.strategies.date_conditions import FIRST_DAY, conditions_on_days, conditions_on_times
+from recrash.jobs.explain.strategies.date_conditions import (
+    FIRST_DAY,
+    conditions_on_days,
+    conditions_on_times,
+)
 from recrash.jobs.explain.strategies.settings import listed
 from recrash.jobs.explain.strategies.sites import with_place
 from recrash.model.explanation import Cause

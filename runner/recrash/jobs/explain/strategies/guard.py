@@ -84,7 +84,9 @@ def _caught_twice(case: Case) -> str | None:
         if any(trial.attempt.crash and trial.attempt.crash.block for trial in made):
             for attempts in (2, _TRIES):
                 trials = experiment.at_least(guarded, attempts, fresh=True)
-                caught = Counter(t.failure for t in trials if t.attempt.crash and t.attempt.crash.block)
+                caught = Counter(
+                    t.failure for t in trials if t.attempt.crash and t.attempt.crash.block
+                )
                 if (commonest := caught.most_common(1)[0])[1] > 1:
                     return commonest[0]
             return None

@@ -10,8 +10,7 @@ from recrash.jobs.explain.engine.findings import Finding
 from recrash.jobs.explain.engine.leads import needed_items
 from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
 from recrash.jobs.explain.engine.treatment import HiddenInputs, Treatment
-from recrash.jobs.explain.engine.trial import count
-from recrash.model.attempt import Attempt, Place
+from recrash.model.attempt import Attempt
 from recrash.model.errors import BadInput
 from recrash.model.explanation import Cause, Side
 from recrash.model.text import counted
@@ -112,7 +111,7 @@ class _Search:
         spares, parts = _least_suspect(groups), way.parts
         if all(True in self._outcomes(way, frozenset([spare]), 1) for spare in spares[:2]):
             return  # any part will do
-        bad: list[int] = []
+        bad, first_kept = list[int](), frozenset[int]()
         while len(bad) < _MOST_BAD:
             kept = self._fewest(way, groups)
             others = [spare for spare in spares if kept and spare not in kept]
@@ -120,13 +119,15 @@ class _Search:
                 break
             swaps = {part: kept - {part} | {others[0]} for part in kept}
             needed = [p for p in sorted(kept) if set(self._outcomes(way, swaps[p], 1)) == {False}]
+            if not needed:
+                break
             self._experiment.say("confirming the input on fresh attempts")
-            sides = (self._keeping(way, each) for each in (kept, swaps[needed[0]]) ) if needed else None
-            if not (sides and (counts := compare(self._experiment, *sides, self._shows))):  # type: ignore[call-arg]
+            with_it, swapped = self._keeping(way, kept), self._keeping(way, swaps[needed[0]])
+            if not (counts := compare(self._experiment, with_it, swapped, self._shows)):
                 break
             self._experiment.budget.extend()
             bad += needed
-            first_kept = kept if bad == needed else first_kept  # noqa: F821
+            first_kept = first_kept or kept
             self._report(parts, bad, counts, "")
             groups = [[part for part in group if part not in bad] for group in groups]
             rest = frozenset(part for group in groups for part in group)

@@ -15,7 +15,7 @@ from recrash.jobs.explain.engine.trial import Trial, count
 from recrash.model.attempt import Place
 from recrash.model.explanation import Cause
 from recrash.model.job import StateProbe
-from recrash.workspace.paths import is_within, own_frames
+from recrash.workspace.paths import from_folder, own_frames
 
 _MOST_TRIES = 8  # for an attempt in which the order has its effect
 _MOST_NEEDED = 4
@@ -37,7 +37,7 @@ def with_leaked_state(
     # A file that an import makes and a test removes shows only where that test did not run.
     made = [*experiment.fresh_of(order)[:4], *case.baseline[:1]]
     written = (write.path.rstrip("/") for trial in made for write in trial.attempt.writes)
-    files = tuple(dict.fromkeys(_shown(path, folder) for path in written))
+    files = tuple(dict.fromkeys(from_folder(path, folder) for path in written))
 
     def with_effect(treatment: Treatment) -> Trial | None:
         tries = (trial for _ in range(_MOST_TRIES) for trial in experiment.run([treatment]))
@@ -74,14 +74,17 @@ def _places(traced: Trial, names: Sequence[str], folder: str | None) -> tuple[Pl
     for change in (change for change in traced.attempt.state_changes if change.name in names):
         stack = [frame for frame in change.stack if frame.file and frame.line]
         own = own_frames(stack)
-        roles = (("also" if places else "change", own[:1]), ("caller", own[-1:]), ("library", stack[:1]))
+        roles = (
+            ("also" if places else "change", own[:1]),
+            ("caller", own[-1:]),
+            ("library", stack[:1]),
+        )
         for role, frame in ((role, frame) for role, frames in roles for frame in frames):
             file, line = frame.file or "", frame.line or 0
             linecache.checkcache(path := os.path.join(folder or "", file))
             text = linecache.getline(path, line).strip() or None
-            places.setdefault((file, line), Place(_shown(file, folder), line, frame.function, text, role))
+            places.setdefault(
+                (file, line), Place(from_folder(file, folder), line, frame.function, text, role)
+            )
     return tuple(places.values())
 
-
-def _shown(path: str, folder: str | None) -> str:
-    return os.path.relpath(path, folder) if folder and is_within(path, folder) else path

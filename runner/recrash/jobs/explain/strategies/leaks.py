@@ -71,7 +71,9 @@ def _locate(case: Case, resource: Resource, curve: Points, ran_out: bool) -> Non
     # Tracing every allocation of a slow job would take many minutes.
     is_slow = experiment.limits.seconds(case.base) > _SLOW
     for method in reversed(methods) if is_slow else methods:
-        made = [t.attempt for t in experiment.run([case.base.watching(held=method)] * 2, fresh=True)]
+        made = [
+            t.attempt for t in experiment.run([case.base.watching(held=method)] * 2, fresh=True)
+        ]
         is_cut_short = any(each.crash and each.crash.kind is Kind.TIMEOUT for each in made)
         if is_cut_short and not (ran_out or is_growing(curve, _LEAST[resource])):
             return  # what levels off later would look the same
@@ -100,7 +102,9 @@ def _locate(case: Case, resource: Resource, curve: Points, ran_out: bool) -> Non
 
 def _goes_on_after(case: Case, place: Place) -> bool:
     """Whether the program turns to other work once this line is done, as after loading."""
-    made = case.experiment.run([case.base.watching(afterwards=(place.file, place.line))], fresh=True)
+    made = case.experiment.run(
+        [case.base.watching(afterwards=(place.file, place.line))], fresh=True
+    )
     return any(seen.amount >= _OTHER_WORK for trial in made for seen in trial.attempt.sightings)
 
 
@@ -166,7 +170,10 @@ def _cause(
     places = [
         replace(place, role=role)
         for each in holders
-        for place, role in ((each.place, "change" if each is holders[0] else "also"), (each.inner, "library"))
+        for place, role in (
+            (each.place, "change" if each is holders[0] else "also"),
+            (each.inner, "library"),
+        )
         if place
     ]
     meaning = f"the program holds more and more {resource}"

@@ -50,7 +50,7 @@ _ADVICE = {
 
 def has_changed_in_the_suite(case: Case) -> bool:
     """Whether the test was seen to have another outcome after other tests than it has alone."""
-    return bool(case.suite and any(case.suite.before(_test(case), _other_outcome(case))))
+    return bool(case.suite and case.suite.before(_test(case), _other_outcome(case)))
 
 
 def twice(case: Case) -> Iterator[Hypothesis]:
@@ -69,7 +69,9 @@ def earlier_tests(case: Case) -> Iterator[Hypothesis]:
     if not (suite.may_hunt and others):
         return
     cost_of_each = cost + len(others) * experiment.cost(_after(case, others[:1]))
-    yield Inquiry("running the test after each other test", cost_of_each / 2, partial(_each, case, others))
+    yield Inquiry(
+        "running the test after each other test", cost_of_each / 2, partial(_each, case, others)
+    )
     orders = itertools.islice(orders_for_one(test, others, Random(0)), _NEW_ORDERS)
     for number, order in enumerate(orders, 1):
         # The suite's own order may be a random one, so that gets as many tries.
@@ -84,10 +86,7 @@ def earlier_tests(case: Case) -> Iterator[Hypothesis]:
 
 def _seen_orders(case: Case) -> Iterator[Inquiry]:
     assert case.suite
-    orders = filter(None, case.suite.before(_test(case), _other_outcome(case)))
-    orders = orders if has_changed_in_the_suite(case) else iter(())
-    is_first_too = () in case.suite.before(_test(case), _other_outcome(case))
-    for earlier in itertools.islice(itertools.chain(orders, [()] * is_first_too), _ORDERS_FOLLOWED):
+    for earlier in case.suite.before(_test(case), _other_outcome(case))[:_ORDERS_FOLLOWED]:
         name = f"following an order in which {counted(len(earlier), 'test')} ran before it"
         cost = case.experiment.cost(_after(case, earlier))
         yield Inquiry(name, cost, partial(_follow_order, case, earlier), (name, earlier))
@@ -108,7 +107,9 @@ def _other_outcome(case: Case) -> Outcome:
 
 
 def _outcomes(case: Case, trial: Trial) -> list[Outcome]:
-    ran = (t for t in trial.attempt.tests if t.id == _test(case) and t.outcome != TestOutcome.SKIPPED)
+    ran = (
+        t for t in trial.attempt.tests if t.id == _test(case) and t.outcome != TestOutcome.SKIPPED
+    )
     return [Outcome(result.outcome) for result in ran]
 
 
@@ -130,12 +131,16 @@ def _run_twice(case: Case, setup: Order) -> Iterator[Lead]:
     once, again = _after(case, setup), _after(case, (*setup, _test(case)))
     case.dead_ends.add(again)
     made = (case.experiment.at_least(again, times) for times in (1, 2))
-    if all(_outcomes(case, t) == [Outcome.PASSED, Outcome.FAILED] for trials in made for t in trials):
+    if all(
+        _outcomes(case, t) == [Outcome.PASSED, Outcome.FAILED] for trials in made for t in trials
+    ):
         symptoms = frozenset(filter(None, (trial.failure for trial in case.experiment.of(again))))
         assert case.suite
         # To fail the second time is not why a test failed where it ran once.
         has_failed = case.report or any(map(bool, [case.suite.before(_test(case), Outcome.FAILED)]))
-        standing = Standing.ASIDE if has_failed or case.tally(case.base).failures else Standing.VAGUE
+        standing = (
+            Standing.ASIDE if has_failed or case.tally(case.base).failures else Standing.VAGUE
+        )
         yield Lead(again, symptoms, True, once, standing)
 
 
@@ -192,12 +197,17 @@ def _fewest(case: Case, lead: Lead, entries: Order) -> Order:
     experiment, before = case.experiment, len(entries) + 1
     question, usual = leads.question_of(case, lead), leads.usual_rate(case, lead)
     while 1 < len(entries) < before:
-        before, places = len(entries), range(len(entries) - 1, -1, -1)  # the latest is the likeliest
+        before, places = (
+            len(entries),
+            range(len(entries) - 1, -1, -1),
+        )  # the latest is the likeliest
         imports = [n for n in places if entries[n].startswith(IMPORT_ENTRY)]
         tests = sorted(set(places).difference(imports), reverse=True)
         tried = [entries]
 
-        def only(kept: frozenset[int], entries: Order = entries, tried: list[Order] = tried) -> Treatment:
+        def only(
+            kept: frozenset[int], entries: Order = entries, tried: list[Order] = tried
+        ) -> Treatment:
             tried.append(tuple(entries[n] for n in sorted(kept)))
             case.dead_ends.add(treatment := _after(case, tried[-1]))
             return treatment
@@ -208,7 +218,9 @@ def _fewest(case: Case, lead: Lead, entries: Order) -> Order:
             # Many tests may each add a little, as to a cache. Chance would not do so every time.
             steady = (e for e in set(tried) if leads.hits(case, lead, _after(case, e)).is_steady)
             shortest = min(steady, key=len, default=())
-            return shortest if shortest and leads.is_steady(case, lead, _after(case, shortest)) else ()
+            return (
+                shortest if shortest and leads.is_steady(case, lead, _after(case, shortest)) else ()
+            )
         entries = tuple(entries[n] for n in sorted(kept))
     return entries
 
@@ -220,8 +232,13 @@ def _as_imports(case: Case, lead: Lead, entries: Order) -> Order:
             rest = (other for other in entries if other != entry)
             fewer = tuple(dict.fromkeys((IMPORT_ENTRY + file_of(entry), *rest)))
             case.dead_ends.add(_after(case, fewer))
-            question, first = leads.question_of(case, lead), case.experiment.at_least(_after(case, fewer), 1)
-            is_enough = all(map(question, first)) and leads.is_steady(case, lead, _after(case, fewer))
+            question, first = (
+                leads.question_of(case, lead),
+                case.experiment.at_least(_after(case, fewer), 1),
+            )
+            is_enough = all(map(question, first)) and leads.is_steady(
+                case, lead, _after(case, fewer)
+            )
             entries = fewer if is_enough else entries
     return entries
 
@@ -270,6 +287,6 @@ def with_state_and_command(case: Case, finding: Finding) -> Cause | None:
         case.disown(TEST_ORDER, finding.symptoms)
         case.is_only_failed_by_recrash = True
         return None
-    cause = replace(cause, command=plain and plain.command)
+    cause = replace(cause, command=plain.command if plain else None)
     case.found(replace(finding, cause=cause))
     return with_leaked_state(case, cause, deciding, finding.symptoms, fails=not is_brittle)

@@ -29,12 +29,16 @@ class Lines:
         self.by_site = {each.site: each for each in ran}
         self.has_awaits = any(each.kind == "await" for each in ran)
         # Those that use state which several threads use, and which is both written and read.
-        suspects = [each for each in sightings if each.kind == "suspect" and each.site in self.by_site]
+        suspects = [
+            each for each in sightings if each.kind == "suspect" and each.site in self.by_site
+        ]
         # The outer lines come first, as their windows hold the inner ones'.
         suspects.sort(key=lambda each: self.by_site[each.site].depth)
         self.suspects = list(dict.fromkeys(each.site for each in suspects))
         self.far_apart = list(dict.fromkeys(e.site for e in suspects if e.seconds > _FAR_APART))
-        threads = Counter((site, who.partition("/")[0]) for site, who in {(e.site, e.who) for e in ran if e.who})
+        threads = Counter(
+            (site, who.partition("/")[0]) for site, who in {(e.site, e.who) for e in ran if e.who}
+        )
         shared = {site for (site, _), count in threads.items() if count > 1}
         self.shared = [site for site in self.of_rank(_OWN, _PACKAGE) if site in shared]
 
@@ -43,7 +47,9 @@ class Lines:
 
 
 def lines_of(case: Case) -> Lines:
-    second = (each for t in case.experiment.of(_second_survey(case)) for each in t.attempt.sightings)
+    second = (
+        each for t in case.experiment.of(_second_survey(case)) for each in t.attempt.sightings
+    )
     return Lines([*case.survey.sightings, *second])
 
 
@@ -61,7 +67,9 @@ def at_suspects(case: Case) -> Iterator[Hypothesis]:
         case.news += 1
 
     # The first survey slows threads a little, so that a pool starts all of its workers.
-    yield Inquiry("listing the lines again, at full speed", case.experiment.cost(second), survey_again)
+    yield Inquiry(
+        "listing the lines again, at full speed", case.experiment.cost(second), survey_again
+    )
     lines = lines_of(case)
     suspects, singly = lines.suspects, Pause((), singly=True)
     yield from _guesses(case, _in_groups(suspects[_MOST_ALONE:], 10, singly))
@@ -102,7 +110,9 @@ def at_single_lines(case: Case) -> Iterator[Hypothesis]:
     for start, step in ((0, 1),) if len(near) <= _MOST_ALONE else ((0, 4), (2, 4), (1, 2)):
         tests = [site for site in near if _is_of_a_test(site, test_file)]
         for length in _LENGTHS_FOR_ONE_LINE:
-            yield from _guesses(case, _each_alone([*tests, *near[start::step]], milliseconds=length))
+            yield from _guesses(
+                case, _each_alone([*tests, *near[start::step]], milliseconds=length)
+            )
 
 
 def at_overlapping_calls(case: Case) -> Iterator[Hypothesis]:
@@ -128,7 +138,9 @@ def _second_survey(case: Case) -> Treatment:
     return case.base.watching(survey=False)
 
 
-def _each_alone(sites: Sequence[str], milliseconds: int = LENGTHS[0], first_visit: int = 1) -> Iterator[Pause]:
+def _each_alone(
+    sites: Sequence[str], milliseconds: int = LENGTHS[0], first_visit: int = 1
+) -> Iterator[Pause]:
     return (Pause((site,), Way.WAIT, milliseconds, True, first_visit) for site in sites)
 
 

@@ -1,6 +1,5 @@
 """Takes a pause that changes the outcome down to the line that opens the race's window."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -19,14 +18,14 @@ from recrash.model.explanation import Cause
 
 _MOST_NEEDED = 3  # lines
 _TRIES = 4  # of a pause, to compare it with another
-_OF_AN_OVERLAP = {
-    "meaning": "a race: it fails when the calls that threads make at this line overlap",
-    "advice": "Make the call under a lock, or give each thread an object of its own.",
-}
-_OF_A_CURE = {
-    "meaning": "it does not wait: it passes once others have had time to run before this line",
-    "advice": "Before this line, wait for the thing itself: join, await, or poll with a limit.",
-}
+_OF_AN_OVERLAP = (
+    "a race: it fails when the calls that threads make at this line overlap",
+    "Make the call under a lock, or give each thread an object of its own.",
+)
+_OF_A_CURE = (
+    "it does not wait: it passes once others have had time to run before this line",
+    "Before this line, wait for the thing itself: join, await, or poll with a limit.",
+)
 
 
 def may_be_in_compiled_code(case: Case) -> bool:
@@ -118,7 +117,11 @@ class _Race:
         """Its lines, and then the user's own line whose call holds the first."""
         first, *others = (self._lines[site] for site in pause.lines)
         caller = [replace(first.other, role="caller")] if first.other else []
-        return replace(first.place, role=role), *(replace(e.place, role="paused") for e in others), *caller
+        return (
+            replace(first.place, role=role),
+            *(replace(e.place, role="paused") for e in others),
+            *caller,
+        )
 
     def from_a_cure(self, pause: Pause) -> Lead | None:
         """Where threads need only take a line in turn, starting it together may be a recipe."""
@@ -127,19 +130,19 @@ class _Race:
         if pause.way is Way.TOGETHER:
             return None
         if pause.way is Way.WAIT:
-            details = partial(_with_details, places=self.places(pause), **_OF_A_CURE)
+            details = partial(_with_details, places=self.places(pause), words=_OF_A_CURE)
             is_always = self._case.tally(self._case.base).is_steady
             standing = Standing.FINAL if is_always else Standing.VAGUE
             return replace(self._with(pause), standing=standing, with_details=details)
         together = replace(pause, way=Way.TOGETHER)
         if self._rate(together) >= min(0.75, self._case.usual(self._lead.symptoms).share):
             return replace(self.of_overlap(together), standing=Standing.VAGUE)
-        details = partial(_with_details, places=self.places(pause), **_OF_AN_OVERLAP)
+        details = partial(_with_details, places=self.places(pause), words=_OF_AN_OVERLAP)
         return replace(self._with(pause), with_details=details)
 
     def of_overlap(self, together: Pause) -> Lead:
         in_turn = self._treatment(replace(together, way=Way.IN_TURN))
-        details = partial(_with_details, places=self.places(together), **_OF_AN_OVERLAP)
+        details = partial(_with_details, places=self.places(together), words=_OF_AN_OVERLAP)
         return replace(self._with(together), provokes=True, opposite=in_turn, with_details=details)
 
     def of_a_window(self, pause: Pause, witness: Witness) -> Lead:
@@ -198,8 +201,7 @@ def _with_details(
     places: tuple[Place, ...],
     meanwhile: Place | None = None,
     shared: str | None = None,
-    meaning: str | None = None,
-    advice: str | None = None,
+    words: tuple[str, str] | None = None,  # its meaning and advice, if not the factor's
 ) -> Cause:
     if cause.factor != PAUSE.name:
         return cause
@@ -208,6 +210,6 @@ def _with_details(
         places=(*places, *([replace(meanwhile, role="meanwhile")] if meanwhile else [])),
         meanwhile=meanwhile,
         shared=shared,
-        meaning=meaning or cause.meaning,
-        advice=advice or cause.advice,
+        meaning=words[0] if words else cause.meaning,
+        advice=words[1] if words else cause.advice,
     )

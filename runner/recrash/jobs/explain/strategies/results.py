@@ -1,4 +1,4 @@
-"""Finds why results differ: the factors that must be pinned for attempts to agree, and their lines."""
+"""Finds why results differ: the factors to pin for attempts to agree, and their lines."""
 
 import itertools
 import math
@@ -24,7 +24,11 @@ def pins(case: Case) -> Iterator[Hypothesis]:
     for care in (1, 3):
         name = "pinning what varies, until the results agree" + ", more surely" * (care > 1)
         yield Inquiry(name, 0, lambda care=care: _search(case, care))  # type: ignore[misc]
-    pinned = [f.name for f in _pinnable(case) if any(t.treatment.get(f) for t in case.trials if not t.error)]
+    pinned = [
+        f.name
+        for f in _pinnable(case)
+        if any(t.treatment.get(f) for t in case.trials if not t.error)
+    ]
     if pinned and not case.findings:
         case.note(f"Pinning {', '.join(pinned)} was not shown to make them agree.")
 

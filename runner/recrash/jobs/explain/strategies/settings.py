@@ -29,7 +29,10 @@ def seeds_of_failures(case: Case) -> Iterator[Hypothesis]:
     """The seeds that failed attempts happened to have, which beat any that could be drawn."""
     for trial in sorted(case.samples, key=lambda each: each.failure not in case.followed):
         seeds = {name: s for name, s in trial.seeds.items() if name in case.open_factors}
-        if case.tally(trial.treatment, [trial.failure or ""]).failures > 2 and not trial.treatment.is_plain:
+        if (
+            case.tally(trial.treatment, [trial.failure or ""]).failures > 2
+            and not trial.treatment.is_plain
+        ):
             continue  # its settings are enough
         alone = [{name: seed} for name, seed in reversed(seeds.items())]
         yield from (Guess(case.base.plus(each)) for each in alone)
@@ -62,7 +65,9 @@ def mixes(case: Case) -> Iterator[Hypothesis]:
     factors = [f for f in case.open_factors.values() if _can_be_mixed(f)]
     for number in itertools.count(1) if len(factors) > 1 else ():
         chosen = (f for f in factors if random.random() < _SHARE_OF_A_MIX)
-        mix = {f.name: random.choice([*f.tries, *([f.draw(random)] if f.draw else [])]) for f in chosen}
+        mix = {
+            f.name: random.choice([*f.tries, *([f.draw(random)] if f.draw else [])]) for f in chosen
+        }
         masking = [pair for blamed in case.blamed.values() for pair in blamed.items()]
         usable = {n: s for n, s in mix.items() if case.can_try({n: s}) and (n, s) not in masking}
         yield Guess(case.base.plus(usable))

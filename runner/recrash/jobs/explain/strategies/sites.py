@@ -1,7 +1,10 @@
-"""Finds the line at which a factor matters: it acts as in a failure there, and as in a pass elsewhere."""
+"""Finds the line at which a factor matters.
+
+The factor acts as in a failure at some lines, and as in a pass at all the others.
+"""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from recrash.factors import BY_NAME, HASH_SEED, RANDOM_SEED, Factor
@@ -10,7 +13,7 @@ from recrash.jobs.explain.engine.confirmation import Comparison, compare
 from recrash.jobs.explain.engine.findings import Finding
 from recrash.jobs.explain.engine.leads import needed_items
 from recrash.jobs.explain.engine.survey import Use
-from recrash.jobs.explain.engine.treatment import Sites, Split, Treatment
+from recrash.jobs.explain.engine.treatment import Split, Treatment
 from recrash.jobs.explain.engine.trial import Question, Trial
 from recrash.model.attempt import Place, Sighting
 from recrash.model.explanation import Cause
@@ -57,14 +60,20 @@ def locate(
     """Guesses the lines. With no question, to fail is to give another result than with `other`."""
     experiment = case.experiment
     experiment.say(f"looking for the {factor.site} that matters")
-    split = Split(factor.name, other=other, own_lines=not shows, allows_fork=factor is not HASH_SEED)
+    split = Split(
+        factor.name, other=other, own_lines=not shows, allows_fork=factor is not HASH_SEED
+    )
     sweep = {HASH_SEED.name: _orders_of_sets, RANDOM_SEED.name: _seeds_of_lines}.get(factor.name)
-    swept = _failing_and_passing(case, failing, sweep(case, failing, split), shows) if sweep else split
+    swept = (
+        _failing_and_passing(case, failing, sweep(case, failing, split), shows) if sweep else split
+    )
     if not swept:
         return None
 
     def at(chosen: Iterable[str] | None) -> Treatment:
-        return replace(failing, split=replace(swept, chosen=None if chosen is None else tuple(sorted(chosen))))
+        return replace(
+            failing, split=replace(swept, chosen=None if chosen is None else tuple(sorted(chosen)))
+        )
 
     experiment.run([each for each in (at(None), at(())) if not experiment.of(each)])
     everywhere, nowhere = experiment.of(at(None))[0], experiment.of(at(()))[0]
@@ -102,7 +111,9 @@ def _only_draw(case: Case, finding: Finding) -> Located | None:
     assert finding.provoking and finding.calming
     if case.survey.may(Use.THREADS, Use.PROCESSES) or finding.calming.get(RANDOM_SEED) is None:
         return None
-    sides = [replace(t, split=Split(RANDOM_SEED.name)) for t in (finding.provoking, finding.calming)]
+    sides = [
+        replace(t, split=Split(RANDOM_SEED.name)) for t in (finding.provoking, finding.calming)
+    ]
     case.experiment.run(sides, fresh=True)
     failing, passing = (case.experiment.of(side)[0] for side in sides)
     shows, seen = case.shows(finding.symptoms), _sites_of(failing)
@@ -164,7 +175,9 @@ def _sites_of(trial: Trial) -> dict[str, Sighting]:
 def _likeliest_first(case: Case, seen: dict[str, Sighting]) -> list[str]:
     """The user's own lines, of those the ones in a function that failed, and then the latest."""
     failed = {frame.function for frame in case.crash.python_stack} if case.crash else set()
-    return sorted(seen, key=lambda s: (seen[s].rank, seen[s].place.function not in failed, -seen[s].time))
+    return sorted(
+        seen, key=lambda s: (seen[s].rank, seen[s].place.function not in failed, -seen[s].time)
+    )
 
 
 def _places(factor: Factor, needed: Sequence[Sighting]) -> tuple[Place, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.engine.treatment import Treatment
-from recrash.model.attempt import Attempt, Outcome, Place, Sighting
+from recrash.model.attempt import Attempt, Place, Sighting
 from recrash.model.crash import Kind
 from recrash.model.patterns import regex
 

@@ -1,0 +1,145 @@
+"""Reports what the program uses, by the built-in functions that it calls, each with its line.
+
+A library's import is not watched: it has millions of calls, and takes no part in the work.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+tools: Any = None  # the helper sets it
+
+_DATES = "localtime ctime asctime strftime now today"
+_CALLS = {
+    "draws": "random getrandbits",
+    "entropy": "urandom",
+    "clock": _DATES + " time time_ns gmtime clock_gettime clock_gettime_ns utcnow",
+    "timer": "time time_ns monotonic monotonic_ns perf_counter perf_counter_ns now utcnow today",
+    "local_time": _DATES + " mktime tzset fromtimestamp timestamp astimezone",
+    "other_clock": "stat lstat fstat connect _accept",
+    "waits": "sleep select poll settimeout setitimer alarm",
+    "threads": "start_new_thread start_joinable_thread getswitchinterval",
+    "tasks": "_set_running_loop",
+    "processes": "fork forkpty fork_exec posix_spawn posix_spawnp system execv execve",
+    "listings": "listdir scandir",
+    "files": "open",
+    "locale": "setlocale getencoding nl_langinfo localeconv strcoll strxfrm strftime"
+    " getfilesystemencoding mkdir rename stat listdir scandir",
+    "cpus": "cpu_count sched_getaffinity sysconf",
+    "shared": "bind connect flock lockf",
+    "end": "_exit",
+}
+_MOST_LINES, _MOST_VISITS = 8, 5000  # for each use
+_MOST_EVENTS = 5_000_000  # about two seconds' worth
+_NOWHERE = ("", 0, None, None)
+_getpid = os.getpid
+
+
+def install(variables: tuple[str, ...]) -> None:
+    """`variables` are those of the environment whose reading is to be reported."""
+    watcher = _Watcher()
+    watcher.say("survey began")
+    _skip_library_imports()
+    _watch_variables(frozenset(variables), watcher)
+    atexit.register(watcher.end)
+    tools.tracer().watch_built_in_calls(watcher.on_event)
+
+
+class _Watcher:
+    def __init__(self) -> None:
+        self._sites = tools.shared("sites")
+        self._guard = tools.tracer().guard
+        self._generators = tools.load("runners/generators").Generators(tools)
+        self._uses: dict[str, list[str]] = {}
+        for use, names in _CALLS.items():
+            for name in names.split():
+                self._uses.setdefault(name, []).append(use)
+        self._lines: dict[str, dict[tuple[Any, int], None]] = {use: {} for use in _CALLS}
+        self._visits = dict.fromkeys(_CALLS, 0)
+        self._events_left, self._process = _MOST_EVENTS, _getpid()
+
+    def say(self, kind: str, value: str = "") -> None:
+        tools.journal.write("sighting", kind, _NOWHERE, {"site": "", "value": value})
+
+    def on_event(self, frame: Any, event: str, function: Any) -> None:
+        _held = self._guard(frame) if frame.f_code.co_freevars or frame.f_code.co_cellvars else None
+        self._events_left -= 1
+        if event == "c_call" and function.__name__ in self._uses:
+            tools.aside(self._on_call, frame, function.__name__)
+        elif self._events_left < 0:
+            sys.setprofile(None)
+            self.say("survey cut short")
+
+    def _on_call(self, frame: Any, name: str) -> None:
+        if name == "_exit":
+            return self.end()
+        uses = [
+            use
+            for use in self._uses[name]
+            if len(self._lines[use]) < _MOST_LINES and self._visits[use] < _MOST_VISITS
+        ]
+        caller: Any = self._sites.caller(frame) if uses and not _is_for_an_import(frame) else None
+        for use in uses if caller else ():
+            place = caller.f_code, caller.f_lineno
+            self._visits[use] += 1
+            if place not in self._lines[use]:
+                self._lines[use][place] = None
+                # Whether a generator had a seed shows at the end, which a fork may never reach.
+                if use != "draws" or _getpid() != self._process:
+                    self._sites.report("use", *place, value=use)
+        return None
+
+    def end(self) -> None:
+        is_watching = sys.getprofile() is not None or sys._getframe(1).f_code.co_name == "_on_call"
+        sys.setprofile(None)
+        if tools.aside(self._generators.settle) or "tensorflow" in sys.modules:
+            for place in self._lines["draws"]:
+                self._sites.report("use", *place, value="draws")
+            self.say("use", "draws")
+        if _getpid() == self._process:
+            self.say("survey ended" if is_watching else "survey cut short")
+
+
+def _is_for_an_import(frame: Any) -> bool:
+    return bool(frame.f_code.co_filename.startswith(("<frozen importlib", tools.HELPER)))
+
+
+def _skip_library_imports() -> None:
+    bootstrap: Any = sys.modules["_frozen_importlib"]
+    real_load = bootstrap._load_unlocked
+
+    def load(spec: Any) -> Any:
+        __tracebackhide__ = True
+        watching = sys.getprofile()
+        if not watching or (spec.has_location and tools.is_own(spec.origin)):
+            return real_load(spec)
+        sys.setprofile(None)
+        try:
+            return real_load(spec)
+        finally:
+            sys.setprofile(sys.getprofile() or watching)
+
+    bootstrap._load_unlocked = load
+
+
+def _watch_variables(names: frozenset[str], watcher: _Watcher) -> None:
+    kind: Any = type(os.environ)
+    read, unread = kind.__getitem__, set(names)
+
+    def __getitem__(environ: Any, name: Any) -> Any:
+        __tracebackhide__ = True
+        caller = sys._getframe(1)
+        # A copy of the whole environment says nothing of one variable.
+        is_asked = type(name) is str and name in unread and caller.f_code.co_name != "__iter__"
+        if is_asked and tools.shared("sites").caller(caller):
+            unread.discard(name)
+            watcher.say("variable", name)
+        return read(environ, name)
+
+    kind.__getitem__ = __getitem__

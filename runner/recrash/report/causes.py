@@ -1,0 +1,109 @@
+"""A cause in words. Every format lays out these same parts, so that none leaves a field out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from recrash.model.attempt import Place
+from recrash.model.explanation import Cause, Explanation, Proof
+from recrash.model.repro import FactorSetting
+from recrash.model.text import one_line, setting_text
+from recrash.workspace.paths import short_path
+
+_MOST_LISTED = 10
+_ROLES = {
+    "change": "the line to change",
+    "also": "matters too",
+    "caller": "your line that leads there",
+    "library": "where the library does it",
+    "paused": "a pause before it brings the failure on",
+    "meanwhile": "ran during the pause",
+    "assertion": "fails",
+    "input": "the input that it needs",
+    "access": "the bad access",
+    "allocated": "allocated the block",
+    "allocated from": "your line that allocated it",
+    "freed": "freed the block",
+    "freed from": "your line that freed it",
+}
+
+
+@dataclass(frozen=True)
+class PlaceRow:
+    where: str
+    source: str
+    role: str  # in words
+
+
+@dataclass(frozen=True)
+class CauseText:
+    """The parts of one cause, as plain text."""
+
+    headline: str  # it begins with the line to change, where there is one
+    rows: tuple[PlaceRow, ...]
+    facts: tuple[str, ...]  # sentences
+    command: str | None
+    advice: str
+
+
+def cause_texts(found: Explanation) -> list[CauseText]:
+    return [_text(found, cause, is_first=not number) for number, cause in enumerate(found.causes)]
+
+
+def settings_text(settings: Mapping[str, FactorSetting]) -> str:
+    return "{" + ", ".join(f"{name}: {_brief(each)}" for name, each in settings.items()) + "}"
+
+
+def _text(found: Explanation, cause: Cause, is_first: bool) -> CauseText:
+    places = list(cause.places)
+    # Before places had roles, this one was stored beside them.
+    others = [cause.meanwhile, found.failed_at if is_first else None]
+    rows = [_row(place, cause, found) for place in places]
+    for place, role in zip(others, ("meanwhile", "assertion"), strict=True):
+        if place and all(_line(place) != _line(other) for other in places):
+            places.append(place)
+            rows.append(_row(place, cause, found, role))
+    subject = _line(cause.places[0]) if cause.places else cause.test or found.test or found.name
+    of_test = f" ({cause.test})" if cause.places and cause.test else ""
+    headline = f"{one_line(subject, 500)}{of_test}: {cause.meaning}."
+    facts = tuple(_facts(cause, bool(found.results)))
+    return CauseText(headline, tuple(rows), facts, cause.command, cause.advice)
+
+
+def _line(place: Place) -> str:
+    return place.file + (f":{place.line}" if place.line else "")
+
+
+def _row(place: Place, cause: Cause, found: Explanation, role: str | None = None) -> PlaceRow:
+    role = place.role or role or ""
+    words = _ROLES.get(role, "")
+    if role == "meanwhile" and cause.shared:
+        words += f", and uses {cause.shared} too"
+    if role != "assertion" and found.failed_at and _line(place) == _line(found.failed_at):
+        words = f"{words}; fails" if words else "fails"
+    function = f" in {place.function}" if place.function and place.function != "<module>" else ""
+    where = one_line(short_path(_line(place)) + function, 500)
+    return PlaceRow(where, one_line(place.source or "", 200), words)
+
+
+def _facts(cause: Cause, is_of_a_result: bool) -> Iterator[str]:
+    beside = f" (both with {settings_text(cause.beside)})" if cause.beside else ""
+    yield f"{cause.factor}: {cause.evidence}{beside}."
+    if cause.proof is Proof.OBSERVED:
+        yield "That was observed, in two attempts or more."
+    if cause.hides_only:
+        yield "No setting of it was found to make the failure likelier."
+    if cause.leaked:
+        yield f"Through: {', '.join(cause.leaked)}. With that put back, the effect was gone."
+    elif cause.kind:
+        yield "The state that carries it was not found."
+    if cause.condition:
+        yield f"It fails {cause.condition}."
+    if cause.values:
+        one, other = ("one attempt", "another") if is_of_a_result else ("a failure", "a pass")
+        yield f"In {one} it gave {cause.values[0]}, and in {other} {cause.values[1]}."
+
+
+def _brief(setting: FactorSetting) -> str:
+    if isinstance(setting, tuple) and len(setting) > _MOST_LISTED:
+        return f"[{len(setting) - 1} entries, then {setting[-1]}]"
+    return setting_text(setting)
