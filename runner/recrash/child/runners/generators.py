@@ -232,7 +232,7 @@ class Generators:
 
 def _words_since(first: Any, generator: Any) -> int:
     """How many a Mersenne Twister has given since that state, or 0 if that is very many."""
-    kind = type(generator).__base__
+    kind: Any = type(generator).__base__
     copy, (*block, position) = kind(), kind.getstate(generator)
     copy.setstate(first)
     for blocks in range(_MOST_BLOCKS):
