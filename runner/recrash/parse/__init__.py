@@ -2,9 +2,9 @@
 
 from recrash.parse.files import file_text
 from recrash.parse.formats import MARKERS, read_text
-from recrash.parse.native.symbols import bare_name, demangle, demangle_within, file_name
 from recrash.parse.python.test_summary import refusal_to_test, summary_of_tests
 from recrash.parse.python.wrapped import unwrap
+from recrash.parse.symbols import bare_name, demangle, demangle_within, file_name
 
 __all__ = [
     "MARKERS",

@@ -6,7 +6,7 @@ from itertools import pairwise
 from recrash.model.crash import Crash, Kind, NativeFrame
 from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Role, Weight
-from recrash.parse.native.symbols import demangle_within
+from recrash.parse.symbols import demangle_within
 
 MOST_FAILURES = 50
 

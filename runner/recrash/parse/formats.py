@@ -25,7 +25,7 @@ from recrash.parse.python.dumps import python_dumps
 from recrash.parse.python.groups import exception_groups
 from recrash.parse.python.py_spy import py_spy_dumps
 from recrash.parse.python.pytest_report import captured_spans, pytest_failures, timeout_dumps
-from recrash.parse.python.records import task_exceptions
+from recrash.parse.python.task_reprs import task_exceptions
 from recrash.parse.python.tracebacks import tracebacks
 
 Reader = Callable[[Lines], Iterator[Finding]]

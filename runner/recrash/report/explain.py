@@ -120,9 +120,7 @@ def _next_step(found: Explanation) -> str:
         return f"add `factors: {setting}` to the repro, and measure it with `recrash run -n 200`."
     if found.results:
         entropy = "".join(f"{use}, so " for use in found.uses if "from the system" in use)
-        return (
-            f"{entropy}look for what no pin holds: os.urandom, uuid4, a pid or the network."
-        )
+        return f"{entropy}look for what no pin holds: os.urandom, uuid4, a pid or the network."
     if not (found.signature or (found.other_failures and not found.like)):
         return "give --like a log of the failure, or catch one with `recrash run --until-fail`."
     if found.signature and found.baseline_failures == found.baseline_attempts:

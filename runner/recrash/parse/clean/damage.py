@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from recrash.model.patterns import regex
 from recrash.parse.clean.flattened import unflattened
 from recrash.parse.clean.prefixes import without_prefixes
-from recrash.parse.python.records import as_traceback
+from recrash.parse.clean.records import as_traceback
 
 LONGEST_LINE = 4000
 

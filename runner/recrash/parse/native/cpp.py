@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from recrash.model.crash import Crash, Kind
 from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding
-from recrash.parse.native.symbols import demangle_within
+from recrash.parse.symbols import demangle_within
 
 _GNU = regex(r"terminate called after throwing an instance of '([^']++)'?")
 _LLVM = regex(

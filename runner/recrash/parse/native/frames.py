@@ -4,7 +4,7 @@ import re
 
 from recrash.model.crash import NativeFrame
 from recrash.model.patterns import regex
-from recrash.parse.native.symbols import demangle, file_name
+from recrash.parse.symbols import demangle, file_name
 
 _HEX = r"0x[0-9a-fA-F]{1,16}+"
 _APPLE = regex(rf"\d++\s++(\S.{{0,80}}?)\s++{_HEX}\s++(\S.*)")

@@ -13,7 +13,7 @@ from recrash.parse.finding import Finding, Role
 from recrash.parse.native.objc import APPLICATION_SAYS
 from recrash.parse.native.signals import signal_named
 from recrash.parse.native.stacks import MOST_FRAMES
-from recrash.parse.native.symbols import demangle, file_name
+from recrash.parse.symbols import demangle, file_name
 
 _KEY = regex(
     r'"(exception|exceptionReason|termination|asi|lastExceptionBacktrace|faultingThread|threads'

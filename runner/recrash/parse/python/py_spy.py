@@ -8,8 +8,8 @@ from itertools import takewhile
 from recrash.model.crash import Crash, Kind, NativeFrame, PythonFrame
 from recrash.model.patterns import regex
 from recrash.parse.finding import Finding, Lines, Role, Weight, holding, indent
-from recrash.parse.native.symbols import demangle, file_name
 from recrash.parse.python.frames import MODULE
+from recrash.parse.symbols import demangle, file_name
 
 _THREAD = regex(r'Thread (?:0x[0-9A-Fa-f]++ |\d++ )?\((?:idle|active)(?:\+gil)?\)(?:: "(.*)")?$')
 _FRAME = regex(r"(?:(?P<name>.{1,1000}?) )?\((?P<file>[^()]{1,400}?)(?::(?P<line>\d{1,9}+))?\)$")

@@ -3,22 +3,14 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from recrash.model.attempt import Call, Thread
 from recrash.model.crash import PythonFrame
 from recrash.model.patterns import regex
+from recrash.supervise.process.journal import Task
 
 _TAKES_A_LOCK = regex(r"PyThread_acquire_lock|_PyMutex_Lock|_PyRecursiveMutex|lock_PyThread")
 _MOST_NAMED = 6
-
-
-@dataclass(frozen=True)
-class Task:
-    name: str
-    stack: tuple[PythonFrame, ...]  # its chain of awaits, innermost first
-    waits_for_tasks: bool
-    is_awaited: bool  # by the first task, or by one that is
 
 
 def is_idle_event_loop(stack: Sequence[PythonFrame]) -> bool:

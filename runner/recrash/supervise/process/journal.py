@@ -22,7 +22,6 @@ from recrash.model.attempt import (
     Variables,
 )
 from recrash.model.crash import RERUN, Crash, Kind, PythonFrame
-from recrash.supervise.judge.waits import Task
 from recrash.workspace.paths import is_installed
 
 MAX_BYTES = 256 * 1024 * 1024
@@ -31,6 +30,16 @@ _OF_THE_PARENT_ALONE = ("settings", "test began", "thread name")
 _FAILED_WITHOUT_EXCEPTION = Crash(
     Kind.EXCEPTION, "Failed", "pytest failed the test without an exception"
 )
+
+
+@dataclass(frozen=True)
+class Task:
+    """One task of an event loop, as it was just before the time was up."""
+
+    name: str
+    stack: tuple[PythonFrame, ...]  # its chain of awaits, innermost first
+    waits_for_tasks: bool
+    is_awaited: bool  # by the first task, or by one that is
 
 
 @dataclass(frozen=True)

@@ -87,4 +87,3 @@ def _places(traced: Trial, names: Sequence[str], folder: str | None) -> tuple[Pl
                 (file, line), Place(from_folder(file, folder), line, frame.function, text, role)
             )
     return tuple(places.values())
-
