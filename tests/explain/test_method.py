@@ -1,4 +1,4 @@
-"""The method, against simulated ghosts whose causes are known. Everything is seeded."""
+"""The engine's decisions, against simulated programs whose causes are known. Everything is seeded."""
 
 import os
 from pathlib import Path
@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from recrash.factors import BY_NAME
-from recrash.investigate import explain
+from recrash.jobs.explain import engine
+from recrash.jobs.explain.engine.survey import Use
+from simulation import LINES, TESTS, investigate, simulate
 
 
 def timing(rates, usual):
@@ -48,15 +50,16 @@ GHOSTS = {
         {"leftover_state"},
         lambda w: w.get("leftover_state", w.executions % 3) == 2,
     ),
+    "a window": ({"pause"}, lambda w: w.is_paused_at(LINES[4])),
     "stale file": ({"leftover_state"}, lambda w: w.get("leftover_state") != "fresh"),
 }
 CONTROLS = {
     "rare": lambda w: w.chance(0.05),
     "some": lambda w: w.chance(0.3),
     "most": lambda w: w.chance(0.8),
-    "load that comes and goes": lambda w: w.chance(0.9 if w.time // 25 % 2 else 0.05),
+    "load that comes and goes": lambda w: w.chance(0.9 if w.executions // 25 % 2 else 0.05),
     "every other attempt": lambda w: w.executions % 2 == 0,
-    "broken from some moment on": lambda w: w.time > 45,
+    "broken from some moment on": lambda w: w.executions > 45,
     "two flakes": lambda w: (w.chance(0.2) and "first") or (w.chance(0.25) and "second"),
 }
 
@@ -66,7 +69,7 @@ def causes(found):
 
 
 @pytest.mark.parametrize("name", GHOSTS)
-def test_the_cause_comes_first_and_the_recipe_fails_on_demand(simulate, name):
+def test_the_cause_comes_first_and_the_recipe_fails_on_demand(name):
     truth, ghost = GHOSTS[name]
     runs = [simulate(ghost, seed) for seed in range(10)]
     right = [found for found in runs if set(causes(found)[: len(truth)]) == truth]
@@ -76,27 +79,135 @@ def test_the_cause_comes_first_and_the_recipe_fails_on_demand(simulate, name):
 
 
 @pytest.mark.slow
-def test_false_causes_are_as_rare_as_stated(simulate):
-    runs = [simulate(ghost, seed, 300) for ghost in CONTROLS.values() for seed in range(30)]
-    assert sum(bool(found.causes) for found in runs) <= 0.02 * len(runs)
+@pytest.mark.parametrize("kind", ["script", "forked script", "suite"])
+def test_false_causes_are_as_rare_as_stated(kind):
+    """The program uses everything, so every strategy takes part, and all share the allowance."""
+    seconds, is_suite = 0.05 if kind == "script" else 0.2, kind == "suite"
+    runs = [
+        investigate(ghost, seed, 150 * seconds, seconds=seconds, is_suite=is_suite)
+        for ghost in CONTROLS.values()
+        for seed in range(15)
+    ]
+    assert sum(bool(found.causes) for found, _ in runs) <= 0.02 * len(runs)
+    # Without confirmations that could have gone wrong, that would show nothing.
+    assert sum(any("confirming" in text for text in machine.said) for _, machine in runs) > 20
 
 
-def test_a_short_budget_loses_power_and_not_truth(simulate):
+def test_a_short_budget_loses_power_and_not_truth():
     truth, ghost = GHOSTS["two seeds"]
-    for budget in range(5, 160, 5):
-        found = simulate(ghost, budget, budget)
+    for tenths in range(2, 40):
+        found = simulate(ghost, tenths, tenths / 10)
         assert set(causes(found)) <= truth
+        assert found.causes or found.out_of_time
         assert not found.recipe or found.recipe.factors.keys() <= set(causes(found))
-    assert not simulate(ghost, 0, 12).ruled_out
+    assert not simulate(ghost, 0, 0.3).ruled_out
 
 
-def test_without_a_failure_nothing_is_ruled_out(simulate):
-    found = simulate(lambda _: False, 0)
+def test_without_a_failure_nothing_is_ruled_out():
+    found = simulate(lambda _: False, 0, 20)
     assert (found.signature, found.causes, found.recipe, found.ruled_out) == (None, (), None, ())
-    assert len([tried for tried in found.not_reached if tried.attempts]) == 16
+    assert len([tried for tried in found.not_reached if tried.attempts]) >= 16
 
 
-def test_what_never_lets_a_steady_failure_pass_is_ruled_out(simulate):
+def test_nothing_is_spent_on_what_the_program_does_not_use():
+    found, machine = investigate(lambda w: w.chance(0.1), 0, uses=[Use.LISTINGS])
+    tried = {name for request in machine.requests for name in request.treatment.settings}
+    assert tried == {"hash_seed", "listing_order", "gc", "aslr"}
+    reasons = {item.factor: item.reason for item in found.not_tried}
+    assert reasons["clock"] == "it never reads the date or the time of day"
+    assert not found.out_of_time
+
+
+def test_it_says_what_it_tries_and_why():
+    said = investigate(lambda _: False, 0, 3, uses=[Use.DRAWS])[1].said
+    assert "trying random seeds, as it draws random numbers at app.py:1" in said
+
+
+def test_the_failures_words_decide_what_is_tried_first():
+    def tries_until_the_locale(name):
+        _, machine = investigate(lambda w: w.get("locale") == "C" and name, 0, like=name)
+        return [request.treatment.settings.get("locale") for request in machine.requests].index("C")
+
+    assert tries_until_the_locale("UnicodeDecodeError") * 2 < tries_until_the_locale("KeyError")
+
+
+def test_only_the_chosen_factors_are_tried():
+    found, machine = investigate(lambda w: w.chance(0.2), 0, 10, factors=["gc", "timezone"])
+    assert {n for r in machine.requests for n in r.treatment.settings} == {"gc", "timezone"}
+    assert not found.causes
+
+
+def test_it_stops_when_it_has_the_answer():
+    found, machine = investigate(lambda w: w.is_paused_at(LINES[0]), 0)
+    assert [(p.line, p.role) for p in found.causes[0].places] == [(1, "change"), (6, "meanwhile")]
+    assert len(machine.requests) < 60
+
+
+def test_guesses_are_forks_and_confirmations_are_not():
+    found, machine = investigate(
+        lambda w: w.unlucky("random_seed", 0.004), 0, seconds=2, uses=[Use.DRAWS]
+    )
+    (cause,) = found.causes
+    with_seed = [r for r in machine.requests if r.treatment.settings == found.recipe.factors]
+    assert sum(not request.is_fork for request in with_seed) >= cause.provoking.attempts
+    assert sum(request.is_fork for request in machine.requests) > len(machine.requests) / 2
+
+
+@pytest.mark.parametrize(
+    "ghost",
+    [lambda w: w.is_fork, lambda w: w.is_fork and "gc" in w.settings],
+    ids=["every fork", "one factor"],
+)
+def test_what_only_forks_show_is_no_cause(ghost):
+    def with_a_bug(world):
+        return "fork" if ghost(world) else world.get("listing_order") == "sorted"
+
+    found = simulate(with_a_bug, 0, seconds=1)
+    assert (causes(found), found.signature.id) == (["listing_order"], "ghost")
+
+
+def test_a_draw_that_fails_during_another_guess_is_followed_by_its_seed():
+    def ghost(world):
+        return "gc" in world.settings and world.unlucky("random_seed", 0.3)
+
+    runs = [simulate(lambda w: w.get("gc") == "off" and ghost(w), seed) for seed in range(5)]
+    assert all(set(causes(found)) == {"gc", "random_seed"} for found in runs)
+
+
+def test_a_failure_that_is_seen_once_is_in_the_answer_with_its_settings():
+    seen = []
+
+    def ghost(world):
+        seen.extend([1] * (world.get("timezone") == "UTC"))
+        return world.get("timezone") == "UTC" and len(seen) == 1
+
+    (other,) = simulate(ghost, 0, uses=[Use.LOCAL_TIME]).other_failures
+    assert (other.count, other.factors["timezone"], "hash_seed" in other.factors) == (
+        1,
+        "UTC",
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("factor", "cure"),
+    [
+        ("timezone", lambda w: w.get("timezone") == "UTC"),
+        ("pause", lambda w: w.is_paused_at(LINES[3])),
+    ],
+)
+def test_a_program_that_always_fails_gets_its_cure(factor, cure):
+    (cause,) = simulate(lambda world: not cure(world), 0).causes
+    assert (cause.factor, cause.calming.failures) == (factor, 0)
+    assert [place.line for place in cause.places] == [4] * (factor == "pause")
+
+
+def test_a_polluter_is_found_among_the_other_strategies():
+    found = simulate(lambda w: w.test == TESTS[4] and TESTS[1] in w.earlier, 0, is_suite=True)
+    assert [(c.test, c.kind, c.tests) for c in found.causes] == [(TESTS[4], "victim", (TESTS[1],))]
+
+
+def test_what_never_lets_a_steady_failure_pass_is_ruled_out():
     found = simulate(lambda _: True, 0)
     assert {"gc", "hash_seed"} <= {tried.factor for tried in found.ruled_out}
 
@@ -111,24 +222,24 @@ WEAK = [
 
 
 @pytest.mark.slow
-def test_a_true_cause_is_hardly_ever_ruled_out(simulate):
+def test_a_true_cause_is_hardly_ever_ruled_out():
     wrong = [
         truth in [tried.factor for tried in simulate(ghost, seed, budget).ruled_out]
         for truth, ghost in WEAK
-        for budget in (60, 200, 600)
-        for seed in range(12)
+        for budget in (1.5, 5, 15)
+        for seed in range(6)
     ]
     assert sum(wrong) < 0.02 * len(wrong)
 
 
-def test_a_setting_that_only_hides_it_is_a_cause_without_a_recipe(simulate):
+def test_a_setting_that_only_hides_it_is_a_cause_without_a_recipe():
     runs = [simulate(timing({("gc", "off"): 0}, 0.5), seed) for seed in range(10)]
     named = [(c.factor, c.calming.setting, c.hides_only) for found in runs for c in found.causes]
     assert named.count(("gc", "off", True)) >= 8
     assert sum(found.recipe is None for found in runs) >= 9
 
 
-def test_a_stress_that_brings_on_another_failure_explains_nothing(simulate):
+def test_a_stress_that_brings_on_another_failure_explains_nothing():
     found = simulate(lambda w: "other" if w.get("locale") == "C" else w.chance(0.5), 0)
     assert (found.signature.id, found.causes) == ("ghost", ())
     assert [(o.signature.id, o.factors) for o in found.other_failures] == [
@@ -137,7 +248,7 @@ def test_a_stress_that_brings_on_another_failure_explains_nothing(simulate):
     assert "locale" not in [tried.factor for tried in found.ruled_out]
 
 
-def test_a_log_chooses_among_the_failures_that_can_be_provoked(simulate):
+def test_a_log_chooses_among_the_failures_that_can_be_provoked():
     def ghost(world):
         return "other" if world.get("locale") == "C" else world.get("source_edit") == 4
 
@@ -146,7 +257,7 @@ def test_a_log_chooses_among_the_failures_that_can_be_provoked(simulate):
     assert simulate(ghost, 0, like="third").signature is None
 
 
-def test_what_cannot_be_applied_is_not_ruled_out(simulate):
+def test_what_cannot_be_applied_is_not_ruled_out():
     def ghost(world):
         if "aslr" in world.settings:
             raise OSError("addresses cannot be fixed here")
@@ -159,24 +270,20 @@ def test_what_cannot_be_applied_is_not_ruled_out(simulate):
 
 
 @pytest.mark.parametrize("factor", ["clock", "leftover_state"])
-def test_the_way_a_factor_is_set_up_is_no_cause(simulate, factor):
+def test_the_way_a_factor_is_set_up_is_no_cause(factor):
     assert simulate(lambda world: factor in world.settings, 0).causes == ()
 
 
-def test_load_is_not_credited_with_the_effect_of_running_alone(simulate):
+def test_load_is_not_credited_with_the_effect_of_running_alone():
     def ghost(world):
-        return (
-            "cpu_load" not in world.settings
-            and world.get("concurrency") != "alone"
-            and world.chance(0.7)
-        )
+        return not world.is_alone and world.chance(0.7)
 
     assert all("cpu_load" not in causes(simulate(ghost, seed)) for seed in range(10))
 
 
-def test_a_recipe_that_needs_overlap_says_so(simulate):
+def test_a_recipe_that_needs_overlap_says_so():
     def ghost(world):
-        return world.get("gc") == "off" and world.get("concurrency") != "alone"
+        return world.get("gc") == "off" and (not world.is_alone or world.get("concurrency") == 4)
 
     assert simulate(ghost, 0).recipe.factors.keys() == {"gc", "concurrency"}
 
@@ -191,15 +298,15 @@ def race(*symptoms, share=0.3):
 
 
 @pytest.mark.parametrize("share", [0.3, 0.08])
-def test_the_symptoms_of_one_race_count_as_one_bug(simulate, share):
+def test_the_symptoms_of_one_race_count_as_one_bug(share):
     names = {"cache:get", "cache:pop", "cache:evict"}
-    runs = [simulate(race(*sorted(names), share=share), seed, 1000) for seed in range(10)]
+    runs = [simulate(race(*sorted(names), share=share), seed) for seed in range(10)]
     whole = [found for found in runs if found.recipe and found.recipe.rate.estimate == 1]
     assert len(whole) >= 9
     assert all({s.id for s in (found.signature, *found.other_symptoms)} == names for found in whole)
 
 
-def test_two_bugs_stay_two(simulate):
+def test_two_bugs_stay_two():
     def by_locale(world):
         return world.get("locale") == "C" and ("io:read" if world.chance(0.5) else "io:write")
 
@@ -212,9 +319,9 @@ def test_two_bugs_stay_two(simulate):
 
 @pytest.mark.parametrize("jobs", [1, 8, 32])
 @pytest.mark.parametrize("name", ["two seeds", "two stresses", "race"])
-def test_any_number_of_workers_finds_the_same_causes(simulate, name, jobs):
+def test_any_number_of_workers_finds_the_same_causes(name, jobs):
     truth, ghost = GHOSTS[name]
-    runs = [simulate(ghost, seed, 600 * max(1, jobs // 2), jobs=jobs) for seed in range(10)]
+    runs = [simulate(ghost, seed, jobs=jobs) for seed in range(10)]
     assert sum(set(causes(found)[: len(truth)]) == truth for found in runs) >= 9
 
 
@@ -229,11 +336,11 @@ def test_any_number_of_workers_finds_the_same_causes(simulate, name, jobs):
     ],
     ids=["any hook", "a tracer", "every seed", "every date", "CPUs"],
 )
-def test_what_only_a_hook_brings_on_is_no_cause(simulate, ghost):
+def test_what_only_a_hook_brings_on_is_no_cause(ghost):
     for found in (simulate(ghost, seed) for seed in range(3)):
         assert (found.causes, found.signature) == ((), None)
 
 
 def test_the_search_names_no_factor():
-    sources = Path(explain.__file__).parent.glob("*.py")
+    sources = Path(engine.__file__).parent.glob("*.py")
     assert [(p.name, n) for p in sources for n in BY_NAME if f'"{n}"' in p.read_text()] == []

@@ -162,7 +162,8 @@ def _rest(found: Explanation) -> Iterator[str]:
     earlier = f" It went on from {found.resumed_attempts:,} earlier ones." * bool(
         found.resumed_attempts
     )
-    yield f"{counted(found.attempts, 'attempt')} in {duration_text(found.seconds)}{ending}.{earlier}"
+    made = f"{counted(found.attempts, 'attempt')} in {duration_text(found.seconds)}"
+    yield f"{made}{ending}.{earlier}"
 
 
 def _tests(title: str, tests: Sequence[str]) -> Iterator[str]:

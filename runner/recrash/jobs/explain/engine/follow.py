@@ -136,7 +136,10 @@ def _narrowed(case: Case, lead: Lead) -> Lead:
     # Those that keep an attempt from being a fork, or slow it down, are the first to go.
     names = sorted(changes, key=lambda name: case.experiment.cost(only(frozenset([name]))))
     question, usual = leads.question_of(case, lead), leads.usual_rate(case, lead)
-    needed = leads.needed_items(case.experiment, [names], only, question, usual, _MOST_FACTORS)
+    # Each of two factors may do it half of the time by itself.
+    needed = leads.needed_items(
+        case.experiment, [names], only, question, usual, _MOST_FACTORS, too_low=0.6
+    )
     return replace(lead, treatment=only(needed)) if needed else lead
 
 

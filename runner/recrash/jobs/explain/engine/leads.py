@@ -136,17 +136,19 @@ def needed_items(
     usual: float,
     most: int,
     rate: float | None = None,
+    too_low: float = 0.05,
 ) -> frozenset[T] | None:
     """The fewest of the items whose treatment still gives the outcome. None if over `most`.
 
     Groups are left out in turn, and within one the likeliest culprit comes first. `rate` is that
-    of all the items, if their own attempts do not show it.
+    of all the items, if their own attempts do not show it. `too_low` is the share of it at which
+    a subset no longer counts.
     """
     items = frozenset(item for group in groups for item in group)
     sampler = _Subsets(experiment, treat, question)
     whole = sampler.tally(items)
     rate = rate or (STEADY if whole.failures == whole.attempts else whole.estimate)
-    rates = Rates(max(rate, min(usual + RARELY, STEADY)), usual, too_low=0.05)
+    rates = Rates(max(rate, min(usual + RARELY, STEADY)), usual, too_low)
     return needed_subset(items, groups, sampler, rates, most)
 
 

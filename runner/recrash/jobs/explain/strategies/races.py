@@ -107,6 +107,7 @@ class _Race:
             question,
             usual,
             _MOST_NEEDED,
+            too_low=0.25,
         )
         return only(needed) if needed and len(needed) <= _MOST_NEEDED else None
 
