@@ -1,8 +1,8 @@
-"""TensorFlow attempts with `--warm` and without, start-up included.
+"""Attempts with `--warm` beside a loop over the same command, start-up included.
 
     python benchmarks/warm.py [ATTEMPTS…]
 
-Fresh attempts all cost the same, so a few are made before and after, and their time is scaled.
+The loop's attempts all cost the same, so a few are made before and after, and their time is scaled.
 """
 
 import json
@@ -11,31 +11,46 @@ import sys
 import tempfile
 from pathlib import Path
 
-from overhead import JOBS, SCRIPTS, recrash_run, timed, user_environment
+from overhead import JOBS, RECRASH, SCRIPTS, timed, user_environment
 from tabulate import tabulate
 
+WORK = {
+    "a quick test": ("test_it.py", "def test_it():\n    assert sum(range(100))\n", "pytest -q"),
+    "a tiny script": ("tiny.py", SCRIPTS["passing"], "python"),
+    "TensorFlow": ("model.py", SCRIPTS["tensorflow"], "python"),
+}
 
-def seconds_for(count, folder, *flags):
-    command = recrash_run(count, *flags, "--budget 1h --format json > report.json")
-    seconds = timed(command, folder, user_environment(sys.prefix)).wall
+
+def seconds_in_a_loop(command, count, folder):
+    loop = f"seq {count} | xargs -P {JOBS} -I@ {command}"
+    return timed(loop, folder, user_environment(sys.prefix)).wall
+
+
+def seconds_warm(command, count, folder):
+    flags = f"--warm -n {count} -j {JOBS} --budget 1h --format json"
+    run = f"rm -rf results; {RECRASH} run {flags} -- {command} > report.json"
+    seconds = timed(run, folder, user_environment(sys.prefix)).wall
     (repro,) = json.loads((folder / "report.json").read_text())["repros"]
-    if (repro["attempts"], repro["verdict"]) != (count, "passed"):
-        sys.exit(f"{command} gave {repro}")
+    if (repro["attempts"], repro["verdict"], repro["warm"]) != (count, "passed", True):
+        sys.exit(f"{run} gave {repro}")
     return seconds
 
 
+def row(work, count, folder):
+    file, source, program = WORK[work]
+    (folder / file).write_text(source)
+    command, few = f"{program} {file}", min(count, 2 * JOBS if work == "TensorFlow" else 10 * JOBS)
+    before = seconds_in_a_loop(command, few, folder)
+    warm = seconds_warm(command, count, folder)
+    loop = (before + seconds_in_a_loop(command, few, folder)) / (2 * few) * count
+    return work, count, f"{loop:.1f} s", f"{warm:.1f} s", f"{loop / warm:.1f}×"
+
+
 def main():
-    rows = []
+    counts = list(map(int, sys.argv[1:] or (100, 1000)))
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "script.py").write_text(SCRIPTS["tensorflow"])
-        few = 2 * JOBS
-        for count in map(int, sys.argv[1:] or (100, 1000)):
-            before = seconds_for(few, folder)
-            warm = seconds_for(count, folder, "--warm")
-            fresh = (before + seconds_for(few, folder)) / (2 * few) * count
-            rows.append((count, f"{fresh:.0f} s", f"{warm:.1f} s", f"{fresh / warm:.1f}×"))
-    print(tabulate(rows, headers=("attempts", "fresh, scaled", "warm", "speed-up")))
+        rows = [row(work, count, Path(name)) for work in WORK for count in counts]
+    print(tabulate(rows, headers=("work", "attempts", "loop, scaled", "warm", "speed-up")))
     print(f"\n{JOBS} cores, load average {os.getloadavg()[0]:.1f}")
 
 
