@@ -115,7 +115,8 @@ class Machine:
     def _attempt(self, request, copies):
         treatment, seed = request.treatment, self.random.getrandbits(62)
         hash_seed = self.random.choice(self._parents) if request.is_fork else seed % 2**32
-        seeds = {"hash_seed": treatment.settings.get("hash_seed", hash_seed)}
+        given = treatment.settings.get("hash_seed")
+        seeds = {"hash_seed": given if isinstance(given, int) else hash_seed}
         seeds |= {"random_seed": hook_seed(seed)} if request.is_seeded else {}
         self.executions += 1
         blank = Attempt(

@@ -1,4 +1,4 @@
-"""The engine's decisions, against simulated programs whose causes are known. Everything is seeded."""
+"""The engine's decisions, against simulated programs whose causes are known. All is seeded."""
 
 import os
 from pathlib import Path

@@ -101,6 +101,7 @@ class Surroundings:
     lists_suite: bool = False
     state_probe: StateProbe | None = None
     skips_exit: bool = False  # its last step ends after its exit handlers, with no teardown
+    is_guess: bool = False  # what it shows will be checked on fresh attempts
     idle_limit: float | None = None  # seconds for which its processes may use next to no CPU
 
     @property

@@ -35,6 +35,8 @@ def applicable(case: Case, table: Sequence[Strategy], chosen: Collection[str]) -
     """The rows that are worth trying. It notes in the case why each of the others is not."""
     rows, reasons = [], {}
     for row in (row for row in table if not chosen or row.factor in (None, *chosen)):
+        if row.factor == TEST_ORDER.name and not case.suite:
+            continue
         if reason := _why_not(case, row):
             reasons[row.factor or ""] = reason
         else:
@@ -52,8 +54,6 @@ def _why_not(case: Case, row: Strategy) -> str | None:
     factor, survey = BY_NAME.get(row.factor or ""), case.survey
     if factor and factor.name in case.experiment.repro.factors:
         return "the repro sets it"
-    if factor is TEST_ORDER:
-        return None if case.suite else "it is not one test of a pytest suite"
     if factor and factor.needs_python and not survey.loads_hooks:
         return "the command starts no Python that loads hooks"
     if row.needs and not survey.may(*row.needs):

@@ -42,6 +42,9 @@ class ImportingParent(Parent):
         return ()
 
     def check(self, job: Job) -> None:
+        # Only libraries ran before the fork, and what they drew seldom matters to the program.
+        if job.surroundings.is_guess:
+            job = replace(job, surroundings=replace(job.surroundings, hooks={}))
         super().check(job)
         if self._draws_depend_on_order and names_a_seed(job):
             plan = _plan_in_the_stage(job, self._state)

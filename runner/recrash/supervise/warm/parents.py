@@ -106,7 +106,7 @@ def _wants_variety(job: Job, state: WatcherState) -> bool:
     """Whether a job stands for the program as it is, and is not one guess of a search."""
     asked = job.surroundings
     is_pinned = launch.variable(launch.HASH_SEED, job, state.inherited) not in (None, "", "random")
-    return not (asked.skips_exit or asked.test_order or is_pinned)
+    return not (asked.is_guess or asked.test_order or is_pinned)
 
 
 def _check(job: Job) -> None:

@@ -21,7 +21,6 @@ from recrash.signature import is_same_bug
 from recrash.stats.shift import Sample, p_higher, p_lower
 
 _HOOK_REFUSAL = regex(r"could not install the hook (\w+): (?:LookupError\('(.*)'\))?")
-_SAMPLES = 2  # failures with one signature, whose seeds are tried
 _FORKS_DIFFER = 0.005  # the p-value at which forks are taken to be unlike fresh attempts
 
 
@@ -46,7 +45,7 @@ class Case:
         self.trials: list[Trial] = []  # those whose treatments are only settings
         self.followed: frozenset[str] = frozenset()  # the ids of the failure, once it is known
         self.examples: dict[str, Attempt] = {}  # by id
-        self.samples: list[Trial] = []  # the first failures of each kind
+        self.samples: list[Trial] = []  # failures whose seeds are worth trying
         self.known_elsewhere: list[str] = []  # from earlier runs, or from the whole suite
         self.stored_failures: Counter[str] = Counter()  # in earlier runs of the same program
         self.stored_attempts = self.resumed_attempts = 0
@@ -59,6 +58,7 @@ class Case:
         self.is_out_of_time = False
         self.is_only_failed_by_recrash = False  # in a way of repeating it that pytest does not have
         self._disowned: set[tuple[str, str]] = set()  # a factor, and a failure of its hook's
+        self._met: Counter[tuple[str, bool]] = Counter()  # by failure, and whether it was plain
         self._first_of: dict[Treatment, Trial] = {}
         self._pool: Counter[tuple[str | None, bool]] = Counter()  # by failure, and whether warm
         experiment.listeners.append(self._add)
@@ -151,7 +151,8 @@ class Case:
         self._disowned.update((factor.name, id) for id in ids)
 
     def is_disowned(self, trial: Trial) -> bool:
-        return any((name, trial.failure) in self._disowned for name, _ in trial.treatment.pairs)
+        pairs = trial.treatment.pairs if self._disowned else ()
+        return any((name, trial.failure) in self._disowned for name, _ in pairs)
 
     def note(self, text: str) -> None:
         self.notes += [text] * (text not in self.notes)
@@ -222,11 +223,11 @@ class Case:
     def _meet(self, trial: Trial) -> None:
         id, crash = trial.failure or "", trial.attempt.crash
         self.examples.setdefault(id, trial.attempt)
-        earlier = [each for each in self.samples if each.failure == id]
-        is_new = all(trial.treatment != each.treatment or not each.seeds for each in earlier)
-        if len(earlier) < _SAMPLES and (is_new or trial.treatment == self.base):
+        is_new = not (self._met[id, True] or self._met[id, False])
+        self._met[id, trial.treatment.is_plain] += 1
+        if self._met[id, trial.treatment.is_plain].bit_count() == 1:  # the 1st, 2nd, 4th and so on
             self.samples.append(trial)
-        if self.report and crash and not earlier:
+        if self.report and crash and is_new:
             reported = Bug(report=self.report, takes_lookalikes=True)
             is_like = is_same_bug(reported, crash, id, self.experiment.signer)
             self.followed |= {id} if is_like else set()

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from recrash.factors import surroundings_for
 from recrash.jobs.explain.engine.experiment import Experiment
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.engine.trial import Question, Trial, count
@@ -32,7 +31,7 @@ def compare(
     """
     needed = experiment.evidence_needed()
     # Several copies have several chances to fail, so as many lone attempts count as one.
-    copies = [surroundings_for(each.settings).copies for each in (provoking, calming)]
+    copies = [each.surroundings.copies for each in (provoking, calming)]
     group = max(1, copies[0] // copies[1])
 
     def is_hit(trial: Trial) -> bool | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from random import Random
 
 from recrash.campaign.results import DistinctResults, result_crash
-from recrash.factors import RANDOM_SEED, allows_warm, surroundings_for
+from recrash.factors import RANDOM_SEED, allows_warm
 from recrash.jobs.explain.engine.budget import Budget
 from recrash.jobs.explain.engine.limits import TimeLimits, delay_of, was_stopped
 from recrash.jobs.explain.engine.runner import Request, Runner
@@ -57,7 +57,7 @@ class Experiment:
 
     def width(self, treatment: Treatment) -> int:
         """How many attempts with this treatment can be made at once."""
-        return 1 if surroundings_for(treatment.settings).alone else self.jobs
+        return 1 if treatment.surroundings.alone else self.jobs
 
     def of(self, treatment: Treatment) -> list[Trial]:
         """Its trials so far, without those forks that have been found to mislead."""
@@ -74,13 +74,13 @@ class Experiment:
 
     def cost(self, treatment: Treatment, fresh: bool = False) -> float:
         """About how many seconds of one worker an attempt takes."""
-        asked, seconds = surroundings_for(treatment.settings), self.limits.seconds(treatment)
+        asked, seconds = treatment.surroundings, self.limits.seconds(treatment)
         if not fresh and self.forks(treatment):
             usual = self.limits.usual.get(treatment.test, seconds)
             seconds -= usual - self._fork_seconds.get(treatment.test, usual / 2)
         made = [trial.attempt.seconds for trial in self.of(treatment) if not fresh]
         slowdown = max([1, *(factor.slowdown for factor in treatment.factors)])
-        seconds = made[-1] if made else seconds * slowdown + min(delay_of(treatment), 1) / 4
+        seconds = made[-1] if made else seconds * slowdown + min(delay_of(treatment), 4) / 4
         return max(seconds, 0.001) * (self.jobs if asked.alone else 1)
 
     def affordable(self, treatment: Treatment, most: int, fresh: bool = False) -> int:

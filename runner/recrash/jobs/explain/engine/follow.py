@@ -31,11 +31,16 @@ def follow(case: Case, lead: Lead, strategies: Mapping[str, Strategy]) -> None:
     `strategies` are by the names of their factors.
     """
     case.experiment.say("narrowing down what changed the outcome")
-    case.dead_ends.add(lead.treatment)
+    first, followed_before = lead.treatment, set(case.dead_ends)
+    if len(case.changes(first)) > _MOST_FACTORS and not leads.hits(case, lead).is_steady:
+        case.dead_ends.add(first)
+        return  # a weak effect shows more cheaply across all the mixes
     lead = _narrowed(case, lead)
     is_wanted = _is_the_followed_failure(case, lead)
     lead = _narrowed(case, _strengthened(case, lead)) if is_wanted else lead
-    case.dead_ends.add(lead.treatment)
+    case.dead_ends.update((first, lead.treatment))
+    if lead.treatment != first and lead.treatment in followed_before:
+        return
     factors = _changed(case, lead)
     for factor in factors if lead.provokes else ():
         if is_of_the_hook(case, factor, lead.treatment, lead.symptoms):
@@ -227,7 +232,7 @@ def _other_settings(case: Case, factor: Factor, reverse: Lead) -> Iterator[Facto
     """The values of trials that had the opposite outcome, then the listed ones, then new ones."""
     had = (t for t in case.trials if leads.question_of(case, reverse)(t))
     values = ({**t.seeds, **t.treatment.settings}.get(factor.name) for t in had)
-    known = [value for value in dict.fromkeys(values) if value is not None]
+    known = [value for value in dict.fromkeys(values) if factor.read(str(value))]
     calm = [factor.isolating] if factor.isolating and not reverse.provokes else []
     yield from (*calm, *known[:_MOST_FACTORS] * bool(factor.draw), *factor.tries)
     random = Random(0)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from recrash.factors import surroundings_for
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.experiment import Experiment
 from recrash.jobs.explain.engine.findings import Lead
@@ -19,7 +18,8 @@ T = TypeVar("T", bound=Hashable)
 STEADY = 0.97  # the rate of a treatment that works every time, as near as can be told
 # The effects that are looked for: how far from the usual rate to STEADY, and with what weight.
 _EFFECTS = ((1.0, 0.7), (0.5, 0.2), (0.25, 0.1))
-_WORTH_REPEATING, _STANDS_OUT = 1.5, 30.0  # likelihood ratios
+# Likelihood ratios. A lead that is not steady costs far more to follow.
+_WORTH_REPEATING, _STANDS_OUT, _STANDS_OUT_IF_UNSTEADY = 1.5, 30.0, 500.0
 _MOST_REPEATS = 24
 _ENOUGH_TO_BE_STEADY = 8
 RARELY = 0.1  # a rate that is low enough for a control
@@ -39,7 +39,9 @@ def judge(case: Case, treatment: Treatment) -> Verdict:
         return Verdict()
     scored = [(_surprise(case, lead), lead) for lead in _possible_leads(case, treatment)]
     surprise, lead = max(scored, key=lambda each: each[0], default=(0.0, None))
-    if lead and surprise >= _STANDS_OUT and hits(case, lead).failures > 1:
+    seen = hits(case, lead) if lead else Sample(0, 0)
+    is_sure = seen.is_steady and seen.attempts >= case.experiment.affordable(treatment, 3)
+    if seen.failures > 1 and surprise >= (_STANDS_OUT if is_sure else _STANDS_OUT_IF_UNSTEADY):
         return Verdict(lead)
     return Verdict(None, surprise >= _WORTH_REPEATING and len(trials) < _MOST_REPEATS)
 
@@ -64,7 +66,7 @@ def hits(case: Case, lead: Lead, treatment: Treatment | None = None) -> Sample:
 
 def usual_rate(case: Case, lead: Lead) -> float:
     """The chance of the lead's outcome, if its treatment does nothing."""
-    copies = surroundings_for(lead.treatment.settings).copies
+    copies = lead.treatment.surroundings.copies
     passes = (1 - case.usual(lead.symptoms, without=lead.treatment).estimate) ** copies
     return 1 - passes if lead.provokes else passes
 

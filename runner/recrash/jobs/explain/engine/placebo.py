@@ -25,7 +25,9 @@ def is_of_the_hook(case: Case, factor: Factor, treatment: Treatment, ids: Collec
         made = (case.experiment.run([treatment.setting(factor, each)]) for each in settings)
         return all(trial.failure in failures for trials in made for trial in trials)
 
-    is_open = only_with_it and not _has_passed_with_its_hook(case, factor, treatment)
+    rest = treatment.setting(factor, None)
+    is_open = only_with_it and not case.tally(rest, only_with_it).failures
+    is_open = is_open and not _has_passed_with_its_hook(case, factor, treatment)
     placebos = factor.placebos(setting) if factor.placebos and is_open else ()
     blind_spot = factor.blind_spot if case.tally(case.base, ids).share < 0.5 else None
     uses = [Use[name] for name in blind_spot.uses] if blind_spot else []

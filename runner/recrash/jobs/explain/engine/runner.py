@@ -153,6 +153,7 @@ class CampaignRunner:
             # So that only the order of the tests tells, and not what another attempt left.
             fresh_view=runs_pytest and TEST_ORDER.name not in self.repro.factors,
             skips_exit=request.skips_exit,
+            is_guess=request.is_fork,
             idle_limit=None if runs_pytest else idle,
             test_limit=idle * _TEST_LIMIT if idle and runs_pytest else None,
             state_probe=treatment.state,

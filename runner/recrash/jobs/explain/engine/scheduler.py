@@ -104,6 +104,7 @@ class Scheduler:
         for queue in self._queues:
             strategy, factor = queue.strategy, BY_NAME.get(queue.strategy.factor or "")
             is_suspected = strategy.is_suspected(case) or bool(factor and case.is_hinted(factor))
+            is_suspected |= any(strategy.factor in f.better_factors for f in case.findings.values())
             queue.promise = strategy.promise * (_IF_SUSPECTED if is_suspected else 1)
             if strategy.of_results != case.is_about_results or not self._could_improve(strategy):
                 queue.promise = 0
@@ -142,6 +143,9 @@ class Scheduler:
             queue, expected = charged
             queue.spent += self._experiment.cost(trial.treatment) - expected
         self._judge(trial.treatment)
+        # A failure that has not come again is news: its seeds are what is left to try.
+        if not trial.failure and any(t.treatment == trial.treatment for t in self._case.samples):
+            self._case.news += not trial.treatment.is_plain
 
     def _judge(self, treatment: Treatment) -> None:
         verdict = leads.judge(self._case, treatment)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from recrash.factors import BY_NAME, TEST_ORDER, Factor
+from recrash.factors import BY_NAME, TEST_ORDER, Factor, surroundings_for
 from recrash.model.attempt import Outcome
-from recrash.model.job import StateProbe, Substitutes
+from recrash.model.job import StateProbe, Substitutes, Surroundings
 from recrash.model.repro import FactorSetting, Step
 from recrash.workspace.data_parts import Kept, Parts
 
@@ -56,11 +57,16 @@ class Treatment:
     last_step: Step | None = None  # in the place of the repro's
     watch: tuple[tuple[str, object], ...] = ()  # hooks that only report, with their settings
 
-    @property
+    @cached_property
     def settings(self) -> Settings:
         """In the order of the list of factors."""
         given = dict(self.pairs)
         return {name: given[name] for name in BY_NAME if name in given}
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        """What its settings ask of an attempt."""
+        return surroundings_for(self.settings)
 
     @property
     def factors(self) -> list[Factor]:
@@ -71,19 +77,19 @@ class Treatment:
         order = self.get(TEST_ORDER)
         return order if isinstance(order, tuple) else ()
 
-    @property
+    @cached_property
     def is_only_settings(self) -> bool:
         """Whether a repro file can say all of it."""
         return self == Treatment(self.pairs, self.test)
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         """Whether it changes nothing, other than to run one test alone."""
         alone = frozenset([(TEST_ORDER.name, (self.test,))])
         return self.is_only_settings and self.pairs in (frozenset(), alone)
 
     def get(self, factor: Factor) -> FactorSetting | None:
-        return dict(self.pairs).get(factor.name)
+        return self.settings.get(factor.name)
 
     def plus(self, settings: Settings) -> Treatment:
         return replace(self, pairs=frozenset({**dict(self.pairs), **settings}.items()))

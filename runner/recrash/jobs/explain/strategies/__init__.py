@@ -89,7 +89,12 @@ STRATEGIES = (
     Strategy("leak", "to find what it piles up", 10, leaks.growth, is_suspected=leaks.runs_out),
     _listed("allocator", "other allocators", 2, Use.NATIVE),
     Strategy(
-        "allocator", "the guard allocator", 4, guard.bad_accesses, is_suspected=guard.looks_corrupt
+        "allocator",
+        "the guard allocator",
+        4,
+        guard.bad_accesses,
+        (Use.NATIVE,),
+        is_suspected=guard.looks_corrupt,
     ),
     _listed("concurrency", "copies at once", 5, Use.SHARED, Use.WRITES, Use.PROCESSES),
     replace(

@@ -29,14 +29,12 @@ def seeds_of_failures(case: Case) -> Iterator[Hypothesis]:
     """The seeds that failed attempts happened to have, which beat any that could be drawn."""
     for trial in sorted(case.samples, key=lambda each: each.failure not in case.followed):
         seeds = {name: s for name, s in trial.seeds.items() if name in case.open_factors}
-        if (
-            case.tally(trial.treatment, [trial.failure or ""]).failures > 2
-            and not trial.treatment.is_plain
-        ):
-            continue  # its settings are enough
-        alone = [{name: seed} for name, seed in reversed(seeds.items())]
-        yield from (Guess(case.base.plus(each)) for each in alone)
-        yield from [Guess(trial.treatment.plus(seeds))] if seeds else []
+        again = case.tally(trial.treatment, [trial.failure or ""])
+        # While it fails every time, its settings may be enough.
+        if seeds and (trial.treatment.is_plain or not again.is_steady):
+            alone = [{name: seed} for name, seed in seeds.items()] * trial.treatment.is_plain
+            yield from (Guess(case.base.plus(each)) for each in alone)
+            yield Guess(trial.treatment.plus(seeds))
 
 
 def random_seeds(case: Case) -> Iterator[Hypothesis]:

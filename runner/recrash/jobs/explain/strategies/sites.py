@@ -21,7 +21,7 @@ from recrash.model.explanation import Cause
 _MOST_PLACES = 3
 _MOST_FILES = 80  # that are compiled anew, to see their sets
 _ORDERS = 12  # of a set, among which to look for one that passes and one that fails
-_MOST_SEEDS = 2000
+_MOST_SEEDS, _MOST_FOR_A_PASS = 2000, 60
 
 
 @dataclass(frozen=True)
@@ -147,6 +147,7 @@ def _failing_and_passing(
 ) -> Split | None:
     """A split under which it fails, with a value under which it passes as its `other`."""
     experiment, found = case.experiment, dict[bool | None, tuple[object, Split]]()
+    tried = 0
     while batch := list(itertools.islice(options, max(2, experiment.jobs))):
         treatments = [replace(base, split=split) for _, split in batch]
         experiment.run(treatments)
@@ -157,6 +158,9 @@ def _failing_and_passing(
         for option, trial in zip(batch, trials, strict=True):
             if shows(trial) or option[0] is not None:
                 found.setdefault(shows(trial), option)
+        tried += len(batch)
+        if False not in found and tried > _MOST_FOR_A_PASS:
+            return None
         if True in found and False in found:
             split = replace(found[True][1], other=found[False][0])
             # Those two attempts are just what it gives with every line chosen, and with none.
