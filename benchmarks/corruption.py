@@ -2,7 +2,7 @@
 
 python benchmarks/corruption.py [NAME...]
 
-It needs gcc, g++ and valgrind. Each case is explained once with -j 2, and a budget of 90 s.
+It needs gcc, g++ and valgrind. Each case is explained once with a budget of 90 s.
 """
 
 import os

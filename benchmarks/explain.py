@@ -39,7 +39,7 @@ class Score:
         return (
             f"{'ok  ' if self.right else 'MISS'} {self.name:20} baseline {self.baseline:6} "
             f"recipe {self.recipe_failures:2}/{RECIPE_ATTEMPTS} {self.attempts:4} attempts "
-            f"{self.seconds:3.0f} s  load {self.load:.1f}  {' '.join(self.causes)}"
+            f"{self.seconds:4.1f} s  load {self.load:.1f}  {' '.join(self.causes)}"
         )
 
 

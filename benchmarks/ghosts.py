@@ -2,7 +2,7 @@
 
 python benchmarks/ghosts.py [NAME_OR_KIND...]
 
-Each is explained once with the default budget and -j 2. A leak is also run under tracemalloc.
+Each is explained once with the default budget. A leak is also run under tracemalloc.
 """
 
 import re
@@ -48,7 +48,7 @@ def score(case, folder):
     has_line = bool(lines) and all(any(re.search(line, p) for p in first) for line in lines)
     print(
         f"{'ok  ' if is_right else 'MISS'} {'ok  ' if has_line else 'MISS' if lines else '-   '}",
-        f"{case['name']:24} {found['attempts']} attempts {found['seconds']:.0f} s",
+        f"{case['name']:24} {found['attempts']} attempts {found['seconds']:.1f} s",
         factors,
         [place.rpartition("-packages/")[2] for each in places for place in each],
         flush=True,

@@ -2,7 +2,7 @@
 
 python benchmarks/places.py [NAME...]
 
-Each is explained once with the default budget and -j 2, and its recipe is then run 20 times.
+Each is explained once with the default budget, and its recipe is then run 20 times.
 """
 
 import json
@@ -34,6 +34,7 @@ def score(case, folder):
     recrash(folder, "run", "bug.yaml", "-n", 1, "--results", "only-to-build")
     found = recrash(folder, "explain", "bug.yaml", "-o", "recipe.yaml")
     places = [place for cause in found["causes"] for place in cause["places"]]
+    places = [place for place in places if place.get("role") != "meanwhile"]
     failures = 0
     if found["recipe"]:
         (run,) = recrash(folder, "run", "recipe.yaml", "-n", RECIPE_ATTEMPTS)["repros"]
@@ -45,7 +46,7 @@ def score(case, folder):
     print(
         f"{'ok  ' if right else 'MISS'} {case['name']:26} recipe {failures:2}/{RECIPE_ATTEMPTS}",
         f"baseline {found['baseline_failures']}/{found['baseline_attempts']}",
-        f"{found['attempts']} attempts {found['seconds']:.0f} s",
+        f"{found['attempts']} attempts {found['seconds']:.1f} s",
         [(cause["factor"], cause["condition"] or cause["shared"]) for cause in found["causes"]],
         [f"{Path(p['file']).name}:{p['line']} {p['source']}" for p in places],
         flush=True,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from recrash.model.patterns import regex
@@ -89,7 +89,10 @@ def delay(entries: Sequence[str]) -> float:
 
 def of_no_length(entries: Sequence[str]) -> tuple[str, ...]:
     """The same lines, traced as for a pause, at which nothing waits."""
-    return (*(entry for entry in entries if not entry.endswith("ms")), "0ms")
+    pause = Pause.of(entries)
+    # A digest would have the hook read the file, which lets other threads run.
+    lines = tuple(line.partition("@")[0] for line in pause.lines)
+    return replace(pause, lines=lines, milliseconds=0).entries
 
 
 def with_file_renamed(entries: Sequence[str], old: str, new: str) -> tuple[str, ...]:

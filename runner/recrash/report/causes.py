@@ -7,7 +7,7 @@ from recrash.model.attempt import Place
 from recrash.model.explanation import Cause, Explanation, Proof
 from recrash.model.repro import FactorSetting
 from recrash.model.text import one_line, setting_text
-from recrash.workspace.paths import short_path
+from recrash.workspace.paths import is_in_package, short_path
 
 _MOST_LISTED = 10
 _ROLES = {
@@ -62,7 +62,11 @@ def _text(found: Explanation, cause: Cause, is_first: bool) -> CauseText:
         if place and all(_line(place) != _line(other) for other in places):
             places.append(place)
             rows.append(_row(place, cause, found, role))
-    subject = _line(cause.places[0]) if cause.places else cause.test or found.test or found.name
+    subject = (
+        short_path(_line(cause.places[0]))
+        if cause.places
+        else cause.test or found.test or found.name
+    )
     of_test = f" ({cause.test})" if cause.places and cause.test else ""
     headline = f"{one_line(subject, 500)}{of_test}: {cause.meaning}."
     facts = tuple(_facts(cause, bool(found.results)))
@@ -88,6 +92,8 @@ def _row(place: Place, cause: Cause, found: Explanation, role: str | None = None
 def _facts(cause: Cause, is_of_a_result: bool) -> Iterator[str]:
     beside = f" (both with {settings_text(cause.beside)})" if cause.beside else ""
     yield f"{cause.factor}: {cause.evidence}{beside}."
+    for place in (place for place in cause.places[:1] if is_in_package(place.file)):
+        yield f"That line is in an installed package: {one_line(place.file, 500)}"
     if cause.proof is Proof.OBSERVED:
         yield "That was observed, in two attempts or more."
     if cause.hides_only:

@@ -67,7 +67,7 @@ class _Plan:
             for ending in (ending for ending in self._by_ending if whole.endswith(ending)):
                 for line, digest, entry in self._by_ending[ending]:
                     now = self._sites.line_now(path, line, digest) if digest else line
-                    tools.journal.write("pause", entry, "found" if now else "gone", None)
+                    self._tell(entry, "found" if now else "gone")
                     found[now] = entry
             self._by_path[path] = found
         return self._by_path[path]
@@ -75,7 +75,11 @@ class _Plan:
     def reached(self, entry: str) -> None:
         if entry not in self._reached:
             self._reached.add(entry)
-            tools.journal.write("pause", entry, "reached", None)
+            self._tell(entry, "reached")
+
+    def _tell(self, entry: str, news: str) -> None:
+        if self.longest:  # a write lets other threads run, which a pause of no length must not
+            tools.journal.write("pause", entry, news, None)
 
     @property
     def is_taken(self) -> bool:

@@ -60,7 +60,7 @@ class _Watcher:
         for use, names in _CALLS.items():
             for name in names.split():
                 self._uses.setdefault(name, []).append(use)
-        self._lines: dict[str, dict[tuple[Any, int], None]] = {use: {} for use in _CALLS}
+        self._lines: dict[str, dict[tuple[str, int], Any]] = {use: {} for use in _CALLS}
         self._visits = dict.fromkeys(_CALLS, 0)
         self._events_left, self._process = _MOST_EVENTS, _getpid()
 
@@ -86,21 +86,21 @@ class _Watcher:
         ]
         caller: Any = self._sites.caller(frame) if uses and not _is_for_an_import(frame) else None
         for use in uses if caller else ():
-            place = caller.f_code, caller.f_lineno
+            place = caller.f_code.co_filename, caller.f_lineno
             self._visits[use] += 1
             if place not in self._lines[use]:
-                self._lines[use][place] = None
+                self._lines[use][place] = caller.f_code
                 # Whether a generator had a seed shows at the end, which a fork may never reach.
                 if use != "draws" or _getpid() != self._process:
-                    self._sites.report("use", *place, value=use)
+                    self._sites.report("use", caller.f_code, place[1], value=use)
         return None
 
     def end(self) -> None:
         is_watching = sys.getprofile() is not None or sys._getframe(1).f_code.co_name == "_on_call"
         sys.setprofile(None)
         if tools.aside(self._generators.settle) or "tensorflow" in sys.modules:
-            for place in self._lines["draws"]:
-                self._sites.report("use", *place, value="draws")
+            for (_, line), code in self._lines["draws"].items():
+                self._sites.report("use", code, line, value="draws")
             self.say("use", "draws")
         if _getpid() == self._process:
             self.say("survey ended" if is_watching else "survey cut short")

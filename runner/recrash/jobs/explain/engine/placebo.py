@@ -13,7 +13,7 @@ from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.model.repro import FactorSetting
 
-_IN_A_ROW = 4  # placebos that must fail: what notices a hook does so every time
+_IN_A_ROW = 4  # placebos that must fail, at least: what notices a hook does so every time
 
 
 def is_of_the_hook(case: Case, factor: Factor, treatment: Treatment, ids: Collection[str]) -> bool:
@@ -31,7 +31,8 @@ def is_of_the_hook(case: Case, factor: Factor, treatment: Treatment, ids: Collec
     placebos = factor.placebos(setting) if factor.placebos and is_open else ()
     blind_spot = factor.blind_spot if case.tally(case.base, ids).share < 0.5 else None
     uses = [Use[name] for name in blind_spot.uses] if blind_spot else []
-    if placebos and all_fail(islice(cycle(placebos), _IN_A_ROW), only_with_it):
+    in_a_row = max(_IN_A_ROW, case.experiment.affordable(treatment, 3 * _IN_A_ROW))
+    if placebos and all_fail(islice(cycle(placebos), in_a_row), only_with_it):
         why = "it comes as soon as recrash's hook is loaded, even if that does nothing"
     elif blind_spot and (not uses or case.survey.may(*uses)):
         if not all_fail(blind_spot.further(setting), ids):

@@ -87,7 +87,8 @@ def survey_of(trials: Iterable[Trial]) -> Survey:
     }
     seen = frozenset(use for use, is_seen in unplaced.items() if is_seen)
     is_complete = "survey ended" in kinds and "survey cut short" not in kinds
-    return Survey(sightings, seen, "survey began" in kinds, is_complete)
+    loads_hooks = "survey began" in kinds or any(each.reason for each in attempts)
+    return Survey(sightings, seen, loads_hooks, is_complete)
 
 
 def _variables(factors: Iterable[Factor]) -> tuple[str, ...]:

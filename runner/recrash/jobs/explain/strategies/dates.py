@@ -69,7 +69,7 @@ def with_condition(case: Case, finding: Finding) -> Cause:
     moment = datetime.fromisoformat(str(failing.get(CLOCK)))
     noon = failing.setting(CLOCK, CLOCK.read(f"{moment.date()}T{_NOON}"))
     # A slow attempt may be over an edge too soon, so noon serves better if that fails too.
-    if moment.microsecond >= _ON_AN_EDGE:
+    if not 0 < moment.microsecond < _ON_AN_EDGE:
         case.experiment.at_least(noon, 2)
         failing = noon if case.tally(noon, finding.symptoms).is_steady else failing
     cause = replace(finding.cause, condition=_condition(case, failing, finding.symptoms))

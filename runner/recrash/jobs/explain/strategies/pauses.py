@@ -17,7 +17,7 @@ LENGTHS = (USUAL_MILLISECONDS, 60, 250, 1000)  # milliseconds
 _LENGTHS_FOR_ONE_LINE = (120, 20, 50, 7)  # some windows open for only one of them
 _MOST_AT_ONCE = 16  # lines: more pauses hide each other, and take too long
 _MOST_ALONE = 40  # suspects, after which the rest are tried in groups
-_FAR_APART = 0.2  # seconds between two threads' uses of the same state
+_FAR_APART, _MOST_FAR_APART = 0.2, 6  # seconds between two threads at some state, and lines
 _OWN, _PACKAGE, _STANDARD = range(3)  # a line's rank
 
 
@@ -59,7 +59,12 @@ def with_pause(treatment: Treatment, pause: Pause) -> Treatment:
 
 def at_suspects(case: Case) -> Iterator[Hypothesis]:
     """Each alone first: in a short program, the first pause lets the other threads finish."""
-    yield from _guesses(case, _each_alone(lines_of(case).suspects[:_MOST_ALONE]))
+    lines = lines_of(case)
+    for site in lines.suspects[:_MOST_ALONE]:
+        # The other thread came so much later that only a long pause lets it into the window.
+        is_far = site in lines.far_apart[:_MOST_FAR_APART]
+        for length in (LENGTHS[0], *LENGTHS[-1:] * is_far):
+            yield from _guesses(case, _each_alone([site], milliseconds=length))
     second = _second_survey(case)
 
     def survey_again() -> None:
@@ -73,7 +78,6 @@ def at_suspects(case: Case) -> Iterator[Hypothesis]:
     lines = lines_of(case)
     suspects, singly = lines.suspects, Pause((), singly=True)
     yield from _guesses(case, _in_groups(suspects[_MOST_ALONE:], 10, singly))
-    yield from _guesses(case, _each_alone(lines.far_apart[:6], milliseconds=LENGTHS[-1]))
     for visit in (2, 3):
         yield from _guesses(case, _each_alone(suspects[:_MOST_ALONE], first_visit=visit))
     longer = replace(singly, milliseconds=LENGTHS[1])

@@ -22,6 +22,10 @@ _OF_AN_OVERLAP = (
     "a race: it fails when the calls that threads make at this line overlap",
     "Make the call under a lock, or give each thread an object of its own.",
 )
+_OF_A_STALL = (
+    "it counts on this line not being late",
+    "Look for the timeout or the sleep that it must beat, and wait for the event itself.",
+)
 _OF_A_CURE = (
     "it does not wait: it passes once others have had time to run before this line",
     "Before this line, wait for the thing itself: join, await, or poll with a limit.",
@@ -44,13 +48,18 @@ def best_pause(case: Case, lead: Lead) -> Lead | None:
     if pause.way is Way.IN_TURN or not lead.provokes:
         return race.from_a_cure(pause)
     witness = race.witness(pause)
+    symptoms, longest = race.symptoms(pause), min(_TRIES * pause.milliseconds, LENGTHS[2])
+    if is_a_deadline(case, symptoms, longest):
+        case.disown(PAUSE, symptoms - case.followed)
+        return None  # its own strategy names that better
     why = witness.why_no_race(ends_early=pause.way is Way.TOGETHER)
-    longest = min(_TRIES * pause.milliseconds, LENGTHS[2])
-    if why or is_a_deadline(case, race.symptoms(pause), longest):
+    if why and case.is_known:
+        return race.of_a_stall(pause)
+    if why:
         place = race.places(pause)[0]
-        if why and not any(note.startswith("A pause before") for note in case.notes):
+        if not any(note.startswith("A pause before") for note in case.notes):
             case.note(f"A pause before {place.file}:{place.line} makes it fail, but {why}.")
-        case.disown(PAUSE, race.symptoms(pause) - case.followed)
+        case.disown(PAUSE, symptoms)
         return None
     return race.of_overlap(pause) if pause.way is Way.TOGETHER else race.of_a_window(pause, witness)
 
@@ -145,6 +154,12 @@ class _Race:
         in_turn = self._treatment(replace(together, way=Way.IN_TURN))
         details = partial(_with_details, places=self.places(together), words=_OF_AN_OVERLAP)
         return replace(self._with(together), provokes=True, opposite=in_turn, with_details=details)
+
+    def of_a_stall(self, pause: Pause) -> Lead:
+        """A failure that is known to happen comes when a line is late, with no race in sight."""
+        best = self._strongest(pause)
+        details = partial(_with_details, places=self.places(best, "paused"), words=_OF_A_STALL)
+        return replace(self._with(best), standing=Standing.VAGUE, with_details=details)
 
     def of_a_window(self, pause: Pause, witness: Witness) -> Lead:
         moved = pause

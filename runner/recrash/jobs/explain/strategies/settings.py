@@ -29,9 +29,9 @@ def seeds_of_failures(case: Case) -> Iterator[Hypothesis]:
     """The seeds that failed attempts happened to have, which beat any that could be drawn."""
     for trial in sorted(case.samples, key=lambda each: each.failure not in case.followed):
         seeds = {name: s for name, s in trial.seeds.items() if name in case.open_factors}
-        again = case.tally(trial.treatment, [trial.failure or ""])
+        has_passed = any(each.passed for each in case.experiment.of(trial.treatment))
         # While it fails every time, its settings may be enough.
-        if seeds and (trial.treatment.is_plain or not again.is_steady):
+        if seeds and (trial.treatment.is_plain or has_passed):
             alone = [{name: seed} for name, seed in seeds.items()] * trial.treatment.is_plain
             yield from (Guess(case.base.plus(each)) for each in alone)
             yield Guess(trial.treatment.plus(seeds))
