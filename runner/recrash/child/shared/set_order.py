@@ -1,6 +1,6 @@
 """Changes the order in which a set is gone through, at every line but the chosen ones.
 
-A first attempt, with no `argument`, reports the files whose code runs. Later ones get those files,
+A first attempt, with no `argument`, reports the files whose code runs. Later ones get some files,
 and perhaps an order for the chosen lines. The files are compiled with a call around each thing that
 is iterated, popped or listed.
 """
@@ -34,11 +34,21 @@ def install(split: Any) -> None:
     if not split.argument:
         sys.setprofile(_FileLister().on_event)
         return
-    files = frozenset(map(os.path.abspath, split.argument[0]))
+    files = _Files(split.argument[0])
     vars(builtins).update({_ORDERED: _ordered, _POPPED: _popped})
     _rewrite_imports(files)
     _rewrite_script(files)
     tools.when_imported("_pytest.assertion.rewrite", lambda module: _rewrite_tests(module, files))
+
+
+class _Files:
+    """The files to compile anew: those that are given, or with none the program's own."""
+
+    def __init__(self, paths: tuple[str, ...]) -> None:
+        self._paths = frozenset(map(os.path.abspath, paths))
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._paths if self._paths else bool(tools.is_own(path))
 
 
 class _FileLister:
@@ -137,7 +147,7 @@ def _compiled(path: str) -> Any:
     return compile(tree, path, "exec", dont_inherit=True)
 
 
-def _rewrite_imports(files: frozenset[str]) -> None:
+def _rewrite_imports(files: _Files) -> None:
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
     get_code = loader.get_code
 
@@ -147,7 +157,7 @@ def _rewrite_imports(files: frozenset[str]) -> None:
     loader.get_code = rewritten
 
 
-def _rewrite_script(files: frozenset[str]) -> None:
+def _rewrite_script(files: _Files) -> None:
     """The interpreter compiles the script itself, so the rewritten one runs in its place."""
 
     def on_call(frame: Any, event: str, argument: Any) -> None:
@@ -162,7 +172,7 @@ def _rewrite_script(files: frozenset[str]) -> None:
     sys.setprofile(on_call)
 
 
-def _rewrite_tests(module: Any, files: frozenset[str]) -> None:
+def _rewrite_tests(module: Any, files: _Files) -> None:
     read_pyc, rewrite_asserts = module._read_pyc, module.rewrite_asserts
 
     def unless_rewritten(source: Any, *rest: Any) -> Any:

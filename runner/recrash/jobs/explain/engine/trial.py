@@ -31,7 +31,7 @@ class Trial:
     @property
     def error(self) -> str | None:
         """Why it is neither a pass nor a failure."""
-        is_counted = self.passed or self.failure
+        is_counted = self.passed or self.failure or self.attempt.result
         return None if is_counted else self.attempt.reason or "it could not be made"
 
     @property

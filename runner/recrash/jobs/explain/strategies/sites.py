@@ -63,10 +63,15 @@ def locate(
     split = Split(
         factor.name, other=other, own_lines=not shows, allows_fork=factor is not HASH_SEED
     )
-    sweep = {HASH_SEED.name: _orders_of_sets, RANDOM_SEED.name: _seeds_of_lines}.get(factor.name)
-    swept = (
-        _failing_and_passing(case, failing, sweep(case, failing, split), shows) if sweep else split
+    sweeps = {
+        HASH_SEED.name: (_orders_of_own_sets, _orders_of_sets),
+        RANDOM_SEED.name: (_seeds_of_lines,),
+    }.get(factor.name)
+    found = (
+        _failing_and_passing(case, failing, each(case, failing, split), shows)
+        for each in sweeps or ()
     )
+    swept = next(filter(None, found), None) if sweeps else split
     if not swept:
         return None
 
@@ -76,6 +81,8 @@ def locate(
         )
 
     experiment.run([each for each in (at(None), at(())) if not experiment.of(each)])
+    if len(_sites_of(only := experiment.of(at(None))[0])) == 1 and swept.factor == HASH_SEED.name:
+        experiment.count_as(at(_sites_of(only)), only)
     everywhere, nowhere = experiment.of(at(None))[0], experiment.of(at(()))[0]
     question = shows or differs_from(nowhere)
     seen = _sites_of(everywhere)
@@ -85,7 +92,13 @@ def locate(
     needed: list[str] = []
     left = _likeliest_first(case, seen)
     while left and len(needed) < _MOST_PLACES:
-        kept = needed_items(experiment, [left], at, question, usual, _MOST_PLACES)
+        # The likeliest line is often the one, which spares the search.
+        is_first = not usual and all(map(question, experiment.at_least(at(left[:1]), 1)))
+        kept = (
+            left[:1]
+            if is_first
+            else needed_items(experiment, [left], at, question, usual, _MOST_PLACES)
+        )
         needed += [site for site in left if site in (kept or ())]
         left = [site for site in left if site not in needed]
         # Two clock readings may fail merely by disagreeing, so the rest must pass without them.
@@ -121,6 +134,11 @@ def _only_draw(case: Case, finding: Finding) -> Located | None:
         return None
     places = _places(RANDOM_SEED, list(seen.values()))
     return Located(places, _values(next(iter(seen)), failing, passing), *sides, shows, True)  # type: ignore[arg-type,call-arg]
+
+
+def _orders_of_own_sets(_: Case, __: Treatment, split: Split) -> Iterator[tuple[object, Split]]:
+    orders = (0, 1) if split.own_lines else (None, 0, 1, 2)
+    return ((order, replace(split, argument=((), order))) for order in orders)
 
 
 def _orders_of_sets(case: Case, failing: Treatment, split: Split) -> Iterator[tuple[object, Split]]:
