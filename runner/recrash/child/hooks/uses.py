@@ -45,7 +45,7 @@ def install(variables: tuple[str, ...]) -> None:
     """`variables` are those of the environment whose reading is to be reported."""
     watcher = _Watcher()
     watcher.say("survey began")
-    _skip_library_imports()
+    tools.tracer().skip_library_imports(tools.is_own)
     _watch_variables(frozenset(variables), watcher)
     atexit.register(watcher.end)
     tools.tracer().watch_built_in_calls(watcher.on_event)
@@ -108,24 +108,6 @@ class _Watcher:
 
 def _is_for_an_import(frame: Any) -> bool:
     return bool(frame.f_code.co_filename.startswith(("<frozen importlib", tools.HELPER)))
-
-
-def _skip_library_imports() -> None:
-    bootstrap: Any = sys.modules["_frozen_importlib"]
-    real_load = bootstrap._load_unlocked
-
-    def load(spec: Any) -> Any:
-        __tracebackhide__ = True
-        watching = sys.getprofile()
-        if not watching or (spec.has_location and tools.is_own(spec.origin)):
-            return real_load(spec)
-        sys.setprofile(None)
-        try:
-            return real_load(spec)
-        finally:
-            sys.setprofile(sys.getprofile() or watching)
-
-    bootstrap._load_unlocked = load
 
 
 def _watch_variables(names: frozenset[str], watcher: _Watcher) -> None:

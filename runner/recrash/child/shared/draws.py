@@ -60,6 +60,7 @@ def install(split: Any) -> None:
     tools.when_imported("numpy.random", _watch_numpy)
     tools.when_imported("tensorflow", _watch_tensorflow)
     tools.when_imported("torch", _watch_torch)
+    tools.tracer().skip_library_imports(tools.is_own)
     tools.tracer().trace_main_thread(_listeners[0])
 
 

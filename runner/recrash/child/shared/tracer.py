@@ -69,6 +69,30 @@ class Tracer:
         sys.setprofile(sys.getprofile() or on_event)
         self._when_imported("threading", lambda m: m.setprofile(m._profile_hook or on_event))
 
+    def skip_library_imports(self, is_own: Callable[[str], bool]) -> None:
+        """Watches nothing while a library is imported, which makes millions of calls."""
+        bootstrap: Any = sys.modules["_frozen_importlib"]
+        real_load = bootstrap._load_unlocked
+
+        def load(spec: Any) -> Any:
+            __tracebackhide__ = True
+            trace, profile = sys.gettrace(), sys.getprofile()
+            is_library = not (spec.has_location and is_own(spec.origin))
+            trace = None if self._beside_coverage else trace  # that one is coverage's
+            if not (is_library and (trace or profile)):
+                return real_load(spec)
+            if trace:
+                sys.settrace(None)
+            sys.setprofile(None)
+            try:
+                return real_load(spec)
+            finally:  # unless the import has brought coverage, or a thread, and so a new function
+                if trace:
+                    sys.settrace(sys.gettrace() or trace)
+                sys.setprofile(sys.getprofile() or profile)
+
+        bootstrap._load_unlocked = load
+
     def trace_main_thread(self, listener: LineListener) -> None:
         self._main.listeners.append(listener)
         self._start_main()

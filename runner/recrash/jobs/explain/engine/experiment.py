@@ -84,8 +84,9 @@ class Experiment:
         return max(seconds, 0.001) * (self.jobs if asked.alone else 1)
 
     def affordable(self, treatment: Treatment, most: int, fresh: bool = False) -> int:
-        """How many attempts, up to `most`, take only a moment."""
-        return min(most, int(_A_MOMENT * self.jobs / self.cost(treatment, fresh)))
+        """How many attempts, up to `most`, take only a moment, or half as long as a fresh one."""
+        moment = max(_A_MOMENT, self.limits.seconds(treatment) / 2)
+        return min(most, int(moment * self.jobs / self.cost(treatment, fresh)))
 
     def evidence_needed(self) -> float:
         """Takes the next share of the error allowance, and returns the e-value that keeps to it."""

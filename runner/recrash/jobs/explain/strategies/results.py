@@ -15,7 +15,7 @@ from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.strategies.sites import differs_from, locate
 
 _BY_CHANCE = 0.05  # that attempts agree as often as is asked, if the pins do nothing
-_MOST_TO_AGREE = 40
+_MOST_TO_AGREE, _IF_CHEAP = 40, 8  # attempts
 _MOST_NUMBERS = 10_000  # of a result, that are looked through for NaN
 
 
@@ -86,7 +86,7 @@ def _agree(case: Case, factors: Sequence[Factor], care: int) -> bool:
     pairs = list(itertools.combinations(natural[:_MOST_TO_AGREE], 2))
     alike = sum(one == other for one, other in pairs) / len(pairs)
     wanted = 1 + care * (math.ceil(math.log(_BY_CHANCE) / math.log(alike)) if 0 < alike < 1 else 1)
-    wanted = min(max(wanted, experiment.affordable(treatment, 3)), _MOST_TO_AGREE)
+    wanted = min(wanted, _MOST_TO_AGREE)
 
     def is_unanimous(_: object = None) -> bool:
         results = {trial.result for trial in experiment.of(treatment)}
@@ -100,6 +100,9 @@ def _agree(case: Case, factors: Sequence[Factor], care: int) -> bool:
 
     for fresh in (False, True):
         experiment.run([treatment] * lacking(), fresh, until=lambda _: not is_unanimous())
+        if is_unanimous():
+            more = experiment.affordable(treatment, _IF_CHEAP) - len(experiment.of(treatment))
+            experiment.run([treatment] * more, until=lambda _: not is_unanimous())
     trials = experiment.of(treatment)
     if not (trials and is_unanimous()):
         return False
@@ -125,7 +128,7 @@ def _confirmed(case: Case, factor: Factor, pinned: Treatment) -> Finding | None:
     how = f"with that {factor.site} held still", "with it varied"
     if not counts or counts.low.failures:
         located, how = None, (f"with {pinned_phrase}", "without")
-        reference = experiment.at_least(pinned, 1, fresh=True)[0]
+        reference = experiment.of(pinned)[0]
         counts = compare(experiment, free, pinned, differs_from(reference))
         if not counts or counts.low.failures or len({t.result for t in experiment.of(free)}) < 2:
             return None
