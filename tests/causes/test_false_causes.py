@@ -2,20 +2,19 @@
 
 import socket
 import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
 
-from recrash.api.session import Session
-from recrash.api.suite import SuiteInvestigation
 from recrash.factors import BY_NAME
-from recrash.investigate.explain import Observations
-from recrash.investigate.explain.placebo import is_of_the_hook
-from recrash.model.config import Options, Targets
+from recrash.jobs.explain import opening
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.experiment import Experiment
+from recrash.jobs.explain.engine.placebo import is_of_the_hook
+from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.model.crash import Signature
-from recrash.model.stored import Request
 from recrash.signature import Signer
+from simulation import Machine
 from supervising import linux_only
 
 LONG = ("--budget", "9m", "-j", 2)
@@ -59,17 +58,17 @@ TWO_TESTS = """
 """
 
 
-class OneByOne:
-    """A sampler of real attempts at one script, whose failures are named by their types."""
+class OneByOne(Machine):
+    """Makes real attempts at one script, whose failures are named by their types."""
 
     def __init__(self, make):
+        super().__init__(None, 0, None, 1, 0.07, (), False)
         self.make = make
 
-    def attempt(self, orders, fresh, report):
-        for settings in orders:
-            made = self.make(**settings)
-            name = made.crash and made.crash.type
-            report(settings, replace(made, signature=name and Signature(name, name)))
+    def _attempt(self, request, copies):
+        made = self.make(hooks=dict(request.treatment.watch), **request.treatment.settings)
+        name = made.crash and made.crash.type
+        return replace(made, signature=name and Signature(name, name))
 
 
 @pytest.mark.parametrize(
@@ -87,12 +86,13 @@ class OneByOne:
     ids=["file", "sqlite", "leap day", "expiry", "stand-in", "tracer", "gc", "variable"],
 )
 def test_a_hooks_doing_is_told_from_a_bug(under, source, factor, setting, is_the_hooks):
-    observed = Observations(OneByOne(lambda **factors: under(source, **factors)), Signer())
-    observed.is_sighted = lambda hook: bool(under(source, hooks={hook: True}).sightings)
-    (entry,) = observed.attempt([{factor: setting}])
-    assert entry.signature == "AssertionError"
-    assert is_of_the_hook(observed, BY_NAME[factor], setting, {}, [entry.signature]) is is_the_hooks
-    assert bool(observed.entries[0].error) is is_the_hooks
+    experiment = Experiment(OneByOne(lambda **asked: under(source, **asked)), Signer())
+    case = Case(experiment, Treatment())
+    opening.look(case)
+    (trial,) = experiment.run([treatment := case.guess(BY_NAME[factor], setting)])
+    assert trial.failure == "AssertionError"
+    assert is_of_the_hook(case, BY_NAME[factor], treatment, [trial.failure]) is is_the_hooks
+    assert case.is_disowned(trial) is is_the_hooks
 
 
 def test_one_delay_is_made_once(under):
@@ -177,23 +177,14 @@ def test_a_pin_that_turns_the_result_into_nan_is_no_cause(recrash, write):
     assert (found["causes"], found["pinned"]) == ([], None)
 
 
-def test_a_test_that_only_recrashs_repetition_fails_depends_on_no_order(
-    write, tmp_path, monkeypatch
-):
+def test_a_test_that_only_recrashs_repetition_fails_depends_on_no_order(recrash, write):
     source = """
         def test_it(request):
             assert not hasattr(request.node, "has_run")
             request.node.has_run = True
     """
     write("test_it.py", source)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setenv("RECRASH_CACHE", str(tmp_path / "cache"))
-    targets = Targets(command=(sys.executable, "-m", "pytest"))
-    options = Options(attempts=2, jobs=1, budget=540, test="test_it.py::test_it")
-    with Session(options, None) as session:
-        repro = session.load_one(targets)
-        campaign = session.begin("explain", Request(targets, options, folder=str(tmp_path)))
-        suite = SuiteInvestigation(session, campaign.arm(repro, warm=False))
-        assert suite.run() == []
-    assert "but not when pytest does" in suite.search.notes[0]
+    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    found = recrash.json("explain", "--factor", "test_order", *LONG, "--", "pytest", code=0)
+    assert (found["causes"], found["other_failures"]) == ([], [])
+    assert "but not when pytest does" in found["notes"][0]

@@ -1,5 +1,7 @@
 """The command, on real ghosts. Budgets are long, so that a busy machine changes no result."""
 
+import random
+import re
 import signal
 import sys
 import time
@@ -59,8 +61,8 @@ def test_a_log_names_the_failure_to_provoke(recrash, write):
     )
     done = recrash("explain", "mine.py", "--like", "theirs.log", *LONG)
     assert done.returncode == 0
-    assert "1. source_edit: fails" in done.stdout and "resembles the log's" in done.stdout
-    assert "fails 20/20" in done.stdout
+    assert "\nsource_edit: fails" in done.stdout and "resembles the log's" in done.stdout
+    assert re.search(r"Recipe: .* fails (\d+)/\1:", done.stdout)
     assert script.stat().st_ctime_ns == before.st_ctime_ns
 
 
@@ -99,7 +101,7 @@ def test_hooks_are_not_ruled_out_for_a_command_without_python(recrash):
 def test_hooks_reach_the_python_of_a_command(recrash):
     command = (sys.executable, "-c", "import gc; assert gc.isenabled()")
     done = recrash("explain", *LONG, "--format", "markdown", "--", *command)
-    assert "\n1. gc: fails" in done.stdout and "garbage collector off" in done.stdout
+    assert "\ngc: fails" in done.stdout and "garbage collector off" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -140,3 +142,35 @@ def test_the_users_stored_failure_is_followed_and_not_one_that_a_stress_brings_o
     found = recrash.json("explain", "job.py", "--budget", "10m")
     assert found["signature"]["title"].startswith("LookupError")
     assert (found["causes"][0]["factor"], found["stored_attempts"]) == ("hash_seed", made)
+
+
+def test_it_goes_on_from_where_it_was_killed_unless_the_program_has_changed(recrash, write):
+    job = "import random\nopen('seen', 'a').write(f'{random.getrandbits(60)}\\n')"
+    write("job.py", job)
+    seen = recrash.share(write("seen", ""))
+    flags = ("explain", "job.py", "--factor", "random_seed", "-j", 1, "--budget")
+    process = recrash.start(*flags, "9m")
+    while len(seen.read_text().split()) < 60:
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.kill()
+    process.communicate()
+    first_seed = str(random.Random(1).getrandbits(60))
+    again = recrash.json(*flags, 3, code=0)
+    assert again["resumed_attempts"] >= 50 and again["out_of_time"]
+    assert seen.read_text().split().count(first_seed) == 1
+    write("job.py", job + "  # edited")
+    assert recrash.json(*flags, 3, code=0)["resumed_attempts"] == 0
+    assert seen.read_text().split().count(first_seed) == 2
+
+
+def test_running_out_of_time_is_said_and_is_no_finding(recrash, write):
+    write("job.py", "import os, random\nrandom.random()\nprint(os.urandom(8).hex())")
+    said = recrash("explain", "job.py", "--budget", 3).stdout
+    assert "until the budget ran out" in said and "Next: run it again" in said
+    assert "Not tried (clock): it never reads the date" in said
+
+
+def test_an_unknown_factor_is_refused_with_the_nearest(recrash, write):
+    done = recrash("explain", write("job.py", "pass"), "--factor", "hashseed")
+    assert (done.returncode, "Did you mean hash_seed?" in done.stderr) == (2, True)

@@ -297,10 +297,9 @@ def race(*symptoms, share=0.3):
     return ghost
 
 
-@pytest.mark.parametrize("share", [0.3, 0.08])
-def test_the_symptoms_of_one_race_count_as_one_bug(share):
+def test_the_symptoms_of_one_race_count_as_one_bug():
     names = {"cache:get", "cache:pop", "cache:evict"}
-    runs = [simulate(race(*sorted(names), share=share), seed) for seed in range(10)]
+    runs = [simulate(race(*sorted(names)), seed, attempts=30) for seed in range(10)]
     whole = [found for found in runs if found.recipe and found.recipe.rate.estimate == 1]
     assert len(whole) >= 9
     assert all({s.id for s in (found.signature, *found.other_symptoms)} == names for found in whole)

@@ -15,7 +15,9 @@ TWO_WAYS = """
 def test_a_recipe_counts_every_symptom_and_expect_knows_them_afterwards(recrash, write, tmp_path):
     write("two.py", TWO_WAYS)
     write("two.yaml", "script: two.py")
-    found = recrash.json("explain", "two.yaml", "-o", "recipe.yaml", "--budget", "10m", code=0)
+    found = recrash.json(
+        "explain", "two.yaml", "-o", "recipe.yaml", "-n", 20, "--budget", "10m", code=0
+    )
     ids = [each["id"] for each in (found["signature"], *found["other_symptoms"])]
     assert (found["recipe"]["failures"], found["recipe"]["attempts"], len(ids)) == (20, 20, 2)
     recipe = yaml.safe_load((tmp_path / "recipe.yaml").read_text())

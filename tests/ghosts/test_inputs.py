@@ -77,9 +77,10 @@ def test_explain_names_the_bad_row_by_its_line(recrash, write, prices):
     assert [(p["file"], p["line"]) for p in found["causes"][0]["places"]] == [("prices.csv", 1402)]
 
 
-def test_no_file_is_named_where_any_would_do(causes_within, write, data):
+def test_no_file_is_named_where_any_would_do(recrash, write, data):
     write("job.py", "import glob\nfor p in glob.glob('data/*/*'):\n    assert not open(p).read()")
-    assert not causes_within(2, "job.py", "-n", 4)
+    found = recrash.json("explain", "job.py", "--factor", "input", "--budget", "5m", code=0)
+    assert (found["causes"], found["out_of_time"]) == ([], False)
 
 
 @pytest.mark.parametrize("source", [LOADER, LISTED])

@@ -104,9 +104,10 @@ def test_a_collection_hides_no_leak_and_makes_none(given_back, grows):
     assert is_growing(points, least=10) is grows
 
 
-def test_growth_is_no_cause_of_an_unrelated_failure(causes_within, write):
+def test_growth_is_no_cause_of_an_unrelated_failure(recrash, write):
     job = LEAKS["native memory"].replace("900", "200") + "raise KeyError"
-    assert not causes_within(5, write("job.py", job), "-n", 2)
+    found = recrash.json("explain", write("job.py", job), "--factor", "leak", "--budget", "5m")
+    assert (found["causes"], found["out_of_time"]) == ([], False)
 
 
 def test_starting_a_thread_is_not_taken_for_an_import(tmp_path):

@@ -54,7 +54,7 @@ def test_explain_lists_the_scattered_crashes_as_one_bug(guarded, recrash, write)
     assert found["signature"]["title"] == "Double free in freed_twice"
     assert found["other_symptoms"]
     assert cause["places"][0]["source"].endswith("/* freed_twice */")
-    assert {"Allocated at", "Freed at", "called from"} <= set(cause["roles"])
+    assert {"allocated", "freed", "caller"} <= {place["role"] for place in cause["places"]}
     assert recrash("run", "recipe.yaml", "-n", 1).returncode == 0
 
 

@@ -5,13 +5,12 @@ from supervising import attempt  # noqa: F401
 
 @pytest.fixture
 def explained(recrash, write):
-    """The cause with this factor. The budget is ample: it stops when it has the answer."""
+    """The first cause, which must have this factor. The budget is ample: it stops when it has the answer."""
 
     def explain(source, factor, *flags):
         write("bug.py", source)
-        found = recrash.json("explain", "bug.py", "-n", 6, "--budget", "3m", *flags, code=0)
-        causes = [cause for cause in found["causes"] if cause["factor"] == factor]
-        assert causes, found
-        return {**causes[0], "notes": found["notes"]}
+        found = recrash.json("explain", "bug.py", "--budget", "3m", *flags, code=0)
+        assert [cause["factor"] for cause in found["causes"][:1]] == [factor], found
+        return {**found["causes"][0], "notes": found["notes"]}
 
     return explain

@@ -95,7 +95,7 @@ def test_lines_are_listed_long_after_an_early_subprocess(attempt, write):
     assert any(each.place.source.endswith("# beside the thread") for each in made.sightings)
 
 
-def test_a_generator_that_is_made_at_import_is_searched_without_forks(recrash, write):
+def test_a_generator_that_is_made_at_import_gets_its_line(recrash, write):
     recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     source = "import random\nown = random.Random()\ndef test_it():\n    assert own.random() > 0.3\n"
     write("test_it.py", source)

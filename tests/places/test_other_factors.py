@@ -98,6 +98,8 @@ def test_a_warning_before_a_nan_and_a_fork_among_threads_are_pointed_at(recrash,
         raise ValueError(f"the loss is {numpy.log(-1.0)}")
     """
     write("job.py", source)
-    notes = " ".join(recrash.json("explain", "job.py", "-n", 2, "--budget", 10, code=0)["notes"])
+    notes = " ".join(
+        recrash.json("explain", "job.py", "-n", 2, "--factor", "leak", code=0)["notes"]
+    )
     assert "It forks at job.py:3 while other threads run" in notes
     assert "job.py:6: invalid value encountered in log" in notes

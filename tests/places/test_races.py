@@ -119,12 +119,13 @@ def test_a_recipe_follows_its_line_and_says_when_it_is_gone(recrash, write, expl
 
 def test_locked_code_has_no_race(recrash, write):
     write("locked.py", LOCKED)
-    found = recrash.json("explain", "locked.py", "--budget", 6, code=0)
+    found = recrash.json("explain", "locked.py", "--budget", 5, "--factor", "pause", code=0)
     assert (found["causes"], found["other_failures"]) == ([], [])
+    assert found["not_reached"][0]["attempts"]
 
 
 def test_a_pause_that_trips_a_timeout_is_no_race(recrash, write):
     write("impatient.py", IMPATIENT)
-    found = recrash.json("explain", "impatient.py", "--budget", 15, code=0)
-    assert "pause" not in [cause["factor"] for cause in found["causes"]]
+    found = recrash.json("explain", "impatient.py", "--budget", "5m", "--factor", "pause", code=0)
+    assert not found["causes"]
     assert "only by tripping a timeout" in " ".join(found["notes"])

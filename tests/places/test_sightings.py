@@ -1,6 +1,6 @@
 """What the hooks see of a program's threads, in one attempt each."""
 
-from recrash.investigate.places.screens import Screens
+from recrash.jobs.explain.strategies.pauses import Lines
 from recrash.model.repro import Step
 
 SHARING = """
@@ -38,14 +38,12 @@ def hooked(attempt, path, **hooks):
     return made.sightings
 
 
-def test_suspects_use_what_is_written_and_read_and_each_is_tried_alone(attempt, write):
+def test_suspects_use_what_is_written_and_read_and_far_apart_ones_are_known(attempt, write):
     seen = hooked(attempt, write("job.py", SHARING), survey=False)
     suspects = {each.site: each.place.source for each in seen if each.kind == "suspect"}
     own = {site for site in suspects if site.startswith("job.py")}
     assert sorted(suspects[site].endswith("# suspect") for site in own) == [True, True]
-    screens = list(Screens(seen, seconds=0.1, jobs=2).at_suspects())
-    for how in ((), ("1000ms",), ("from visit 2",)):
-        assert {(site, "singly", *how) for site in own} <= set(screens)
+    assert own <= set(Lines(seen).far_apart)
 
 
 def test_a_frozen_modules_lines_are_listed_with_their_source(attempt, write):

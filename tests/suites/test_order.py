@@ -104,7 +104,7 @@ def test_many_tests_that_each_add_a_little(recrash, suite):
     said = recrash("explain", "--test", Z, "-o", "recipe.yaml", *PYTEST).stdout
     assert re.search(r"fails (\d+)/\1 after \d+ other tests, 0/\d+ alone", said)
     assert "Through: state.settings['seen']" in said and "No 6 of those tests were" in said
-    assert "Written at tests/test_n.py:3 in test_adds" in said
+    assert said.startswith("tests/test_n.py:3 (tests/test_z.py::test_victim): it is a victim")
     assert said.endswith("\nNext: recrash run recipe.yaml\n")
     assert recrash.json("run", "recipe.yaml", "-n", 2, code=0)["repros"][0]["failures"] == 2
 

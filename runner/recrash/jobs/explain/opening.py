@@ -11,7 +11,7 @@ from recrash.jobs.explain.engine.trial import Trial
 from recrash.model.explanation import NotTried
 from recrash.model.repro import Step
 
-_BASELINE = 10
+_BASELINE, _RESULTS_THAT_AGREE = 10, 6
 
 
 def look(case: Case, made: Sequence[Trial] = ()) -> None:
@@ -29,6 +29,10 @@ def measure_baseline(case: Case) -> None:
     case.experiment.say("measuring the baseline")
     least = case.least_attempts or case.experiment.affordable(case.base, _BASELINE, fresh=True)
     case.experiment.run([case.base] * (max(1, least) - len(case.baseline)), fresh=True)
+    # Whether results differ by themselves decides the whole search, and two may agree by chance.
+    if case.experiment.repro.result and not case.is_known:
+        lacking = [case.base] * (_RESULTS_THAT_AGREE - len(case.baseline))
+        case.experiment.run(lacking, fresh=True, until=lambda _: case.is_known)
 
 
 def applicable(case: Case, table: Sequence[Strategy], chosen: Collection[str]) -> list[Strategy]:

@@ -10,7 +10,7 @@ from recrash.jobs.explain.engine.trial import Question, Trial, count
 from recrash.stats.contrast import Contrast
 from recrash.stats.shift import Sample, total
 
-_LATER_BLOCKS = (4, 6, 8, 12, 16, 20, 20, 20, 20)  # attempts on each side
+_LATER_BLOCKS = (4, 4, 4, 6, 8, 12, 16, 20, 20, 20)  # attempts on each side
 _HOPELESS = 0.4  # the e-value below which it gives up
 _PATIENCE, _GROWING = 30, 3.0  # after that many attempts on each side, it must have this e-value
 

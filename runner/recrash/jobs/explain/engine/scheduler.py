@@ -56,13 +56,16 @@ class Scheduler:
             self._judge(trial.treatment)  # of a run that this one goes on from
         while not self._is_over():
             self._experiment.stream(self._choose, self._saw, self._must_pause)
+            if self._case.is_about_results:  # which differ whatever is done, so those are no leads
+                self._standing_out.clear()
+                self._repeats.clear()
             if self._standing_out:
                 lead = leads.judge(self._case, self._standing_out.pop(0)).lead
                 if lead:
                     follow(self._case, lead, self._by_factor)
             elif self._inquiry:
                 self._inquire(*self._inquiry)
-            elif not self._repeats:
+            elif not (self._repeats or self._waiting()):
                 return
 
     def _is_over(self) -> bool:
@@ -79,9 +82,7 @@ class Scheduler:
             return None
         if self._repeats:
             return self._repeats.popleft()
-        self._rank()
-        waiting = [queue for queue in self._queues if queue.promise and self._peek(queue)]
-        if not waiting:
+        if not (waiting := self._waiting()):
             return None
         queue = min(waiting, key=lambda each: (each.spent + each.cost) / each.promise)
         head, queue.head = queue.head, None
@@ -93,6 +94,11 @@ class Scheduler:
         queue.spent, queue.guesses = queue.spent + queue.cost, queue.guesses + 1
         self._charged[head.treatment] = queue, queue.cost
         return head.treatment
+
+    def _waiting(self) -> list[_Queue]:
+        """The strategies that have something to try."""
+        self._rank()
+        return [queue for queue in self._queues if queue.promise and self._peek(queue)]
 
     def _rank(self) -> None:
         """Starts each strategy afresh whenever there is news of the failure."""
