@@ -47,13 +47,10 @@ def survey(attempt, write):  # noqa: F811
     ],
 )
 def test_a_use_is_seen_at_the_programs_own_line(survey, line, use):
-    found = survey(
-        f"import datetime, glob, logging, os, random, socket, subprocess\nimport threading, time, uuid\n{line}"
-    )
-    assert ([place.line for place in found.places(use) if place.line], found.is_complete) == (
-        [3],
-        True,
-    )
+    modules = "datetime, glob, logging, os, random, socket, subprocess, threading, time, uuid"
+    found = survey(f"import {modules}\n{line}")
+    assert [place.line for place in found.places(use) if place.line] == [2]
+    assert found.is_complete
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ def test_a_recipe_counts_every_symptom_and_expect_knows_them_afterwards(recrash,
         "explain", "two.yaml", "-o", "recipe.yaml", "-n", 20, "--budget", "10m", code=0
     )
     ids = [each["id"] for each in (found["signature"], *found["other_symptoms"])]
-    assert (found["recipe"]["failures"], found["recipe"]["attempts"], len(ids)) == (20, 20, 2)
+    assert found["recipe"]["failures"] == found["recipe"]["attempts"] >= 20
+    assert len(ids) == 2
     recipe = yaml.safe_load((tmp_path / "recipe.yaml").read_text())
     assert sorted(map(str, recipe["expect"]["signature"])) == sorted(ids)
     write(

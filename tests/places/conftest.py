@@ -5,7 +5,7 @@ from supervising import attempt  # noqa: F401
 
 @pytest.fixture
 def explained(recrash, write):
-    """The first cause, which must have this factor. The budget is ample: it stops when it has the answer."""
+    """The first cause, which must have this factor. It stops long before its budget ends."""
 
     def explain(source, factor, *flags):
         write("bug.py", source)

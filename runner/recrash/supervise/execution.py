@@ -151,16 +151,16 @@ class Execution:
             sightings=steps.sightings(),
             usage=self._usage.moments(),
             variables=finding.variables if finding else (),
-            excerpts=excerpts_of(finding.crash, steps.place) if finding else (),
             has_native_code=steps.journal().has_native_code,
         )
         attempt = with_result(attempt, self._job, steps, self._state.inherited)
         attempt = with_missed_pauses(attempt, self._job.surroundings, steps.pauses())
-        if not (test := self._repro.test):
-            return attempt
-        asked = self._job.surroundings
-        times = 1 if asked.order_ends_on else asked.test_order.count(test)
-        return decided_by(test, attempt, steps.journal().missing_tests, times)
+        if test := self._repro.test:
+            asked = self._job.surroundings
+            times = 1 if asked.order_ends_on else asked.test_order.count(test)
+            attempt = decided_by(test, attempt, steps.journal().missing_tests, times)
+        crash = attempt.crash
+        return replace(attempt, excerpts=excerpts_of(crash, steps.place)) if crash else attempt
 
     def _own_modules(self, steps: Steps) -> tuple[str, ...]:
         loaded = map(os.path.normpath, filterfalse(is_installed, steps.loaded()))

@@ -84,7 +84,9 @@ class _Watcher:
             for use in self._uses[name]
             if len(self._lines[use]) < _MOST_LINES and self._visits[use] < _MOST_VISITS
         ]
-        caller: Any = self._sites.caller(frame) if uses and not _is_for_an_import(frame) else None
+        # `Generators` wraps the functions that start a process.
+        is_asked = uses == ["processes"] or not _is_for_an_import(frame)
+        caller: Any = self._sites.caller(frame) if uses and is_asked else None
         for use in uses if caller else ():
             place = caller.f_code.co_filename, caller.f_lineno
             self._visits[use] += 1

@@ -190,6 +190,7 @@ class _Finder(_Listener):
         super().__init__(split)
         self._visits: dict[tuple[Any, int], int] = {}
         self._open: Any = None
+        self._has_made_one = False  # a generator, on the open line
         self._events = 0
         self._events_in: dict[int, int] = {}  # by the id of the code
 
@@ -201,13 +202,15 @@ class _Finder(_Listener):
         if self._open and key == "numpy":
             self._open[2][key] = _generators[key].state()
         elif self._open:  # it may be gone by the end of the line
-            self._split.report(self._open[0], str, self._open[1])
+            self._has_made_one = True
 
     def _enter(self, frame: Any, returned: list[Any] | None) -> None:
         if self._open:
             (earlier, line, states), self._open = self._open, None
-            if any(k in _generators and _generators[k].state() != was for k, was in states.items()):
+            drew = (k in _generators and _generators[k].state() != s for k, s in states.items())
+            if self._has_made_one or any(drew):
                 self._split.report(earlier, lambda: _result(earlier, line, returned), line)
+            self._has_made_one = False
         if (
             not frame
             or not frame.f_lineno

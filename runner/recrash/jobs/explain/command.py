@@ -39,6 +39,8 @@ def investigate(campaign: Campaign, repro: Repro, brief: Brief, may_widen: bool)
     investigation = Investigation(experiment, brief, cache(lambda: EarlierRuns(campaign, base)))
     try:
         investigation.run()
+        if investigation.was_interrupted:
+            campaign.keep_stacks_of_hang()
     finally:
         campaign.cancel_all()
     for found in reversed(investigation.explanations()):

@@ -56,6 +56,7 @@ class Investigation:
         self.test = experiment.repro.test
         self.was_interrupted = False
         self._experiment, self._brief, self._earlier_runs = experiment, brief, earlier_runs
+        self._in_full: set[Treatment] = set()  # the cases that were searched beyond their order
 
     def run(self) -> None:
         try:
@@ -72,7 +73,7 @@ class Investigation:
 
     def explanations(self) -> list[Explanation]:
         """One for each case that has a cause, or that was searched in full."""
-        searched = (c for c in self.cases.values() if c.findings or not _is_of_order_alone(c))
+        searched = (c for c in self.cases.values() if c.findings or c.base in self._in_full)
         return [conclude(case, self.test) for case in searched]
 
     def conclusion(self) -> Explanation:
@@ -126,6 +127,7 @@ class Investigation:
                 raise
             except CannotRun as error:
                 self.suite.notes.append(f"{test} could not be run alone: {error.problem}")
+            self.suite.notes += self.cases[alone(test)].notes
 
     def _is_explained(self, test: str) -> bool:
         case = self.cases.get(alone(test))
@@ -169,6 +171,7 @@ class Investigation:
         experiment = self._experiment
         try:
             if not only:
+                self._in_full.add(case.base)
                 experiment.budget.lift()
             if not case.first_trials:
                 self._open(
@@ -185,8 +188,7 @@ class Investigation:
             opening.measure_baseline(case)
             set_apart_if_clashing(case)
             case.not_tried.clear()
-            rows = opening.applicable(case, STRATEGIES, only or self._brief.factors)
-            Scheduler(case, [row for row in rows if row.factor or not only]).run()
+            Scheduler(case, opening.applicable(case, STRATEGIES, only or self._brief.factors)).run()
         except OutOfTime:
             case.is_out_of_time = True
             raise
@@ -198,7 +200,3 @@ class Investigation:
             if not case.base.order:
                 earlier.add_failures(case)
             earlier.resume(case)
-
-
-def _is_of_order_alone(case: Case) -> bool:
-    return case.open_factors.keys() == {TEST_ORDER.name}

@@ -38,7 +38,9 @@ def measure_baseline(case: Case) -> None:
 def applicable(case: Case, table: Sequence[Strategy], chosen: Collection[str]) -> list[Strategy]:
     """The rows that are worth trying. It notes in the case why each of the others is not."""
     rows, reasons = [], {}
-    for row in (row for row in table if not chosen or row.factor in (None, *chosen)):
+    # The rows that serve all the factors vary values and mix settings, and orders have neither.
+    wanted: list[str | None] = [*chosen, None] if set(chosen) != {TEST_ORDER.name} else list(chosen)
+    for row in (row for row in table if not chosen or row.factor in wanted):
         if row.factor == TEST_ORDER.name and not case.suite:
             continue
         if reason := _why_not(case, row):

@@ -232,7 +232,7 @@ def _other_settings(case: Case, factor: Factor, reverse: Lead) -> Iterator[Facto
     """The values of trials that had the opposite outcome, then the listed ones, then new ones."""
     had = (t for t in case.trials if leads.question_of(case, reverse)(t))
     values = ({**t.seeds, **t.treatment.settings}.get(factor.name) for t in had)
-    known = [value for value in dict.fromkeys(values) if factor.read(str(value))]
+    known = [each for each in dict.fromkeys(values) if each is not None and factor.read(str(each))]
     calm = [factor.isolating] if factor.isolating and not reverse.provokes else []
     yield from (*calm, *known[:_MOST_FACTORS] * bool(factor.draw), *factor.tries)
     random = Random(0)

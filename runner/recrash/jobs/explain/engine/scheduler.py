@@ -20,6 +20,7 @@ from recrash.jobs.explain.engine.trial import Trial
 
 _IF_SUSPECTED = 10  # times the promise of a strategy that the failure points at
 _SHARE_FOR_AN_INQUIRY = 0.75  # of the time that is left
+_FOR_A_FAILURE = 30.0  # seconds, at most, of extra search after a finding that fails nothing
 
 
 @dataclass(eq=False)
@@ -71,7 +72,9 @@ class Scheduler:
     def _is_over(self) -> bool:
         now, standing = self._experiment.runner.now(), self._case.standing
         if standing is Standing.VAGUE and self._ends == math.inf:
-            self._ends = now + (now - self._began)
+            spent = now - self._began
+            has_failure = any(each.symptoms for each in self._case.findings.values())
+            self._ends = now + max(spent, 0 if has_failure else min(4 * spent, _FOR_A_FAILURE))
         return standing is Standing.FINAL or (now >= self._ends and not self._standing_out)
 
     def _must_pause(self) -> bool:
@@ -132,9 +135,13 @@ class Scheduler:
                 break
             queue.head = head
             if self._is_open(head):
-                is_inquiry = isinstance(head, Inquiry)
-                queue.cost = head.cost if is_inquiry else self._experiment.cost(head.treatment)  # type: ignore[union-attr]
+                queue.cost = self._cost(head)
         return None
+
+    def _cost(self, hypothesis: Hypothesis) -> float:
+        if isinstance(hypothesis, Inquiry):
+            return hypothesis.cost
+        return self._experiment.cost(hypothesis.treatment)
 
     def _is_open(self, hypothesis: Hypothesis) -> bool:
         case = self._case

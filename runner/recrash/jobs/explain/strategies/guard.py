@@ -42,7 +42,9 @@ def bad_accesses(case: Case) -> Iterator[Hypothesis]:
     """For a crash that looks like a damaged heap, or for compiled code that never fails."""
     if looks_corrupt(case) if case.is_known else case.survey.saw(Use.NATIVE):
         name = "trying the guard allocator" + " on the crash" * case.is_known
-        yield Inquiry(name, 2 * case.experiment.cost(_guarded(case), True), partial(_guard, case))
+        # Another allocator would change such a crash too, and say less. So this one goes first.
+        cost = 0 if case.is_known else 2 * case.experiment.cost(_guarded(case), fresh=True)
+        yield Inquiry(name, cost, partial(_guard, case))
 
 
 def _guarded(case: Case) -> Treatment:

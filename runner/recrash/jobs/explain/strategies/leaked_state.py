@@ -61,10 +61,11 @@ def with_leaked_state(
         return cause
     leaked = tuple(name for name in changed if name in needed)
     tracing = replace(order, state=StateProbe(files, traced=leaked))
+    traced: Trial | None
     if len(order.order) > _MOST_TRACED + 1:
         traced = experiment.run([tracing.setting(TEST_ORDER, order.order[-_MOST_TRACED:])])[0]
     else:
-        traced = with_effect(tracing)  # type: ignore[assignment]
+        traced = with_effect(tracing)
     return replace(cause, leaked=leaked, places=_places(traced, leaked, folder) if traced else ())
 
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from recrash.factors import FACTORS, HASH_SEED, RANDOM_SEED, Factor
 from recrash.jobs.explain.engine.case import Case
@@ -23,7 +24,7 @@ def pins(case: Case) -> Iterator[Hypothesis]:
     """A second look has stronger evidence of agreement, in case the first was misled by chance."""
     for care in (1, 3):
         name = "pinning what varies, until the results agree" + ", more surely" * (care > 1)
-        yield Inquiry(name, 0, lambda care=care: _search(case, care))  # type: ignore[misc]
+        yield Inquiry(name, 0, partial(_search, case, care))
     pinned = [
         f.name
         for f in _pinnable(case)

@@ -133,7 +133,8 @@ def _only_draw(case: Case, finding: Finding) -> Located | None:
     if len(seen) != 1 or not shows(failing) or shows(passing) is not False:
         return None
     places = _places(RANDOM_SEED, list(seen.values()))
-    return Located(places, _values(next(iter(seen)), failing, passing), *sides, shows, True)  # type: ignore[arg-type,call-arg]
+    values = _values(next(iter(seen)), failing, passing)
+    return Located(places, values, sides[0], sides[1], shows, is_only_line=True)
 
 
 def _orders_of_own_sets(_: Case, __: Treatment, split: Split) -> Iterator[tuple[object, Split]]:
