@@ -73,7 +73,8 @@ def test_a_test_is_shown_with_its_cause_and_its_line(visit, recrash, write):
     recrash("explain", "--test", "test_pets.py::test_none", "--budget", "10m", *command, env=env)
     page = visit(recrash("report", 1, "--format", "html").stdout)
     assert "test_pets.py::test_none" in page.locator("table.tests").text_content()
-    assert "test_order" in page.inner_text("#causes h4")
+    assert page.inner_text("#causes h4").startswith("test_pets.py:3 ")
+    assert "test_order" in page.inner_text("#causes")
     assert page.inner_text("#causes .source b") == "state.pets += 0 < 1"
 
 

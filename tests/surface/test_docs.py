@@ -57,7 +57,7 @@ REFRESH = runpy.run_path(str(ROOT / "docs/refresh.py"))
 def test_the_output_shown_is_what_the_commands_give(page):
     def conclusions(text):
         """Without counts and seeds, which differ from run to run."""
-        return set(re.findall(r"^1\. |is better|yes, reproduced|^Recipe:", text, re.MULTILINE))
+        return set(re.findall(r"(?m)^\w+: fails \b|is better|yes, reproduced|^Recipe:", text))
 
     # The budget is long, so that a busy machine cuts nothing short.
     assert conclusions(REFRESH["refreshed"](page, "budget: 10m")) == conclusions(page.read_text())

@@ -146,4 +146,4 @@ def test_they_run(lines, project, recrash, tmp_path):
         said = f"{line}\n{done.stdout}{done.stderr}"
         assert done.returncode in ((0, 1) if name in ("run", "replay", "watch") else (0,)), said
         assert "recrash/cli" not in done.stderr, said
-        assert name != "explain" or "1. hash_seed" in done.stdout, said
+        assert name != "explain" or "hash_seed: fails" in done.stdout, said
