@@ -86,7 +86,8 @@ def _names(owner: Any) -> Any:
     """Its own attributes. Asking in the usual way would wake a lazy module or a proxy."""
     kind = type(owner)
     if issubclass(kind, type):
-        return type.__dict__["__dict__"].__get__(owner)
+        # A compiled class has none until its first use.
+        return type.__dict__["__dict__"].__get__(owner) or {}
     for base in type.__getattribute__(kind, "__mro__"):
         found = _names(base).get("__dict__")
         if type(found).__name__ in ("getset_descriptor", "member_descriptor"):

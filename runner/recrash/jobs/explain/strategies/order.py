@@ -48,7 +48,7 @@ _ADVICE = {
 }
 
 
-def has_changed_in_the_suite(case: Case) -> bool:
+def has_changed(case: Case) -> bool:
     """Whether the test was seen to have another outcome after other tests than it has alone."""
     return bool(case.suite and case.suite.before(_test(case), _other_outcome(case)))
 
@@ -58,20 +58,20 @@ def twice(case: Case) -> Iterator[Hypothesis]:
         yield Inquiry("running the test twice in one process", 0, partial(_run_twice, case, ()))
 
 
-def earlier_tests(case: Case) -> Iterator[Hypothesis]:
-    """The orders in which its outcome has changed, and then each other test, and new orders."""
-    suite, test, experiment = case.suite, _test(case), case.experiment
-    if not suite or len(suite.listing.tests) < 2:
-        return
+def each_other_test(case: Case) -> Iterator[Hypothesis]:
+    """The orders in which its outcome has changed, and then one in which it follows every test."""
     yield from _seen_orders(case)
-    others = tuple(suite.without_fatal([each for each in suite.listing.tests if each != test]))
-    cost = experiment.limits.usual[None]
-    if not (suite.may_hunt and others):
+    if others := _others(case):
+        cost = case.experiment.limits.usual[None]
+        yield Inquiry("running the test after each other test", cost, partial(_each, case, others))
+
+
+def other_orders(case: Case) -> Iterator[Hypothesis]:
+    """New orders of the whole suite, for a test that needs several others to fail."""
+    test, others, experiment = _test(case), _others(case), case.experiment
+    if not others:
         return
-    cost_of_each = cost + len(others) * experiment.cost(_after(case, others[:1]))
-    yield Inquiry(
-        "running the test after each other test", cost_of_each / 2, partial(_each, case, others)
-    )
+    cost = experiment.limits.usual[None]
     orders = itertools.islice(orders_for_one(test, others, Random(0)), _NEW_ORDERS)
     for number, order in enumerate(orders, 1):
         # The suite's own order may be a random one, so that gets as many tries.
@@ -82,6 +82,13 @@ def earlier_tests(case: Case) -> Iterator[Hypothesis]:
 
         yield Inquiry(f"trying order {number} of the suite", 2 * cost, run)
         yield from _seen_orders(case)
+
+
+def _others(case: Case) -> Order:
+    """The tests that may be put before it."""
+    assert case.suite
+    tests = case.suite.listing.tests if case.suite.may_hunt else ()
+    return tuple(case.suite.without_fatal([each for each in tests if each != _test(case)]))
 
 
 def _seen_orders(case: Case) -> Iterator[Inquiry]:
@@ -117,12 +124,12 @@ def _lead(case: Case, treatment: Treatment, tries: int = _TRIES) -> Iterator[Lea
     """Any failure counts after other tests, as it may differ from the one in the whole suite."""
     experiment, wanted = case.experiment, _other_outcome(case)
 
-    def has_changed(_: object = None) -> bool:
+    def has_differed() -> bool:
         return any(trial.attempt.outcome is wanted for trial in experiment.of(treatment))
 
-    while len(experiment.of(treatment)) < tries and not has_changed():
+    while len(experiment.of(treatment)) < tries and not has_differed():
         experiment.run([treatment] * min(2, experiment.jobs))
-    if has_changed() and (lead := leads.lead_from(case, treatment)):
+    if has_differed() and (lead := leads.lead_from(case, treatment)):
         is_wanted = not case.report or not case.followed.isdisjoint(lead.symptoms)
         yield from [replace(lead, opposite=case.base)] * is_wanted
 
