@@ -187,3 +187,8 @@ def test_imports_are_found_through_the_repros_own_modules(write, tmp_path):
     assert find_imports(str(script), str(tmp_path), frozenset()) == Imports(
         ("numpy", "keras", "keras.layers", "scipy.stats"), (("LEVEL", "3"),)
     )
+
+
+def test_a_compiled_class_that_has_never_been_used_does_not_stop_forks(warm, python, write):
+    write("site/early.py", "import _socket")
+    assert warm("import early", python=python).warm

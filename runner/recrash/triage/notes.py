@@ -70,10 +70,11 @@ def discarded_writes(writes: Iterable[Write], folder: str) -> str:
 def unconfirmed(
     signatures: Sequence[SignatureResult], confirmations: Sequence[Series]
 ) -> Iterator[str]:
-    fresh = counted(sum(other.attempts for other in confirmations), "fresh attempt")
+    made = sum(other.attempts for other in confirmations)
+    fresh = f"not in {counted(made, 'fresh attempt')}" if made else "no fresh attempt was made"
     for signature in signatures:
         if signature.seen_fresh is False:
-            yield f"{signature.title} was seen in forked attempts, but not in {fresh}"
+            yield f"{signature.title} was seen in forked attempts, but {fresh}"
 
 
 def one_host_only(series: Series, signatures: Sequence[SignatureResult]) -> Iterator[str]:

@@ -61,13 +61,21 @@ class Scheduler:
                 self._standing_out.clear()
                 self._repeats.clear()
             if self._standing_out:
-                lead = leads.judge(self._case, self._standing_out.pop(0)).lead
-                if lead:
-                    follow(self._case, lead, self._by_factor)
+                self._follow(self._standing_out.pop(0))
             elif self._inquiry:
                 self._inquire(*self._inquiry)
             elif not (self._repeats or self._waiting()):
                 return
+
+    def _follow(self, treatment: Treatment) -> None:
+        """A run of luck often ends with the next few guesses, which cost far less than a lead."""
+        case = self._case
+        if lead := leads.judge(case, treatment).lead:
+            leads.is_steady(case, lead)
+        if lead := leads.judge(case, treatment).lead:
+            follow(case, lead, self._by_factor)
+        else:
+            self._judge(treatment)
 
     def _is_over(self) -> bool:
         now, standing = self._experiment.runner.now(), self._case.standing

@@ -28,7 +28,7 @@ class Use(Enum):
     LOCALE = "consults the locale"
     CPUS = "counts the CPUs"
     SHARED = "uses a port, a lock or a database"
-    WRITES = "writes files"
+    WRITES = "writes files that outlast it"
     NATIVE = "loads compiled code"
 
 

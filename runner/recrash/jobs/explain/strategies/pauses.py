@@ -9,6 +9,7 @@ from random import Random
 from recrash.factors import PAUSE
 from recrash.factors.pauses import USUAL_MILLISECONDS, Pause, Way
 from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.leads import RARELY
 from recrash.jobs.explain.engine.strategy import Guess, Hypothesis, Inquiry
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.model.attempt import Sighting
@@ -123,7 +124,7 @@ def at_overlapping_calls(case: Case) -> Iterator[Hypothesis]:
     """For a race inside compiled code: threads start a line together, or take it in turn."""
     lines = lines_of(case)
     inner_first = sorted(lines.shared, key=lambda site: -lines.by_site[site].depth)
-    if case.tally(case.base).share > 0.2:
+    if case.usual(case.followed).share > RARELY:
         depths = list(dict.fromkeys(lines.by_site[site].depth for site in inner_first))
         for depth in dict.fromkeys([*depths[:: math.ceil(len(depths) / 6) or 1], *depths[-1:]]):
             # The outermost are the likeliest, since the deeper ones were not enough.

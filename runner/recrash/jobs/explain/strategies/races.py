@@ -33,8 +33,8 @@ _OF_A_CURE = (
 
 
 def may_be_in_compiled_code(case: Case) -> bool:
-    """Whether it fails often, in a program whose threads run compiled code that no pause opens."""
-    return case.tally(case.base).share > 0.2 and case.survey.saw(Use.NATIVE)
+    """Whether it fails by itself, in a program whose threads run compiled code that no pause opens."""
+    return bool(case.tally(case.base).failures) and case.survey.saw(Use.NATIVE)
 
 
 def best_pause(case: Case, lead: Lead) -> Lead | None:
