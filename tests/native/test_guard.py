@@ -92,3 +92,9 @@ def test_lines_and_inlined_calls_change_no_signature(guarded, recrash, tmp_path)
     assert apart["crash"]["native_stack"][:2] == [
         {**frame, "stripped": not frame["inlined"]} for frame in whole["crash"]["native_stack"][:2]
     ]
+
+
+def test_a_crash_that_another_allocator_brings_on_is_traced_to_its_access(guarded, recrash, write):
+    write("quiet.py", "import in_c\nin_c.no_room_for_the_zero(24)")
+    found = recrash.json("explain", "quiet.py", "--budget", "5m")
+    assert found["causes"][0]["places"][0]["function"] == "no_room_for_the_zero"

@@ -17,7 +17,7 @@ from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.suite import Suite
 from recrash.model.attempt import Attempt, Place
 from recrash.model.crash import Signature
-from recrash.model.explanation import Cause, Explanation, OtherFailure, Recipe
+from recrash.model.explanation import Cause, Explanation, OtherFailure, Proof, Recipe
 from recrash.model.patterns import regex
 from recrash.model.text import counted, duration_text
 from recrash.parse.numbers import first_difference
@@ -107,7 +107,7 @@ def conclude_for_suite(
 
 
 def _ranked(case: Case) -> list[Finding]:
-    """The widest gap between the two rates first. Growth counts only where nothing fails."""
+    """A fault that was seen first, and then by effect. Growth counts only where nothing fails."""
     findings = list(case.findings.values())
     if any(finding.symptoms for finding in findings) or case.is_known:
         findings = [finding for finding in findings if finding.symptoms]
@@ -118,7 +118,8 @@ def _ranked(case: Case) -> list[Finding]:
         is_vaguer = bool(factor and factor.vaguer_than in names)
         gap = strongest - _effect(finding)
         place = list(BY_NAME).index(factor.name) if factor else -1
-        return -finding.standing, is_vaguer, gap if gap > _AS_STRONG else 0, place
+        is_compared = finding.cause.proof is Proof.COMPARED
+        return -finding.standing, is_compared, is_vaguer, gap if gap > _AS_STRONG else 0, place
 
     return sorted(findings, key=rank)
 

@@ -65,7 +65,12 @@ class Scheduler:
             elif self._inquiry:
                 self._inquire(*self._inquiry)
             elif not (self._repeats or self._waiting()):
-                return
+                break
+        for queue in self._queues:
+            if queue.strategy.says_more and queue.strategy.is_suspected(self._case):
+                for each in filter(self._is_open, queue.strategy.hypotheses(self._case)):
+                    if isinstance(each, Inquiry):
+                        self._inquire(queue, each)
 
     def _follow(self, treatment: Treatment) -> None:
         """A run of luck often ends with the next few guesses, which cost far less than a lead."""
@@ -181,7 +186,7 @@ class Scheduler:
         experiment.say(inquiry.name)
         began = experiment.runner.now()
         found: Iterator[Lead] | None = None
-        while self._case.standing is not Standing.FINAL:
+        while not found or self._case.standing is not Standing.FINAL:
             lead = None
             with experiment.budget.share(_SHARE_FOR_AN_INQUIRY):
                 found = found or iter(inquiry.run() or ())

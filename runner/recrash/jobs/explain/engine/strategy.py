@@ -46,5 +46,7 @@ class Strategy:
     sharpen: Callable[[Case, Lead], Lead | None] = lambda _, lead: lead
     # Adds places and details to a confirmed cause. None withdraws the cause.
     describe: Callable[[Case, Finding], Cause | None] = lambda _, finding: finding.cause
+    # While it is suspected, its inquiries are made even after another strategy's final answer.
+    says_more: bool = False
     most_guesses: int = 5000  # in one run
     of_results: bool = False  # it is for results that differ by themselves, and no other is

@@ -91,6 +91,7 @@ STRATEGIES = (
         guard.bad_accesses,
         (Use.NATIVE,),
         is_suspected=guard.looks_corrupt,
+        says_more=True,
     ),
     _listed("concurrency", "copies at once", 5, Use.SHARED, Use.WRITES, Use.PROCESSES),
     replace(

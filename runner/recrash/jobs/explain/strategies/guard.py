@@ -14,6 +14,7 @@ from recrash.jobs.explain.engine.placebo import is_of_the_hook
 from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
 from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.engine.trial import Trial
 from recrash.model.attempt import Attempt, Place
 from recrash.model.crash import Crash, Kind, NativeFrame, PythonFrame
 from recrash.model.explanation import Cause, Proof
@@ -35,15 +36,18 @@ _ADVICE = {
 
 
 def looks_corrupt(case: Case) -> bool:
-    return bool(case.crash and _looks_corrupt(case.crash))
+    """Whether the followed failure does, or one that another factor was found to bring on."""
+    brought_on = (case.examples[id].crash for f in case.findings.values() for id in f.symptoms)
+    return any(_looks_corrupt(crash) for crash in (case.crash, *brought_on) if crash)
 
 
 def bad_accesses(case: Case) -> Iterator[Hypothesis]:
     """For a crash that looks like a damaged heap, or for compiled code that never fails."""
-    if looks_corrupt(case) if case.is_known else case.survey.saw(Use.NATIVE):
-        name = "trying the guard allocator" + " on the crash" * case.is_known
+    has_crashed = looks_corrupt(case)
+    if has_crashed or (not case.is_known and case.survey.saw(Use.NATIVE)):
+        name = "trying the guard allocator" + " on the crash" * has_crashed
         # Another allocator would change such a crash too, and say less. So this one goes first.
-        cost = 0 if case.is_known else 2 * case.experiment.cost(_guarded(case), fresh=True)
+        cost = 0 if has_crashed else 2 * case.experiment.cost(_guarded(case), fresh=True)
         yield Inquiry(name, cost, partial(_guard, case))
 
 
@@ -56,8 +60,8 @@ def _guard(case: Case) -> None:
     case.dead_ends.update((guarded, padded))
     if not (access := _caught_twice(case)):
         return
-    crashes = {id: each.crash for id, each in case.examples.items() if each.crash}
-    natural = {id for id, crash in crashes.items() if _looks_corrupt(crash) and not crash.block}
+    crashes = {id: e.crash for id, e in case.examples.items() if case.comes_by_itself(id)}
+    natural = {id for id, crash in crashes.items() if crash and _looks_corrupt(crash)}
     counts = None
     if natural:
         experiment.say("checking that the other crashes come from that access")
@@ -70,25 +74,30 @@ def _guard(case: Case) -> None:
     low = counts.low if counts else case.tally(case.base, symptoms)
     sides = guarded, padded if counts else case.base
     cause = cause_of(case, ALLOCATOR, sides, Comparison(case.tally(guarded, symptoms), low))
-    cause = _with_access(cause, case.examples[access])
+    # A crash without the guard can have the same signature, and no block.
+    cause = _with_access(cause, next(t.attempt for t in _caught(case) if t.failure == access))
     case.found(Finding(cause, symptoms, guarded, recipe=guarded, main_symptom=access))
+
+
+def _caught(case: Case) -> list[Trial]:
+    """The guarded trials that failed at a block."""
+    trials = case.experiment.of(_guarded(case))
+    return [trial for trial in trials if trial.attempt.crash and trial.attempt.crash.block]
 
 
 def _caught_twice(case: Case) -> str | None:
     """The signature of a bad access that was caught in two attempts of their own."""
     experiment, guarded = case.experiment, _guarded(case)
-    while len(experiment.of(guarded)) < (_TRIES if case.is_known else _TRIES_IF_QUIET):
+    while len(experiment.of(guarded)) < (_TRIES if looks_corrupt(case) else _TRIES_IF_QUIET):
         made = experiment.run([guarded] * min(2, experiment.jobs), fresh=True)
         if error := next((trial.error for trial in made if trial.error), None):
             if case.is_known:
                 case.note(f"Not tried: {' '.join(error.split())}")
             return None
-        if any(trial.attempt.crash and trial.attempt.crash.block for trial in made):
+        if _caught(case):
             for attempts in (2, _TRIES):
-                trials = experiment.at_least(guarded, attempts, fresh=True)
-                caught = Counter(
-                    t.failure for t in trials if t.attempt.crash and t.attempt.crash.block
-                )
+                experiment.at_least(guarded, attempts, fresh=True)
+                caught = Counter(trial.failure for trial in _caught(case))
                 if (commonest := caught.most_common(1)[0])[1] > 1:
                     return commonest[0]
             return None
