@@ -8,8 +8,10 @@ OLDEST := .venv/oldest
 # Not the whole dev group: its import-linter would upgrade the oldest rich.
 TEST_TOOLS := coverage hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-timeout pytest-xdist scipy
 OLDEST_SAMPLE := tests/spec/test_repro_files.py tests/report/test_junit.py tests/classify tests/parse/test_encoding.py
+QUICK_SAMPLE := tests/spec tests/parse tests/signature tests/classify tests/explain/test_survey.py \
+	tests/explain/test_symptoms.py tests/surface/test_surface.py tests/report/test_junit.py
 
-.PHONY: run test test-oldest oldest figures flakes docs system-packages pythons lint install pin
+.PHONY: run test quick test-oldest oldest figures flakes docs system-packages pythons lint install pin
 
 run: install
 	. $(BIN)/activate && recrash run repros --tag $$($(STARTERS))
@@ -18,6 +20,10 @@ test:
 	$(MAKE) --jobs 2 system-packages pythons lint oldest
 	. $(OLDEST)/bin/activate && pytest -n auto -q $(OLDEST_SAMPLE)
 	. $(BIN)/activate && pytest -n auto --dist worksteal -ra
+
+# About a minute, for work in progress.
+quick: lint
+	. $(BIN)/activate && pytest -n auto --dist worksteal -q -m "not slow and not tensorflow" $(QUICK_SAMPLE)
 
 test-oldest: oldest
 	. $(OLDEST)/bin/activate && pytest -n auto --dist worksteal -ra -m "not slow and not tensorflow"

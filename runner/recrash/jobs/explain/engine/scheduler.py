@@ -66,11 +66,16 @@ class Scheduler:
                 self._inquire(*self._inquiry)
             elif not (self._repeats or self._waiting()):
                 break
-        for queue in self._queues:
-            if queue.strategy.says_more and queue.strategy.is_suspected(self._case):
-                for each in filter(self._is_open, queue.strategy.hypotheses(self._case)):
-                    if isinstance(each, Inquiry):
-                        self._inquire(queue, each)
+        for queue in (queue for queue in self._queues if queue.strategy.says_more):
+            self._finish(queue)
+
+    def _finish(self, queue: _Queue) -> None:
+        """Makes a strategy's remaining inquiries, for as long as it is suspected."""
+        for each in queue.strategy.hypotheses(self._case):
+            if not queue.strategy.is_suspected(self._case):
+                break
+            if isinstance(each, Inquiry) and self._is_open(each):
+                self._inquire(queue, each)
 
     def _follow(self, treatment: Treatment) -> None:
         """A run of luck often ends with the next few guesses, which cost far less than a lead."""
@@ -180,13 +185,17 @@ class Scheduler:
         elif verdict.is_worth_repeating and treatment not in self._repeats:
             self._repeats.append(treatment)
 
+    def _is_wanted(self, strategy: Strategy) -> bool:
+        has_more_to_say = strategy.says_more and strategy.is_suspected(self._case)
+        return has_more_to_say or self._case.standing is not Standing.FINAL
+
     def _inquire(self, queue: _Queue, inquiry: Inquiry) -> None:
         experiment, self._inquiry = self._experiment, None
         self._case.dead_ends.add(inquiry.key or inquiry.name)
         experiment.say(inquiry.name)
         began = experiment.runner.now()
         found: Iterator[Lead] | None = None
-        while not found or self._case.standing is not Standing.FINAL:
+        while self._is_wanted(queue.strategy):
             lead = None
             with experiment.budget.share(_SHARE_FOR_AN_INQUIRY):
                 found = found or iter(inquiry.run() or ())

@@ -50,7 +50,13 @@ STRATEGIES = (
     Strategy(None, "several settings at once", 4, settings.mixes),
     Strategy(None, "pins", 100, results.pins, of_results=True),
     _orders("the test twice", 100, order.twice),
-    _orders("the test after others", 100, order.each_other_test, is_suspected=order.has_changed),
+    _orders(
+        "the test after others",
+        100,
+        order.each_other_test,
+        is_suspected=order.has_changed,
+        says_more=True,
+    ),
     _orders("other orders of the tests", 20, order.other_orders),
     Strategy(
         "random_seed", "random seeds", 18, settings.random_seeds, (Use.DRAWS,), describe=with_place

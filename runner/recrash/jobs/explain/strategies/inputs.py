@@ -37,8 +37,8 @@ def reads_data(case: Case) -> bool:
 
 def bad_inputs(case: Case) -> Iterator[Hypothesis]:
     if reads_data(case):
-        cost = 10 * case.experiment.cost(case.base)
-        yield Inquiry("looking for a bad input", cost, _Search(case).run)
+        # It goes first: the seed that shuffles a bad file in would be confirmed too, and say less.
+        yield Inquiry("looking for a bad input", 0, _Search(case).run)
 
 
 def _data_of(case: Case, attempt: Attempt) -> list[str]:

@@ -49,8 +49,10 @@ _ADVICE = {
 
 
 def has_changed(case: Case) -> bool:
-    """Whether the test was seen to have another outcome after other tests than it has alone."""
-    return bool(case.suite and case.suite.before(_test(case), _other_outcome(case)))
+    """Whether it has had another outcome after other tests than alone, and none is blamed yet."""
+    is_blamed = any(f.cause.kind in (Kind.VICTIM, Kind.BRITTLE) for f in case.findings.values())
+    orders = case.suite.before(_test(case), _other_outcome(case)) if case.suite else []
+    return any(orders) and not is_blamed
 
 
 def twice(case: Case) -> Iterator[Hypothesis]:
