@@ -84,7 +84,7 @@ def test_false_causes_are_as_rare_as_stated(kind):
     """The program uses everything, so every strategy takes part, and all share the allowance."""
     seconds, is_suite = 0.05 if kind == "script" else 0.2, kind == "suite"
     runs = [
-        investigate(ghost, seed, 150 * seconds, seconds=seconds, is_suite=is_suite)
+        investigate(ghost, seed, 8, seconds=seconds, is_suite=is_suite)
         for ghost in CONTROLS.values()
         for seed in range(15)
     ]

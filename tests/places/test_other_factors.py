@@ -1,5 +1,7 @@
 """The one draw, set, listing, clock reading or `open` that matters. Each script marks it."""
 
+import datetime
+
 import pytest
 
 DRAWS = """
@@ -103,3 +105,16 @@ def test_a_warning_before_a_nan_and_a_fork_among_threads_are_pointed_at(recrash,
     )
     assert "It forks at job.py:3 while other threads run" in notes
     assert "job.py:6: invalid value encountered in log" in notes
+
+
+def test_a_date_that_a_test_reads_as_it_is_collected_is_found(recrash, write):
+    source = """
+        import datetime
+        DAY = datetime.date.today().day  # here
+        def test_it():
+            assert DAY != {}
+    """
+    write("test_it.py", source.format(29 if datetime.date.today().day == 31 else 31))
+    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    found = recrash.json("explain", "--factor", "clock", "--budget", "3m", "--", "pytest", code=0)
+    assert found["causes"][0]["places"][0]["source"].endswith("# here")

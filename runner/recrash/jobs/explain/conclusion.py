@@ -15,7 +15,7 @@ from recrash.jobs.explain.engine.limits import is_timeout
 from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.suite import Suite
-from recrash.model.attempt import Attempt, Place
+from recrash.model.attempt import Place
 from recrash.model.crash import Signature
 from recrash.model.explanation import Cause, Explanation, OtherFailure, Proof, Recipe
 from recrash.model.patterns import regex
@@ -67,7 +67,7 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
         other_failures=tuple(_other_failures(case, symptoms)),
         out_of_time=case.is_out_of_time,
         resumed_attempts=case.resumed_attempts,
-        failed_at=_failed_at(case, case.examples[signature.id]) if signature else None,
+        failed_at=_failed_at(case, signature.id) if signature else None,
         uses=tuple(filter(None, (case.survey.why([use]) for use in Use))),
         blind_spots=tuple(_blind_spots(case)),
     )
@@ -213,7 +213,10 @@ def _with_secrets_hidden(case: Case, cause: Cause) -> Cause:
     return replace(cause, places=tuple(places))
 
 
-def _failed_at(case: Case, attempt: Attempt) -> Place | None:
+def _failed_at(case: Case, id: str) -> Place | None:
+    # A failure that was seen in a whole suite has no excerpt.
+    with_source = (t.attempt for t in case.trials if t.failure == id and t.attempt.excerpts)
+    attempt = next(with_source, case.examples[id])
     for frame in own_frames(attempt.crash.python_stack if attempt.crash else ())[:1]:
         text = (e.text for e in attempt.excerpts if (e.file, e.line) == (frame.file, frame.line))
         file = from_folder(frame.file or "", case.experiment.repro.cwd)

@@ -51,6 +51,11 @@ def applicable(case: Case, table: Sequence[Strategy], chosen: Collection[str]) -
     case.open_factors = {name: factor for name, factor in BY_NAME.items() if name in names}
     case.not_tried += [NotTried(n, None, why) for n, why in reasons.items() if n not in names]
     case.experiment.seeds_guesses = RANDOM_SEED.name in names
+    # A fork of pytest has imported the tests already. It makes up for their draws, but no more.
+    early = (
+        r.factor for r in rows if case.suite and any(map(case.survey.saw_in_an_import, r.needs))
+    )
+    case.experiment.not_forked.update(n for n in early if n and n != RANDOM_SEED.name)
     for factor in case.open_factors.values() if not case.survey.loads_hooks else ():
         _leave_out_what_is_not_installed(case, factor)
     return rows

@@ -59,6 +59,7 @@ class Case:
         self.is_only_failed_by_recrash = False  # in a way of repeating it that pytest does not have
         self._disowned: set[tuple[str, str]] = set()  # a factor, and a failure of its hook's
         self._met: Counter[tuple[str, bool]] = Counter()  # by failure, and whether it was plain
+        self._unchanged: list[Trial] = []
         self._first_of: dict[Treatment, Trial] = {}
         self._pool: Counter[tuple[str | None, bool]] = Counter()  # by failure, and whether warm
         experiment.listeners.append(self._add)
@@ -67,7 +68,7 @@ class Case:
     def baseline(self) -> list[Trial]:
         """The fresh trials with nothing changed."""
         traced = [t for t in self.first_trials if t.treatment.watch and t.result is not None]
-        return [*traced, *(t for t in self.trials if t.treatment == self.base)]
+        return [*traced, *self._unchanged]
 
     @property
     def crash(self) -> Crash | None:
@@ -179,7 +180,7 @@ class Case:
             self.stored_failures, self.stored_attempts = Counter(), 0
         self.known_elsewhere = [id for id in self.known_elsewhere if id not in ids]
         self.samples = [trial for trial in self.samples if trial.failure not in ids]
-        self.trials, self._first_of, self._pool = [], {}, Counter()
+        self.trials, self._unchanged, self._first_of, self._pool = [], [], {}, Counter()
         self.followed = self.followed if self.report else frozenset()
         for trial in trials:
             self._add(trial)
@@ -208,6 +209,7 @@ class Case:
         if not treatment.is_only_settings:
             return
         self.trials.append(trial)
+        self._unchanged += [trial] * (treatment == self.base)
         is_first = treatment == self.base or self._first_of.setdefault(treatment, trial) is trial
         if trial.error:
             self._note_unusable(trial, trial.error)

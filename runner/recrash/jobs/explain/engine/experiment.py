@@ -43,7 +43,7 @@ class Experiment:
         self.seeds_guesses = False  # so that a failure which a draw brought on can be had again
         self.may_fork = self.may_skip_exit = True
         self.forks_with_variables = False  # worth it only where one setting is repeated
-        self.not_forked: set[str] = set()  # factors under which forks have misled
+        self.not_forked: set[str] = set()  # factors under which forks would mislead
         self._random = Random(seed)
         self._trials: dict[Treatment, list[Trial]] = defaultdict(list)
         self._under_way: list[tuple[Request, Report]] = []

@@ -51,6 +51,10 @@ class Survey:
         """Whether the program may do any of these."""
         return not self.is_complete or any(map(self.saw, uses))
 
+    def saw_in_an_import(self, use: Use) -> bool:
+        """Whether one of the program's own modules does it as it is imported."""
+        return any(each.value == use.name.lower() for each in self.of_kind("use in an import"))
+
     def places(self, use: Use) -> list[Place]:
         return [s.place for s in self.of_kind("use") if s.value == use.name.lower()]
 

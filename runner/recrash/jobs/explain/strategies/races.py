@@ -33,7 +33,7 @@ _OF_A_CURE = (
 
 
 def may_be_in_compiled_code(case: Case) -> bool:
-    """Whether it fails by itself, in a program whose threads run compiled code that no pause opens."""
+    """Whether it fails by itself, in a program with compiled code, which no pause can open."""
     return bool(case.tally(case.base).failures) and case.survey.saw(Use.NATIVE)
 
 

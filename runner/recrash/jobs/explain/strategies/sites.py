@@ -18,7 +18,7 @@ from recrash.jobs.explain.engine.trial import Question, Trial
 from recrash.model.attempt import Place, Sighting
 from recrash.model.explanation import Cause
 
-_MOST_PLACES = 3
+_MOST_PLACES, _MOST_TOGETHER = 3, 6  # lines that each do it alone, and that only do it together
 _MOST_FILES = 80  # that are compiled anew, to see their sets
 _ORDERS = 12  # of a set, among which to look for one that passes and one that fails
 _MOST_SEEDS, _MOST_FOR_A_PASS = 2000, 60
@@ -97,7 +97,7 @@ def locate(
         kept = (
             left[:1]
             if is_first
-            else needed_items(experiment, [left], at, question, usual, _MOST_PLACES)
+            else needed_items(experiment, [left], at, question, usual, _MOST_TOGETHER)
         )
         needed += [site for site in left if site in (kept or ())]
         left = [site for site in left if site not in needed]
@@ -105,7 +105,6 @@ def locate(
         is_over = not (kept and left) or factor.one_site_tells
         if is_over or not any(map(question, experiment.at_least(at(left), 1))):
             break
-    needed = needed[:_MOST_PLACES]
     there = next(filter(question, experiment.at_least(at(needed), 1)), None) if needed else None
     if not there:
         return None
