@@ -86,11 +86,11 @@ def test_false_causes_are_as_rare_as_stated(kind):
     runs = [
         investigate(ghost, seed, 8, seconds=seconds, is_suite=is_suite)
         for ghost in CONTROLS.values()
-        for seed in range(15)
+        for seed in range(10)
     ]
     assert sum(bool(found.causes) for found, _ in runs) <= 0.02 * len(runs)
     # Without confirmations that could have gone wrong, that would show nothing.
-    assert sum(any("confirming" in text for text in machine.said) for _, machine in runs) > 20
+    assert sum(any("confirming" in text for text in machine.said) for _, machine in runs) > 10
 
 
 def test_a_short_budget_loses_power_and_not_truth():

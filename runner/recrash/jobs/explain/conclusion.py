@@ -42,7 +42,8 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
     signature = _main_signature(case, findings, symptoms)
     baseline, stored = _baseline(case, findings, symptoms)
     named = {finding.cause.factor for finding in findings}
-    unnamed = [f for name, f in case.open_factors.items() if name not in named]
+    unusable = {item.factor for item in case.not_tried if item.setting is None}
+    unnamed = [f for name, f in case.open_factors.items() if name not in named | unusable]
     unnamed = [] if case.is_about_results else unnamed
     cleared = [factor for factor in unnamed if exclusion.is_ruled_out(case, factor)]
     recipe = _recipe(case, findings, symptoms)
