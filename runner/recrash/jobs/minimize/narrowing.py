@@ -48,13 +48,6 @@ class Narrowing:
                 self.smallest = kept
         return made
 
-    def outcomes(self, kept: Kept, most: int) -> list[bool | None]:
-        """Up to the first attempt that does not pass. None stands for another failure."""
-        seen = self._outcomes[kept]
-        while len(seen) < most and all(outcome is False for outcome in seen):
-            self.make([kept] * min(self.width(kept), most - len(seen)))
-        return seen
-
     def tally(self, subset: Kept) -> Sample:
         return Sample(self._outcomes[subset].count(True), len(self._outcomes[subset]))
 

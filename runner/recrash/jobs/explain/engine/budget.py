@@ -20,15 +20,10 @@ class Budget:
     """The deadline of an experiment, and of the work that is being done within it."""
 
     def __init__(self, runner: Runner) -> None:
-        self.began = runner.now()
         self._runner = runner
         self._is_given = runner.time_left < math.inf
         self._extension = 0.0
         self._share_ends = math.inf
-
-    @property
-    def elapsed(self) -> float:
-        return self._runner.now() - self.began
 
     def scale_to(self, seconds: float) -> None:
         """Unless the user gave a budget, starts one for attempts that take this long."""

@@ -41,7 +41,10 @@ def judge(case: Case, treatment: Treatment) -> Verdict:
     surprise, lead = max(scored, key=lambda each: each[0], default=(0.0, None))
     seen = hits(case, lead) if lead else Sample(0, 0)
     is_sure = seen.is_steady and seen.attempts >= case.experiment.affordable(treatment, 3)
-    if seen.failures > 1 and surprise >= (_STANDS_OUT if is_sure else _STANDS_OUT_IF_UNSTEADY):
+    # Where forks are cheap, many are made, and a false lead costs as much as many more.
+    saving = case.experiment.cost(treatment, fresh=True) / case.experiment.cost(treatment)
+    needed = _STANDS_OUT if is_sure else _STANDS_OUT_IF_UNSTEADY * max(1, saving)
+    if seen.failures > 1 and surprise >= needed:
         return Verdict(lead)
     return Verdict(None, surprise >= _WORTH_REPEATING and len(trials) < _MOST_REPEATS)
 

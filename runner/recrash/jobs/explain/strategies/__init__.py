@@ -46,7 +46,14 @@ _orders = partial(
 
 STRATEGIES = (
     Strategy(None, "the seeds of the attempts that failed", 100, settings.seeds_of_failures),
-    Strategy(None, "it with nothing changed", 6, settings.unchanged, most_guesses=300),
+    Strategy(
+        None,
+        "it with nothing changed",
+        6,
+        settings.unchanged,
+        is_suspected=settings.may_fail_by_itself,
+        most_guesses=300,
+    ),
     Strategy(None, "several settings at once", 4, settings.mixes),
     Strategy(None, "pins", 100, results.pins, of_results=True),
     _orders("the test twice", 100, order.twice),

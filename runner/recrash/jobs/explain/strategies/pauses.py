@@ -28,7 +28,6 @@ class Lines:
     def __init__(self, sightings: Sequence[Sighting]) -> None:
         ran = [each for each in sightings if each.kind in ("line", "await")]
         self.by_site = {each.site: each for each in ran}
-        self.has_awaits = any(each.kind == "await" for each in ran)
         # Those that use state which several threads use, and which is both written and read.
         suspects = [
             each for each in sightings if each.kind == "suspect" and each.site in self.by_site

@@ -17,6 +17,12 @@ _SHARE_OF_A_MIX = 0.6  # more finds pairs sooner, and fewer lets one setting hid
 _LEANS = 0.001  # a p-value. About 50 settings are looked at each time.
 
 
+def may_fail_by_itself(case: Case) -> bool:
+    """Whether guesses of several kinds have failed, though the baseline has not yet."""
+    kinds = {tuple(trial.treatment.settings) for trial in case.samples}
+    return not case.is_known and len(kinds) > 2
+
+
 def unchanged(case: Case) -> Iterator[Hypothesis]:
     """More of the baseline, in which hash seeds, addresses and timing vary by themselves."""
     for times in itertools.count(1):
