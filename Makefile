@@ -9,7 +9,8 @@ OLDEST := .venv/oldest
 TEST_TOOLS := coverage hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-timeout pytest-xdist scipy
 OLDEST_SAMPLE := tests/spec/test_repro_files.py tests/report/test_junit.py tests/classify tests/parse/test_encoding.py
 QUICK_SAMPLE := tests/spec tests/parse tests/signature tests/classify tests/explain/test_survey.py \
-	tests/explain/test_symptoms.py tests/surface/test_surface.py tests/report/test_junit.py
+	tests/explain/test_symptoms.py tests/surface/test_surface.py tests/report/test_junit.py \
+	tests/explain/test_explain.py tests/causes
 
 .PHONY: run test quick test-oldest oldest figures flakes docs system-packages pythons lint install pin
 
