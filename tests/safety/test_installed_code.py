@@ -16,10 +16,10 @@ FILES = {
     "<frozen importlib._bootstrap>": "standard",
     f"{STANDARD}/site-packages/numpy/a.py": "package",
     "/usr/lib/python3/dist-packages/numpy/a.py": "package",
-    "/work/.venv/lib64/python3.14t/site-packages/numpy/a.py": "package",
-    "/work/shop/train.py": "own",
-    "/work/shop/lib/python_tools/a.py": "own",
-    "/work/shop-packages/cart/a.py": "own",
+    "/srv/.venv/lib64/python3.14t/site-packages/numpy/a.py": "package",
+    "/srv/shop/train.py": "own",
+    "/srv/shop/lib/python_tools/a.py": "own",
+    "/srv/shop-packages/cart/a.py": "own",
     "train.py": "own",
 }
 

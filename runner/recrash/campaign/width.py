@@ -28,19 +28,26 @@ class Width:
             self._startup = attempt.cpu_seconds or 0
 
     def adjust(self, is_full: bool) -> None:
-        """Call it before each wait. `is_full` says that no more attempts could be started."""
+        """Widens or narrows by how idle the CPUs have been. Call it before each wait.
+
+        `is_full` says that no more attempts could be started.
+        """
         seconds = time.monotonic() - self._began
         # Each new slot must start a parent for its forks, so it has to have been wanted that long.
         if not self._may_widen or (is_full and seconds < max(_SHORTEST_WINDOW, self._startup)):
             return
+        if is_full:
+            self._resize(seconds)
+        self._begin_window()
+
+    def _resize(self, seconds: float) -> None:
         # A container sees its host's idle time, so what the attempts used is a bound as well.
         unused = min(_idle_seconds() - self._idle, self._cpus * seconds - self._used)
         share = unused / (self._cpus * seconds)
-        if is_full and share > _WIDEN_ABOVE and self._has_memory_for(self._cpus):
+        if share > _WIDEN_ABOVE and self._has_memory_for(self._cpus):
             self.most = min(self.most + self._cpus, _MOST_FOR_A_CPU * self._cpus)
-        elif is_full and share < _NARROW_BELOW:
+        elif share < _NARROW_BELOW:
             self.most = max(self.most - 1, self._cpus)
-        self._begin_window()
 
     def _begin_window(self) -> None:
         self._began, self._used = time.monotonic(), 0.0

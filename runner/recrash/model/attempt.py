@@ -203,3 +203,7 @@ class Attempt:
     variables: tuple[Variables, ...] = ()  # of the frames that failed, where that was asked for
     excerpts: tuple[Excerpt, ...] = ()
     has_native_code: bool = False  # other than Python's own; known where usage is watched
+
+    def source_at(self, file: str | None, line: int | None) -> str | None:
+        """The text of a line of source, if one of its excerpts is of that line."""
+        return next((e.text for e in self.excerpts if (e.file, e.line) == (file, line)), None)

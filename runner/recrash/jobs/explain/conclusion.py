@@ -219,9 +219,10 @@ def _failed_at(case: Case, id: str) -> Place | None:
     with_source = (t.attempt for t in case.trials if t.failure == id and t.attempt.excerpts)
     attempt = next(with_source, case.examples[id])
     for frame in own_frames(attempt.crash.python_stack if attempt.crash else ())[:1]:
-        text = (e.text for e in attempt.excerpts if (e.file, e.line) == (frame.file, frame.line))
         file = from_folder(frame.file or "", case.experiment.repro.cwd)
-        return Place(file, frame.line, frame.function, next(text, None), "assertion")
+        return Place(
+            file, frame.line, frame.function, attempt.source_at(frame.file, frame.line), "assertion"
+        )
     return None
 
 

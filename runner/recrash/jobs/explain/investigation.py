@@ -102,7 +102,7 @@ class Investigation:
         return self._explain_every_test()
 
     def _explain_every_test(self) -> None:
-        """Order first for each test that changes, and then the other factors for the first few."""
+        """Searches the order of each flaky test, and all factors for the first few left over."""
         suite, factors = self.suite, self._brief.factors
         assert suite.seen
         suite.measure(self._brief.attempts)

@@ -39,14 +39,20 @@ def judge(case: Case, treatment: Treatment) -> Verdict:
         return Verdict()
     scored = [(_surprise(case, lead), lead) for lead in _possible_leads(case, treatment)]
     surprise, lead = max(scored, key=lambda each: each[0], default=(0.0, None))
-    seen = hits(case, lead) if lead else Sample(0, 0)
-    is_sure = seen.is_steady and seen.attempts >= case.experiment.affordable(treatment, 3)
-    # Where forks are cheap, many are made, and a false lead costs as much as many more.
-    saving = case.experiment.cost(treatment, fresh=True) / case.experiment.cost(treatment)
-    needed = _STANDS_OUT if is_sure else _STANDS_OUT_IF_UNSTEADY * max(1, saving)
-    if seen.failures > 1 and surprise >= needed:
+    if lead and _stands_out(case, lead, surprise):
         return Verdict(lead)
     return Verdict(None, surprise >= _WORTH_REPEATING and len(trials) < _MOST_REPEATS)
+
+
+def _stands_out(case: Case, lead: Lead, surprise: float) -> bool:
+    experiment, seen = case.experiment, hits(case, lead)
+    if seen.failures < 2:
+        return False
+    if seen.is_steady and seen.attempts >= experiment.affordable(lead.treatment, 3):
+        return surprise >= _STANDS_OUT
+    # Where forks are cheap, many are made, and a false lead costs as much as many more.
+    saving = experiment.cost(lead.treatment, fresh=True) / experiment.cost(lead.treatment)
+    return surprise >= _STANDS_OUT_IF_UNSTEADY * max(1, saving)
 
 
 def lead_from(case: Case, treatment: Treatment, least: int = 1) -> Lead | None:

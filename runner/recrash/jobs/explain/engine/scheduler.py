@@ -78,7 +78,10 @@ class Scheduler:
                 self._inquire(queue, each)
 
     def _follow(self, treatment: Treatment) -> None:
-        """A run of luck often ends with the next few guesses, which cost far less than a lead."""
+        """Repeats a treatment that stands out, and follows it if it still does.
+
+        A run of luck often ends with the next few guesses, which cost far less than a lead.
+        """
         case = self._case
         if lead := leads.judge(case, treatment).lead:
             leads.is_steady(case, lead)
@@ -140,7 +143,7 @@ class Scheduler:
             queue.hypotheses, queue.head = strategy.hypotheses(case), None
 
     def _could_improve(self, strategy: Strategy) -> bool:
-        """Once there is a steady recipe, only the factors that could say it better are tried."""
+        """Whether a strategy could give a better answer than the steady findings so far."""
         steady = (each for each in self._case.findings.values() if each.is_steady)
         better = [each.better_factors for each in steady if each.better_factors]
         return not better or any(strategy.factor in names for names in better)

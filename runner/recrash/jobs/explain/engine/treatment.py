@@ -31,7 +31,7 @@ class Split:
 
 @dataclass(frozen=True)
 class HiddenInputs:
-    """Hides all of an input's files or rows but the `kept` ones."""
+    """A choice of an input's files or rows: an attempt sees only the `kept` ones."""
 
     name: str  # tells one way of dividing the input from another
     parts: Parts = field(compare=False)

@@ -1,7 +1,8 @@
 """Every way in which `explain` looks for a cause: one row each.
 
-A promise is about how many of 100 real flaky tests have such a cause. Where a factor has several
-rows, the first says how its leads are narrowed and described.
+A promise is about how many of 100 real flaky tests have such a cause, or 100 for a short check that
+should come first. Where a factor has several rows, the first says how its leads are narrowed and
+described.
 """
 
 from dataclasses import replace

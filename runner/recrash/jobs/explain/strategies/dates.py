@@ -78,7 +78,10 @@ def with_condition(case: Case, finding: Finding) -> Cause:
 
 
 def _condition(case: Case, treatment: Treatment, symptoms: frozenset[str]) -> str | None:
-    """In words that follow "fails". First the date is varied, and then the time of day."""
+    """Finds the dates and times on which a treatment fails.
+
+    In words that follow "fails". First the date is varied, and then the time of day.
+    """
     failing, tried = datetime.fromisoformat(str(treatment.get(CLOCK))), list[datetime]()
 
     def fails(moments: Sequence[datetime]) -> list[bool]:

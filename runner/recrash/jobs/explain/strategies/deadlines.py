@@ -19,7 +19,10 @@ _VISITS = 3  # of each line, at which the hook can wait
 
 
 def single_delays(case: Case) -> Iterator[Hypothesis]:
-    """A machine stalls once. Delays that add up would be blamed at a fraction of their length."""
+    """Yields a delay before one reading of the clock, for each reading in turn.
+
+    A machine stalls once. Delays that add up would be blamed at a fraction of their length.
+    """
     seen = _VISITS * len(case.survey.places(Use.TIMER))
     readings = min(seen, MOST_DELAYS) if case.survey.is_complete else MOST_DELAYS
     for length in (_LENGTHS[0], *_LONGER * case.is_known):
@@ -29,7 +32,7 @@ def single_delays(case: Case) -> Iterator[Hypothesis]:
 
 
 def shortest_delay(case: Case, lead: Lead) -> Lead | None:
-    """The least delay that does it, to be compared with the same one hidden from the clocks.
+    """Narrows a lead to its shortest failing delay. Its opposite is that delay, hidden.
 
     Threads take the same turns under both, so a race is not taken for a deadline.
     """

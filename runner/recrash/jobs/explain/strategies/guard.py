@@ -36,13 +36,13 @@ _ADVICE = {
 
 
 def looks_corrupt(case: Case) -> bool:
-    """Whether the followed failure does, or one that another factor was found to bring on."""
+    """Whether the followed failure, or one that a factor brings on, suggests a damaged heap."""
     brought_on = (case.examples[id].crash for f in case.findings.values() for id in f.symptoms)
     return any(_looks_corrupt(crash) for crash in (case.crash, *brought_on) if crash)
 
 
 def bad_accesses(case: Case) -> Iterator[Hypothesis]:
-    """For a crash that looks like a damaged heap, or for compiled code that never fails."""
+    """Yields a try of the guard allocator, after a suspect crash or for quiet compiled code."""
     has_crashed = looks_corrupt(case)
     if has_crashed or (not case.is_known and case.survey.saw(Use.NATIVE)):
         name = "trying the guard allocator" + " on the crash" * has_crashed
@@ -132,11 +132,12 @@ def _with_access(cause: Cause, attempt: Attempt) -> Cause:
 
 def _places(crash: Crash, attempt: Attempt) -> Iterator[tuple[str, Place]]:
     def place(frame: NativeFrame | PythonFrame) -> Place:
-        text = (e.text for e in attempt.excerpts if (e.file, e.line) == (frame.file, frame.line))
         if isinstance(frame, NativeFrame) and not frame.file:
             offset = f"+{frame.offset:#x}" if frame.offset and not frame.function else ""
             return Place(f"{frame.module}{offset}", None, frame.function)
-        return Place(frame.file or "", frame.line, frame.function, next(text, None))
+        return Place(
+            frame.file or "", frame.line, frame.function, attempt.source_at(frame.file, frame.line)
+        )
 
     assert crash.block
     origins = {"allocated": crash.block.allocated, "freed": crash.block.freed}

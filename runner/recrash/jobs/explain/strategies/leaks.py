@@ -50,7 +50,7 @@ def runs_out(case: Case) -> bool:
 
 
 def growth(case: Case) -> Iterator[Hypothesis]:
-    """What the program ran out of. Without a failure, each thing that was still growing."""
+    """Yields a search for the line that holds what ran out, or else what was still growing."""
     ran_out = case.crash and exhausted(case.crash)
     if case.is_known and not ran_out:
         return  # it would be no cause of that failure
@@ -120,7 +120,7 @@ def _outside_imports(usage: Sequence[Usage], resource: Resource) -> Points:
 
 
 def _holders(attempt: Attempt, resource: Resource, ran_out: bool) -> list[_Holder]:
-    """Those of the process that grew most, the likeliest first."""
+    """The lines that hold the growth of the process that grew most, the likeliest first."""
     totals: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for each in attempt.sightings:
         if each.kind == "total":

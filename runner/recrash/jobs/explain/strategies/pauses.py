@@ -58,7 +58,10 @@ def with_pause(treatment: Treatment, pause: Pause) -> Treatment:
 
 
 def at_suspects(case: Case) -> Iterator[Hypothesis]:
-    """Each alone first: in a short program, the first pause lets the other threads finish."""
+    """Yields pauses at the lines where threads share state.
+
+    Each alone first: in a short program, the first pause lets the other threads finish.
+    """
     lines = lines_of(case)
     for site in lines.suspects[:_MOST_ALONE]:
         # The other thread came so much later that only a long pause lets it into the window.
@@ -86,7 +89,10 @@ def at_suspects(case: Case) -> Iterator[Hypothesis]:
 
 
 def at_groups_of_lines(case: Case) -> Iterator[Hypothesis]:
-    """Each pass has every line once, in new company. The standard library's come late."""
+    """Yields pauses at random groups of lines.
+
+    Each pass has every line once, in new company. The standard library's come late.
+    """
     lines, singly = lines_of(case), Pause((), singly=True)
     near, far = lines.of_rank(_OWN, _PACKAGE), lines.of_rank(_STANDARD)
     passes = (
@@ -103,7 +109,7 @@ def at_groups_of_lines(case: Case) -> Iterator[Hypothesis]:
 
 
 def at_single_lines(case: Case) -> Iterator[Hypothesis]:
-    """One line at a time, and those near the test or the script's top level first."""
+    """Yields a pause at each line by itself, beginning with the lines of test files."""
     lines = lines_of(case)
     test_file = (case.base.test or "").partition("::")[0]
     near = sorted(
@@ -155,7 +161,7 @@ def _in_groups(sites: Sequence[str], groups: int, how: Pause) -> Iterator[Pause]
 
 
 def _guesses(case: Case, pauses: Iterable[Pause]) -> Iterator[Guess]:
-    """Without the lines that have been a lead already."""
+    """Turns pauses into guesses, leaving out the lines that have been a lead already."""
     # No machine can change the order in which a loop's tasks wake each other. That may stand in
     # for the true cause of a failure that is known, but must not make up a new one.
     outside = bool(case.survey.of_kind("await")) and not case.is_known

@@ -21,7 +21,10 @@ _MOST_NUMBERS = 10_000  # of a result, that are looked through for NaN
 
 
 def pins(case: Case) -> Iterator[Hypothesis]:
-    """A second look has stronger evidence of agreement, in case the first was misled by chance."""
+    """Yields two searches for the factors to pin for results to agree.
+
+    A second look has stronger evidence of agreement, in case the first was misled by chance.
+    """
     for care in (1, 3):
         name = "pinning what varies, until the results agree" + ", more surely" * (care > 1)
         yield Inquiry(name, 0, partial(_search, case, care))
@@ -52,7 +55,7 @@ def _search(case: Case, care: int) -> None:
 
 
 def _pinnable(case: Case) -> list[Factor]:
-    """A smaller pool, for one, also hides what a more exact pin would name. So those come last."""
+    """The factors that can be pinned, with the broad ones last, as they hide exact causes."""
     factors = (f for f in FACTORS if f.pin and f.name in case.open_factors)
     return sorted(
         factors,
@@ -94,7 +97,10 @@ def _agree(case: Case, factors: Sequence[Factor], care: int) -> bool:
         return len(results) < 2 and None not in results
 
     def lacking() -> int:
-        """Forks of one parent share a hash seed, so they count as one unless that is pinned."""
+        """How many more attempts must agree.
+
+        Forks of one parent share a hash seed, so they count as one unless that is pinned.
+        """
         made = experiment.of(treatment)
         seeds = {t.attempt.hash_seed if t.attempt.warm else id(t) for t in made}
         return wanted - (len(made) if HASH_SEED in factors else len(seeds))
