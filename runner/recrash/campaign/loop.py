@@ -165,7 +165,8 @@ class Campaign:
         series = series or self.recorder.add_series(role, self.redactor.hide_in_repro(repro))
         known = self.reader.context(series).provenance.modules  # of a run that is resumed
         sources = SourceGuard(repro, provenance_of(repro, self._commits, known))
-        prepared = replace(prepared, stdin=self.stdin, server_access=self.servers.access(series))
+        access = self.servers.access(series, repro)
+        prepared = replace(prepared, stdin=self.stdin, server_access=access)
         if substitutes:  # its id is new already, and is how a cluster knows it
             prepared = replace(with_substitutes(prepared, substitutes), id=prepared.id)
         arm = Arm(prepared, series, self.warm if warm is None else warm, sources, role)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from recrash.factors import BY_NAME
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.crash import Crash, Kind
 from recrash.model.errors import CannotRun
@@ -84,9 +85,17 @@ class ServerRules:
         self._has_passed_without = False
         self._failures_without = 0
 
-    def access(self, series: int) -> ServerAccess:
+    def access(self, series: int, repro: Repro) -> ServerAccess:
+        """Raises CannotRun for a repro that shares a server which one of its factors could harm."""
+        refusing = [name for name in repro.factors if BY_NAME[name].refuses_servers]
+        if refusing and may_share_a_server(repro):
+            raise CannotRun(
+                f"`{refusing[0]}` repeats names and keys that must be unique on a shared server",
+                "Remove `share`, and have the repro start a server of its own.",
+            )
         keep_in = self._keep_in and f"{self._keep_in}-{series}"
-        return ServerAccess(self._only_shared, self._group, self._one_at_a_time, keep_in)
+        only_shared = self._only_shared or bool(refusing)
+        return ServerAccess(only_shared, self._group, self._one_at_a_time, keep_in)
 
     def takes_turns(self, repro: Repro) -> bool:
         return self._one_at_a_time and repro.name in self._talking
@@ -150,6 +159,11 @@ class ServerRules:
             or (crash.kind is Kind.TIMEOUT and refusals >= _RETRIES)
             or self._failures_without >= _SILENT_FAILURES
         )
+
+
+def may_share_a_server(repro: Repro) -> bool:
+    """Whether it shares an address, a socket, or a folder that could hold one."""
+    return bool(repro.servers) or not all(map(os.path.isfile, repro.share))
 
 
 def _says_why(crash: Crash) -> bool:

@@ -32,6 +32,7 @@ _PLAIN_LOCALES = ("C", "POSIX")
 # Under those Python turns to UTF-8 by itself. Without that, it is like a machine whose default
 # encoding lacks most characters, such as Windows, where the console still takes them all.
 _ASCII_BY_DEFAULT = {"PYTHONUTF8": "0", "PYTHONIOENCODING": "utf-8:surrogateescape"}
+_COLLECTIONS = {"off": "the garbage collector off", "eager": "eager collection"}
 _IDLE = "idle"  # a hook's setting for a placebo, which no repro can give
 _OF_THREADS = r"thread|changed size during|mutated during|already executing|\brace\b"
 _OF_TIME = r"time(d )?out|deadline|too (slow|long)|queue\.Empty|\btook\b"
@@ -169,11 +170,32 @@ FACTORS = (
         draw=values.any_seed,
         hints=r"random|sample|shuffle|\bnan\b|tolerance|not (almost )?(close|equal)",
         site="draw",
+        is_for_its_caller=True,
         placebos=_next_seeds,
         pin=Pin(
             1,
             "the result follows a generator that the program has not seeded",
             "Seed that generator too. Each library has its own, and so has each default_rng().",
+        ),
+    ),
+    Factor(
+        "entropy_seed",
+        accepts=f"a whole number from 0 to {values.LARGEST_SEED}",
+        read=values.one_of(numbers=_SEEDS),
+        surroundings=_hook("entropy_seed"),
+        phrase="entropy seed {}".format,
+        meaning="the outcome follows the value of a UUID, a token or a temporary name",
+        advice="Do not sort by such a value, or count on what it does or does not contain.",
+        draw=values.any_seed,
+        hints=r"uuid|token|secret|urandom",
+        site="request for random bytes",
+        is_for_its_caller=True,
+        refuses_servers=True,
+        placebos=_next_seeds,
+        pin=Pin(
+            1,
+            "the result follows a UUID, a token or a temporary name",
+            "Keep that value out of the result, or derive it from a seed.",
         ),
     ),
     Factor(
@@ -205,7 +227,7 @@ FACTORS = (
         surroundings=_hook("pause"),
         phrase=pauses.phrase,
         meaning="a race: the outcome follows what else runs just before this line",
-        advice="Put this line and the step before it under one lock, or wait for what it needs.",
+        advice="Finish this step before the others can start, or put it and theirs under one lock.",
         hints=_OF_THREADS,
         slowdown=2,
         varies_symptoms=True,
@@ -240,6 +262,65 @@ FACTORS = (
         site="clock reading",
         one_site_tells=True,
         fragile=True,  # whatever slows it down would seem to be a second cause
+    ),
+    Factor(
+        "time_scale",
+        accepts="how many times as fast time passes, from 0.001x to 1000x",
+        read=values.scale,
+        surroundings=_hook("time_scale"),
+        phrase="clocks and timed waits at {} speed".format,
+        meaning="the code counts on being quick: the outcome follows the speed of the machine",
+        advice="Look for a timeout, a deadline, or a sleep that stands in for waiting on an event.",
+        tries=("0.1x", "4x"),
+        hints=_OF_TIME,
+        slowdown=5,
+        placebos=lambda _: ("1x",),
+        vaguer_than="pause",
+        fragile=True,
+    ),
+    Factor(
+        "clock_resolution",
+        accepts="the length of a tick, such as 16ms",
+        read=lambda text: values.pause(text, ""),
+        surroundings=_hook("clock_resolution"),
+        phrase="a clock that ticks every {}".format,
+        meaning="the code counts on two readings of the clock being different",
+        advice="Allow for equal times, or use a counter. On Windows a tick can last 16 ms.",
+        tries=("16ms",),
+        hints=r"ZeroDivision|timestamp",
+        site="clock reading",
+        is_for_its_caller=True,
+        one_site_tells=True,
+        placebos=lambda _: ("0ms",),
+        fragile=True,
+    ),
+    Factor(
+        "busy_port",
+        accepts="fixed or released",
+        read=values.one_of("fixed", "released"),
+        surroundings=_hook("busy_port"),
+        phrase="a {} port taken".format,
+        meaning="the code counts on a port being free, which another program can take",
+        advice="Bind port 0, keep that socket, and ask it for its number.",
+        tries=("fixed", "released"),
+        hints=r"already in use|EADDRINUSE",
+        placebos=_idle,
+        fragile=True,
+    ),
+    Factor(
+        "parallel_test",
+        accepts="one of pytest's node ids, such as tests/test_a.py::test_one",
+        read=lambda text: text if "::" in text else None,
+        surroundings=lambda test: Surroundings(
+            hooks={"parallel_test": test}, fresh_view=True, alone=test != _IDLE
+        ),
+        phrase="{} on another worker".format,
+        meaning="two tests that run at once on different workers use one file or port",
+        advice="Give each test its own, with tmp_path or port 0.",
+        hints=r"already in use|is locked|FileExists|FileNotFound",
+        delay=lambda _: 1,
+        placebos=_idle,
+        varies_symptoms=True,
     ),
     Factor(
         "cpu_load",
@@ -342,10 +423,10 @@ FACTORS = (
     ),
     Factor(
         "gc",
-        accepts="off or eager",
-        read=values.one_of("off", "eager"),
+        accepts="off, eager, or one line to collect at, such as `at tests/test_a.py:12`",
+        read=values.collection,
         surroundings=_hook("gc"),
-        phrase=lambda how: "the garbage collector off" if how == "off" else "eager collection",
+        phrase=lambda how: _COLLECTIONS.get(how) or f"a collection {how.partition('@')[0]}",
         meaning="the outcome follows when the garbage collector runs",
         advice="Look for a weak reference, a __del__, or a pointer that outlives its owner.",
         tries=("eager", "off"),
@@ -353,6 +434,24 @@ FACTORS = (
         hints=r"weak|ReferenceError|__del__|finaliz|garbage|open files|closed file|Bad file desc",
         slowdown=3,
         rivals=("cpu_load",),
+    ),
+    Factor(
+        "empty_arrays",
+        accepts="nan, huge or zeros",
+        read=values.one_of("nan", "huge", "zeros"),
+        surroundings=_hook("empty_arrays"),
+        phrase="empty arrays that hold {}".format,
+        meaning="an array is read before it is filled, so the outcome follows what memory held",
+        advice="Use zeros or full in the place of empty, or fill every element.",
+        tries=("nan", "huge", "zeros"),
+        hints=r"\bnan\b|invalid value|overflow",
+        site="array",
+        placebos=_idle,
+        pin=Pin(
+            "zeros",
+            "the result follows what an array holds before it is filled",
+            "Use zeros or full in the place of empty, or fill every element.",
+        ),
     ),
     Factor(
         "allocator",
@@ -455,6 +554,20 @@ FACTORS = (
         ),
     ),
     Factor(
+        "row_order",
+        accepts="reversed",
+        read=values.one_of("reversed"),
+        surroundings=_hook("row_order"),
+        phrase=lambda _: "reversed rows",
+        meaning="the code depends on the order of rows from a query that has no ORDER BY",
+        advice="Add ORDER BY to the query, or compare the rows without their order.",
+        tries=("reversed",),
+        hints=r"\border\b|\brows?\b|queryset|at index \d+ diff",
+        site="query",
+        is_for_its_caller=True,
+        placebos=_idle,
+    ),
+    Factor(
         "source_edit",
         accepts="a number of lines to add (or, if negative, to remove), from -1000 to 1000",
         read=values.one_of(numbers=range(-1000, 1001)),
@@ -499,3 +612,5 @@ TEST_ORDER, PAUSE, CLOCK = (BY_NAME[name] for name in ("test_order", "pause", "c
 ALLOCATOR = BY_NAME["allocator"]
 RANDOM_SEED, CLOCK_DELAY = BY_NAME["random_seed"], BY_NAME["clock_delay"]
 HASH_SEED, OVERLAP = BY_NAME["hash_seed"], BY_NAME["concurrency"]
+ENTROPY_SEED, TIME_SCALE = BY_NAME["entropy_seed"], BY_NAME["time_scale"]
+BUSY_PORT, PARALLEL_TEST, GC = (BY_NAME[name] for name in ("busy_port", "parallel_test", "gc"))

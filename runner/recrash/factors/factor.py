@@ -66,6 +66,8 @@ class Factor:
     vaguer_than: str | None = None
     delay: Callable[[Any], float] | None = None  # the seconds that a setting may add to an attempt
     site: str | None = None  # what it acts on, in words, if it can act at only some lines
+    is_for_its_caller: bool = False  # a site in a library only does what the user's line asks
+    refuses_servers: bool = False  # it repeats what must be unique on a server
     acts_at_exit: bool = False  # so its attempts must not skip the interpreter's teardown
     one_site_tells: bool = False  # many lines may each be enough, and any one is the answer
     pin: Pin | None = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -11,7 +11,9 @@ from recrash.model.patterns import regex
 
 USUAL_MILLISECONDS = 14  # as in the hook
 _SINGLY, _FROM_VISIT, _OUTSIDE_EVENTS = "singly", "from visit ", "outside events"
-_LINE = regex(r"([^\0\n]+\.py:[1-9][0-9]{0,6})(@[0-9a-f]{6})?( together| in turn|)")
+_LINE = regex(
+    r"([^\0\n]+\.py:[1-9][0-9]{0,6})(@[0-9a-f]{6})?( together| in turn| stalls| holds others|)"
+)
 _HOW = regex(f"[0-9]{{1,4}}ms|{_SINGLY}|{_OUTSIDE_EVENTS}|{_FROM_VISIT}[1-9][0-9]?")
 
 
@@ -21,12 +23,21 @@ class Way(StrEnum):
     WAIT = ""
     TOGETHER = " together"
     IN_TURN = " in turn"
+    STALL = " stalls"
+    HOLD = " holds others"
+
+    @property
+    def is_once(self) -> bool:
+        """Whether it acts at one visit, and for just the length that is given."""
+        return self in (Way.STALL, Way.HOLD)
 
 
 _WORDS = {
     Way.WAIT: "a pause before {}",
     Way.TOGETHER: "threads starting {} together",
     Way.IN_TURN: "threads taking {} in turn",
+    Way.STALL: "a stall of {1} ms before {0}",
+    Way.HOLD: "other threads and child processes held up for {1} ms from {0}",
 }
 
 
@@ -73,13 +84,17 @@ def read(text: str) -> str | None:
 
 
 def phrase(entries: Sequence[str]) -> str:
-    lines = filter(None, map(_LINE.fullmatch, entries))
-    return " and ".join(_WORDS[Way(line[3])].format(line[1]) for line in lines) or "no pause"
+    lines, length = filter(None, map(_LINE.fullmatch, entries)), Pause.of(entries).milliseconds
+    words = (_WORDS[Way(line[3])].format(line[1], length) for line in lines)
+    return " and ".join(words) or "no pause"
 
 
 def delay(entries: Sequence[str]) -> float:
     """The most seconds for which these entries hold an attempt up."""
-    longest = Pause.of(entries).milliseconds / 1000
+    pause = Pause.of(entries)
+    longest = pause.milliseconds / 1000
+    if pause.way.is_once:
+        return longest * len(pause.lines)
     turns = sum(entry.endswith(Way.IN_TURN) for entry in entries)
     return (
         min(max(1.2, min(8 * longest, 2) + longest), 20 * longest * len(entries))
@@ -93,6 +108,20 @@ def of_no_length(entries: Sequence[str]) -> tuple[str, ...]:
     # A digest would have the hook read the file, which lets other threads run.
     lines = tuple(line.partition("@")[0] for line in pause.lines)
     return replace(pause, lines=lines, milliseconds=0).entries
+
+
+def with_lines_moved(
+    entries: Sequence[str], path: str, moved: Callable[[int], int]
+) -> tuple[str, ...]:
+    """The entries for an edited file, whose lines `moved` maps from the old to the new."""
+
+    def entry_now(entry: str) -> str:
+        line = _LINE.fullmatch(entry)
+        file, _, number = line[1].rpartition(":") if line else ("", "", "")
+        is_in_it = line and path.endswith("/" + file.lstrip("/"))
+        return f"{file}:{moved(int(number))}{line[3]}" if line and is_in_it else entry
+
+    return tuple(map(entry_now, entries))
 
 
 def with_file_renamed(entries: Sequence[str], old: str, new: str) -> tuple[str, ...]:

@@ -45,6 +45,17 @@ def pause(text: str, suffix: str = " late") -> str | None:
     return f"{milliseconds}ms{found[3] or ''}" if 0 < milliseconds <= _LONGEST_PAUSE_MS else None
 
 
+def scale(text: str) -> str | None:
+    found = re.fullmatch(r"([0-9]{0,4}\.?[0-9]{1,4}) ?x?", text.lower())
+    return f"{float(found[1]):g}x" if found and 0.001 <= float(found[1]) <= 1000 else None
+
+
+def collection(text: str) -> str | None:
+    """A setting of `gc`."""
+    is_at_a_line = re.fullmatch(r"at [^\0\n]+\.py:[1-9][0-9]{0,6}(@[0-9a-f]{6})?", text)
+    return text if is_at_a_line else str(one_of("off", "eager")(text) or "") or None
+
+
 def moment(text: str) -> str | None:
     try:
         parsed = datetime.datetime.fromisoformat(text)

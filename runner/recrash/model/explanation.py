@@ -26,6 +26,15 @@ class Proof(StrEnum):
     OBSERVED = "observed"  # the fault itself was seen, in two attempts
 
 
+class CauseKind(StrEnum):
+    """What is wrong, where one factor can show several things. An order has kinds of its own."""
+
+    MISSING_WAIT = "missing wait"
+    DEADLINE = "deadline"
+    RACE = "race"
+    GARBAGE = "garbage"
+
+
 @dataclass(frozen=True)
 class Cause:
     factor: str
@@ -42,12 +51,26 @@ class Cause:
     shared: str | None = None  # the state that both use
     condition: str | None = None  # of `clock`: when it fails
     test: str | None = None  # the one of a suite whose failure it explains
+    kind: str | None = None  # a CauseKind, or for an order: victim, brittle or twice
     # Of `test_order`:
-    kind: str | None = None  # victim, brittle or twice
     tests: tuple[str, ...] = ()  # that decide the outcome; a file, if its import does
     leaked: tuple[str, ...] = ()  # state that takes the effect away when it is put back
     command: str | None = None  # plain pytest, for the order that fails
     proof: Proof = Proof.COMPARED
+    # Of a missing wait or a deadline:
+    limit: str | None = None  # the sleep's length or the limit, as the source has it
+    took: float | None = None  # seconds, for the statement with the limit, in a passing attempt
+    margin: float | None = None  # the shortest hold-up that was seen to fail it, in seconds
+    late: str | None = None  # the thread, task or process that was held up
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """Where failing and passing attempts first part. It has not been shown to be the cause."""
+
+    place: Place
+    failing: str  # what the line set, or the line that came next
+    passing: str
 
 
 @dataclass(frozen=True)
@@ -136,3 +159,4 @@ class Explanation(Displayed):
     failed_at: Place | None = None  # the innermost line of the user's own in the failure
     uses: tuple[str, ...] = ()  # what the survey saw the program do, in words that follow "it"
     blind_spots: tuple[str, ...] = ()  # what the survey could not see into
+    suspect: Suspect | None = None  # where there is no cause

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from recrash.factors import TEST_ORDER
 from recrash.model.attempt import Place
-from recrash.model.explanation import Cause, Explanation, Proof
+from recrash.model.explanation import Cause, CauseKind, Explanation, Proof
 from recrash.model.repro import FactorSetting
 from recrash.model.text import one_line, setting_text
 from recrash.workspace.paths import is_in_package, short_path
@@ -16,6 +17,11 @@ _ROLES = {
     "caller": "your line that leads there",
     "library": "where the library does it",
     "paused": "a pause before it brings the failure on",
+    "late": "had not run yet",
+    "check": "the check that it counts on",
+    "released": "found the port free, and let it go",
+    "collected": "a collection before it brings the failure on",
+    "neighbour": "the other test's line",
     "meanwhile": "ran during the pause",
     "assertion": "fails",
     "input": "the input that it needs",
@@ -82,6 +88,8 @@ def _row(place: Place, cause: Cause, found: Explanation, role: str | None = None
     words = _ROLES.get(role, "")
     if role == "meanwhile" and cause.shared:
         words += f", and uses {cause.shared} too"
+    if role == "late" and cause.late:
+        words += f", in {cause.late}"
     if role != "assertion" and found.failed_at and _line(place) == _line(found.failed_at):
         words = f"{words}; fails" if words else "fails"
     function = f" in {place.function}" if place.function and place.function != "<module>" else ""
@@ -100,13 +108,27 @@ def _facts(cause: Cause, is_of_a_result: bool) -> Iterator[str]:
         yield "No setting of it was found to make the failure likelier."
     if cause.leaked:
         yield f"Through: {', '.join(cause.leaked)}. With that put back, the effect was gone."
-    elif cause.kind:
+    elif cause.factor == TEST_ORDER.name:
         yield "The state that carries it was not found."
+    if cause.limit:
+        took = (
+            f", and that statement took {_milliseconds(cause.took)} in a pass" if cause.took else ""
+        )
+        what = "sleep" if cause.kind == CauseKind.MISSING_WAIT else "limit"
+        yield f"The {what} is {one_line(cause.limit, 80)}{took}."
+    if cause.late and all(place.role != "late" for place in cause.places):
+        yield f"It was {cause.late} that was late."
+    if cause.margin:
+        yield f"The shortest hold-up that was seen to fail it is {_milliseconds(cause.margin)}."
     if cause.condition:
         yield f"It fails {cause.condition}."
     if cause.values:
         one, other = ("one attempt", "another") if is_of_a_result else ("a failure", "a pass")
         yield f"In {one} it gave {cause.values[0]}, and in {other} {cause.values[1]}."
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "under 1 ms"
 
 
 def _brief(setting: FactorSetting) -> str:

@@ -92,6 +92,12 @@ def _opening(found: Explanation) -> Iterator[str]:
     yield f"With nothing changed it fails{that_way} {tally}: {found.baseline}{stored}."
     if found.signature and not found.causes:
         yield _no_cause(found)
+    if suspect := found.suspect:
+        place = suspect.place
+        yield f"A suspect, not a cause: attempts first part at {place.file}:{place.line}."
+        yield f"    {one_line(place.source or '', 200)}"
+        yield f"    in a failure: {one_line(suspect.failing, 200)}"
+        yield f"    in every pass: {one_line(suspect.passing, 200)}"
     if lead := found.lead:
         high, low = (f"{s.failures}/{s.attempts}" for s in (lead.with_setting, lead.without))
         yield f"Best lead, perhaps chance: {high} with {_lead_setting(lead)}, {low} without."

@@ -177,5 +177,14 @@ def shared(name: str) -> Any:
     return _loaded[name]
 
 
+def announce_pause(at: Any, seconds: float) -> Callable[[], None]:
+    """Tells the listeners of a pause at a frame, or a task's frames. Returns what ends it."""
+    frames = at if type(at) is list else [at]
+    while pause_listeners and type(at) is not list and frames[-1].f_back:
+        frames.append(frames[-1].f_back)
+    ends = [listener(frames, seconds) for listener in pause_listeners]
+    return ends[0] if ends else lambda: None
+
+
 def split_of(factor: str) -> Any:
     return split if split and split.factor == factor else None

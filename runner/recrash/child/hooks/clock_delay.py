@@ -63,6 +63,8 @@ class _Delays:
         place = (frame.f_code.co_filename, frame.f_lineno) if frame else None
         if not place or self._visits.get(place, 0) >= _VISITS or _getpid() != self._process:
             return False
+        if self._sites.is_collecting():
+            return False
         self._visits[place] = self._visits.get(place, 0) + 1
         if self._sites.caller(frame) is not frame or not self._sites.own_caller(frame):
             return False

@@ -1,4 +1,4 @@
-"""Turns the cycle collector off, or runs it between the repro's own lines."""
+"""Turns the cycle collector off, runs it between the repro's own lines, or only before one."""
 
 from __future__ import annotations
 
@@ -23,6 +23,10 @@ def install(setting: str) -> None:
     if setting == "off":
         gc.disable()
         return
+    if setting.startswith("at "):
+        gc.disable()
+        tools.tracer().trace_main_thread(_CollectorAtALine(setting[3:]))
+        return
     if setting == "eager":
         # This is not enough: it hurries objects into the generation that is collected least.
         gc.set_threshold(10, 3, 3)
@@ -42,6 +46,20 @@ def _thaw_before(name: str) -> None:
         return original(*arguments, **keywords)
 
     tools.replace(gc, name, call)
+
+
+class _CollectorAtALine:
+    def __init__(self, site: str) -> None:
+        self.is_done = False
+        self._lines = tools.shared("named_lines").NamedLines((site,), is_quiet=True)
+
+    def wants(self, code: Any) -> bool:
+        return bool(self._lines.in_code(code))
+
+    def before_line(self, frame: Any) -> None:
+        if self._lines.at(frame):
+            self.is_done = True
+            _collect()
 
 
 class _Collector:

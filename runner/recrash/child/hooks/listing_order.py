@@ -54,7 +54,7 @@ def install(order: str | int) -> None:
 def _ordered(entries: list[Any], order: str | int | None) -> list[Any]:
     split = tools.split_of("listing_order") if len(entries) > 1 else None
     frame = split and split.caller()
-    order = split.other if split and not split.is_chosen(frame) else order
+    order = split.setting_at(frame, order) if split else order
 
     def key(entry: Any) -> Any:
         name = os.fsencode(getattr(entry, "name", entry))

@@ -3,6 +3,7 @@
 An entry is a site's name, perhaps with a way of waiting after it. Or it is a length such as `60ms`,
 or `singly`, with which nothing pauses while something else is paused, or such as `from visit 2`.
 With `outside events`, an await takes longer only if a timer, a descriptor or a thread ends it.
+The ways `stalls` and `holds others` are in shared/stalls.py.
 """
 
 from __future__ import annotations
@@ -23,16 +24,21 @@ _MOST_IN_ALL, _MOST_IF_LONG = 1.2, 2.0  # or a long list of lines would look lik
 _MOST_UNEVEN = 0.05
 _LONGEST_TURN = 0.5  # a line that takes longer may be waiting for the thread that waits for it
 _TOGETHER, _IN_TURN, _SINGLY, _FROM = " together", " in turn", "singly", "from visit "
-_OUTSIDE = "outside events"
+_OUTSIDE, _ONCE = "outside events", (" stalls", " holds others")
 # A test may mock these, or forbid them in an event loop.
 _sleep, _urandom, _now = time.sleep, os.urandom, time.monotonic
 _Lock, _acquire = _thread.allocate_lock, _thread.LockType.acquire
 
 
 def install(entries: tuple[str, ...]) -> None:
-    concurrency, plan = tools.shared("concurrency"), _Plan(entries)
+    once = tuple(entry for entry in entries if entry.endswith(_ONCE))
+    concurrency, plan = tools.shared("concurrency"), _Plan(tuple(set(entries).difference(once)))
+    if once:
+        tools.shared("stalls").install(once, plan.longest, plan.skipped + 1)
+    if not plan.lines.has_any:
+        return
     concurrency.when_concurrent(lambda: tools.tracer().trace_from_here(lambda: _Pauser(plan)))
-    concurrency.before_resuming(_Pauser(plan).before_resuming)
+    tools.shared("awaits").before_resuming(_Pauser(plan).before_resuming)
     os.register_at_fork(after_in_child=plan.start_anew)
 
 
@@ -41,18 +47,9 @@ class _Plan:
 
     def __init__(self, entries: tuple[str, ...]) -> None:
         self.longest = next((int(e[:-2]) / 1000 for e in entries if e.endswith("ms")), _LONGEST)
-        self._sites = tools.shared("sites")
+        self.lines = tools.shared("named_lines").NamedLines(entries, is_quiet=not self.longest)
         self._singly, self.only_outside = _SINGLY in entries, _OUTSIDE in entries
         self.skipped = next((int(e[len(_FROM) :]) - 1 for e in entries if e.startswith(_FROM)), 0)
-        self._by_ending: dict[str, list[tuple[int, str, str]]] = {}
-        self._by_path: dict[str, dict[int, str]] = {}
-        self._reached: set[str] = set()
-        for entry in (entry for entry in entries if ":" in entry):
-            file, _, rest = entry.rpartition(":")
-            line, _, digest = rest.partition(" ")[0].partition("@")
-            self._by_ending.setdefault("/" + file.lstrip("/"), []).append(
-                (int(line), digest, entry)
-            )
         self.start_anew()
 
     def start_anew(self) -> None:
@@ -60,26 +57,6 @@ class _Plan:
         self.too_slow: set[str] = set()
         self._waiter: list[Any] = []
         self._paused, self._until = 0.0, 0.0
-
-    def entries_in(self, path: str) -> dict[int, str]:
-        if path not in self._by_path:
-            found, whole = {}, self._sites.whole_path(path)
-            for ending in (ending for ending in self._by_ending if whole.endswith(ending)):
-                for line, digest, entry in self._by_ending[ending]:
-                    now = self._sites.line_now(path, line, digest) if digest else line
-                    self._tell(entry, "found" if now else "gone")
-                    found[now] = entry
-            self._by_path[path] = found
-        return self._by_path[path]
-
-    def reached(self, entry: str) -> None:
-        if entry not in self._reached:
-            self._reached.add(entry)
-            self._tell(entry, "reached")
-
-    def _tell(self, entry: str, news: str) -> None:
-        if self.longest:  # a write lets other threads run, which a pause of no length must not
-            tools.journal.write("pause", entry, news, None)
 
     @property
     def is_taken(self) -> bool:
@@ -122,9 +99,7 @@ class _Pauser:
     def wants(self, code: Any) -> bool:
         """Not once its lines have had all their pauses, so that a hot loop gets its speed back."""
         if id(code) not in self._entries:
-            entries = self._plan.entries_in(code.co_filename)
-            span = range(code.co_firstlineno, _last_line(code) + 1) if entries else ()
-            self._entries[id(code)] = code, [e for line, e in entries.items() if line in span]
+            self._entries[id(code)] = code, self._plan.lines.in_code(code)
         return any(self._visits.get(e, 0) < _LAST_VISIT for e in self._entries[id(code)][1])
 
     def on_return(self, frame: Any, value: Any) -> None:
@@ -134,10 +109,10 @@ class _Pauser:
     def before_line(self, frame: Any) -> None:
         self.on_return(frame, None)
         plan = self._plan
-        entry = plan.entries_in(frame.f_code.co_filename).get(frame.f_lineno)
+        entry = plan.lines.at(frame)
         if not (entry and self._is_concurrent()) or entry in plan.too_slow:
             return
-        plan.reached(entry)
+        plan.lines.reached(entry)
         if entry.endswith(_IN_TURN):
             if plan.turn.acquire(timeout=_LONGEST_TURN):
                 self._has_turn.append((frame, plan.turn))
@@ -155,18 +130,11 @@ class _Pauser:
         return is_early or (0 < visit <= _LAST_VISIT and not visit & (visit - 1))
 
     def _pause(self, frame: Any, wait: Callable[[float], None]) -> None:
-        frames = [frame]
-        while tools.pause_listeners and frames[-1].f_back:
-            frames.append(frames[-1].f_back)
-        seconds, end = self._announce(frames)
+        seconds = self._plan.length()
+        end = tools.announce_pause(frame, seconds)
         if self._plan.longest:  # even a wait of no length would let other threads run
             wait(seconds)
         end()
-
-    def _announce(self, frames: list[Any]) -> tuple[float, Callable[[], None]]:
-        seconds = self._plan.length()
-        ends = [listener(frames, seconds) for listener in tools.pause_listeners]
-        return seconds, ends[0] if ends else lambda: None
 
     def before_resuming(
         self, frames: list[Any], is_by_a_task: bool
@@ -175,18 +143,11 @@ class _Pauser:
         if not self._plan.longest or (is_by_a_task and self._plan.only_outside):
             return None
         for number, frame in enumerate(frames):
-            entry = self._plan.entries_in(frame.f_code.co_filename).get(frame.f_lineno)
+            entry = self._plan.lines.at(frame)
             if entry and not entry.endswith((_TOGETHER, _IN_TURN)):
-                self._plan.reached(entry)
-                return self._announce(frames[number:]) if self._is_due(entry) else None
+                self._plan.lines.reached(entry)
+                if not self._is_due(entry):
+                    return None
+                seconds = self._plan.length()
+                return seconds, tools.announce_pause(frames[number:], seconds)
         return None
-
-
-def _last_line(code: Any) -> int:
-    line = last = int(code.co_firstlineno)
-    if hasattr(code, "co_lines"):
-        return max([last, *(line or 0 for _, _, line in code.co_lines())])
-    for step in code.co_lnotab[1::2]:
-        line += step - 256 * (step > 127)
-        last = max(last, line)
-    return last

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import sys
 
@@ -12,49 +11,16 @@ if TYPE_CHECKING:
 
 tools: Any = None  # the helper sets it
 
-_PLACE = "RECRASH_PROCESS"
-
-
-class _Seeds:
-    """This process's seeds. They follow from its place in the tree of processes."""
-
-    def __init__(self, seed: int) -> None:
-        self._root = seed
-        self._enter(os.environ.get(_PLACE, ""))
-
-    def _enter(self, place: str) -> None:
-        self._place = place
-        self._drawn, self._children = itertools.count(1), itertools.count(1)
-        self.first = self._root
-        for byte in place.encode():
-            self.first = (self.first * 1000003 + byte) % 4294967291  # NumPy takes 32 bits
-        self.name_next_child()
-
-    def next(self) -> int:
-        return (next(self._drawn) + 1 << 64) + self.first
-
-    def name_next_child(self) -> None:
-        """A child that is started in any way finds its place in the environment."""
-        self._next_child = os.environ[_PLACE] = f"{self._place}/{next(self._children)}"
-
-    def forked(self) -> None:
-        self._enter(self._next_child)
-
 
 def install(seed: int) -> None:
-    seeds = _Seeds(seed)
-    entropy = tools.shared("entropy")
-    for _ in range(entropy.children_before_the_fork):
-        seeds.name_next_child()
-    os.register_at_fork(after_in_child=seeds.forked)
-    entropy.after_each_child(seeds.name_next_child)
+    seeds = tools.shared("entropy").Seeds(seed, "RECRASH_PROCESS")
     tools.when_imported("random", lambda random: _seed_random(random, seeds))
     tools.when_imported("numpy.random", lambda random: _seed_numpy(random, seeds))
     tools.when_imported("tensorflow", lambda tf: _seed_tensorflow(tf, seeds))
     tools.when_imported("torch", lambda torch: getattr(torch, "manual_seed", int)(seeds.first))
 
 
-def _seed_random(random: Any, seeds: _Seeds) -> None:
+def _seed_random(random: Any, seeds: Any) -> None:
     real_seed, is_left_random = random.Random.seed, tools.shared("entropy").is_left_random
 
     def seed(self: Any, a: Any = None, version: int = 2) -> None:
@@ -69,7 +35,7 @@ def _seed_random(random: Any, seeds: _Seeds) -> None:
     os.register_at_fork(after_in_child=lambda: random.seed(seeds.first))
 
 
-def _seed_numpy(random: Any, seeds: _Seeds) -> None:
+def _seed_numpy(random: Any, seeds: Any) -> None:
     """A fork goes on with its parent's stream here, as it does without the hook."""
     random.seed(seeds.first)
     generators = tools.shared("entropy").numpy_seeding()
@@ -77,7 +43,7 @@ def _seed_numpy(random: Any, seeds: _Seeds) -> None:
         vars(generators)["randbits"] = lambda _: seeds.next()
 
 
-def _seed_tensorflow(tf: Any, seeds: _Seeds) -> None:
+def _seed_tensorflow(tf: Any, seeds: Any) -> None:
     set_seed = getattr(getattr(tf, "random", None), "set_seed", None)
     (set_seed or getattr(tf, "set_random_seed", int))(seeds.first)
     stateful = sys.modules.get("tensorflow.python.ops.stateful_random_ops")

@@ -24,7 +24,7 @@ class Split:
         self._chosen = None if chosen is None else frozenset(chosen)
         self._sites = tools.shared("sites")
         self._names: dict[tuple[str, int], str] = {}
-        self._told: dict[tuple[str, int], int] = {}
+        self._told: dict[object, int] = {}
 
     def is_chosen(self, frame: Any) -> bool:
         """With no list, every site is. What has no site goes with the others."""
@@ -38,16 +38,23 @@ class Split:
     def caller(self) -> Any:
         return self._sites.caller(sys._getframe())
 
+    def setting_at(self, frame: Any, setting: Any) -> Any:
+        """The factor's setting if this site is chosen, and otherwise the other one."""
+        return setting if self.is_chosen(frame) else self.other
+
     def report(self, frame: Any, value: Callable[[], object], line: int = 0) -> None:
-        """The first two visits, which shows whether there is only one."""
-        place = (frame.f_code.co_filename, line or frame.f_lineno) if frame else None
-        if place and self._told.get(place, 0) < 2 and len(self._told) < _MOST_SITES:
-            self._told[place] = self._told.get(place, 0) + 1
-            rank = int(not tools.is_own(place[0]))
-            own = self._sites.own_caller(frame) if rank and hasattr(frame, "f_back") else None
-            caller = own and self._sites.described(own.f_code, own.f_lineno)
-            details = {"value": _short(value), "rank": rank, "other": caller}
-            self._sites.report("site", frame.f_code, place[1], **details)
+        """Reports a site's first two visits for each line that asks for it."""
+        if not frame or len(self._told) >= _MOST_SITES:
+            return
+        path, line = frame.f_code.co_filename, line or frame.f_lineno
+        asker = self._sites.asker(frame) if hasattr(frame, "f_back") else None
+        asker = None if asker is frame else asker
+        key = path, line, asker and asker.f_lineno
+        if self._told.get(key, 0) < 2:
+            self._told[key] = self._told.get(key, 0) + 1
+            caller = asker and self._sites.described(asker.f_code, asker.f_lineno)
+            details = {"value": _short(value), "rank": int(not tools.is_own(path)), "other": caller}
+            self._sites.report("site", frame.f_code, line, **details)
 
 
 def _short(value: Callable[[], object]) -> str:

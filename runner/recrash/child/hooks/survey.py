@@ -28,7 +28,7 @@ def install(naps: bool) -> None:
     """With `naps`, threads are slowed a little, so that a pool starts all of its workers."""
     concurrency, survey = tools.shared("concurrency"), _Survey(naps)
     concurrency.when_concurrent(lambda: tools.tracer().trace_from_here(lambda: _Lister(survey)))
-    concurrency.before_resuming(survey.add_awaits)
+    tools.shared("awaits").before_resuming(survey.add_awaits)
     os.register_at_fork(before=_note_fork)
 
 
@@ -77,7 +77,7 @@ class _Survey:
     def add_awaits(self, frames: list[Any], _: bool) -> None:
         new = [f for f in frames if (f.f_code, f.f_lineno) not in self._seen]
         new = [frame for frame in new if self.sites.can_hold_a_site(frame.f_code.co_filename)]
-        if new and len(sys.modules["asyncio"].all_tasks()) > 1:
+        if new and tools.shared("awaits").has_other_tasks():
             for frame in new:
                 self.add("await", frame, "")
 

@@ -33,8 +33,10 @@ _CALLS = {
     " getfilesystemencoding mkdir rename stat listdir scandir",
     "cpus": "cpu_count sched_getaffinity sysconf",
     "shared": "bind connect flock lockf",
+    "binds": "bind",
     "end": "_exit",
 }
+_MODULES = {"queries": "sqlite3 psycopg psycopg2 pymysql", "arrays": "numpy torch"}
 _MOST_LINES, _MOST_VISITS = 8, 5000  # for each use
 _MOST_EVENTS = 5_000_000  # about two seconds' worth
 _NOWHERE = ("", 0, None, None)
@@ -106,6 +108,11 @@ class _Watcher:
             for (_, line), code in self._lines["draws"].items():
                 self._sites.report("use", code, line, value="draws")
             self.say("use", "draws")
+        for use, names in _MODULES.items():
+            if not sys.modules.keys().isdisjoint(names.split()):
+                self.say("use", use)
+        if "trio" in sys.modules or "uvloop" in sys.modules:
+            self.say("use", "tasks")
         if _getpid() == self._process:
             self.say("survey ended" if is_watching else "survey cut short")
 

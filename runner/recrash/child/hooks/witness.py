@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _getpid = os.getpid
 def install(_: object) -> None:
     concurrency, witness = tools.shared("concurrency"), _Witness()
     concurrency.when_concurrent(lambda: tools.tracer().trace_from_here(lambda: _Watcher(witness)))
-    concurrency.before_resuming(lambda *_: concurrency.begin())
+    tools.shared("awaits").before_resuming(lambda *_: concurrency.begin())
     tools.pause_listeners.append(witness.begin_pause)
     os.register_at_fork(after_in_child=lambda: setattr(witness, "preparing", _thread.RLock()))
 
@@ -66,8 +67,10 @@ class _Witness:
 
     def _prepared(self, frames: list[Any], seconds: float) -> _Pause:
         pause = _Pause(frames, self._accesses)
+        is_task = pause.thread is None
+        name = f"the task of {frames[-1].f_code.co_name}" if is_task else _name_of_this_thread()
         for depth, frame in enumerate(frames):
-            details = {"depth": depth, "who": str(_getpid()), "seconds": seconds}
+            details = {"depth": depth, "who": str(_getpid()), "seconds": seconds, "value": name}
             rank = int(not tools.is_own(frame.f_code.co_filename))
             self.sites.report("paused", frame.f_code, frame.f_lineno, rank=rank, **details)
         return pause
@@ -96,6 +99,13 @@ class _Witness:
                 self.sites.report(
                     "shared", code, line, other=self.sites.described(*theirs), **details
                 )
+
+
+def _name_of_this_thread() -> str:
+    thread = sys.modules["threading"].current_thread() if "threading" in sys.modules else None
+    is_main = not thread or thread.name == "MainThread"
+    name = "the main thread" if is_main or not thread else f"the thread {thread.name}"
+    return name if tools.shared("concurrency").is_first_process() else f"{name} of a child process"
 
 
 class _Watcher:

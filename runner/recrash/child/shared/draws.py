@@ -190,6 +190,7 @@ class _Finder(_Listener):
         super().__init__(split)
         self._visits: dict[tuple[Any, int], int] = {}
         self._open: Any = None
+        self._of_tests: set[tuple[Any, int]] = set()
         self._has_made_one = False  # a generator, on the open line
         self._events = 0
         self._events_in: dict[int, int] = {}  # by the id of the code
@@ -221,6 +222,9 @@ class _Finder(_Listener):
         self._events_in[id(frame.f_code)] = self._events_in.get(id(frame.f_code), 0) + 1
         self.is_done = self._events > _MOST_EVENTS
         place = frame.f_code, frame.f_lineno
+        if place not in self._of_tests and self._sites.is_test(frame.f_code.co_filename):
+            self._of_tests.add(place)
+            self._visits.clear()  # this line may ask a library for draws, as an earlier one did
         self._visits[place] = self._visits.get(place, 0) + (returned is None)
         if self._visits[place] <= _MOST_VISITS:
             self._open = frame, place[1], {k: each.state() for k, each in list(_generators.items())}

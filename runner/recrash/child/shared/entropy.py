@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 
@@ -14,6 +15,33 @@ tools: Any = None  # the helper sets it
 # Their names must differ between attempts that overlap.
 _LEFT_RANDOM = ("tempfile",)
 children_before_the_fork = 0  # that a warm parent's imports started
+
+
+class Seeds:
+    """This process's seeds. They follow from its place in the tree of processes."""
+
+    def __init__(self, seed: int, variable: str) -> None:
+        self._root, self._variable = seed, variable
+        self._enter(os.environ.get(variable, ""))
+        for _ in range(children_before_the_fork):
+            self.name_next_child()
+        os.register_at_fork(after_in_child=lambda: self._enter(self._next_child))
+        after_each_child(self.name_next_child)
+
+    def _enter(self, place: str) -> None:
+        self._place = place
+        self._drawn, self._children = itertools.count(1), itertools.count(1)
+        self.first = self._root
+        for byte in place.encode():
+            self.first = (self.first * 1000003 + byte) % 4294967291  # NumPy takes 32 bits
+        self.name_next_child()
+
+    def next(self) -> int:
+        return (next(self._drawn) + 1 << 64) + self.first
+
+    def name_next_child(self) -> None:
+        """A child that is started in any way finds its place in the environment."""
+        self._next_child = os.environ[self._variable] = f"{self._place}/{next(self._children)}"
 
 
 def is_left_random(caller: Any) -> bool:

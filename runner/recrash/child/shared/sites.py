@@ -30,9 +30,12 @@ _PLUMBING = (
 )
 _MORE_PLUMBING = ("selectors.py", "_weakrefset.py", "runpy.py", "traceback.py", "doctest.py")
 _RUNNERS = ("/_pytest/", "/pluggy/", "/coverage/", "/execnet/", "/xdist/")
+_TEST_FOLDERS = {"test", "tests", "testing"}
 _FileIO, _now = sys.modules["_io"].FileIO, time.monotonic
 _join, _normal, _basename = os.path.join, os.path.normpath, os.path.basename  # before any mock
 _sources: dict[str, list[bytes]] = {}
+_is_test: dict[str, bool] = {}
+_a_test_has_begun: list[bool] = []
 
 
 def source_of(path: str) -> str:
@@ -76,6 +79,39 @@ def own_caller(frame: Any) -> Any:
     while frame and not tools.is_own(frame.f_code.co_filename):
         frame = None if frame.f_code.co_filename.startswith("<frozen importlib") else frame.f_back
     return frame
+
+
+def is_test(path: str) -> bool:
+    """Whether a file of the repro's own holds tests or their helpers."""
+    if path not in _is_test:
+        whole = whole_path(path)
+        *folders, name = (whole[len(_START) :] if whole.startswith(_START) else whole).split("/")
+        is_named = name.startswith(("test_", "tests.", "conftest.")) or name.endswith("_test.py")
+        is_inside = whole.startswith(_START) and not _TEST_FOLDERS.isdisjoint(folders)
+        _is_test[path] = tools.is_own(path) and (is_named or is_inside)
+    return _is_test[path]
+
+
+def asker(frame: Any) -> Any:
+    """The innermost frame of a test, or else of the repro's own code."""
+    own = outer = own_caller(frame)
+    while outer and not is_test(outer.f_code.co_filename):
+        outer = own_caller(outer.f_back)
+    return outer or own
+
+
+def is_collecting() -> bool:
+    """Whether this is a pytest that has not yet begun a test."""
+    if not _a_test_has_begun and "PYTEST_CURRENT_TEST" in os.environ:
+        _a_test_has_begun.append(True)
+    return "_pytest.main" in sys.modules and not _a_test_has_begun and _is_under_pytest()
+
+
+def _is_under_pytest() -> bool:
+    frame: Any = sys._getframe()
+    while frame and "/_pytest/" not in frame.f_code.co_filename:
+        frame = frame.f_back
+    return frame is not None
 
 
 def _in_docstring(frame: Any) -> Any:

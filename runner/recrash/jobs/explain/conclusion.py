@@ -14,10 +14,11 @@ from recrash.jobs.explain.engine.findings import Finding, Standing
 from recrash.jobs.explain.engine.limits import is_timeout
 from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.strategies.stalls import margin_in_words
 from recrash.jobs.explain.suite import Suite
 from recrash.model.attempt import Place
 from recrash.model.crash import Signature
-from recrash.model.explanation import Cause, Explanation, OtherFailure, Proof, Recipe
+from recrash.model.explanation import Cause, Explanation, OtherFailure, Proof, Recipe, Suspect
 from recrash.model.patterns import regex
 from recrash.model.text import counted, duration_text
 from recrash.parse.numbers import first_difference
@@ -55,7 +56,7 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
         baseline_failures=baseline.failures,
         baseline_attempts=baseline.attempts,
         stored_attempts=stored,
-        causes=tuple(_with_secrets_hidden(case, finding.cause) for finding in findings),
+        causes=tuple(_with_secrets_hidden(case, each.cause) for each in _distinct(findings)),
         recipe=recipe,
         attempts=sum(not trial.error for trial in case.trials),
         ruled_out=tuple(exclusion.tried(case, factor) for factor in cleared),
@@ -71,6 +72,7 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
         failed_at=_failed_at(case, signature.id) if signature else None,
         uses=tuple(filter(None, (case.survey.why([use]) for use in Use))),
         blind_spots=tuple(_blind_spots(case)),
+        suspect=None if findings else _hidden_in_suspect(case),
     )
     found = replace(found, causes=tuple(replace(c, test=found.test) for c in found.causes))
     return _with_results(case, findings, found) if case.is_about_results else found
@@ -125,6 +127,23 @@ def _ranked(case: Case) -> list[Finding]:
     return sorted(findings, key=rank)
 
 
+def _distinct(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Leaves out each that only says less of a failure whose line an earlier one has named."""
+    for number, finding in enumerate(findings):
+        factor, first = BY_NAME.get(finding.cause.factor), finding.cause.places[:1]
+        if not any(
+            each.symptoms & finding.symptoms
+            and each.recipe != finding.recipe
+            and each.cause.places
+            and (
+                each.cause.places[:1] == first
+                or (factor and factor.vaguer_than and each.cause.kind)
+            )
+            for each in findings[:number]
+        ):
+            yield finding
+
+
 def _effect(finding: Finding) -> float:
     high, low = finding.cause.provoking, finding.cause.calming
     if not (high and low):
@@ -159,7 +178,7 @@ def _baseline(
 ) -> tuple[Sample, int]:
     """The failure's rate with nothing changed, and how many of those attempts are stored ones."""
     test, suite = case.base.test, case.suite
-    if suite and test and case.base.order and findings and findings[0].cause.kind:
+    if suite and test and case.base.order and findings and findings[0].cause.tests:
         return suite.usual_rate(test), suite.stored_rate(test).attempts
     if case.is_about_results:
         results = [trial.result for trial in case.baseline if trial.result is not None]
@@ -211,14 +230,28 @@ def _with_secrets_hidden(case: Case, cause: Cause) -> Cause:
     """Some lines are read from files and come from no attempt, so nothing has hidden them yet."""
     hide = case.experiment.runner.redactor.hide_printed
     places = (replace(place, source=place.source and hide(place.source)) for place in cause.places)
-    return replace(cause, places=tuple(places))
+    return replace(cause, places=tuple(places), limit=cause.limit and hide(cause.limit))
+
+
+def _hidden_in_suspect(case: Case) -> Suspect | None:
+    hide, suspect = case.experiment.runner.redactor.hide_printed, case.suspect
+    place = suspect and replace(suspect.place, source=hide(suspect.place.source or ""))
+    return suspect and replace(
+        suspect,
+        place=place or suspect.place,
+        failing=hide(suspect.failing),
+        passing=hide(suspect.passing),
+    )
 
 
 def _failed_at(case: Case, id: str) -> Place | None:
     # A failure that was seen in a whole suite has no excerpt.
     with_source = (t.attempt for t in case.trials if t.failure == id and t.attempt.excerpts)
     attempt = next(with_source, case.examples[id])
-    for frame in own_frames(attempt.crash.python_stack if attempt.crash else ())[:1]:
+    crash = attempt.crash
+    while crash and crash.members and own_frames(crash.members[0].python_stack):
+        crash = crash.members[0]
+    for frame in own_frames(crash.python_stack if crash else ())[:1]:
         file = from_folder(frame.file or "", case.experiment.repro.cwd)
         return Place(
             file, frame.line, frame.function, attempt.source_at(frame.file, frame.line), "assertion"
@@ -243,10 +276,12 @@ def _notes(
         case.suite
         and case.base.order
         and case.base.test
-        and not any(f.cause.kind for f in findings[:1])
+        and not any(f.cause.tests for f in findings[:1])
     ):
         failures, attempts = case.suite.usual_rate(case.base.test)
         yield f"In the suite it failed {failures}/{attempts}. The other counts are of it alone."
+    if not findings:
+        yield from filter(None, (margin_in_words(case), case.beyond_its_margin))
     if findings and findings[0].standing is Standing.ASIDE:
         yield "It has also failed where it ran only once. No cause of that was confirmed."
     for place in (

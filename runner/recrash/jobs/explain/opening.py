@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from recrash.campaign.servers import may_share_a_server
 from recrash.factors import BY_NAME, RANDOM_SEED, TEST_ORDER, Factor
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.strategy import Strategy
@@ -67,10 +68,12 @@ def _why_not(case: Case, row: Strategy) -> str | None:
         return "the repro sets it"
     if factor and factor.needs_python and not survey.loads_hooks:
         return "the command starts no Python that loads hooks"
+    if factor and factor.refuses_servers and may_share_a_server(case.experiment.repro):
+        return "its attempts may reach a shared server"
     if row.needs and not survey.may(*row.needs):
         is_read = factor and survey.reads_a_variable_of(factor)
         return None if is_read else f"it never {_either(row.needs)}"
-    return None
+    return row.unless(case)
 
 
 def _either(uses: Sequence[Use]) -> str:

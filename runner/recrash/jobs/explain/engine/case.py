@@ -14,7 +14,7 @@ from recrash.jobs.explain.engine.trial import Question, Trial, count
 from recrash.model.attempt import Attempt
 from recrash.model.bug import Bug
 from recrash.model.crash import Crash, Kind
-from recrash.model.explanation import NotTried
+from recrash.model.explanation import NotTried, Suspect
 from recrash.model.patterns import regex
 from recrash.model.repro import FactorSetting
 from recrash.signature import is_same_bug
@@ -55,6 +55,8 @@ class Case:
         self.doubtful: set[str] = set()  # factors that looked like causes
         self.dead_ends: set[object] = set()  # treatments, lines and inquiries that are done with
         self.notes: list[str] = []
+        self.beyond_its_margin: str | None = None  # in words, a stress that was too harsh to count
+        self.suspect: Suspect | None = None
         self.is_out_of_time = False
         self.is_only_failed_by_recrash = False  # in a way of repeating it that pytest does not have
         self._disowned: set[tuple[str, str]] = set()  # a factor, and a failure of its hook's
@@ -159,10 +161,10 @@ class Case:
         self.notes += [text] * (text not in self.notes)
 
     def found(self, finding: Finding) -> None:
-        self.findings[finding.cause.factor, finding.cause.kind] = finding
+        self.findings[finding.key] = finding
 
     def withdraw(self, finding: Finding) -> None:
-        del self.findings[finding.cause.factor, finding.cause.kind]
+        del self.findings[finding.key]
 
     def recall(self, failures: Iterable[Attempt]) -> None:
         """Takes in failures that this program had elsewhere, the most telling first."""

@@ -12,7 +12,7 @@ from recrash.jobs.explain.engine.budget import Budget
 from recrash.jobs.explain.engine.limits import TimeLimits, delay_of, was_stopped
 from recrash.jobs.explain.engine.runner import Request, Runner
 from recrash.jobs.explain.engine.treatment import Order, Treatment
-from recrash.jobs.explain.engine.trial import Trial
+from recrash.jobs.explain.engine.trial import Question, Trial
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.signature import Signer
@@ -105,6 +105,20 @@ class Experiment:
         """
         shuffled = self._random.sample(treatments, len(treatments))
         return self._run([self._request(each, fresh) for each in shuffled], until)
+
+    def first_that(self, treatments: Sequence[Treatment], question: Question) -> Treatment | None:
+        """The first of these whose one fresh attempt answers yes. Later ones may not be made."""
+
+        def earliest(_: object = None) -> Treatment | None:
+            open_ones = (t for t in treatments if all(map(question, self.fresh_of(t))))
+            return next(open_ones, None)
+
+        def is_settled(_: object = None) -> bool:
+            return not (best := earliest()) or bool(self.fresh_of(best))
+
+        untried = [each for each in treatments if not self.fresh_of(each)]
+        self._run([self._request(each, fresh=True) for each in untried], is_settled)
+        return earliest()
 
     def at_least(self, treatment: Treatment, attempts: int, fresh: bool = False) -> list[Trial]:
         """The treatment's trials, after making as many as it lacks."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from recrash.factors import BY_NAME
-from recrash.jobs.explain.engine.treatment import Treatment
-from recrash.model.explanation import Cause
+from recrash.jobs.explain.engine.treatment import Edit, Treatment
+from recrash.model.attempt import Place
+from recrash.model.explanation import Cause, CauseKind
 
 
 class Standing(IntEnum):
@@ -15,6 +16,16 @@ class Standing(IntEnum):
     ASIDE = 0  # it is true, but does not explain the failure that the user has
     VAGUE = 1  # there may be a better one, so the search gets as long again
     FINAL = 2
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """An edit that shows which line to change, if the failure goes away with it."""
+
+    edit: Edit
+    place: Place
+    kind: CauseKind
+    limit: str | None = None  # the sleep's length or the limit, as the source has it
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,7 @@ class Lead:
     opposite: Treatment | None = None  # what to compare it with, if the strategy knows
     standing: Standing = Standing.FINAL
     with_details: Callable[[Cause], Cause] = lambda cause: cause
+    remedy: Remedy | None = None  # that has been seen to take its failure away
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,12 @@ class Finding:
     recipe: Treatment | None = None
     is_steady: bool = True  # its recipe fails on demand, or it needs none
     main_symptom: str | None = None  # the one to name, if that is not the commonest
+    remedy: Remedy | None = None  # its lead's
+
+    @property
+    def key(self) -> tuple[str, str | None]:
+        """Tells it from other findings. A factor has one, but an order has one of each kind."""
+        return self.cause.factor, self.cause.kind if self.cause.tests else None
 
     @property
     def better_factors(self) -> tuple[str, ...]:

@@ -53,6 +53,8 @@ def follow(case: Case, lead: Lead, strategies: Mapping[str, Strategy]) -> None:
         if not (sharp := strategy.sharpen(case, lead)):
             return
         lead = sharp
+    if len(factors) > 1 and not lead.opposite:
+        lead = _narrowed(case, lead)  # once one setting is sharp, another may be idle
     for finding in _findings(case, lead):
         case.found(finding)
         row = strategies.get(finding.cause.factor)
@@ -196,7 +198,8 @@ def _confirmed(case: Case, factor: Factor, lead: Lead) -> Finding | None:
         is_likelier or lead.provokes or factor.takes_sites
     )
     cause = replace(cause, hides_only=hides_only)
-    return Finding(cause, symptoms, high, low, lead.standing, None if hides_only else high, False)
+    recipe = None if hides_only else high
+    return Finding(cause, symptoms, high, low, lead.standing, recipe, False, remedy=lead.remedy)
 
 
 def _distrust_forks_if_they_misled(case: Case, factor: Factor, lead: Lead) -> None:

@@ -35,7 +35,9 @@ class TimeLimits:
         is_traced = treatment.split or treatment.watch or treatment.state
         slowdown = max([1, *(factor.slowdown for factor in treatment.factors)])
         slowdown *= 4 if is_traced else 1
-        ample = _START_UP + delay_of(treatment) + self.seconds(treatment) * (3 + 2 * slowdown)
+        # An edit may wait for as long as the settings delay, and its file must be compiled anew.
+        delay = delay_of(treatment) * (4 if treatment.edit else 1) + 2 * bool(treatment.edit)
+        ample = _START_UP + delay + self.seconds(treatment) * (3 + 2 * slowdown)
         seconds = math.ceil(2 * ample * self._slack * self._patience[treatment]) / 2
         return min(seconds, self.timeout)
 
@@ -51,7 +53,7 @@ class TimeLimits:
         hang = attempt.signature.id if attempt.signature else ""
         last = attempt.tests[-1] if attempt.tests and treatment.test else None
         is_stuck = not last or (last.id == treatment.test and (last.stuck_for or 0) > limit / 2)
-        if limit >= self.timeout or (is_stuck and hang in self._real_hangs):
+        if limit >= self.timeout or treatment.edit or (is_stuck and hang in self._real_hangs):
             return False
         if limit < self.limit(treatment):
             return True  # another attempt has had the limit raised since this one began

@@ -19,6 +19,7 @@ class SeenSuite:
         self.listing = listing
         self.may_hunt = False  # whether one test's search may try orders that have not been seen
         self.is_described = True  # whether a dependence is worth its leaked state and a command
+        self.has_workers = False  # which run its tests side by side
         self.polluters: list[Order] = []  # that have been found to decide some test's outcome
         self.stored: list[TestTotals] = []  # of earlier runs of the program as it is now
         self.forget()
@@ -38,6 +39,7 @@ class SeenSuite:
         for result in attempt.tests:
             if result.phase != "collection" and result.outcome is not TestOutcome.SKIPPED:
                 by_worker[result.worker].append(result)
+        self.has_workers |= len(by_worker) > 1
         for results in by_worker.values():
             failed = {
                 n: each for n, each in enumerate(results) if each.outcome is TestOutcome.FAILED

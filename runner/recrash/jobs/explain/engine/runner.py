@@ -122,8 +122,10 @@ class CampaignRunner:
         arm = self._campaign.vary(self._base, self._repro(request), warm=request.is_fork, role=role)
         arm.asks = self._asks(request)
         arm.judges_results = treatment.is_plain
-        if treatment.inputs:
-            arm.prepared = with_substitutes(arm.prepared, treatment.inputs.substitutes)
+        if treatment.inputs or treatment.edit:
+            hidden = treatment.inputs.substitutes if treatment.inputs else {}
+            edited = {file.path: file.new for file in treatment.edit}
+            arm.prepared = with_substitutes(arm.prepared, {**hidden, **edited})
         return arm
 
     def _repro(self, request: Request) -> Repro:

@@ -15,11 +15,13 @@ from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.findings import Lead, Standing
 from recrash.jobs.explain.engine.follow import follow
 from recrash.jobs.explain.engine.strategy import Guess, Hypothesis, Inquiry, Strategy
+from recrash.jobs.explain.engine.survey import TIMING
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.engine.trial import Trial
 
 _IF_SUSPECTED = 10  # times the promise of a strategy that the failure points at
 _SHARE_FOR_AN_INQUIRY = 0.75  # of the time that is left
+_HEAD_START, _HEAD_START_ATTEMPTS = 8.0, 20  # seconds or attempts, before the last resorts
 _FOR_A_FAILURE = 30.0  # seconds, at most, of extra search after a finding that fails nothing
 
 
@@ -32,6 +34,7 @@ class _Queue:
     head: Hypothesis | None = None
     cost: float = 0.0  # of the head
     promise: float = 0.0
+    is_put_off: bool = False
     why: str = ""
     spent: float = 0.0  # seconds of one worker
     guesses: int = 0
@@ -50,6 +53,9 @@ class Scheduler:
         self._standing_out: list[Treatment] = []
         self._inquiry: tuple[_Queue, Inquiry] | None = None
         self._began, self._ends = case.experiment.runner.now(), math.inf
+        attempts = _HEAD_START_ATTEMPTS * case.experiment.limits.seconds(case.base)
+        half = case.experiment.runner.time_left / 2
+        self._head_start_ends = self._began + min(max(_HEAD_START, attempts), half)
 
     def run(self) -> None:
         """Raises OutOfTime."""
@@ -96,6 +102,8 @@ class Scheduler:
             spent = now - self._began
             has_failure = any(each.symptoms for each in self._case.findings.values())
             self._ends = now + max(spent, 0 if has_failure else min(4 * spent, _FOR_A_FAILURE))
+            if not self._case.is_known and self._case.survey.may(*TIMING):
+                self._ends = max(self._ends, self._head_start_ends)
         return standing is Standing.FINAL or (now >= self._ends and not self._standing_out)
 
     def _must_pause(self) -> bool:
@@ -122,7 +130,10 @@ class Scheduler:
     def _waiting(self) -> list[_Queue]:
         """The strategies that have something to try."""
         self._rank()
-        return [queue for queue in self._queues if queue.promise and self._peek(queue)]
+        waiting = [queue for queue in self._queues if queue.promise and self._peek(queue)]
+        if self._experiment.runner.now() >= self._head_start_ends:
+            return waiting
+        return [queue for queue in waiting if not queue.is_put_off] or waiting
 
     def _rank(self) -> None:
         """Starts each strategy afresh whenever there is news of the failure."""
@@ -136,6 +147,7 @@ class Scheduler:
             is_suspected = strategy.is_suspected(case) or bool(factor and case.is_hinted(factor))
             is_suspected |= any(strategy.factor in f.better_factors for f in case.findings.values())
             queue.promise = strategy.promise * (_IF_SUSPECTED if is_suspected else 1)
+            queue.is_put_off = strategy.is_last_resort and not is_suspected
             if strategy.of_results != case.is_about_results or not self._could_improve(strategy):
                 queue.promise = 0
             why = "the failure points at that" if is_suspected else case.survey.why(strategy.needs)

@@ -40,6 +40,7 @@ class Strategy:
     promise: float  # about how many of 100 real flakes it explains, which is its share of the time
     hypotheses: Callable[[Case], Iterator[Hypothesis]]  # the likeliest first
     needs: tuple[Use, ...] = ()  # the program must do one of these
+    unless: Callable[[Case], str | None] = lambda _: None  # why else it does not apply
     # Whether the failure points at it, beyond the words in its factor's `hints`.
     is_suspected: Callable[[Case], bool] = lambda _: False
     # Narrows a lead down within the factor, or dismisses it.
@@ -48,5 +49,7 @@ class Strategy:
     describe: Callable[[Case, Finding], Cause | None] = lambda _, finding: finding.cause
     # While it is suspected, its inquiries are made even after another strategy's final answer.
     says_more: bool = False
+    # It would fail many a program that is flaky for another reason, so the others go first.
+    is_last_resort: bool = False
     most_guesses: int = 5000  # in one run
     of_results: bool = False  # it is for results that differ by themselves, and no other is

@@ -28,11 +28,15 @@ class Use(Enum):
     LOCALE = "consults the locale"
     CPUS = "counts the CPUs"
     SHARED = "uses a port, a lock or a database"
+    BINDS = "binds a socket"
+    QUERIES = "loads a database's driver"
+    ARRAYS = "loads NumPy or PyTorch"
     WRITES = "writes files that outlast it"
     NATIVE = "loads compiled code"
 
 
 CONCURRENCY = (Use.THREADS, Use.TASKS, Use.PROCESSES)
+TIMING = (Use.TIMER, Use.WAITS, *CONCURRENCY)
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class Survey:
 
 def surveyed(base: Treatment) -> Treatment:
     """The treatment that makes a survey."""
-    return base.watching(uses=_variables(FACTORS), survey=True)
+    return base.watching(uses=_variables(FACTORS), survey=True, outline=True)
 
 
 def survey_of(trials: Iterable[Trial]) -> Survey:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from functools import cached_property
 
-from recrash.factors import BY_NAME, TEST_ORDER, Factor, surroundings_for
+from recrash.factors import BY_NAME, PAUSE, TEST_ORDER, Factor, surroundings_for
+from recrash.factors.pauses import with_lines_moved
 from recrash.model.attempt import Outcome
 from recrash.model.job import StateProbe, Substitutes, Surroundings
 from recrash.model.repro import FactorSetting, Step
@@ -45,6 +47,24 @@ class HiddenInputs:
 
 
 @dataclass(frozen=True)
+class EditedFile:
+    path: str  # the real one
+    old: bytes = field(repr=False)
+    new: bytes = field(repr=False)
+
+    def line_now(self, line: int) -> int:
+        """The number of a line after the edit. One that is gone gives what took its place."""
+        old, new = ([each.strip() for each in text.splitlines()] for text in (self.old, self.new))
+        for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+            if start < line <= end:
+                return min(new_start + line - start, max(new_end, new_start + 1))
+        return line
+
+
+Edit = tuple[EditedFile, ...]
+
+
+@dataclass(frozen=True)
 class Treatment:
     """What is done to an attempt. The default changes nothing."""
 
@@ -52,6 +72,7 @@ class Treatment:
     test: str | None = None  # the test whose outcome is the attempt's
     split: Split | None = None
     inputs: HiddenInputs | None = None
+    edit: Edit = ()
     state: StateProbe | None = None
     ends_on: Outcome | None = None  # an order ends the first time that `test` has this outcome
     last_step: Step | None = None  # in the place of the repro's
@@ -98,6 +119,15 @@ class Treatment:
         """A copy with this setting of the factor. With None, the factor is left alone."""
         others = frozenset(pair for pair in self.pairs if pair[0] != factor.name)
         return replace(self, pairs=others if setting is None else others | {(factor.name, setting)})
+
+    def edited(self, edit: Edit) -> Treatment:
+        """A copy for the edited program, with any pause still at the line that it was at."""
+        entries = self.get(PAUSE)
+        if not isinstance(entries, tuple):
+            return replace(self, edit=edit)
+        for file in edit:
+            entries = with_lines_moved(entries, file.path, file.line_now)
+        return replace(self.setting(PAUSE, entries), edit=edit)
 
     def watching(self, **hooks: object) -> Treatment:
         return replace(self, watch=tuple(hooks.items()))

@@ -8,26 +8,31 @@ described.
 from dataclasses import replace
 from functools import partial
 
-from recrash.factors import BY_NAME
+from recrash.factors import BUSY_PORT, BY_NAME, ENTROPY_SEED, RANDOM_SEED, TIME_SCALE
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.strategy import Strategy
-from recrash.jobs.explain.engine.survey import CONCURRENCY, Use
+from recrash.jobs.explain.engine.survey import CONCURRENCY, TIMING, Use
 from recrash.jobs.explain.strategies import (
     dates,
     deadlines,
+    garbage,
     guard,
     inputs,
     leaks,
+    neighbours,
     order,
+    parting,
     pauses,
+    ports,
     races,
     results,
     settings,
+    stalls,
+    waits,
 )
-from recrash.jobs.explain.strategies.sites import with_place
+from recrash.jobs.explain.strategies.sites import with_draw, with_place
 
 _OTHER_CODE = (Use.NATIVE, Use.PROCESSES)  # which the survey cannot see into
-_TIMING = (Use.TIMER, Use.WAITS, *CONCURRENCY)
 
 
 def _listed(factor: str, tries: str, promise: float, *needs: Use) -> Strategy:
@@ -40,7 +45,17 @@ def _follows_leftovers(case: Case) -> bool:
     return any(trial.attempt.on_leftovers and trial.failure for trial in case.baseline)
 
 
-_pauses = partial(Strategy, "pause", needs=CONCURRENCY, sharpen=races.best_pause)
+def _is_timeless(case: Case) -> bool:
+    return not case.survey.may(*TIMING)
+
+
+def _declares_no_result(case: Case) -> str | None:
+    return None if case.experiment.repro.result else "it is for a declared result that differs"
+
+
+_pauses = partial(
+    Strategy, "pause", needs=CONCURRENCY, sharpen=races.best_pause, describe=waits.with_remedy
+)
 _orders = partial(
     Strategy, "test_order", sharpen=order.fewest_tests, describe=order.with_state_and_command
 )
@@ -56,8 +71,9 @@ STRATEGIES = (
         most_guesses=300,
     ),
     Strategy(None, "several settings at once", 4, settings.mixes),
+    Strategy(None, "to see where attempts part", 4, parting.first_difference, is_last_resort=True),
     Strategy(None, "pins", 100, results.pins, of_results=True),
-    _orders("the test twice", 100, order.twice),
+    _orders("the test twice", 100, order.twice, is_suspected=_is_timeless, is_last_resort=True),
     _orders(
         "the test after others",
         100,
@@ -67,8 +83,24 @@ STRATEGIES = (
     ),
     _orders("other orders of the tests", 20, order.other_orders),
     Strategy(
-        "random_seed", "random seeds", 18, settings.random_seeds, (Use.DRAWS,), describe=with_place
+        "random_seed",
+        "random seeds",
+        18,
+        settings.seeds(RANDOM_SEED),
+        (Use.DRAWS,),
+        describe=with_draw,
     ),
+    Strategy(
+        "entropy_seed",
+        "other UUIDs and tokens",
+        3,
+        settings.seeds(ENTROPY_SEED),
+        (Use.ENTROPY,),
+        describe=with_draw,
+        most_guesses=500,
+    ),
+    _pauses("one stall, as on a busy machine", 40, stalls.short_stalls, needs=TIMING),
+    _pauses("longer stalls", 10, stalls.long_stalls, needs=TIMING, is_last_resort=True),
     _pauses("pauses where threads share state", 14, pauses.at_suspects),
     _pauses("pauses at single lines", 10, pauses.at_single_lines),
     _pauses("pauses at groups of lines", 8, pauses.at_groups_of_lines),
@@ -85,8 +117,40 @@ STRATEGIES = (
         deadlines.single_delays,
         (Use.TIMER,),
         sharpen=deadlines.shortest_delay,
-        describe=with_place,
+        describe=deadlines.with_limit,
     ),
+    Strategy(
+        "time_scale",
+        "a faster and a slower machine",
+        10,
+        settings.listed(TIME_SCALE),
+        TIMING,
+        unless=deadlines.why_not_other_speeds,
+        sharpen=waits.with_guessed_remedy,
+        describe=waits.with_remedy,
+    ),
+    replace(
+        _listed("clock_resolution", "a coarse clock", 3, Use.TIMER),
+        is_last_resort=True,
+    ),
+    Strategy(
+        "busy_port",
+        "a port that is taken",
+        5,
+        settings.listed(BUSY_PORT),
+        (Use.BINDS,),
+        describe=ports.with_port,
+        is_last_resort=True,
+    ),
+    Strategy(
+        "parallel_test",
+        "tests on other workers",
+        20,
+        neighbours.at_shared_things,
+        unless=neighbours.why_not,
+    ),
+    _listed("row_order", "other orders of rows", 5, Use.QUERIES),
+    _listed("empty_arrays", "arrays that are not filled", 4, Use.ARRAYS),
     Strategy(
         "clock",
         "the edges of the calendar",
@@ -112,7 +176,7 @@ STRATEGIES = (
         _listed("leftover_state", "what an earlier execution leaves", 3, Use.WRITES),
         is_suspected=_follows_leftovers,
     ),
-    _listed("cpu_load", "a busy machine", 3, *_TIMING, Use.NATIVE),
+    _listed("cpu_load", "a busy machine", 3, *TIMING, Use.NATIVE),
     _listed("thread_switching", "other turns among threads", 2, Use.THREADS),
     _listed("thread_count", "other numbers of CPUs", 2, Use.CPUS, Use.THREADS, *_OTHER_CODE),
     _listed("exit_timing", "a pause at exit", 2, Use.THREADS, Use.NATIVE),
@@ -121,7 +185,13 @@ STRATEGIES = (
     _listed("timezone", "other time zones", 2, Use.LOCAL_TIME, *_OTHER_CODE),
     _listed("locale", "other locales", 2, Use.LOCALE, Use.FILES, *_OTHER_CODE),
     _listed("gc", "the garbage collector", 2),
+    Strategy(
+        "gc", "what earlier tests leave", 3, garbage.of_other_tests, is_suspected=garbage.warns
+    ),
     _listed("source_edit", "an edit of its source", 1, Use.FILES),
     _listed("aslr", "fixed addresses", 1),
-    _listed("op_determinism", "deterministic operations", 1, Use.NATIVE),
+    replace(
+        _listed("op_determinism", "deterministic operations", 1, Use.NATIVE),
+        unless=_declares_no_result,
+    ),
 )

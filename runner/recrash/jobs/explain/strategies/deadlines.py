@@ -8,10 +8,14 @@ from recrash.factors import CLOCK_DELAY
 from recrash.factors.delays import HIDDEN, MOST_DELAYS, once
 from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.case import Case
-from recrash.jobs.explain.engine.findings import Lead, Standing
+from recrash.jobs.explain.engine.findings import Finding, Lead, Standing
 from recrash.jobs.explain.engine.strategy import Guess, Hypothesis
 from recrash.jobs.explain.engine.survey import Use
-from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.source.outline import Outline
+from recrash.jobs.explain.strategies import waits
+from recrash.jobs.explain.strategies.sites import with_place
+from recrash.jobs.explain.strategies.stalls import ORDINARY
+from recrash.model.explanation import Cause, CauseKind
 
 _LENGTHS = ("250ms", "125ms", "60ms", "15ms")
 _LONGER = ("1000ms", "3000ms")  # only for a failure that is known to happen
@@ -25,7 +29,7 @@ def single_delays(case: Case) -> Iterator[Hypothesis]:
     """
     seen = _VISITS * len(case.survey.places(Use.TIMER))
     readings = min(seen, MOST_DELAYS) if case.survey.is_complete else MOST_DELAYS
-    for length in (_LENGTHS[0], *_LONGER * case.is_known):
+    for length in (_LENGTHS[0], f"{ORDINARY}ms", *_LONGER * case.is_known):
         # A delay before the first reading is measured by nothing, unless a library read before.
         for reading in (*range(2, readings + 1), 1):
             yield Guess(case.guess(CLOCK_DELAY, once(length, reading)))
@@ -46,22 +50,29 @@ def shortest_delay(case: Case, lead: Lead) -> Lead | None:
         return None
     if length == _LENGTHS[0]:
         *_, length = length, *takewhile(lambda n: leads.is_steady(case, delayed(n)), _LENGTHS[1:])
-    # The longest delay fails many a sound test.
-    is_vague = length == _LENGTHS[0] and not case.is_known
+    # Many a test fails under a long delay, and is flaky for another reason.
+    is_vague = length not in _LENGTHS[1:] and not case.is_known
     standing = Standing.VAGUE if is_vague else Standing.FINAL
-    return replace(delayed(length), opposite=delayed(length, HIDDEN).treatment, standing=standing)
+    lead = replace(delayed(length), opposite=delayed(length, HIDDEN).treatment, standing=standing)
+    return waits.with_guessed_remedy(case, lead)
 
 
-def is_a_deadline(case: Case, symptoms: frozenset[str], milliseconds: int) -> bool:
-    """Whether delays of this length bring these failures on, and only if the clocks show them."""
-    if not case.survey.may(Use.TIMER) or CLOCK_DELAY.name in case.experiment.repro.factors:
-        return False
-    shown, hidden = (case.guess(CLOCK_DELAY, f"{milliseconds}ms{how}") for how in ("", HIDDEN))
-    case.dead_ends.update((shown, hidden))
+def with_limit(case: Case, finding: Finding) -> Cause:
+    """The cause with the line that sets the limit, or else with the clock's reading."""
+    length = int(
+        str(finding.cause.provoking and finding.cause.provoking.setting).partition("ms")[0]
+    )
+    meaning, advice = waits.WORDS[CauseKind.DEADLINE]
+    cause = replace(finding.cause, kind=CauseKind.DEADLINE, meaning=meaning, advice=advice)
+    if not finding.remedy:
+        reading = with_place(case, finding).places
+        outline = Outline(case)
+        is_in_a_test = not outline.is_of_tests or any(outline.holds(p.file) for p in reading[:1])
+        evidence = [replace(p, role="paused" if p.role == "change" else p.role) for p in reading]
+        cause = replace(cause, places=reading if is_in_a_test else tuple(evidence))
+    return replace(waits.with_remedy(case, replace(finding, cause=cause)), margin=length / 1000)
 
-    def always_fails(treatment: Treatment) -> bool:
-        made = (case.experiment.at_least(treatment, times) for times in (1, 2))
-        return all(all(map(case.shows(symptoms), trials)) for trials in made)
 
-    is_rare = case.usual(symptoms).share < 2 * leads.RARELY
-    return is_rare and always_fails(shown) and not always_fails(hidden)
+def why_not_other_speeds(case: Case) -> str | None:
+    """Files, servers and compiled code keep the real time, which could make up a new failure."""
+    return None if case.is_known else "it is only for a failure that is known to happen"

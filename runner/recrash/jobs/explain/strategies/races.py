@@ -7,14 +7,15 @@ from recrash.factors import PAUSE
 from recrash.factors.pauses import Pause, Way
 from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.case import Case
-from recrash.jobs.explain.engine.findings import Lead, Standing
-from recrash.jobs.explain.engine.survey import Use
+from recrash.jobs.explain.engine.findings import Lead, Remedy, Standing
+from recrash.jobs.explain.engine.survey import CONCURRENCY, Use
 from recrash.jobs.explain.engine.treatment import Treatment
-from recrash.jobs.explain.strategies.deadlines import is_a_deadline
 from recrash.jobs.explain.strategies.pauses import LENGTHS, lines_of, with_pause
+from recrash.jobs.explain.strategies.stalls import ORDINARY
+from recrash.jobs.explain.strategies.waits import WORDS, guessed_remedy, with_guessed_remedy
 from recrash.jobs.explain.strategies.witness import Witness, witness_of
 from recrash.model.attempt import Place, Sighting
-from recrash.model.explanation import Cause
+from recrash.model.explanation import Cause, CauseKind
 
 _MOST_NEEDED = 3  # lines
 _TRIES = 4  # of a pause, to compare it with another
@@ -22,9 +23,13 @@ _OF_AN_OVERLAP = (
     "a race: it fails when the calls that threads make at this line overlap",
     "Make the call under a lock, or give each thread an object of its own.",
 )
+_OF_A_CHECK_AND_AN_ACT = (
+    "a race: something else can run between the check and this line, which acts on it",
+    "Put the check and the act under one lock, or make them one step.",
+)
 _OF_A_STALL = (
-    "it counts on this line not being late",
-    "Look for the timeout or the sleep that it must beat, and wait for the event itself.",
+    "it counts on nothing being late",
+    "Look for the timeout or the sleep that must be beaten, and wait for the event itself.",
 )
 _OF_A_CURE = (
     "it does not wait: it passes once others have had time to run before this line",
@@ -44,23 +49,25 @@ def best_pause(case: Case, lead: Lead) -> Lead | None:
     pause = race.fewest_lines()
     if not pause:
         return None
-    case.dead_ends.update(pause.lines)
+    case.dead_ends.update(pause.lines * (not pause.way.is_once))
     if pause.way is Way.IN_TURN or not lead.provokes:
         return race.from_a_cure(pause)
     witness = race.witness(pause)
-    symptoms, longest = race.symptoms(pause), min(_TRIES * pause.milliseconds, LENGTHS[2])
-    if is_a_deadline(case, symptoms, longest):
-        case.disown(PAUSE, symptoms - case.followed)
-        return None  # its own strategy names that better
     why = witness.why_no_race(ends_early=pause.way is Way.TOGETHER)
-    if why and case.is_known:
-        return race.of_a_stall(pause)
-    if why:
-        place = race.places(pause)[0]
-        if not any(note.startswith("A pause before") for note in case.notes):
-            case.note(f"A pause before {place.file}:{place.line} makes it fail, but {why}.")
-        case.disown(PAUSE, symptoms)
+    is_a_window = not why and pause.way is not Way.HOLD and witness.shows_a_window
+    remedy = None
+    if pause.way is not Way.TOGETHER:
+        remedy = guessed_remedy(case, race.lead_of(pause), may_be_a_race=is_a_window)
+    # A sleep is no wait however long it is, but a limit can be generous.
+    is_too_long = witness.times_paused * pause.milliseconds > ORDINARY and not case.is_known
+    if remedy and not (is_too_long and remedy.kind is CauseKind.DEADLINE):
+        return race.of_a_remedy(pause, witness, remedy)
+    is_only_late = bool(why or remedy) or (pause.way.is_once and not is_a_window)
+    if (is_only_late and is_too_long) or (why and pause.way is Way.TOGETHER):
+        race.dismiss(pause, remedy)
         return None
+    if is_only_late:
+        return race.of_a_stall(pause)
     return race.of_overlap(pause) if pause.way is Way.TOGETHER else race.of_a_window(pause, witness)
 
 
@@ -69,7 +76,9 @@ class _Race:
 
     def __init__(self, case: Case, lead: Lead) -> None:
         self._case, self._lead, self._experiment = case, lead, case.experiment
-        self._lines = dict(lines_of(case).by_site)
+        outline = {e.site: replace(e, rank=0) for e in case.survey.of_kind("ran")}
+        outline |= {e.site: replace(e, rank=2) for e in case.survey.of_kind("turn")}
+        self._lines = {**outline, **lines_of(case).by_site}
         entries = lead.treatment.get(PAUSE)
         assert isinstance(entries, tuple)
         self._first = Pause.of(entries)
@@ -83,7 +92,7 @@ class _Race:
         """All that one pause brings on is one bug."""
         return self._lead.symptoms | set(leads.brought_on(self._case, self._treatment(pause)))
 
-    def _with(self, pause: Pause) -> Lead:
+    def lead_of(self, pause: Pause) -> Lead:
         return replace(self._lead, treatment=self._treatment(pause), symptoms=self.symptoms(pause))
 
     def _rate(self, pause: Pause, attempts: int = _TRIES) -> float:
@@ -92,7 +101,7 @@ class _Race:
 
     def _is_steady(self, pause: Pause) -> bool:
         self._experiment.at_least(self._treatment(pause), 1)
-        return leads.is_steady(self._case, self._with(pause))
+        return leads.is_steady(self._case, self.lead_of(pause))
 
     def fewest_lines(self) -> Pause | None:
         case, lead, first = self._case, self._lead, self._first
@@ -137,44 +146,107 @@ class _Race:
         """Where threads need only take a line in turn, starting it together may be a recipe."""
         if self._lead.provokes:
             return None  # turns that make it fail only hold a thread up
-        if pause.way is Way.TOGETHER:
+        if pause.way in (Way.TOGETHER, Way.HOLD):
             return None
-        if pause.way is Way.WAIT:
+        if pause.way in (Way.WAIT, Way.STALL):
             details = partial(_with_details, places=self.places(pause), words=_OF_A_CURE)
             is_always = self._case.tally(self._case.base).is_steady
             standing = Standing.FINAL if is_always else Standing.VAGUE
-            return replace(self._with(pause), standing=standing, with_details=details)
+            lead = replace(self.lead_of(pause), standing=standing, with_details=details)
+            return with_guessed_remedy(self._case, lead) if is_always else lead
         together = replace(pause, way=Way.TOGETHER)
         if self._rate(together) >= min(0.75, self._case.usual(self._lead.symptoms).share):
             return replace(self.of_overlap(together), standing=Standing.VAGUE)
         details = partial(_with_details, places=self.places(pause), words=_OF_AN_OVERLAP)
-        return replace(self._with(pause), with_details=details)
+        return replace(self.lead_of(pause), with_details=details)
 
     def of_overlap(self, together: Pause) -> Lead:
         in_turn = self._treatment(replace(together, way=Way.IN_TURN))
         details = partial(_with_details, places=self.places(together), words=_OF_AN_OVERLAP)
-        return replace(self._with(together), provokes=True, opposite=in_turn, with_details=details)
+        return replace(
+            self.lead_of(together), provokes=True, opposite=in_turn, with_details=details
+        )
+
+    def of_a_remedy(self, pause: Pause, witness: Witness, remedy: Remedy) -> Lead:
+        """A failure that an edit of a sleep, a limit or a check takes away."""
+        late, who = witness.late() if remedy.kind is CauseKind.MISSING_WAIT else (None, None)
+        is_a_child = pause.way is Way.HOLD and not late and remedy.kind is CauseKind.MISSING_WAIT
+        places = (replace(late, role="late"),) if late else self.places(pause, "paused")
+        late_one = "a child process" if is_a_child else who
+        details = partial(_with_details, places=places, words=_OF_A_STALL, late=late_one)
+        best = pause if pause.way.is_once else self._strongest(pause)
+        return replace(self.lead_of(best), remedy=remedy, with_details=details)
 
     def of_a_stall(self, pause: Pause) -> Lead:
-        """A failure that is known to happen comes when a line is late, with no race in sight."""
-        best = self._strongest(pause)
+        """A failure that comes when a line is late, with neither a race nor a remedy in sight."""
+        best = pause if pause.way.is_once else self._strongest(pause)
         details = partial(_with_details, places=self.places(best, "paused"), words=_OF_A_STALL)
-        return replace(self._with(best), standing=Standing.VAGUE, with_details=details)
+        if not self._case.survey.may(*CONCURRENCY):  # so only a clock can have noticed
+            details = partial(details, words=WORDS[CauseKind.DEADLINE], kind=CauseKind.DEADLINE)
+        return replace(self.lead_of(best), standing=Standing.VAGUE, with_details=details)
+
+    def dismiss(self, pause: Pause, remedy: Remedy | None) -> None:
+        """Notes a failure that only a hold-up brings on which few machines have."""
+        place, symptoms = self.places(pause)[0], self.symptoms(pause)
+        limit = f" The limit is at {remedy.place.file}:{remedy.place.line}." if remedy else ""
+        self._case.beyond_its_margin = self._case.beyond_its_margin or (
+            f"It fails if it is held up for over {ORDINARY} ms in all at {place.file}:{place.line},"
+            f" which is too long to count as a cause.{limit}"
+        )
+        if pause.milliseconds > ORDINARY:
+            self._case.disown(PAUSE, symptoms)
 
     def of_a_window(self, pause: Pause, witness: Witness) -> Lead:
-        moved = pause
+        # The window may be at another line, which has other visits.
+        plain = Pause(pause.lines, milliseconds=pause.milliseconds, singly=True)
+        moved = pause = plain if pause.way.is_once and self._rate(plain) > 0.5 else pause
         if len(pause.lines) == 1:
             moved = self._after_the_call(pause, witness) or self._outermost(pause, witness)
+        if not witness.meanwhile()[1]:
+            moved = self._before_the_failing_line(moved) or moved
         best = self._strongest(moved)
-        meanwhile, shared = (witness if moved == pause else self.witness(best)).meanwhile()
+        witness = witness if moved == pause else self.witness(best)
+        meanwhile, shared = witness.meanwhile()
         # Without shared state, the pause may only stagger threads, which then meet elsewhere.
-        is_vague = not (shared or witness.saw_other_processes)
+        is_vague = not (shared or (witness.saw_other_processes and self._is_where_it_fails(best)))
         places = self.places(best, "paused" if is_vague else "change")
-        return replace(
-            self._with(best),
-            standing=Standing.VAGUE if is_vague else Standing.FINAL,
-            with_details=partial(_with_details, places=places, meanwhile=meanwhile, shared=shared),
+        check = None if is_vague else witness.check()
+        details = partial(
+            _with_details,
+            places=(places[0], *([replace(check, role="check")] if check else []), *places[1:]),
+            meanwhile=meanwhile,
+            shared=shared,
+            words=_OF_A_CHECK_AND_AN_ACT if check else None,
+            kind=None if is_vague else CauseKind.RACE,
         )
+        standing = Standing.VAGUE if is_vague else Standing.FINAL
+        return replace(self.lead_of(best), standing=standing, with_details=details)
+
+    def _failing_lines(self, pause: Pause) -> list[str]:
+        """The sites in the stacks of the failures that a pause brings on, the user's own first."""
+        crashes = (self._case.examples[id].crash for id in sorted(self.symptoms(pause)))
+        frames = [f for crash in crashes if crash for f in crash.python_stack]
+        sites = [
+            each
+            for frame in frames
+            for each in self._lines.values()
+            if each.place.line == frame.line and (frame.file or "").endswith(each.place.file)
+        ]
+        return [each.site for each in sorted(sites, key=lambda each: each.rank)]
+
+    def _is_where_it_fails(self, pause: Pause) -> bool:
+        """Whether the pause is in a function that the failure passes through."""
+        place = self._lines[pause.lines[0]].place
+        failing = (self._lines[site].place for site in self._failing_lines(pause))
+        return any((p.file, p.function) == (place.file, place.function) for p in failing)
+
+    def _before_the_failing_line(self, pause: Pause) -> Pause | None:
+        """The act of a check and an act is often what fails, and its own window is the truest."""
+        sites = self._failing_lines(pause)[:1]
+        if not sites or sites[0] in pause.lines:
+            return None
+        moved = Pause(tuple(sites), singly=True)
+        return next((each for each in (moved, *_longer(moved)) if self._rate(each) > 0.5), None)
 
     def _after_the_call(self, pause: Pause, witness: Witness) -> Pause | None:
         """A window in the standard library, where no state is shared, may well be its caller's."""
@@ -193,7 +265,7 @@ class _Race:
         return next((each for each in (moved, *_longer(moved)) if self._rate(each) > 0.5), None)
 
     def _outermost(self, pause: Pause, witness: Witness) -> Pause:
-        rate = leads.hits(self._case, self._with(pause)).share
+        rate = leads.hits(self._case, self.lead_of(pause)).share
         for line in witness.better_lines():
             known: Sighting = self._lines.get(line.site, replace(line, other=None))
             self._lines[line.site] = replace(known, place=line.place)
@@ -203,7 +275,7 @@ class _Race:
         return pause
 
     def _strongest(self, pause: Pause) -> Pause:
-        other = replace(pause, singly=not pause.singly)
+        other = pause if pause.way.is_once else replace(pause, singly=not pause.singly)
         options = [pause, other, *_longer(pause)[:1], *_longer(other)[:1], *_longer(pause)[1:]]
         return next(filter(self._is_steady, options), None) or max(options, key=self._rate)
 
@@ -218,6 +290,8 @@ def _with_details(
     meanwhile: Place | None = None,
     shared: str | None = None,
     words: tuple[str, str] | None = None,  # its meaning and advice, if not the factor's
+    kind: CauseKind | None = None,
+    late: str | None = None,
 ) -> Cause:
     if cause.factor != PAUSE.name:
         return cause
@@ -226,6 +300,8 @@ def _with_details(
         places=(*places, *([replace(meanwhile, role="meanwhile")] if meanwhile else [])),
         meanwhile=meanwhile,
         shared=shared,
+        kind=kind,
+        late=late,
         meaning=words[0] if words else cause.meaning,
         advice=words[1] if words else cause.advice,
     )

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from random import Random
 
-from recrash.factors import RANDOM_SEED, Factor, surroundings_for
+from recrash.factors import Factor, surroundings_for
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.exclusion import best_lead
 from recrash.jobs.explain.engine.findings import Lead
@@ -43,8 +43,9 @@ def seeds_of_failures(case: Case) -> Iterator[Hypothesis]:
             yield Guess(trial.treatment.plus(seeds))
 
 
-def random_seeds(case: Case) -> Iterator[Hypothesis]:
-    return (Guess(case.guess(RANDOM_SEED, seed)) for seed in itertools.count(1))
+def seeds(factor: Factor) -> Callable[[Case], Iterator[Hypothesis]]:
+    """One seed of the factor after another."""
+    return lambda case: (Guess(case.guess(factor, seed)) for seed in itertools.count(1))
 
 
 def listed(factor: Factor) -> Callable[[Case], Iterator[Hypothesis]]:

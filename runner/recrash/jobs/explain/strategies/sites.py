@@ -21,7 +21,7 @@ from recrash.model.explanation import Cause
 _MOST_PLACES, _MOST_TOGETHER = 3, 6  # lines that each do it alone, and that only do it together
 _MOST_FILES = 80  # that are compiled anew, to see their sets
 _ORDERS = 12  # of a set, among which to look for one that passes and one that fails
-_MOST_SEEDS, _MOST_FOR_A_PASS = 2000, 60
+_MOST_SEEDS, _MOST_FOR_A_PASS, _SEEDS_FOR_A_RATE = 2000, 60, 20
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,18 @@ def with_place(case: Case, finding: Finding) -> Cause:
     located = located or locate(case, factor, finding.provoking, finding.calming.get(factor), shows)
     is_sure = located and (located.is_only_line or located.confirm(case))
     return located.added_to(cause) if located and is_sure else cause
+
+
+def with_draw(case: Case, finding: Finding) -> Cause:
+    """The cause with the line that draws, and with how many of the seeds so far have failed."""
+    cause, factor = with_place(case, finding), BY_NAME[finding.cause.factor]
+    alone = {
+        t.treatment: t for t in case.trials if list(case.changes(t.treatment)) == [factor.name]
+    }
+    failures, seeds = case.rate(alone.values(), finding.symptoms)
+    if seeds < _SEEDS_FOR_A_RATE:
+        return cause
+    return replace(cause, evidence=f"{cause.evidence}. Of {seeds} seeds, {failures} failed")
 
 
 def locate(
@@ -119,7 +131,7 @@ def differs_from(reference: Trial) -> Question:
 
 
 def _only_draw(case: Case, finding: Finding) -> Located | None:
-    """The line that draws, if there is just one. That spares a second search for a rare seed."""
+    """The line that asks for draws, if there is just one. That spares a second search."""
     assert finding.provoking and finding.calming
     if case.survey.may(Use.THREADS, Use.PROCESSES) or finding.calming.get(RANDOM_SEED) is None:
         return None
@@ -129,10 +141,11 @@ def _only_draw(case: Case, finding: Finding) -> Located | None:
     case.experiment.run(sides, fresh=True)
     failing, passing = (case.experiment.of(side)[0] for side in sides)
     shows, seen = case.shows(finding.symptoms), _sites_of(failing)
-    if len(seen) != 1 or not shows(failing) or shows(passing) is not False:
+    askers = {each.other or each.place for each in failing.seen("site")}
+    if len(askers) != 1 or not shows(failing) or shows(passing) is not False:
         return None
-    places = _places(RANDOM_SEED, list(seen.values()))
-    values = _values(next(iter(seen)), failing, passing)
+    places = _places(RANDOM_SEED, list(seen.values())[:1])
+    values = _values(next(iter(seen)), failing, passing) if len(seen) == 1 else ()
     return Located(places, values, sides[0], sides[1], shows, is_only_line=True)
 
 
@@ -191,7 +204,10 @@ def _failing_and_passing(
 
 def _sites_of(trial: Trial) -> dict[str, Sighting]:
     """The lines at which the factor acted, the user's own first."""
-    return {each.site: each for each in sorted(trial.seen("site"), key=lambda each: each.rank)}
+    first: dict[str, Sighting] = {}
+    for each in sorted(trial.seen("site"), key=lambda each: each.rank):
+        first.setdefault(each.site, each)
+    return first
 
 
 def _likeliest_first(case: Case, seen: dict[str, Sighting]) -> list[str]:
@@ -203,9 +219,9 @@ def _likeliest_first(case: Case, seen: dict[str, Sighting]) -> list[str]:
 
 
 def _places(factor: Factor, needed: Sequence[Sighting]) -> tuple[Place, ...]:
-    """A library draws on its caller's behalf, so there the user's line is the one to change."""
+    """Where a library acts on its caller's behalf, the user's line is the one to change."""
     first, *others = needed
-    asker = first.other if factor is RANDOM_SEED else None
+    asker = first.other if factor.is_for_its_caller else None
     places = [replace(asker or first.place, role="change")]
     places += [replace(first.place, role="library")] if asker else []
     places += [replace(each.place, role="also") for each in others]

@@ -17,6 +17,7 @@ _WORDS_OF_A_TIMEOUT = regex(
     r"(?<![\w.'\"])(time(d ?)?out|deadline|slow|took|elapsed|latency|too l(ong|ate))(?![\w='\"])",
     re.I,
 )
+_TESTS = regex(r"(if|elif|while|assert)\b")
 _WAKING = 0.01  # seconds
 _MOST_SHARED, _MOST_CALLERS = 6, 4
 _TRIES = 3
@@ -59,6 +60,45 @@ class Witness:
     @property
     def saw_other_processes(self) -> bool:
         return bool(self._during_a_pause("elsewhere"))
+
+    @property
+    def shows_a_window(self) -> bool:
+        """Whether others used the paused code's state meanwhile, or may have, as processes."""
+        return bool(self.meanwhile()[1]) or self.saw_other_processes
+
+    @property
+    def times_paused(self) -> int:
+        """How often the thread or task that paused most often did so, in one attempt."""
+        counts = (
+            Counter(
+                (s.who, s.value) for s in attempt.sightings if s.kind == "paused" and not s.depth
+            )
+            for attempt in self._attempts
+        )
+        return max([1, *(times for each in counts for times in each.values())])
+
+    def late(self) -> tuple[Place | None, str | None]:
+        """What had not yet happened: a line that sets shared state, or else the paused one."""
+        paused = self._seen("paused")
+        if not paused:
+            return None, None
+        stack = {each.depth: each.place.line or 0 for each in reversed(paused)}
+        ahead = (e for e in self._seen("shared") if (e.place.line or 0) >= stack.get(e.depth, 0))
+        writes = sorted((e for e in ahead if e.rank > _DATA), key=lambda e: (e.depth, e.place.line))
+        return (writes or [each for each in paused if not each.rank] or paused)[0].place, paused[
+            0
+        ].value
+
+    def check(self) -> Place | None:
+        """The last test of shared state that came before the paused line, in its function."""
+        paused = next((each.place for each in self._seen("paused") if not each.depth), None)
+        earlier = [
+            each.place
+            for each in self._seen("shared")
+            if paused and not each.depth and (each.place.line or 0) < (paused.line or 0)
+            if _TESTS.match(each.place.source or "")
+        ]
+        return max(earlier, key=lambda place: place.line or 0, default=None)
 
     def better_lines(self) -> list[Sighting]:
         """Where else a pause might do it, the most telling first. The paused line may be one.

@@ -1,0 +1,246 @@
+"""Finds the sleep, limit or check to change, for a failure that a delay brings on.
+
+The line at which a delay works is only evidence. The line to change is the one whose edit takes the
+failure away under the same delay: a longer sleep, a higher limit, or a wait before a check.
+"""
+
+import ast
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+from recrash.factors import PAUSE
+from recrash.factors.pauses import Pause
+from recrash.jobs.explain.engine import leads
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.confirmation import compare
+from recrash.jobs.explain.engine.findings import Finding, Lead, Remedy, Standing
+from recrash.jobs.explain.engine.limits import delay_of
+from recrash.jobs.explain.engine.survey import CONCURRENCY
+from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.source.outline import Outline, Statement
+from recrash.jobs.explain.source.syntax import (
+    calls_in,
+    is_assertion,
+    limits_in,
+    name_of,
+    number_in,
+    sleeps_in,
+)
+from recrash.model.attempt import Place
+from recrash.model.explanation import Cause, CauseKind
+
+WORDS = {
+    CauseKind.MISSING_WAIT: (
+        "a missing wait: it goes on before other work has finished",
+        "Wait for the thing itself: join, await, or poll the condition up to a generous limit.",
+    ),
+    CauseKind.DEADLINE: (
+        "a deadline: it counts on the machine being quick",
+        "Give it a far wider limit, or a clock that the test controls.",
+    ),
+}
+_MOST_REMEDIES = 8
+_EARLIER_CHECKS = 2  # statements before the failing one, which may have read what it asserts
+_LEAST_EXTRA, _MOST_EXTRA = 0.3, 4.0  # seconds
+_COUNTS_MILLISECONDS = 20  # a whole number that is this large is hardly one of seconds
+_TRIES_IF_UNSTEADY = 3
+_SHARE_FOR_THE_MARGIN = 0.3  # of the time that is left
+_SHORTER = (5, 15, 30, 60, 120, 250, 500, 1000)  # milliseconds
+
+
+def with_guessed_remedy(case: Case, lead: Lead) -> Lead:
+    """The lead with the first edit that is seen to take its failure away, if there is one."""
+    remedy = guessed_remedy(case, lead)
+    return replace(lead, remedy=remedy, standing=Standing.FINAL) if remedy else lead
+
+
+def guessed_remedy(case: Case, lead: Lead, may_be_a_race: bool = False) -> Remedy | None:
+    """Tries edits under the failing treatment, the likeliest first.
+
+    A longer sleep can also move two threads apart, which is no cure for a race. So in a script that
+    `may_be_a_race`, waiting before the failed check has to work too.
+    """
+    failing = lead.treatment if lead.provokes else case.base
+    if (key := ("remedy", lead.symptoms)) in case.dead_ends:
+        return None
+    case.experiment.say("looking for the line whose change takes the failure away")
+    outline = Outline(case)
+    extra = min(max(_LEAST_EXTRA, 1.5 * _held_up_for(failing) + 0.1), _MOST_EXTRA)
+    limits = list(_longer_waits(outline, lead.symptoms, extra))[: _MOST_REMEDIES - 2]
+    checks = list(_waits_before_checks(case, outline, lead.symptoms, extra))
+    is_steady = case.tally(failing, lead.symptoms).share > 0.9
+    if may_be_a_race and not outline.is_of_tests:
+        limits *= bool(_first_cure(case, failing, checks[:1], is_steady))
+        checks = checks[:1]
+    remedy = _first_cure(case, failing, [*limits, *checks], is_steady)
+    if not remedy and is_steady:
+        case.dead_ends.add(key)
+    return remedy
+
+
+def with_remedy(case: Case, finding: Finding) -> Cause:
+    """The cause with the line to change in first place, if fresh attempts confirm its remedy."""
+    cause, remedy, failing = finding.cause, finding.remedy, finding.provoking
+    assert failing
+    if cause.kind == CauseKind.RACE:
+        return cause
+    outline = Outline(case)
+    checks = [each.place("assertion") for each in outline.failing(finding.symptoms)[:1]]
+    counts = None
+    if remedy:
+        case.experiment.say("confirming the line to change on fresh attempts")
+        shows = case.shows(finding.symptoms)
+        cured = failing.edited(remedy.edit)
+        counts = compare(case.experiment, failing, cured, lambda t: shows(t) or not t.passed)
+    with case.experiment.budget.share(_SHARE_FOR_THE_MARGIN):
+        cause = replace(cause, margin=_margin(case, finding))
+    if not (remedy and counts):
+        is_placed = not outline.is_of_tests or any(p.role == "change" for p in cause.places)
+        return cause if is_placed else replace(cause, places=_distinct(*checks, *cause.places))
+    others = (replace(p, role="paused") if p.role == "change" else p for p in cause.places)
+    is_a_deadline = remedy.kind is CauseKind.DEADLINE
+    statement = (
+        outline.statement_at(remedy.place.file, remedy.place.line) if is_a_deadline else None
+    )
+    waits = statement and isinstance(statement.node, ast.Expr | ast.Assign | ast.Assert)
+    waits = waits and statement and any(_is_a_wait(call) for call in calls_in(statement.node))
+    change = "a higher limit" if is_a_deadline else "a longer wait"
+    return replace(
+        cause,
+        kind=remedy.kind,
+        places=_distinct(remedy.place, *checks, *others),
+        evidence=f"{cause.evidence}, and {counts.low.failures}/{counts.low.attempts} with"
+        f" {change} at line {remedy.place.line}",
+        meaning=WORDS[remedy.kind][0],
+        advice=WORDS[remedy.kind][1],
+        limit=remedy.limit,
+        took=outline.seconds_of(statement) if statement and waits else None,
+    )
+
+
+def _is_a_wait(call: ast.Call) -> bool:
+    return name_of(call).startswith(("wait", "join", "get", "result", "communicate", "acquire"))
+
+
+def _distinct(*places: Place) -> tuple[Place, ...]:
+    first: dict[object, Place] = {}
+    for place in places:
+        first.setdefault((place.file, place.line), place)
+    return tuple(first.values())
+
+
+def _held_up_for(treatment: Treatment) -> float:
+    """About how many seconds its settings take from the program."""
+    entries = treatment.get(PAUSE)
+    if isinstance(entries, tuple) and not (pause := Pause.of(entries)).way.is_once:
+        return min(delay_of(treatment), 4 * pause.milliseconds / 1000)
+    return delay_of(treatment)
+
+
+def _first_cure(
+    case: Case, failing: Treatment, remedies: list[Remedy], is_steady: bool
+) -> Remedy | None:
+    experiment, by_treatment = case.experiment, {failing.edited(e.edit): e for e in remedies}
+    while cured := experiment.first_that(list(by_treatment), lambda trial: trial.passed):
+        trials = experiment.at_least(cured, 1 if is_steady else _TRIES_IF_UNSTEADY, fresh=True)
+        if all(trial.passed for trial in trials):
+            return by_treatment[cured]
+    return None
+
+
+def _longer_waits(outline: Outline, symptoms: frozenset[str], extra: float) -> Iterator[Remedy]:
+    """An edit for each sleep and limit that ran. The last before the failure comes first."""
+    began = {statement: visit.time for statement, visit in outline.statements().items()}
+    failing = outline.failing(symptoms)
+    failed_at = began.get(failing[0]) if failing else None
+    end = max(began.values(), default=0) if failed_at is None else failed_at
+    ranked = sorted(began, key=lambda each: (began[each] > end, abs(end - began[each])))
+    for statement in dict.fromkeys([*failing, *ranked]):
+        file, loop = statement.file, _loop_around(statement)
+        for value in dict.fromkeys(limits_in(statement.node)):
+            yield from _remedy(statement, value, _higher(file.text(value), value, extra))
+        for call in sleeps_in(statement.node):
+            length = file.text(call.args[0])
+            if isinstance(loop, ast.For) and name_of(loop.iter) == "range":
+                tries = loop.iter.args[-1]  # type: ignore[attr-defined]
+                yield from _remedy(statement, tries, f"({file.text(tries)}) * 30")
+            if not isinstance(loop, ast.While):
+                longer = f"({length}) + {extra:g}"
+                yield from _remedy(statement, call.args[0], longer, CauseKind.MISSING_WAIT)
+
+
+def _loop_around(statement: Statement) -> ast.AST | None:
+    within = itertools.takewhile(
+        lambda node: node is not statement.file.function_of(statement.node),
+        statement.file.around(statement.node),
+    )
+    return next((node for node in within if isinstance(node, ast.For | ast.While)), None)
+
+
+def _higher(text: str, value: ast.expr, extra: float) -> str:
+    number = number_in(value)
+    if isinstance(number, int):
+        return str(number + round(1000 * extra if number >= _COUNTS_MILLISECONDS else extra + 0.5))
+    return f"(({text}) + {extra:g})"
+
+
+def _remedy(
+    statement: Statement, value: ast.expr, new: str, kind: CauseKind = CauseKind.DEADLINE
+) -> Iterator[Remedy]:
+    file = statement.file
+    if edit := file.edited([file.replacing(value, new)]):
+        yield Remedy(edit, file.place(value, "change"), kind, file.text(value))
+
+
+def _waits_before_checks(
+    case: Case, outline: Outline, symptoms: frozenset[str], extra: float
+) -> Iterator[Remedy]:
+    """An edit that waits before the check that failed, and before what it may have read earlier.
+
+    A wait before a call that fails inside would only keep it out of a race's window.
+    """
+    failing = outline.failing(symptoms)
+    if not (failing and outline.fails_in_itself(symptoms) and case.survey.may(*CONCURRENCY)):
+        return
+    if not (outline.is_of_tests or is_assertion(failing[0].node)):
+        return
+    file, node = failing[0].file, failing[0].node
+    block = file.block_of(node)
+    earlier = [each for each in block[: block.index(node)] if isinstance(each, ast.Assign)]
+    checks = [failing[0], *(Statement(file, each) for each in earlier[::-1][:_EARLIER_CHECKS])]
+    for each in (*checks, *failing[1:2]):
+        wait = f"__import__('time').sleep({extra:g})"
+        if isinstance(each.file.function_of(each.node), ast.AsyncFunctionDef):
+            wait = f"await __import__('{loop_library(each)}').sleep({extra:g})"
+        if edit := each.file.edited([each.file.lines_before(each.node, [wait])]):
+            yield Remedy(edit, each.place("change"), CauseKind.MISSING_WAIT)
+
+
+def loop_library(statement: Statement) -> str:
+    """The module whose `sleep` suits an async function of this file."""
+    imports = (
+        n for n in ast.walk(statement.file.tree) if isinstance(n, ast.Import | ast.ImportFrom)
+    )
+    named = {
+        name.partition(".")[0]
+        for node in imports
+        for name in (getattr(node, "module", None) or "", *(each.name for each in node.names))
+    }
+    return next((name for name in ("anyio", "trio") if name in named), "asyncio")
+
+
+def _margin(case: Case, finding: Finding) -> float | None:
+    """The shortest stall at the same line that is seen to bring the failure on, in seconds."""
+    failing = finding.provoking
+    entries = failing.get(PAUSE) if failing else None
+    if not (failing and isinstance(entries, tuple) and (pause := Pause.of(entries)).way.is_once):
+        return None
+    if case.usual(finding.symptoms, without=failing).share > leads.RARELY:
+        return None
+    lengths = [n for n in _SHORTER if n < pause.milliseconds][-4:]
+    shorter = {n: failing.setting(PAUSE, replace(pause, milliseconds=n).entries) for n in lengths}
+    case.dead_ends.update(shorter.values())
+    case.experiment.run([each for each in shorter.values() if not case.experiment.of(each)])
+    failed = (n for n, each in shorter.items() if case.tally(each, finding.symptoms).failures)
+    return next(failed, pause.milliseconds) / 1000
