@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 
 from recrash.model.attempt import Attempt
 from recrash.system import read_proc, status_field
@@ -20,6 +21,14 @@ class Width:
         self._peak_memory = 1
         self._startup = 0.0
         self._begin_window()
+
+    def has_room(self, asleep: Sequence[float]) -> bool:
+        """Whether one more may start, beside attempts that sleep for these shares of their time."""
+        if len(asleep) < self.most:
+            return True
+        at_work = sum(1 - share for share in asleep)
+        is_allowed = self._may_widen and len(asleep) < _MOST_FOR_A_CPU * self._cpus
+        return is_allowed and at_work <= self._cpus - 1 and self._has_memory_for(1)
 
     def add(self, attempt: Attempt) -> None:
         self._used += attempt.cpu_seconds or 0

@@ -89,6 +89,43 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Counts:
+    """The recipe's fresh attempts."""
+
+    failures: int
+    attempts: int
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What a patch has passed, beside the recipe."""
+
+    guesses: int  # of a new search, with stronger settings
+    other_tests: int  # that gave the same result as before
+    mutants: int  # breakages that the original test caught, and the patched one too
+
+
+@dataclass(frozen=True)
+class Patch:
+    """An edit that has been proven to take the first cause's failure away."""
+
+    diff: str
+    kind: str
+    before: Counts
+    after: Counts
+    checks: Checks
+    path: str | None = None  # None unless it was written
+
+
+@dataclass(frozen=True)
+class RefusedPatch:
+    """An edit that was tried, and failed a check."""
+
+    kind: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Tried:
     """A factor that is not among the causes, and the attempts in which it was set."""
 
@@ -160,3 +197,6 @@ class Explanation(Displayed):
     uses: tuple[str, ...] = ()  # what the survey saw the program do, in words that follow "it"
     blind_spots: tuple[str, ...] = ()  # what the survey could not see into
     suspect: Suspect | None = None  # where there is no cause
+    patch: Patch | None = None
+    refused_patches: tuple[RefusedPatch, ...] = ()
+    check_command: str | None = None  # gives a fix of the user's own the same checks

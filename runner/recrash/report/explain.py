@@ -1,15 +1,17 @@
 """An explanation, in plain words."""
 
+import shlex
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from recrash.model.commands import to_run_file
+from recrash.model.commands import as_argument, to_run_file
 from recrash.model.explanation import Explanation, Lead, NotTried, OtherFailure, Tried
 from recrash.model.text import counted, duration_text, one_line, printable
 from recrash.report.causes import CauseText, cause_texts, settings_text
 from recrash.report.document import render_json
 from recrash.report.markup import code_block, escape, table
+from recrash.report.patch import patch_sentences
 from recrash.report.results import results_text
 
 _WIDTH = 100
@@ -24,10 +26,13 @@ def render_explanation(found: Explanation, format: str) -> str:
     next_step = f"Next: {_next_step(found)}"
     if format == "markdown":
         parts = [f"## recrash explain: {escape(one_line(found.name))}", *causes_in_markdown(found)]
+        parts += patch_in_markdown(found)
         parts += [*map(escape, failure), "\n".join(f"- {escape(line)}" for line in rest)]
         parts.append(escape(next_step))
     else:
         parts = [part for text in cause_texts(found) for part in _cause(text)]
+        parts.append(found.patch.diff.replace("\r\n", "\n").rstrip("\n") if found.patch else "")
+        parts.append("\n".join(map(_wrapped, patch_sentences(found))))
         parts.append("\n".join([*failure, *map(_wrapped, rest), next_step]))
     return printable("\n\n".join(filter(None, parts)))
 
@@ -42,6 +47,11 @@ def causes_in_markdown(found: Explanation) -> Iterator[str]:
             )
         yield escape(" ".join((*text.facts, text.advice)))
         yield from ["Without recrash:", code_block(text.command, "sh")] if text.command else []
+
+
+def patch_in_markdown(found: Explanation) -> Iterator[str]:
+    yield from [code_block(found.patch.diff.rstrip(), "diff")] if found.patch else []
+    yield escape(" ".join(patch_sentences(found)))
 
 
 def _cause(text: CauseText) -> Iterator[str]:
@@ -113,8 +123,14 @@ def _lead_setting(lead: Lead) -> str:
 
 def _next_step(found: Explanation) -> str:
     recipe = found.recipe
+    if found.patch and found.patch.path:
+        return shlex.join(["git", "apply", as_argument(found.patch.path)])
     if found.causes and recipe and recipe.path:
         return to_run_file(recipe.path)
+    if found.patch and not found.check_command:
+        return "keep the change."
+    if found.check_command:
+        return f"make the change, and check it with: {found.check_command}"
     if found.causes and recipe and recipe.factors and not found.results:
         return "make the change, or add -o RECIPE.yaml to keep a repro that fails on demand."
     if found.causes:

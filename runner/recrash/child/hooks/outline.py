@@ -1,6 +1,7 @@
 """Reports the first visits to each line of the tests and their helpers, or of a script.
 
-It also reports the first turns of asyncio's loop, at the line that follows its wait for events.
+It also reports the first turns of asyncio's loop, at the line that follows its wait for events, and
+the lines of the repro's other functions that run under them.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ tools: Any = None  # the helper sets it
 
 _VISITS, _TURNS, _MOST_REPORTS = 3, 40, 600
 _MOST_EVENTS = 100_000  # of each thread, which then runs at full speed
+_MOST_UNDER, _EVENTS_UNDER, _DEEPEST_UNDER = 150, 30, 3  # lines, events of a function, frames
 _OF_A_FUNCTION = 1  # among a code object's flags
 _getpid = os.getpid
 
@@ -35,8 +37,30 @@ class _Outline:
     def __init__(self) -> None:
         self.sites, self.reports = tools.shared("sites"), 0
         self._visits: dict[tuple[str, int], int] = {}
+        self._under: set[tuple[Any, int]] = set()
+        self._events_under: dict[Any, int] = {}
         self._main = _getpid(), _thread.get_ident()
         self._is_first_process = tools.shared("concurrency").is_first_process
+
+    def wants_lines_under(self, code: Any) -> bool:
+        """Whether it is the repro's function, is no test, and has not yet been seen much."""
+        path = code.co_filename
+        is_own = code.co_flags & _OF_A_FUNCTION and tools.is_own(path) and path.endswith(".py")
+        is_new = self._events_under.get(code, 0) < _EVENTS_UNDER and len(self._under) < _MOST_UNDER
+        return bool(is_own and is_new and not self.sites.is_test(path))
+
+    def add_under(self, frame: Any) -> None:
+        """`depth` counts the repro's own frames above it."""
+        code, line = frame.f_code, frame.f_lineno
+        self._events_under[code] = self._events_under.get(code, 0) + 1
+        if (code, line) in self._under or not line or self.sites.is_collecting():
+            return
+        depth, outer = 0, self.sites.own_caller(frame.f_back)
+        while outer:
+            depth, outer = depth + 1, self.sites.own_caller(outer.f_back)
+        if depth <= _DEEPEST_UNDER and not self.sites.is_in_an_import(frame):
+            self._under.add((code, line))
+            self.sites.report("under", code, line, depth=depth)
 
     def add(self, frame: Any) -> None:
         """`rank` is 0 in a test, `depth` is 0 in the main thread, and `amount` counts visits."""
@@ -66,6 +90,9 @@ class _Listener:
         self.is_done, self._outline, self._events = False, outline, 0
 
     def wants(self, code: Any) -> bool:
+        return self._is_outermost(code) or self._outline.wants_lines_under(code)
+
+    def _is_outermost(self, code: Any) -> bool:
         path = code.co_filename
         if path == getattr(sys.modules.get("__main__"), "__file__", None) and tools.is_own(path):
             return bool(path.endswith(".py"))  # a launcher in `bin` is not the user's script
@@ -74,5 +101,8 @@ class _Listener:
 
     def before_line(self, frame: Any) -> None:
         self._events += 1
-        self._outline.add(frame)
+        if self._is_outermost(frame.f_code):
+            self._outline.add(frame)
+        if self._outline.wants_lines_under(frame.f_code):
+            self._outline.add_under(frame)
         self.is_done = self._events > _MOST_EVENTS or self._outline.reports >= _MOST_REPORTS

@@ -121,11 +121,8 @@ class _Lister:
 
 def _is_imported(frame: Any) -> bool:
     """A library's import runs under a lock, and has thousands of lines."""
-    if tools.is_own(frame.f_code.co_filename):
-        return False
-    while frame and not frame.f_code.co_filename.startswith("<frozen importlib._"):
-        frame = frame.f_back
-    return frame is not None
+    is_own = tools.is_own(frame.f_code.co_filename)
+    return not is_own and bool(tools.shared("sites").is_in_an_import(frame))
 
 
 def _note_fork() -> None:

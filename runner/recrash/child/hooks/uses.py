@@ -94,7 +94,7 @@ class _Watcher:
             self._visits[use] += 1
             if place not in self._lines[use]:
                 self._lines[use][place] = caller.f_code
-                if _is_below_an_import(frame):
+                if self._sites.is_in_an_import(frame):
                     self.say("use in an import", use)
                 # Whether a generator had a seed shows at the end, which a fork may never reach.
                 if use != "draws" or _getpid() != self._process:
@@ -119,12 +119,6 @@ class _Watcher:
 
 def _is_for_an_import(frame: Any) -> bool:
     return bool(frame.f_code.co_filename.startswith(("<frozen importlib", tools.HELPER)))
-
-
-def _is_below_an_import(frame: Any) -> bool:
-    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
-        frame = frame.f_back
-    return frame is not None
 
 
 def _watch_variables(names: frozenset[str], watcher: _Watcher) -> None:

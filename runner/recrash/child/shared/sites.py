@@ -100,6 +100,12 @@ def asker(frame: Any) -> Any:
     return outer or own
 
 
+def is_in_an_import(frame: Any) -> bool:
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    return frame is not None
+
+
 def is_collecting() -> bool:
     """Whether this is a pytest that has not yet begun a test."""
     if not _a_test_has_begun and "PYTEST_CURRENT_TEST" in os.environ:

@@ -7,15 +7,19 @@ from functools import cache
 
 from recrash.campaign import Campaign
 from recrash.factors import TEST_ORDER
+from recrash.jobs.explain.conclusion import ranked
 from recrash.jobs.explain.earlier_runs import EarlierRuns
 from recrash.jobs.explain.engine.experiment import Experiment
 from recrash.jobs.explain.engine.runner import CampaignRunner
 from recrash.jobs.explain.investigation import Brief, Investigation
+from recrash.jobs.explain.patches.search import find_patch
 from recrash.jobs.explain.strategies import STRATEGIES
 from recrash.jobs.explain.suite import alone
 from recrash.model.errors import BadInput
 from recrash.model.explanation import Explanation
 from recrash.model.repro import Repro
+
+_LEAST_FOR_A_PATCH = 20.0  # seconds. Otherwise it gets as long as the cause took.
 
 
 def checked_factors(typed: Sequence[str]) -> tuple[str, ...]:
@@ -37,8 +41,11 @@ def investigate(campaign: Campaign, repro: Repro, brief: Brief, may_widen: bool)
     base = campaign.arm(repro, warm=False)
     experiment = Experiment(CampaignRunner(campaign, base, may_widen), campaign.signer)
     investigation = Investigation(experiment, brief, cache(lambda: EarlierRuns(campaign, base)))
+    began = experiment.runner.now()
     try:
         investigation.run()
+        if brief.is_described and not investigation.was_interrupted:
+            _add_patch(investigation, max(_LEAST_FOR_A_PATCH, experiment.runner.now() - began))
         if investigation.was_interrupted:
             campaign.keep_stacks_of_hang()
     finally:
@@ -49,6 +56,17 @@ def investigate(campaign: Campaign, repro: Repro, brief: Brief, may_widen: bool)
     campaign.bugs.forget()
     campaign.release(base)
     return investigation
+
+
+def _add_patch(investigation: Investigation, seconds: float) -> None:
+    """Looks for a patch of the first cause that the answer will have."""
+    for case in [case for case in investigation.cases.values() if ranked(case)][:1]:
+        case.experiment.budget.renew(seconds)
+        try:
+            find_patch(case, ranked(case)[0])
+        except KeyboardInterrupt:
+            investigation.was_interrupted = True
+        case.experiment.budget.lift()
 
 
 def with_explained_order(campaign: Campaign, repro: Repro) -> Repro | None:

@@ -38,7 +38,7 @@ _NOT_A_NUMBER = regex(r"(?i)\b(nans?|infs?|infinity|(non-?)?finite)\b|^Assertion
 
 def conclude(case: Case, named_test: str | None) -> Explanation:
     """`named_test` is the one that the user chose, which the answer then names in any case."""
-    experiment, findings = case.experiment, _ranked(case)
+    experiment, findings = case.experiment, ranked(case)
     symptoms = _symptoms(case, findings)
     signature = _main_signature(case, findings, symptoms)
     baseline, stored = _baseline(case, findings, symptoms)
@@ -72,6 +72,8 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
         failed_at=_failed_at(case, signature.id) if signature else None,
         uses=tuple(filter(None, (case.survey.why([use]) for use in Use))),
         blind_spots=tuple(_blind_spots(case)),
+        patch=case.patch,
+        refused_patches=tuple(dict.fromkeys(case.refused_patches)),
         suspect=None if findings else _hidden_in_suspect(case),
     )
     found = replace(found, causes=tuple(replace(c, test=found.test) for c in found.causes))
@@ -109,7 +111,7 @@ def conclude_for_suite(
     )
 
 
-def _ranked(case: Case) -> list[Finding]:
+def ranked(case: Case) -> list[Finding]:
     """A fault that was seen first, and then by effect. Growth counts only where nothing fails."""
     findings = list(case.findings.values())
     if any(finding.symptoms for finding in findings) or case.is_known:

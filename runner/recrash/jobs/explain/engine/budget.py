@@ -38,6 +38,10 @@ class Budget:
         self._runner.set_budget(self._runner.time_left + self._extension)
         self._extension = 0.0
 
+    def renew(self, seconds: float) -> None:
+        """Starts a budget for further work. One that the user gave is never exceeded."""
+        self._runner.set_budget(min(seconds, self._runner.time_left if self._is_given else seconds))
+
     def lift(self) -> None:
         """Ends a default budget."""
         if not self._is_given:

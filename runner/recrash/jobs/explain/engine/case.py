@@ -14,7 +14,7 @@ from recrash.jobs.explain.engine.trial import Question, Trial, count
 from recrash.model.attempt import Attempt
 from recrash.model.bug import Bug
 from recrash.model.crash import Crash, Kind
-from recrash.model.explanation import NotTried, Suspect
+from recrash.model.explanation import NotTried, Patch, RefusedPatch, Suspect
 from recrash.model.patterns import regex
 from recrash.model.repro import FactorSetting
 from recrash.signature import is_same_bug
@@ -56,6 +56,9 @@ class Case:
         self.dead_ends: set[object] = set()  # treatments, lines and inquiries that are done with
         self.notes: list[str] = []
         self.beyond_its_margin: str | None = None  # in words, a stress that was too harsh to count
+        self.patch: Patch | None = None
+        self.diff = b""  # the patch's, with the file's own bytes and secrets
+        self.refused_patches: list[RefusedPatch] = []
         self.suspect: Suspect | None = None
         self.is_out_of_time = False
         self.is_only_failed_by_recrash = False  # in a way of repeating it that pytest does not have

@@ -9,7 +9,7 @@ from random import Random
 from recrash.campaign.results import DistinctResults, result_crash
 from recrash.factors import RANDOM_SEED, allows_warm
 from recrash.jobs.explain.engine.budget import Budget
-from recrash.jobs.explain.engine.limits import TimeLimits, delay_of, was_stopped
+from recrash.jobs.explain.engine.limits import TimeLimits, delay_of, stall_of, was_stopped
 from recrash.jobs.explain.engine.runner import Request, Runner
 from recrash.jobs.explain.engine.treatment import Order, Treatment
 from recrash.jobs.explain.engine.trial import Question, Trial
@@ -132,7 +132,14 @@ class Experiment:
 
     def within(self, treatment: Treatment, seconds: float) -> Trial:
         """Makes one fresh attempt with this time limit, and does not keep it."""
-        return self._run([Request(treatment, seconds, is_first=True)])[0]
+        return self.each_within([treatment], seconds)[0]
+
+    def each_within(self, treatments: Sequence[Treatment], seconds: float) -> list[Trial]:
+        """The same for several, which are returned in their order."""
+        limit = min(seconds, self.limits.timeout)
+        asked = Request(Treatment(), limit, is_alone=self.is_apart, is_first=True)
+        made = self._run([replace(asked, treatment=each) for each in treatments])
+        return sorted(made, key=lambda trial: treatments.index(trial.treatment))
 
     def stream(
         self, choose: Callable[[], Treatment | None], report: Report, until: Callable[[], bool]
@@ -221,7 +228,7 @@ class Experiment:
         return self.may_fork and not any(name in self.not_forked for name, _ in treatment.pairs)
 
     def _request(self, treatment: Treatment, fresh: bool, is_guess: bool = False) -> Request:
-        factors = treatment.factors
+        factors, stall = treatment.factors, stall_of(treatment)
         # The baseline, and only that, is always fresh and unseeded.
         is_fork = not (fresh or treatment.is_plain) and self.forks(treatment)
         is_seeded = is_guess and self.seeds_guesses and not treatment.is_plain
@@ -233,6 +240,7 @@ class Experiment:
             skips_exit=is_fork and self.may_skip_exit and not any(f.acts_at_exit for f in factors),
             is_alone=self.is_apart,
             imports=self.imports if treatment.order else (),
+            asleep=round(stall / (stall + self.limits.seconds(treatment)), 1) if stall else 0.0,
         )
 
     def _run(

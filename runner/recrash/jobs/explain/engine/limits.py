@@ -70,6 +70,11 @@ def delay_of(treatment: Treatment) -> float:
     return sum(f.delay(treatment.get(f)) for f in treatment.factors if f.delay)
 
 
+def stall_of(treatment: Treatment) -> float:
+    """The seconds for which its settings are sure to hold an attempt up."""
+    return delay_of(treatment) if (pause := treatment.pause) and pause.way.is_once else 0.0
+
+
 def is_timeout(attempt: Attempt) -> bool:
     crashes = (attempt.crash, *(test.crash for test in attempt.tests[-64:]))
     return any(crash and crash.kind is Kind.TIMEOUT for crash in crashes)

@@ -38,6 +38,7 @@ class Request:
     is_alone: bool = False
     is_first: bool = False  # it lists the files that it reads, its tests, and what it holds
     imports: Order = ()  # of every file of the suite
+    asleep: float = 0.0  # the share of its time for which it is known to need no CPU
 
 
 class Runner(Protocol):
@@ -81,6 +82,7 @@ class CampaignRunner:
         self._campaign, self._base = campaign, base
         self._width = Width(campaign.jobs, may_widen and campaign.is_local)
         self._arms: dict[Request, Arm] = {}
+        self._ids: dict[object, str] = {}
         self._under_way: list[Arm] = []
         self._requests: dict[Arm, Request] = {}
 
@@ -96,7 +98,7 @@ class CampaignRunner:
         return time.monotonic()
 
     def has_room(self) -> bool:
-        return len(self._under_way) < max(self._campaign.jobs, self._width.most)
+        return self._width.has_room([self._requests[arm].asleep for arm in self._under_way])
 
     def start(self, request: Request) -> bool:
         if request not in self._arms:
@@ -125,7 +127,10 @@ class CampaignRunner:
         if treatment.inputs or treatment.edit:
             hidden = treatment.inputs.substitutes if treatment.inputs else {}
             edited = {file.path: file.new for file in treatment.edit}
-            arm.prepared = with_substitutes(arm.prepared, {**hidden, **edited})
+            prepared = with_substitutes(arm.prepared, {**hidden, **edited})
+            # With one id for each edit, its guesses are forks of one parent.
+            id = self._ids.setdefault((treatment.inputs, treatment.edit), prepared.id)
+            arm.prepared = replace(prepared, id=id)
         return arm
 
     def _repro(self, request: Request) -> Repro:

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from recrash.factors import BY_NAME, PAUSE, TEST_ORDER, Factor, surroundings_for
-from recrash.factors.pauses import with_lines_moved
+from recrash.factors.pauses import Pause, with_lines_moved
 from recrash.model.attempt import Outcome
 from recrash.model.job import StateProbe, Substitutes, Surroundings
 from recrash.model.repro import FactorSetting, Step
@@ -97,6 +97,11 @@ class Treatment:
     def order(self) -> Order:
         order = self.get(TEST_ORDER)
         return order if isinstance(order, tuple) else ()
+
+    @cached_property
+    def pause(self) -> Pause | None:
+        entries = self.get(PAUSE)
+        return Pause.of(entries) if isinstance(entries, tuple) else None
 
     @cached_property
     def is_only_settings(self) -> bool:

@@ -109,14 +109,19 @@ class SourceFile:
         text = "".join(f"{indent * bool(line)}{line}\n" for line in lines)
         return Change(start, start, "\n" * (not is_ended) + text)
 
-    def removing(self, statement: ast.stmt) -> Change:
-        """Takes out a statement's whole lines."""
-        return Change(self._starts[statement.lineno - 1], self._starts[_last_line(statement)], "")
+    def inside_the_brackets_of(self, function: Function, text: str) -> Change:
+        """New text at the start of a function's parameters."""
+        start = self._bytes.index(b"(", self._span(function)[0]) + 1
+        return Change(start, start, text)
 
-    def lines_of(self, statement: ast.stmt) -> list[str]:
-        """A statement's lines, with its comment and without its own indentation."""
-        lines = self._lines[statement.lineno - 1 : _last_line(statement)]
-        indent = self.indent(statement) or ""
+    def removing(self, first: ast.stmt, last: ast.stmt | None = None) -> Change:
+        """Takes out the whole lines of a statement, or of those from the first to the last."""
+        return Change(self._starts[first.lineno - 1], self._starts[_last_line(last or first)], "")
+
+    def lines_of(self, first: ast.stmt, last: ast.stmt | None = None) -> list[str]:
+        """The same lines, with their comments and without the first's indentation."""
+        lines = self._lines[first.lineno - 1 : _last_line(last or first)]
+        indent = self.indent(first) or ""
         return [line.decode().rstrip("\r\n").removeprefix(indent) for line in lines]
 
     def edited(self, changes: Iterable[Change]) -> Edit:
@@ -141,15 +146,15 @@ class SourceFile:
         return self._starts[node.lineno - 1] + node.col_offset, end
 
 
-def own_source(repro: Repro, name: str | None) -> SourceFile | None:
-    """The file that attempts know by this name, if it is the user's and can be parsed."""
+def own_source(repro: Repro, name: str | None, edit: Edit = ()) -> SourceFile | None:
+    """The file that attempts know by this name, as edited, if it is the user's and is Python."""
     given = os.path.join(repro.cwd, name or "") if repro.cwd else _copied_from(repro, name or "")
     path = os.path.realpath(given)
     if not name or is_installed(path) or not path.endswith(".py"):
         return None
     try:
         with open(path, "rb") as file:
-            raw = file.read(_LARGEST + 1)
+            raw = next((e.new for e in edit if e.path == path), None) or file.read(_LARGEST + 1)
         return _parsed(name, path, raw) if len(raw) <= _LARGEST else None
     except (OSError, SyntaxError, ValueError, RecursionError):
         return None

@@ -30,7 +30,8 @@ class Outline:
         self._files = {each.place.file for each in self.visits}
 
     def statement_at(self, file: str | None, line: int | None) -> Statement | None:
-        source = own_source(self._repro, from_folder(file or "", self._repro.cwd))
+        name = from_folder(file or "", self._repro.cwd)
+        source = own_source(self._repro, name, self._case.base.edit)
         node = source and source.statement_at(line)
         return Statement(source, node) if source and node else None
 

@@ -9,6 +9,7 @@ from recrash.factors.delays import HIDDEN, MOST_DELAYS, once
 from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.findings import Finding, Lead, Standing
+from recrash.jobs.explain.engine.limits import delay_of
 from recrash.jobs.explain.engine.strategy import Guess, Hypothesis
 from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.source.outline import Outline
@@ -32,7 +33,15 @@ def single_delays(case: Case) -> Iterator[Hypothesis]:
     for length in (_LENGTHS[0], f"{ORDINARY}ms", *_LONGER * case.is_known):
         # A delay before the first reading is measured by nothing, unless a library read before.
         for reading in (*range(2, readings + 1), 1):
-            yield Guess(case.guess(CLOCK_DELAY, once(length, reading)))
+            if not any(_has_ended_before(case, each) for each in range(2, reading + 1)):
+                yield Guess(case.guess(CLOCK_DELAY, once(length, reading)))
+
+
+def _has_ended_before(case: Case, reading: int) -> bool:
+    """Whether an attempt was too quick to have had its delay before this reading."""
+    treatment = case.guess(CLOCK_DELAY, once(_LENGTHS[0], reading))
+    made = case.experiment.of(treatment)
+    return any(t.passed and 0 < t.attempt.seconds < delay_of(treatment) for t in made)
 
 
 def shortest_delay(case: Case, lead: Lead) -> Lead | None:

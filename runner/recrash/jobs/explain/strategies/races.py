@@ -79,9 +79,8 @@ class _Race:
         outline = {e.site: replace(e, rank=0) for e in case.survey.of_kind("ran")}
         outline |= {e.site: replace(e, rank=2) for e in case.survey.of_kind("turn")}
         self._lines = {**outline, **lines_of(case).by_site}
-        entries = lead.treatment.get(PAUSE)
-        assert isinstance(entries, tuple)
-        self._first = Pause.of(entries)
+        assert lead.treatment.pause
+        self._first = lead.treatment.pause
 
     def _treatment(self, pause: Pause) -> Treatment:
         treatment = with_pause(self._lead.treatment, pause)

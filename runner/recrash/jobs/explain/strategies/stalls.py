@@ -22,7 +22,7 @@ _MAY_TAKE_TIME = regex(r"^(?!(async )?def |class |@).*(\(|\b(await|yield|with|fo
 
 def short_stalls(case: Case) -> Iterator[Hypothesis]:
     """Yields stalls that any busy machine has."""
-    return _guesses(case, (SHORT, ORDINARY))
+    return stalls_of(case, (SHORT, ORDINARY))
 
 
 def long_stalls(case: Case) -> Iterator[Hypothesis]:
@@ -32,15 +32,14 @@ def long_stalls(case: Case) -> Iterator[Hypothesis]:
     statements = Outline(case).statements()
     sleeps = [number_in(call.args[0]) or 0 for s in statements for call in sleeps_in(s.node)]
     longest = round(1000 * max([0, *(each for each in sleeps if each <= _LONGEST_SLEEP)]))
-    return _guesses(case, (max(LONG, longest + _TO_OUTLAST),))
+    return stalls_of(case, (max(LONG, longest + _TO_OUTLAST),))
 
 
 def margin_in_words(case: Case) -> str | None:
     """The longest stall that the program has passed at every line at which it was tried."""
     passed: dict[int, dict[tuple[object, ...], bool]] = {}
     for trial in case.trials:
-        entries = case.changes(trial.treatment).get(PAUSE.name)
-        if isinstance(entries, tuple) and (pause := Pause.of(entries)).way.is_once:
+        if (pause := trial.treatment.pause) and pause.way.is_once:
             lines = passed.setdefault(pause.milliseconds, {})
             lines[pause.lines] = lines.get(pause.lines, True) and not trial.failure
     best = max((length for length, lines in passed.items() if all(lines.values())), default=0)
@@ -50,7 +49,8 @@ def margin_in_words(case: Case) -> str | None:
     return f"It has margin: it still passed when it was held up for {best} ms, at {where} in turn."
 
 
-def _guesses(case: Case, lengths: tuple[int, ...]) -> Iterator[Guess]:
+def stalls_of(case: Case, lengths: tuple[int, ...]) -> Iterator[Guess]:
+    """Yields a stall at each point for each of these lengths, in milliseconds."""
     points = _points(case)
     has_others = case.survey.may(Use.THREADS, Use.PROCESSES)
     for length in lengths:

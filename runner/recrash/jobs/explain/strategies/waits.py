@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from recrash.factors import PAUSE
-from recrash.factors.pauses import Pause
 from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.confirmation import compare
@@ -43,7 +42,7 @@ WORDS = {
 _MOST_REMEDIES = 8
 _EARLIER_CHECKS = 2  # statements before the failing one, which may have read what it asserts
 _LEAST_EXTRA, _MOST_EXTRA = 0.3, 4.0  # seconds
-_COUNTS_MILLISECONDS = 20  # a whole number that is this large is hardly one of seconds
+COUNTS_MILLISECONDS = 20  # a whole number that is this large is hardly one of seconds
 _TRIES_IF_UNSTEADY = 3
 _SHARE_FOR_THE_MARGIN = 0.3  # of the time that is left
 _SHORTER = (5, 15, 30, 60, 120, 250, 500, 1000)  # milliseconds
@@ -132,8 +131,7 @@ def _distinct(*places: Place) -> tuple[Place, ...]:
 
 def _held_up_for(treatment: Treatment) -> float:
     """About how many seconds its settings take from the program."""
-    entries = treatment.get(PAUSE)
-    if isinstance(entries, tuple) and not (pause := Pause.of(entries)).way.is_once:
+    if (pause := treatment.pause) and not pause.way.is_once:
         return min(delay_of(treatment), 4 * pause.milliseconds / 1000)
     return delay_of(treatment)
 
@@ -181,7 +179,7 @@ def _loop_around(statement: Statement) -> ast.AST | None:
 def _higher(text: str, value: ast.expr, extra: float) -> str:
     number = number_in(value)
     if isinstance(number, int):
-        return str(number + round(1000 * extra if number >= _COUNTS_MILLISECONDS else extra + 0.5))
+        return str(number + round(1000 * extra if number >= COUNTS_MILLISECONDS else extra + 0.5))
     return f"(({text}) + {extra:g})"
 
 
@@ -233,8 +231,7 @@ def loop_library(statement: Statement) -> str:
 def _margin(case: Case, finding: Finding) -> float | None:
     """The shortest stall at the same line that is seen to bring the failure on, in seconds."""
     failing = finding.provoking
-    entries = failing.get(PAUSE) if failing else None
-    if not (failing and isinstance(entries, tuple) and (pause := Pause.of(entries)).way.is_once):
+    if not (failing and (pause := failing.pause) and pause.way.is_once):
         return None
     if case.usual(finding.symptoms, without=failing).share > leads.RARELY:
         return None

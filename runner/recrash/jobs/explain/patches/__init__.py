@@ -1,0 +1,24 @@
+"""Proposes small edits for a cause, and proves one of them. Each kind is a function in `KINDS`."""
+
+from recrash.jobs.explain.patches import draws, leftovers, races, small_fixes, sorting, waits
+from recrash.jobs.explain.patches.target import PatchKind
+
+# In the order that they are tried. Each says for itself which causes it is for.
+KINDS: tuple[PatchKind, ...] = (
+    waits.wait_for_the_worker,
+    waits.poll_the_condition,
+    waits.raise_the_limit,
+    draws.seed_the_draw,
+    draws.widen_the_bound,
+    sorting.sort_the_source,
+    sorting.compare_without_order,
+    leftovers.undo_the_write,
+    leftovers.restore_what_leaks,
+    leftovers.close_what_is_left_open,
+    races.set_the_field_first,
+    races.lock_the_check_and_the_act,
+    small_fixes.bind_any_port,
+    small_fixes.give_the_encoding,
+    small_fixes.fill_with_zeros,
+    small_fixes.read_the_clock_once,
+)

@@ -1,0 +1,81 @@
+"""Patches for a test that a rare draw takes past a tolerance.
+
+An exception or a wrong value that some draws bring on is a bug that users would meet too. So only
+a test's own check of closeness gets a patch, and never a job or a library.
+"""
+
+import ast
+from collections.abc import Iterator
+
+from recrash.factors import RANDOM_SEED
+from recrash.jobs.explain.patches.idioms import can_clean_up, clean_up, first_statement, imported
+from recrash.jobs.explain.patches.target import Candidate, Target, candidate
+from recrash.jobs.explain.source.outline import Statement
+from recrash.jobs.explain.source.syntax import calls_in, is_assertion, name_of, number_in, own_nodes
+from recrash.model.patterns import regex
+
+_OF_CLOSENESS = regex(r"(?i)approx|close|almost|less|greater|within")
+_TOLERANCES = ("abs", "rel", "atol", "rtol", "abs_tol", "rel_tol", "delta")
+_GENERATORS = ("default_rng", "RandomState", "Random")
+# By module: where its functions are, and those that seed, save and restore its global generator.
+_GLOBAL = {
+    "numpy": (".random", "seed", "get_state", "set_state"),
+    "torch": ("", "manual_seed", "get_rng_state", "set_rng_state"),
+    "random": ("", "seed", "getstate", "setstate"),
+}
+_SEEDS = (0, 1)
+
+
+def seed_the_draw(target: Target) -> Iterator[Candidate]:
+    """Seeds the test's own generator, or a global one until the test ends."""
+    if not (failing := _check_of_closeness(target)):
+        return
+    file, test = failing.file, failing.file.function_of(failing.node)
+    if not (test and can_clean_up(file, test)):
+        return
+    in_tests = target.outline.holds(target.file.name)
+    scope = ast.walk(target.function or target.file.tree) if in_tests else ()
+    made = [c for c in scope if isinstance(c, ast.Call) and name_of(c) in _GENERATORS]
+    bare = [call for call in made if not (call.args or call.keywords)]
+    drawn_at = " ".join(f"{place.file} {place.source}" for place in target.cause.places)
+    modules = [m for m in _GLOBAL if m in drawn_at.replace("np.", "numpy.")][:1] or ["random"]
+    for seed in _SEEDS:
+        seeded = [target.file.replacing(c, f"{target.file.text(c.func)}({seed})") for c in bare]
+        yield from candidate("seed the generator", target.file, seeded)
+        for module in modules * (not bare):
+            name, importing = imported(file, module)
+            inner, *functions = _GLOBAL[module]
+            set_seed, get_state, set_state = (f"{name}{inner}.{each}" for each in functions)
+            restore, changes = clean_up(file, test, set_state, f"{get_state}()")
+            lines = file.lines_before(first_statement(test), [restore, f"{set_seed}({seed})"])
+            yield from candidate("seed the draw", file, [*importing, *changes, lines])
+
+
+def widen_the_bound(target: Target) -> Iterator[Candidate]:
+    """Doubles the tolerance. The proof's search shows how often the new one is still missed."""
+    if not (failing := _check_of_closeness(target)):
+        return
+    nodes = list(own_nodes(failing.node))
+    bounds = [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg in _TOLERANCES]
+    bounds += [
+        node.comparators[0]
+        for node in nodes
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Lt | ast.LtE)
+        if name_of(node.left) == "abs"
+    ]
+    for bound in bounds[:1]:
+        if number := number_in(bound):
+            wider = failing.file.replacing(bound, f"{2 * number:g}")
+            yield from candidate("widen the bound", failing.file, [wider])
+
+
+def _check_of_closeness(target: Target) -> Statement | None:
+    """The assertion that failed, if it is a test's and allows its value some room."""
+    failing = target.failing
+    is_in_a_test = failing and target.outline.is_of_tests and is_assertion(failing.node)
+    if target.cause.factor != RANDOM_SEED.name or not (failing and is_in_a_test):
+        return None
+    operators = (op for n in own_nodes(failing.node) if isinstance(n, ast.Compare) for op in n.ops)
+    is_a_bound = any(isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for op in operators)
+    has_room = any(_OF_CLOSENESS.search(name_of(call)) for call in calls_in(failing.node))
+    return failing if is_a_bound or has_room else None

@@ -1,0 +1,195 @@
+"""The four checks that an edit must pass to be offered as a patch."""
+
+import ast
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.treatment import Edit, Treatment
+from recrash.jobs.explain.engine.trial import Trial
+from recrash.jobs.explain.patches.mutants import broken_at, lines_to_break
+from recrash.jobs.explain.patches.second_search import stronger_guesses
+from recrash.jobs.explain.patches.waits import GENEROUS
+from recrash.jobs.explain.source.syntax import is_assertion, name_of
+from recrash.model.attempt import Suite, TestOutcome
+from recrash.model.explanation import Cause, Checks, Counts
+from recrash.model.order import file_of
+from recrash.model.patterns import regex
+from recrash.model.repro import Step
+from recrash.model.text import one_line
+from recrash.stats.shift import Sample, p_lower
+
+_FEWEST_PASSES, _MOST_PASSES, _BY_CHANCE = 6, 40, 0.01
+_FEWEST_GUESSES = 8
+_MUTANTS, _CAUGHT = 4, 2
+# Of the time that is left.
+_SHARE_FOR_THE_SEARCH, _SHARE_FOR_OTHER_TESTS = 0.6, 0.5
+_EVADES = regex(r"(?i)skip|xfail|flaky|retry|rerun|expectedFailure|suppress")
+
+
+class Refused(Exception):
+    """An edit has failed a check. The text says how, in words that follow "but"."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That an edit takes a failure away."""
+
+    failing: Treatment  # the recipe
+    passing: Treatment  # under which the original passes
+    symptoms: frozenset[str]
+    edit: Edit
+    cause: Cause | None = None
+    original: Edit = ()  # what gives the program as it was, if its files are edited already
+
+
+def check(case: Case, claim: Claim) -> tuple[Counts, Checks]:
+    """The recipe's counts with the edit, and what else was seen. Raises Refused, or OutOfTime."""
+    say = case.experiment.say
+    _check_the_text(claim.edit)
+    say("proving a patch: the recipe")
+    after = _check_the_recipe(case, claim)
+    say("proving a patch: whether the test still catches bugs")
+    mutants = _check_mutants(case, claim)
+    say("proving a patch: the other tests")
+    others = _check_other_tests(case, claim)
+    say("proving a patch: a new search")
+    return after, Checks(_search_again(case, claim), others, mutants)
+
+
+def _check_the_text(edit: Edit) -> None:
+    for file in edit:
+        try:
+            old, new = (_counts(ast.parse(each)) for each in (file.old, file.new))
+        except (SyntaxError, ValueError):
+            continue  # the attempts will tell
+        if new["assertions"] < old["assertions"]:
+            raise Refused("it drops an assertion")
+        if new["evasions"] > old["evasions"]:
+            raise Refused("it skips or retries the test, or catches its failure")
+
+
+def _counts(tree: ast.Module) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for node in ast.walk(tree):
+        counts["assertions"] += isinstance(node, ast.stmt) and is_assertion(node)
+        is_a_name = isinstance(node, ast.Name | ast.Attribute)
+        catches = isinstance(node, ast.ExceptHandler) and name_of(node.type) == "AssertionError"
+        counts["evasions"] += catches or bool(is_a_name and _EVADES.search(name_of(node)))
+    return counts
+
+
+def _check_the_recipe(case: Case, claim: Claim) -> Counts:
+    """Makes as many fresh attempts as the recipe would hardly all pass by chance."""
+    experiment, patched = case.experiment, claim.failing.edited(claim.edit)
+    before = case.rate(experiment.fresh_of(claim.failing.edited(claim.original)), claim.symptoms)
+    counts = range(_FEWEST_PASSES, _MOST_PASSES + 1)
+    enough = next((n for n in counts if p_lower(Sample(0, n), before) < _BY_CHANCE), None)
+    if not enough:
+        raise Refused(f"the recipe fails too seldom to tell ({before.failures}/{before.attempts})")
+    lacking = [patched] * (enough - len(experiment.fresh_of(patched)))
+    experiment.run(lacking, fresh=True, until=lambda made: not all(t.passed for t in made))
+    trials = experiment.fresh_of(patched)
+    for trial in (trial for trial in trials if not trial.passed):
+        raise Refused(f"the recipe {_ending(trial)}")
+    usual = experiment.limits.seconds(claim.failing)
+    if min(trial.attempt.seconds for trial in trials) > 2 * usual + 0.9 * GENEROUS:
+        raise Refused("it waits until its limit runs out")
+    return Counts(0, len(trials))
+
+
+def _ending(trial: Trial) -> str:
+    signature = trial.attempt.signature
+    return f"fails with {signature.title}" if signature else f"cannot be run: {trial.error}"
+
+
+def _check_mutants(case: Case, claim: Claim) -> int:
+    """Returns how many of the breakages that the original catches were tried on the edit."""
+    experiment, pairs = case.experiment, {}
+    for place in lines_to_break(case, claim.cause):
+        edits = [broken_at(case, place, edit) for edit in (claim.original, claim.edit)]
+        if all(edits):
+            before, after = (claim.passing.edited(each) for each in edits)
+            pairs[before] = after, place
+        if len(pairs) == _MUTANTS:
+            break
+    experiment.run([each for each in pairs if not experiment.of(each)], fresh=True)
+    caught = [each for each in pairs if experiment.of(each)[0].failure][:_CAUGHT]
+    limit = experiment.limits.limit(claim.passing) + 2 * GENEROUS
+    made = experiment.each_within([pairs[each][0] for each in caught], limit)
+    for before, trial in zip(caught, made, strict=True):
+        # The original is flaky, and may have failed by chance.
+        if trial.passed and all(t.failure for t in experiment.at_least(before, 4, fresh=True)):
+            place = pairs[before][1]
+            raise Refused(f"the test no longer notices when {place.file}:{place.line} is broken")
+    return sum(bool(trial.failure) for trial in made)
+
+
+def _check_other_tests(case: Case, claim: Claim) -> int:
+    """Returns how many other tests gave the same result with the edit as without."""
+    experiment, suite, test = case.experiment, case.suite, case.base.test
+    if not (suite and test):
+        return 0
+    step = _step_for(experiment.repro.steps[-1], suite.listing, _test_files(case, claim))
+    sides = [Treatment(last_step=step, edit=edit) for edit in (claim.original, claim.edit)]
+    changed: set[str] | None = None
+    for _ in range(2):  # another test may be flaky too
+        seconds = _SHARE_FOR_OTHER_TESTS * experiment.runner.time_left
+        before, after = (_results(trial) for trial in experiment.each_within(sides, seconds))
+        # What is cut short by the time limit has no result on one side.
+        both = (before.keys() & after.keys()) - {test}
+        worse = {id for id in both if before[id] is TestOutcome.PASSED is not after[id]}
+        if before and not after:
+            raise Refused("the file's tests no longer run")
+        if not (changed := worse if changed is None else changed & worse):
+            return len(both)
+    raise Refused(f"{one_line(min(changed or ()), 200)} no longer passes")
+
+
+def _step_for(step: Step, suite: Suite, files: list[str]) -> Step:
+    """The step with these files in the place of the tests that it names, where it names some."""
+    if not (step.runs_pytest and set(suite.arguments) <= set(step.words)):
+        return step
+    words = [word for word in (*step.command, *step.args) if word not in suite.arguments]
+    words += (os.path.join(suite.root, file) for file in files)
+    if step.command:
+        return replace(step, command=tuple(words), args=())
+    return replace(step, args=tuple(words))
+
+
+def _test_files(case: Case, claim: Claim) -> list[str]:
+    """The test's own file, and those of the suite that the edit touches."""
+    assert case.suite
+    paths = [os.sep + each.path for each in claim.edit]
+    touched = (f for f in case.suite.listing.files if any(p.endswith(os.sep + f) for p in paths))
+    return list(dict.fromkeys([*touched, file_of(case.base.test or "")]))
+
+
+def _results(trial: Trial) -> dict[str, TestOutcome]:
+    return {each.id: each.outcome for each in trial.attempt.tests if each.stuck_for is None}
+
+
+def _search_again(case: Case, claim: Claim) -> int:
+    """Returns how many guesses with stronger settings the edit has passed."""
+    experiment = case.experiment
+    guesses = stronger_guesses(case, claim.failing, claim.edit)
+
+    def tried() -> Iterator[Trial]:
+        return (trial for each in guesses for trial in experiment.of(each)[:1])
+
+    def has_failed(made: list[Trial]) -> bool:
+        return any(trial.failure for trial in made)
+
+    experiment.run(guesses[:_FEWEST_GUESSES], until=has_failed)
+    with experiment.budget.share(_SHARE_FOR_THE_SEARCH):
+        rest = guesses[_FEWEST_GUESSES:] * (not has_failed(list(tried())))
+        experiment.run(rest, until=has_failed)
+    for trial in (trial for trial in tried() if trial.failure):
+        settings = replace(trial.treatment, edit=())
+        words = (
+            f.phrase(settings.get(f)) for f in settings.factors if f.name in case.changes(settings)
+        )
+        raise Refused(f"with {' and '.join(words)}, it still {_ending(trial)}")
+    return sum(trial.passed for trial in tried())

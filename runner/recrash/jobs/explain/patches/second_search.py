@@ -1,0 +1,57 @@
+"""Searches the patched program for the same kind of failure, with stronger settings."""
+
+import itertools
+from collections.abc import Iterator
+from random import Random
+from typing import TypeVar
+
+from recrash.factors import BY_NAME, TEST_ORDER, Factor
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.strategy import Guess
+from recrash.jobs.explain.engine.survey import survey_of, surveyed
+from recrash.jobs.explain.engine.treatment import Edit, Treatment
+from recrash.jobs.explain.strategies import pauses, stalls
+
+T = TypeVar("T")
+
+_OF_TIMING = ("pause", "clock_delay", "time_scale", "thread_switching", "cpu_load")
+_STRONGER = 2  # times the length of the pause that the recipe has
+_MOST_GUESSES, _DRAWS = 24, 150
+
+
+def stronger_guesses(case: Case, failing: Treatment, edit: Edit) -> list[Treatment]:
+    """Treatments for the patched program, the likeliest to fail it first."""
+    patched = failing.edited(edit)
+    changed = [BY_NAME[name] for name in case.changes(failing)]
+    if not changed or any(factor.name in _OF_TIMING for factor in changed):
+        return list(itertools.islice(_of_timing(case, patched), _MOST_GUESSES))
+    return list(_in_turn(*(_other_settings(case, patched, factor) for factor in changed)))
+
+
+def _of_timing(case: Case, patched: Treatment) -> Iterator[Treatment]:
+    """Longer stalls at the lines of the patched program, and pauses where it shares state."""
+    experiment, before = case.experiment, patched.pause.milliseconds if patched.pause else 0
+    anew = Case(experiment, case.base.edited(patched.edit))
+    anew.survey = survey_of(experiment.run([surveyed(anew.base)], fresh=True))
+    length = max(stalls.ORDINARY, _STRONGER * before)
+    hypotheses = _in_turn(
+        stalls.stalls_of(anew, (length,)), pauses.at_suspects(anew), pauses.at_single_lines(anew)
+    )
+    return iter(dict.fromkeys(h.treatment for h in hypotheses if isinstance(h, Guess)))
+
+
+def _other_settings(case: Case, patched: Treatment, factor: Factor) -> Iterator[Treatment]:
+    if factor is TEST_ORDER:
+        *earlier, test = patched.order
+        orders = ((*earlier, *earlier, test), (test, *earlier, test))
+        return (patched.setting(factor, order) for order in orders)
+    random = Random(1)
+    draws = min(_DRAWS, 20 * max(1, case.experiment.affordable(patched, _DRAWS)))
+    drawn = [factor.draw(random) for _ in range(draws) if factor.draw]
+    settings = (*factor.tries, *filter(None, [factor.harshest]), *drawn)
+    return (patched.setting(factor, s) for s in settings if case.can_try({factor.name: s}))
+
+
+def _in_turn(*iterators: Iterator[T]) -> Iterator[T]:
+    rounds = itertools.zip_longest(*iterators)
+    return (each for one_round in rounds for each in one_round if each is not None)

@@ -1,0 +1,219 @@
+"""Patches for a missing wait and for a deadline."""
+
+import ast
+import itertools
+from collections.abc import Iterator, Sequence
+
+from recrash.jobs.explain.patches.idioms import imported
+from recrash.jobs.explain.patches.target import Candidate, Target, candidate
+from recrash.jobs.explain.source.file import Change, Function, SourceFile
+from recrash.jobs.explain.source.outline import Statement
+from recrash.jobs.explain.source.syntax import (
+    calls_in,
+    is_assertion,
+    limits_in,
+    name_of,
+    number_in,
+    sleeps_in,
+)
+from recrash.jobs.explain.strategies.waits import COUNTS_MILLISECONDS, loop_library
+from recrash.model.explanation import CauseKind
+
+GENEROUS = 5  # seconds
+_FOR_A_MEASUREMENT = 2  # seconds, for a bound on how long something took
+_POLLS_IN_A_SECOND = 100
+# unittest's and mock's assertions, as conditions on their arguments. {m} is the mock.
+_CONDITIONS = {
+    "assertTrue": "{0}",
+    "assertFalse": "not {0}",
+    "assertEqual": "{0} == {1}",
+    "assertNotEqual": "{0} != {1}",
+    "assertIs": "{0} is {1}",
+    "assertIsNot": "{0} is not {1}",
+    "assertIsNone": "{0} is None",
+    "assertIsNotNone": "{0} is not None",
+    "assertIn": "{0} in {1}",
+    "assertNotIn": "{0} not in {1}",
+    "assertGreater": "{0} > {1}",
+    "assertGreaterEqual": "{0} >= {1}",
+    "assertLess": "{0} < {1}",
+    "assertLessEqual": "{0} <= {1}",
+    "assertListEqual": "{0} == {1}",
+    "assertDictEqual": "{0} == {1}",
+    "assert_called": "{m}.called",
+    "assert_called_once": "{m}.called",
+    "assert_called_with": "{m}.called",
+    "assert_called_once_with": "{m}.called",
+    "assert_any_call": "{m}.called",
+}
+# To ask twice would take something away, or wait.
+_CONSUMING = ("pop", "next", "recv", "read", "get_nowait", "wait", "join", "result", "send")
+
+
+def wait_for_the_worker(target: Target) -> Iterator[Candidate]:
+    """Joins the thread, or awaits the task, that the function started and that will end."""
+    if target.cause.kind != CauseKind.MISSING_WAIT:
+        return
+    file, node = target.file, target.node
+    scope = target.function or file.tree
+    called = {ast.unparse(call.func) for call in ast.walk(scope) if isinstance(call, ast.Call)}
+    for each in file.block_of(node)[: file.block_of(node).index(node)]:
+        if not (isinstance(each, ast.Assign) and isinstance(each.value, ast.Call)):
+            continue
+        name, maker = file.text(each.targets[0]), name_of(each.value)
+        if f"{name}.cancel" in called or not _will_end(file, each.value):
+            continue
+        if maker in ("Thread", "Process", "Timer") and f"{name}.start" in called:
+            wait = f"{name}.join(timeout={GENEROUS})"
+        elif maker in ("create_task", "ensure_future"):
+            wait = f"await {name}"
+        else:
+            continue
+        if _is_a_bare_sleep(node) or not sleeps_in(node):
+            yield from candidate(
+                "wait for the worker", file, _before_or_instead(file, node, [wait])
+            )
+
+
+def _will_end(file: SourceFile, maker: ast.Call) -> bool:
+    """Whether the function that it is to run is in this file, and has no endless loop."""
+    names = {name_of(node) for node in ast.walk(maker)}
+    functions = [n for n in ast.walk(file.tree) if isinstance(n, Function) and n.name in names]
+    parts = [part for function in functions for part in ast.walk(function)]
+    is_endless = any(isinstance(p, ast.While) or "forever" in name_of(p) for p in parts)
+    return bool(functions) and not is_endless
+
+
+def poll_the_condition(target: Target) -> Iterator[Candidate]:
+    """Polls what the failed assertion asserts, in the place of the sleep or just before it."""
+    failing = target.failing
+    if target.cause.kind != CauseKind.MISSING_WAIT or not failing:
+        return
+    file, block = failing.file, failing.file.block_of(failing.node)
+    end = block.index(failing.node)
+    start = block.index(target.node) if target.node in block[:end] else end
+    between = block[start + _is_a_bare_sleep(block[start]) : end]
+    if not all(isinstance(each, ast.Assign) or is_assertion(each) for each in between):
+        start, between = end, []
+    values = {
+        each.targets[0].id: each.value
+        for each in between
+        if isinstance(each, ast.Assign) and isinstance(each.targets[0], ast.Name)
+    }
+    assertions = [*filter(is_assertion, between), *itertools.takewhile(is_assertion, block[end:])]
+    for chosen in dict.fromkeys([(failing.node,), tuple(assertions[:3])]):
+        conditions = [_condition(file, each, values) for each in chosen]
+        if conditions and all(conditions):
+            yield from _poll(Statement(file, block[start]), _all_of(conditions))
+
+
+def _all_of(conditions: Sequence[str | None]) -> str:
+    if len(conditions) == 1:
+        return str(conditions[0])
+    return " and ".join(f"({each})" if " or " in str(each) else str(each) for each in conditions)
+
+
+def _condition(file: SourceFile, assertion: ast.stmt, values: dict[str, ast.expr]) -> str | None:
+    """What it asserts, with what was read into a variable meanwhile read anew."""
+    call = assertion.value if isinstance(assertion, ast.Expr) else None
+    if isinstance(assertion, ast.Assert):
+        text = file.text(assertion.test)
+    elif isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
+        form = _CONDITIONS.get(call.func.attr, "")
+        arguments = [_operand(file, each) for each in call.args]
+        is_complete = form.count("{") - form.count("{m") <= len(arguments)
+        text = form.format(*arguments, m=file.text(call.func.value)) if is_complete else ""
+    else:
+        text = ""
+    if not text:
+        return None
+    tree = ast.parse(f"({text})", mode="eval")
+    if "\n" in text or any(name_of(node) in values for node in ast.walk(tree)):
+        tree = _Inlining(values).visit(tree)
+        text = ast.unparse(tree)
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return None if any(name_of(each).startswith(_CONSUMING) for each in calls) else text
+
+
+def _operand(file: SourceFile, node: ast.expr) -> str:
+    is_loose = isinstance(node, ast.BoolOp | ast.Compare | ast.IfExp | ast.UnaryOp | ast.Lambda)
+    return f"({file.text(node)})" if is_loose else file.text(node)
+
+
+class _Inlining(ast.NodeTransformer):
+    def __init__(self, values: dict[str, ast.expr]) -> None:
+        self._values = values
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return self._values.get(node.id, node)
+
+
+def _poll(at: Statement, condition: str) -> Iterator[Candidate]:
+    file, node, step = at.file, at.node, at.file.step
+    is_async = isinstance(file.function_of(node), ast.AsyncFunctionDef)
+    if _is_a_bare_sleep(node):
+        call = sleeps_in(node)[0]
+        sleep = "await " * isinstance(getattr(node, "value", None), ast.Await) + file.text(
+            call.func
+        )
+        importing: list[Change] = []
+    else:
+        module, importing = imported(file, loop_library(at) if is_async else "time")
+        sleep = "await " * is_async + f"{module}.sleep"
+    lines = [
+        f"for _ in range({GENEROUS * _POLLS_IN_A_SECOND}):  # wait for up to {GENEROUS} s",
+        f"{step}if {condition}:",
+        f"{step}{step}break",
+        f"{step}{sleep}({1 / _POLLS_IN_A_SECOND})",
+    ]
+    changes = [*importing, *_before_or_instead(file, node, lines)]
+    yield from candidate("poll the condition", file, changes)
+
+
+def _is_a_bare_sleep(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and "sleep" in name_of(node.value) and bool(sleeps_in(node))
+
+
+def _before_or_instead(file: SourceFile, node: ast.stmt, lines: list[str]) -> list[Change]:
+    """New lines in the place of a sleep, or before any other statement."""
+    return [file.lines_before(node, lines), *[file.removing(node)] * _is_a_bare_sleep(node)]
+
+
+def raise_the_limit(target: Target) -> Iterator[Candidate]:
+    """Makes the limit generous, and then also those in the same function that equal it."""
+    file, node, limit = target.file, target.node, target.cause.limit
+    if target.cause.kind != CauseKind.DEADLINE or not limit:
+        return
+    scope = [each for each in ast.walk(target.function or file.tree) if isinstance(each, ast.stmt)]
+    loops = [each.iter for each in file.around(node) if isinstance(each, ast.For)]
+    loops += [node.iter] if isinstance(node, ast.For) else []
+    for tries in (each.args[-1] for each in loops[:1] if isinstance(each, ast.Call) and each.args):
+        if file.text(tries) == limit and (count := number_in(tries)):
+            yield from candidate("poll for longer", file, [file.replacing(tries, f"{50 * count}")])
+            return
+    own = [value for value in dict.fromkeys(limits_in(node)) if file.text(value) == limit]
+    alike = [v for each in scope for v in dict.fromkeys(limits_in(each)) if file.text(v) == limit]
+    # A bound on a measurement may be there to tell a quick path from one that waits.
+    is_a_bound = is_assertion(node) and not any(c.args or c.keywords for c in _waits_in(node))
+    times = [call.args[0] for each in scope for call in sleeps_in(each)]
+    times += [value for each in scope for value in limits_in(each)]
+    longest = max([0, *(number_in(each) or 0 for each in times)])
+    if not own or (is_a_bound and longest > (number_in(own[0]) or 0)):
+        return
+    new = _generous(limit, number_in(own[0]), _FOR_A_MEASUREMENT if is_a_bound else GENEROUS)
+    for values in dict.fromkeys([(own[0],), tuple(alike)]):
+        yield from candidate("raise the limit", file, [file.replacing(v, new) for v in values])
+
+
+def _waits_in(node: ast.stmt) -> list[ast.Call]:
+    """The calls in an assertion that are given a limit, other than those that compare."""
+    limits = set(limits_in(node))
+    given = (c for c in calls_in(node) if limits & {*c.args, *(k.value for k in c.keywords)})
+    return [call for call in given if not name_of(call).startswith(("assert", "approx", "isclose"))]
+
+
+def _generous(text: str, number: float | None, seconds: int) -> str:
+    if number is None:
+        return f"max({text}, {seconds})"
+    is_in_milliseconds = isinstance(number, int) and number >= COUNTS_MILLISECONDS
+    return f"{max(1000 * seconds if is_in_milliseconds else seconds, round(4 * number))}"

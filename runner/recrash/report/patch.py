@@ -1,0 +1,27 @@
+"""A patch's proof in words, and why other edits were refused. Every format has these."""
+
+from collections.abc import Iterator
+
+from recrash.model.explanation import Explanation
+from recrash.model.text import counted, one_line
+
+
+def patch_sentences(found: Explanation) -> Iterator[str]:
+    if not (patch := found.patch):
+        for each in found.refused_patches:
+            yield f"No patch: it tried to {each.kind}, but {one_line(each.reason, 300)}."
+        return
+    before, after, checks = patch.before, patch.after, patch.checks
+    yield (
+        f"With this patch the recipe fails {after.failures}/{after.attempts}, and without it"
+        f" {before.failures}/{before.attempts}."
+    )
+    if checks.guesses:
+        yield f"A new search with stronger settings found nothing in {checks.guesses} attempts."
+    if checks.other_tests:
+        yield f"{counted(checks.other_tests, 'other test')} gave no worse a result than before."
+    if checks.mutants:
+        yield f"It still catches the {counted(checks.mutants, 'bug')} that recrash put in."
+    else:
+        yield "No bug was found that the original catches, so that could not be checked."
+    yield f"It is in {patch.path}." if patch.path else "--patch FILE writes it."
