@@ -12,6 +12,9 @@ from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting, Repro
 
 
+WIDENING = "widen the bound"  # the one kind of patch that leaves a chance of failure
+
+
 @dataclass(frozen=True)
 class Side:
     """One of the two settings that a confirmation compared, on fresh attempts in random order."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from recrash.model.explanation import Explanation
+from recrash.model.explanation import WIDENING, Explanation
 from recrash.model.text import counted, one_line
+from recrash.stats.intervals import clean_bound
 
 
 def patch_sentences(found: Explanation) -> Iterator[str]:
@@ -17,11 +18,14 @@ def patch_sentences(found: Explanation) -> Iterator[str]:
         f" {before.failures}/{before.attempts}."
     )
     if checks.guesses:
-        yield f"A new search with stronger settings found nothing in {checks.guesses} attempts."
+        made = counted(checks.guesses, "attempt")
+        yield f"A new search with stronger settings found nothing in {made}."
+    if checks.guesses and patch.kind == WIDENING:
+        yield f"With the wider bound, the chance of a failure is {clean_bound(checks.guesses)}."
     if checks.other_tests:
         yield f"{counted(checks.other_tests, 'other test')} gave no worse a result than before."
     if checks.mutants:
-        yield f"It still catches the {counted(checks.mutants, 'bug')} that recrash put in."
+        yield f"It still catches {counted(checks.mutants, 'bug')} that recrash put in on trial."
     else:
         yield "No bug was found that the original catches, so that could not be checked."
     yield f"It is in {patch.path}." if patch.path else "--patch FILE writes it."

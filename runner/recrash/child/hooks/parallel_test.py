@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 
 tools: Any = None  # the helper sets it
 
-_LONGEST_NAP, _MOST_NAPS = 0.02, 40  # seconds, and naps in one run of a test
+_NAP, _WORKERS_NAP = 0.03, 0.004  # seconds: the other test runs whole between two lines of this
+_MOST_NAPS = 30  # in one run of a test
 _KILL = 9
-_sleep, _urandom, _getppid = time.sleep, os.urandom, os.getppid
+_sleep, _getppid = time.sleep, os.getppid
 
 
 def install(other: str) -> None:
@@ -46,7 +47,7 @@ def _start_worker(item: Any, other: str, run_test: Any, napper: _Napper) -> int:
     parent = os.getpid()
     worker = os.fork()
     if worker:
-        _sleep(_LONGEST_NAP)
+        _sleep(_NAP)
         return worker
     try:
         quiet = os.open(os.devnull, os.O_RDWR)
@@ -57,7 +58,7 @@ def _start_worker(item: Any, other: str, run_test: Any, napper: _Napper) -> int:
         path = os.path.join(str(item.config.rootdir), other)
         while _getppid() == parent:
             for each in item.session.perform_collect([path]):
-                napper.naps = 0
+                napper.naps, napper.seconds = 0, _WORKERS_NAP
                 run_test(each, log=False, nextitem=None)
     finally:
         os._exit(0)
@@ -67,7 +68,7 @@ class _Napper:
     is_done = False
 
     def __init__(self) -> None:
-        self.naps = 0
+        self.naps, self.seconds = 0, _NAP
 
     def wants(self, code: Any) -> bool:
         return bool(tools.is_own(code.co_filename))
@@ -75,4 +76,4 @@ class _Napper:
     def before_line(self, frame: Any) -> None:
         self.naps += 1
         if self.naps <= _MOST_NAPS:
-            _sleep(_LONGEST_NAP * _urandom(1)[0] / 255)
+            _sleep(self.seconds)

@@ -12,6 +12,7 @@ from recrash.jobs.explain.patches.idioms import can_clean_up, clean_up, first_st
 from recrash.jobs.explain.patches.target import Candidate, Target, candidate
 from recrash.jobs.explain.source.outline import Statement
 from recrash.jobs.explain.source.syntax import calls_in, is_assertion, name_of, number_in, own_nodes
+from recrash.model.explanation import WIDENING
 from recrash.model.patterns import regex
 
 _OF_CLOSENESS = regex(r"(?i)approx|close|almost|less|greater|within")
@@ -66,7 +67,7 @@ def widen_the_bound(target: Target) -> Iterator[Candidate]:
     for bound in bounds[:1]:
         if number := number_in(bound):
             wider = failing.file.replacing(bound, f"{2 * number:g}")
-            yield from candidate("widen the bound", failing.file, [wider])
+            yield from candidate(WIDENING, failing.file, [wider])
 
 
 def _check_of_closeness(target: Target) -> Statement | None:

@@ -35,8 +35,11 @@ def _search(case: Case) -> Iterator[Lead]:
     theirs = {e.who: e for e in reversed(touches) if e.who != test and e.value in ours}
     for other, touch in list(theirs.items())[:_MOST_TESTS]:
         beside = case.guess(PARALLEL_TEST, other)
-        if lead := leads.lead_from(case, beside, _TRIES):
-            yield replace(lead, with_details=partial(_with_lines, ours[touch.value], touch))
+        experiment.at_least(beside, _TRIES)
+        symptoms = frozenset(leads.brought_on(case, beside)[:1])
+        if case.tally(beside, symptoms).failures > 1:
+            details = partial(_with_lines, ours[touch.value], touch)
+            yield Lead(beside, symptoms, provokes=True, opposite=case.base, with_details=details)
 
 
 def _with_lines(ours: Sighting, theirs: Sighting, cause: Cause) -> Cause:
