@@ -11,7 +11,6 @@ from recrash.model.outputs import ResultCount
 from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting, Repro
 
-
 WIDENING = "widen the bound"  # the one kind of patch that leaves a chance of failure
 
 

@@ -2,6 +2,9 @@
 
 A first attempt, with no `argument`, changes nothing and reports the lines that draw. Later ones get
 a seed for the chosen lines, and the list of all. A generator that the program seeds is left alone.
+
+With the argument `tests` or `own`, it traces only those lines, and the streams are the usual ones
+until the chosen line begins. There every generator gets another seed.
 """
 
 from __future__ import annotations
@@ -55,7 +58,8 @@ def _add(key: object, generator: _Generator) -> None:
 
 
 def install(split: Any) -> None:
-    _listeners.append(_Reseeder(split) if split.argument else _Finder(split))
+    kind = _Switcher if type(split.argument) is str else _Reseeder if split.argument else _Finder
+    _listeners.append(kind(split))
     tools.when_imported("random", _watch_random)
     tools.when_imported("numpy.random", _watch_numpy)
     tools.when_imported("tensorflow", _watch_tensorflow)
@@ -190,7 +194,6 @@ class _Finder(_Listener):
         super().__init__(split)
         self._visits: dict[tuple[Any, int], int] = {}
         self._open: Any = None
-        self._of_tests: set[tuple[Any, int]] = set()
         self._has_made_one = False  # a generator, on the open line
         self._events = 0
         self._events_in: dict[int, int] = {}  # by the id of the code
@@ -222,12 +225,39 @@ class _Finder(_Listener):
         self._events_in[id(frame.f_code)] = self._events_in.get(id(frame.f_code), 0) + 1
         self.is_done = self._events > _MOST_EVENTS
         place = frame.f_code, frame.f_lineno
-        if place not in self._of_tests and self._sites.is_test(frame.f_code.co_filename):
-            self._of_tests.add(place)
-            self._visits.clear()  # this line may ask a library for draws, as an earlier one did
         self._visits[place] = self._visits.get(place, 0) + (returned is None)
         if self._visits[place] <= _MOST_VISITS:
             self._open = frame, place[1], {k: each.state() for k, each in list(_generators.items())}
+
+
+class _Switcher(_Finder):
+    def __init__(self, split: Any) -> None:
+        super().__init__(split)
+        self._has_switched = False
+
+    def _matters(self, path: str) -> bool:
+        return bool(
+            (self._sites.is_test if self._split.argument == "tests" else tools.is_own)(path)
+        )
+
+    def on_return(self, frame: Any, value: Any) -> None:
+        caller = frame.f_back
+        while caller and not self._matters(caller.f_code.co_filename):
+            caller = caller.f_back
+        self._enter(caller, [value])
+
+    def before_line(self, frame: Any) -> None:
+        if not self._has_switched and self._split.is_chosen(frame):
+            self._enter(None, None)
+            self._has_switched = True
+            for key in list(_generators):
+                self.on_new_generator(key)
+        self._enter(frame, None)
+
+    def on_new_generator(self, key: object) -> None:
+        if self._has_switched:
+            _generators[key].seed(self._split.other + list(_generators).index(key))
+        super().on_new_generator(key)
 
 
 class _Reseeder(_Listener):

@@ -26,6 +26,8 @@ class Remedy:
     place: Place
     kind: CauseKind
     limit: str | None = None  # the sleep's length or the limit, as the source has it
+    # It delays something other than the code that fails, which would also keep two racers apart.
+    may_only_stagger: bool = False
 
 
 @dataclass(frozen=True)

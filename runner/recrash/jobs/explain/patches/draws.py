@@ -15,7 +15,8 @@ from recrash.jobs.explain.source.syntax import calls_in, is_assertion, name_of, 
 from recrash.model.explanation import WIDENING
 from recrash.model.patterns import regex
 
-_OF_CLOSENESS = regex(r"(?i)approx|close|almost|less|greater|within")
+_OF_CLOSENESS = regex(r"(?i)approx|close|almost")
+_OF_A_BOUND = regex(r"(?i)less|greater")
 _TOLERANCES = ("abs", "rel", "atol", "rtol", "abs_tol", "rel_tol", "delta")
 _GENERATORS = ("default_rng", "RandomState", "Random")
 # By module: where its functions are, and those that seed, save and restore its global generator.
@@ -39,7 +40,8 @@ def seed_the_draw(target: Target) -> Iterator[Candidate]:
     made = [c for c in scope if isinstance(c, ast.Call) and name_of(c) in _GENERATORS]
     bare = [call for call in made if not (call.args or call.keywords)]
     drawn_at = " ".join(f"{place.file} {place.source}" for place in target.cause.places)
-    modules = [m for m in _GLOBAL if m in drawn_at.replace("np.", "numpy.")][:1] or ["random"]
+    named = [module for module in _GLOBAL if module in drawn_at.replace("np.", "numpy.")]
+    modules = named[:1] or ["random", "numpy"]
     for seed in _SEEDS:
         seeded = [target.file.replacing(c, f"{target.file.text(c.func)}({seed})") for c in bare]
         yield from candidate("seed the generator", target.file, seeded)
@@ -78,5 +80,8 @@ def _check_of_closeness(target: Target) -> Statement | None:
         return None
     operators = (op for n in own_nodes(failing.node) if isinstance(n, ast.Compare) for op in n.ops)
     is_a_bound = any(isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for op in operators)
+    is_a_bound |= any(_OF_A_BOUND.search(name_of(call)) for call in calls_in(failing.node))
+    # A bound on a count or a length is a promise, which one that is measured is not.
+    is_a_bound &= any(type(number_in(node)) is float for node in own_nodes(failing.node))
     has_room = any(_OF_CLOSENESS.search(name_of(call)) for call in calls_in(failing.node))
     return failing if is_a_bound or has_room else None

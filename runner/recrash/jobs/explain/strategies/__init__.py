@@ -15,6 +15,7 @@ from recrash.jobs.explain.engine.survey import CONCURRENCY, TIMING, Use
 from recrash.jobs.explain.strategies import (
     dates,
     deadlines,
+    draws,
     garbage,
     guard,
     inputs,
@@ -30,7 +31,7 @@ from recrash.jobs.explain.strategies import (
     stalls,
     waits,
 )
-from recrash.jobs.explain.strategies.sites import with_draw, with_place
+from recrash.jobs.explain.strategies.sites import with_place
 
 _OTHER_CODE = (Use.NATIVE, Use.PROCESSES)  # which the survey cannot see into
 
@@ -88,7 +89,7 @@ STRATEGIES = (
         18,
         settings.seeds(RANDOM_SEED),
         (Use.DRAWS,),
-        describe=with_draw,
+        describe=draws.with_draw,
     ),
     Strategy(
         "entropy_seed",
@@ -96,7 +97,7 @@ STRATEGIES = (
         3,
         settings.seeds(ENTROPY_SEED),
         (Use.ENTROPY,),
-        describe=with_draw,
+        describe=draws.with_draw,
         most_guesses=500,
     ),
     _pauses("one stall, as on a busy machine", 40, stalls.short_stalls, needs=TIMING),
@@ -160,7 +161,14 @@ STRATEGIES = (
         describe=dates.with_condition,
     ),
     Strategy("input", "parts of its input", 10, inputs.bad_inputs, is_suspected=inputs.reads_data),
-    Strategy("leak", "to find what it piles up", 10, leaks.growth, is_suspected=leaks.runs_out),
+    Strategy(
+        "leak",
+        "to find what it piles up",
+        10,
+        leaks.growth,
+        is_suspected=lambda case: leaks.runs_out(case) or not case.suite,
+        is_last_resort=True,
+    ),
     _listed("allocator", "other allocators", 2, Use.NATIVE),
     Strategy(
         "allocator",

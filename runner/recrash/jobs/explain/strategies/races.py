@@ -10,6 +10,7 @@ from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.findings import Lead, Remedy, Standing
 from recrash.jobs.explain.engine.survey import CONCURRENCY, Use
 from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.source.outline import Outline
 from recrash.jobs.explain.strategies.pauses import LENGTHS, lines_of, with_pause
 from recrash.jobs.explain.strategies.stalls import ORDINARY
 from recrash.jobs.explain.strategies.waits import WORDS, guessed_remedy, with_guessed_remedy
@@ -57,7 +58,9 @@ def best_pause(case: Case, lead: Lead) -> Lead | None:
     is_a_window = not why and pause.way is not Way.HOLD and witness.shows_a_window
     remedy = None
     if pause.way is not Way.TOGETHER:
-        remedy = guessed_remedy(case, race.lead_of(pause), may_be_a_race=is_a_window)
+        remedy = guessed_remedy(case, race.lead_of(pause))
+    if remedy and remedy.may_only_stagger and not race.is_in_a_test(pause):
+        remedy = None
     # A sleep is no wait however long it is, but a limit can be generous.
     is_too_long = witness.times_paused * pause.milliseconds > ORDINARY and not case.is_known
     if remedy and not (is_too_long and remedy.kind is CauseKind.DEADLINE):
@@ -141,6 +144,12 @@ class _Race:
             *caller,
         )
 
+    def is_in_a_test(self, pause: Pause) -> bool:
+        """Whether it holds up the code of a test, or its event loop, and not what is tested."""
+        outline = Outline(self._case)
+        files = [self._lines[site].place.file for site in pause.lines]
+        return outline.is_of_tests and (pause.way.is_once or all(map(outline.holds, files)))
+
     def from_a_cure(self, pause: Pause) -> Lead | None:
         """Where threads need only take a line in turn, starting it together may be a recipe."""
         if self._lead.provokes:
@@ -174,7 +183,8 @@ class _Race:
         late_one = "a child process" if is_a_child else who
         details = partial(_with_details, places=places, words=_OF_A_STALL, late=late_one)
         best = pause if pause.way.is_once else self._strongest(pause)
-        return replace(self.lead_of(best), remedy=remedy, with_details=details)
+        standing = Standing.VAGUE if remedy.may_only_stagger else Standing.FINAL
+        return replace(self.lead_of(best), remedy=remedy, standing=standing, with_details=details)
 
     def of_a_stall(self, pause: Pause) -> Lead:
         """A failure that comes when a line is late, with neither a race nor a remedy in sight."""

@@ -12,7 +12,6 @@ from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.confirmation import Comparison, compare
 from recrash.jobs.explain.engine.findings import Finding
 from recrash.jobs.explain.engine.leads import needed_items
-from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.engine.treatment import Split, Treatment
 from recrash.jobs.explain.engine.trial import Question, Trial
 from recrash.model.attempt import Place, Sighting
@@ -21,7 +20,7 @@ from recrash.model.explanation import Cause
 _MOST_PLACES, _MOST_TOGETHER = 3, 6  # lines that each do it alone, and that only do it together
 _MOST_FILES = 80  # that are compiled anew, to see their sets
 _ORDERS = 12  # of a set, among which to look for one that passes and one that fails
-_MOST_SEEDS, _MOST_FOR_A_PASS, _SEEDS_FOR_A_RATE = 2000, 60, 20
+_MOST_SEEDS, _MOST_FOR_A_PASS = 2000, 60
 
 
 @dataclass(frozen=True)
@@ -48,22 +47,9 @@ def with_place(case: Case, finding: Finding) -> Cause:
     if not (finding.provoking and finding.calming) or finding.provoking.get(factor) is None:
         return cause
     shows = case.shows(finding.symptoms)
-    located = _only_draw(case, finding) if factor is RANDOM_SEED else None
-    located = located or locate(case, factor, finding.provoking, finding.calming.get(factor), shows)
+    located = locate(case, factor, finding.provoking, finding.calming.get(factor), shows)
     is_sure = located and (located.is_only_line or located.confirm(case))
     return located.added_to(cause) if located and is_sure else cause
-
-
-def with_draw(case: Case, finding: Finding) -> Cause:
-    """The cause with the line that draws, and with how many of the seeds so far have failed."""
-    cause, factor = with_place(case, finding), BY_NAME[finding.cause.factor]
-    alone = {
-        t.treatment: t for t in case.trials if list(case.changes(t.treatment)) == [factor.name]
-    }
-    failures, seeds = case.rate(alone.values(), finding.symptoms)
-    if seeds < _SEEDS_FOR_A_RATE:
-        return cause
-    return replace(cause, evidence=f"{cause.evidence}. Of {seeds} seeds, {failures} failed")
 
 
 def locate(
@@ -93,11 +79,11 @@ def locate(
         )
 
     experiment.run([each for each in (at(None), at(())) if not experiment.of(each)])
-    if len(_sites_of(only := experiment.of(at(None))[0])) == 1 and swept.factor == HASH_SEED.name:
-        experiment.count_as(at(_sites_of(only)), only)
+    if len(sites_of(only := experiment.of(at(None))[0])) == 1 and swept.factor == HASH_SEED.name:
+        experiment.count_as(at(sites_of(only)), only)
     everywhere, nowhere = experiment.of(at(None))[0], experiment.of(at(()))[0]
     question = shows or differs_from(nowhere)
-    seen = _sites_of(everywhere)
+    seen = sites_of(everywhere)
     usual = case.tally(case.base).share if factor.one_site_tells else 0.0
     if not (seen and question(everywhere)) or (not usual and question(nowhere) is not False):
         return None
@@ -121,32 +107,13 @@ def locate(
     if not there:
         return None
     places = _places(factor, [seen[site] for site in needed])
-    values = _values(needed[0], there, nowhere)
+    values = values_at(needed[0], there, nowhere)
     return Located(places, values, at(needed), at(()), question, len(seen) == 1)
 
 
 def differs_from(reference: Trial) -> Question:
     """Asks whether a trial's result is another than this one's."""
     return lambda trial: None if trial.result is None else trial.result != reference.result
-
-
-def _only_draw(case: Case, finding: Finding) -> Located | None:
-    """The line that asks for draws, if there is just one. That spares a second search."""
-    assert finding.provoking and finding.calming
-    if case.survey.may(Use.THREADS, Use.PROCESSES) or finding.calming.get(RANDOM_SEED) is None:
-        return None
-    sides = [
-        replace(t, split=Split(RANDOM_SEED.name)) for t in (finding.provoking, finding.calming)
-    ]
-    case.experiment.run(sides, fresh=True)
-    failing, passing = (case.experiment.of(side)[0] for side in sides)
-    shows, seen = case.shows(finding.symptoms), _sites_of(failing)
-    askers = {each.other or each.place for each in failing.seen("site")}
-    if len(askers) != 1 or not shows(failing) or shows(passing) is not False:
-        return None
-    places = _places(RANDOM_SEED, list(seen.values())[:1])
-    values = _values(next(iter(seen)), failing, passing) if len(seen) == 1 else ()
-    return Located(places, values, sides[0], sides[1], shows, is_only_line=True)
 
 
 def _orders_of_own_sets(_: Case, __: Treatment, split: Split) -> Iterator[tuple[object, Split]]:
@@ -156,7 +123,7 @@ def _orders_of_own_sets(_: Case, __: Treatment, split: Split) -> Iterator[tuple[
 
 def _orders_of_sets(case: Case, failing: Treatment, split: Split) -> Iterator[tuple[object, Split]]:
     """Compiled anew, a set of constants can have another order under the same seed."""
-    files = _sites_of(case.experiment.at_least(replace(failing, split=split), 1)[0]).values()
+    files = sites_of(case.experiment.at_least(replace(failing, split=split), 1)[0]).values()
     paths = tuple(each.place.file for each in files)[:_MOST_FILES]
     orders = range(_ORDERS) if split.own_lines else (None, *range(_ORDERS))
     return ((order, replace(split, argument=(paths, order))) for order in orders if paths)
@@ -167,7 +134,7 @@ def _seeds_of_lines(case: Case, failing: Treatment, split: Split) -> Iterator[tu
     fresh = replace(split, allows_fork=False)
     listings = [replace(failing, split=each) for each in (fresh, split)]
     case.experiment.run([each for each in listings if not case.experiment.of(each)])
-    sites, in_a_fork = (tuple(_sites_of(case.experiment.of(each)[0])) for each in listings)
+    sites, in_a_fork = (tuple(sites_of(case.experiment.of(each)[0])) for each in listings)
     # A fork does not see the draws from a generator that its parent made.
     split = split if set(sites) <= set(in_a_fork) else fresh
     return ((seed, replace(split, argument=(seed, sites))) for seed in range(_MOST_SEEDS) if sites)
@@ -183,7 +150,7 @@ def _failing_and_passing(
         treatments = [replace(base, split=split) for _, split in batch]
         experiment.run(treatments)
         trials = [experiment.of(each)[0] for each in treatments]
-        if not _sites_of(trials[0]):
+        if not sites_of(trials[0]):
             return None
         shows = shows or differs_from(trials[0])
         for option, trial in zip(batch, trials, strict=True):
@@ -202,7 +169,7 @@ def _failing_and_passing(
     return None
 
 
-def _sites_of(trial: Trial) -> dict[str, Sighting]:
+def sites_of(trial: Trial) -> dict[str, Sighting]:
     """The lines at which the factor acted, the user's own first."""
     first: dict[str, Sighting] = {}
     for each in sorted(trial.seen("site"), key=lambda each: each.rank):
@@ -229,7 +196,7 @@ def _places(factor: Factor, needed: Sequence[Sighting]) -> tuple[Place, ...]:
     return tuple(places)
 
 
-def _values(site: str, failing: Trial, passing: Trial) -> tuple[str, ...]:
+def values_at(site: str, failing: Trial, passing: Trial) -> tuple[str, ...]:
     """What a line gave in each, if it ran once and they differ."""
     values = [[e.value for e in each.seen("site") if e.site == site] for each in (failing, passing)]
     is_telling = all(len(side) == 1 and side[0] for side in values) and values[0] != values[1]

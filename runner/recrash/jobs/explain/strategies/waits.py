@@ -28,6 +28,7 @@ from recrash.jobs.explain.source.syntax import (
 )
 from recrash.model.attempt import Place
 from recrash.model.explanation import Cause, CauseKind
+from recrash.model.patterns import regex
 
 WORDS = {
     CauseKind.MISSING_WAIT: (
@@ -39,9 +40,10 @@ WORDS = {
         "Give it a far wider limit, or a clock that the test controls.",
     ),
 }
+_OF_A_LIMIT = regex(r"(?i)timeout|deadline|(?<!a)wait|join|_after|ttl|expir|limit|elapsed|[<>]")
 _MOST_REMEDIES = 8
 _EARLIER_CHECKS = 2  # statements before the failing one, which may have read what it asserts
-_LEAST_EXTRA, _MOST_EXTRA = 0.3, 4.0  # seconds
+_LEAST_EXTRA, _MOST_EXTRA = 0.5, 4.0  # seconds
 COUNTS_MILLISECONDS = 20  # a whole number that is this large is hardly one of seconds
 _TRIES_IF_UNSTEADY = 3
 _SHARE_FOR_THE_MARGIN = 0.3  # of the time that is left
@@ -51,31 +53,33 @@ _SHORTER = (5, 15, 30, 60, 120, 250, 500, 1000)  # milliseconds
 def with_guessed_remedy(case: Case, lead: Lead) -> Lead:
     """The lead with the first edit that is seen to take its failure away, if there is one."""
     remedy = guessed_remedy(case, lead)
-    return replace(lead, remedy=remedy, standing=Standing.FINAL) if remedy else lead
+    if not remedy or remedy.may_only_stagger:
+        return lead
+    return replace(lead, remedy=remedy, standing=Standing.FINAL)
 
 
-def guessed_remedy(case: Case, lead: Lead, may_be_a_race: bool = False) -> Remedy | None:
-    """Tries edits under the failing treatment, the likeliest first.
-
-    A longer sleep can also move two threads apart, which is no cure for a race. So in a script that
-    `may_be_a_race`, waiting before the failed check has to work too.
-    """
-    failing = lead.treatment if lead.provokes else case.base
+def guessed_remedy(case: Case, lead: Lead) -> Remedy | None:
+    """Tries edits under the failing treatment, the likeliest first."""
+    experiment, failing = case.experiment, lead.treatment if lead.provokes else case.base
     if (key := ("remedy", lead.symptoms)) in case.dead_ends:
         return None
-    case.experiment.say("looking for the line whose change takes the failure away")
+    experiment.say("looking for the line whose change takes the failure away")
     outline = Outline(case)
     extra = min(max(_LEAST_EXTRA, 1.5 * _held_up_for(failing) + 0.1), _MOST_EXTRA)
     limits = list(_longer_waits(outline, lead.symptoms, extra))[: _MOST_REMEDIES - 2]
     checks = list(_waits_before_checks(case, outline, lead.symptoms, extra))
     is_steady = case.tally(failing, lead.symptoms).share > 0.9
-    if may_be_a_race and not outline.is_of_tests:
-        limits *= bool(_first_cure(case, failing, checks[:1], is_steady))
-        checks = checks[:1]
     remedy = _first_cure(case, failing, [*limits, *checks], is_steady)
-    if not remedy and is_steady:
-        case.dead_ends.add(key)
-    return remedy
+    if not remedy:
+        case.dead_ends.update([key] * is_steady)
+        return None
+    on_the_way = [each.place("").function for each in outline.failing(lead.symptoms)]
+    is_a_limit = remedy.kind is CauseKind.DEADLINE and _OF_A_LIMIT.search(remedy.place.source or "")
+    if is_a_limit or remedy.place.function in on_the_way:
+        return remedy
+    # If waiting before the check works too, it is the check that comes too soon.
+    is_awaited = _first_cure(case, failing, checks[:1], is_steady)
+    return is_awaited or replace(remedy, kind=CauseKind.MISSING_WAIT, may_only_stagger=True)
 
 
 def with_remedy(case: Case, finding: Finding) -> Cause:

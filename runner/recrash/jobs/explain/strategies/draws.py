@@ -1,0 +1,73 @@
+"""Finds the user's line that asks for the draw which decides the outcome."""
+
+import itertools
+from dataclasses import replace
+
+from recrash.factors import BY_NAME, RANDOM_SEED
+from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.confirmation import compare
+from recrash.jobs.explain.engine.findings import Finding
+from recrash.jobs.explain.engine.survey import Use
+from recrash.jobs.explain.engine.treatment import Split, Treatment
+from recrash.jobs.explain.source.outline import Outline
+from recrash.jobs.explain.strategies.sites import sites_of, values_at, with_place
+from recrash.model.explanation import Cause
+
+_SEEDS_FOR_A_RATE = 20
+_OTHER_SEEDS = (1000, 2000, 3000)
+_MOST_LINES = 12
+
+
+def with_draw(case: Case, finding: Finding) -> Cause:
+    """The cause with the line that draws, and with how many of the seeds so far have failed."""
+    factor, cause = BY_NAME[finding.cause.factor], finding.cause
+    alone = {t.treatment: t for t in case.trials if [*case.changes(t.treatment)] == [factor.name]}
+    failures, seeds = case.rate(alone.values(), finding.symptoms)
+    if seeds >= _SEEDS_FOR_A_RATE:
+        cause = replace(cause, evidence=f"{cause.evidence}. Of {seeds} seeds, {failures} failed")
+    case.found(finding := replace(finding, cause=cause))
+    asked = _with_last_asker(case, finding) if factor is RANDOM_SEED else None
+    return asked or with_place(case, finding)
+
+
+def _with_last_asker(case: Case, finding: Finding) -> Cause | None:
+    """Keeps the failing seed up to a line, and another from there on.
+
+    The last line before which that takes the failure away is one whose draws matter. This needs no
+    second search for a rare seed, but holds only where the lines draw one after another.
+    """
+    experiment, failing, passing = case.experiment, finding.provoking, finding.calming
+    if not (failing and passing) or failing.get(RANDOM_SEED) is None:
+        return None
+    if case.survey.may(Use.THREADS):
+        return None
+    experiment.say("looking for the draw that matters")
+    outline, shows = Outline(case), case.shows(finding.symptoms)
+    split = Split(RANDOM_SEED.name, (), 0, "tests" if outline.is_of_tests else "own")
+    traced = [replace(each, split=split) for each in (failing, passing)]
+    experiment.run(traced, fresh=True)
+    failed, passed = (experiment.of(each)[0] for each in traced)
+    in_order = [each.site for each in sorted(failed.seen("site"), key=lambda each: each.time)]
+    askers = [site for site, _ in itertools.groupby(in_order)]
+    if not (askers and shows(failed)) or len(set(askers)) < len(askers):
+        return None
+
+    def switched(site: str, seed: int) -> Treatment:
+        return replace(failing, split=replace(split, chosen=(site,), other=seed))
+
+    site, kept = askers[0], traced[0]
+    is_sure = len(askers) == 1 and not case.survey.may(Use.PROCESSES)
+    for site in askers[::-1][:_MOST_LINES] * (not is_sure):
+        options = [switched(site, seed) for seed in _OTHER_SEEDS]
+        experiment.run(options, until=lambda made: any(trial.passed for trial in made))
+        if cured := next((t for each in options for t in experiment.of(each) if t.passed), None):
+            is_sure, passed = bool(compare(experiment, kept, cured.treatment, shows)), cured
+            break
+        kept = options[0]
+    if not is_sure:
+        return None
+    place = sites_of(failed)[site].place
+    inside = [each for each in case.survey.places(Use.DRAWS) if each.line]
+    inside = [each for each in inside if len(inside) == 1 and each.file != place.file]
+    places = replace(place, role="change"), *(replace(each, role="library") for each in inside)
+    return replace(finding.cause, places=places, values=values_at(site, failed, passed))
