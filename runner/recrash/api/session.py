@@ -90,8 +90,8 @@ class Session:
             labels = "; ".join(other.label for other in (repro, *others[:9]))
             problem = f"holds {len(others) + 1} repros or variants, and this command takes one"
             raise BadInput(problem, f"Choose with --name: {labels}", " ".join(targets.paths))
-        if self.options.test and not repro.steps[-1].runs_pytest:
-            raise BadInput("--test needs a command that runs pytest", "Leave it out.", repro.label)
+        if self.options.test and not (repro.steps[-1].runs_tests or repro.may_wrap_tests):
+            raise BadInput("--test needs a command that runs tests", "Leave it out.", repro.label)
         return runnable(replace(repro, test=self.options.test or repro.test))
 
     def read_log(self, path: str) -> Signed:

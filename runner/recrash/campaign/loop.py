@@ -1,5 +1,6 @@
 """The loop that every command's attempts go through."""
 
+import contextlib
 import itertools
 import os
 import random
@@ -17,6 +18,7 @@ from recrash.campaign.outcomes import OutcomeRecorder
 from recrash.campaign.results import ResultJudge
 from recrash.campaign.rules import UNLIMITED, Rule, within
 from recrash.campaign.servers import ServerRules
+from recrash.campaign.wrappers import Unwrapped, Wrappers
 from recrash.envs import Preparer
 from recrash.executors import Executor
 from recrash.factors import surroundings_for
@@ -65,6 +67,7 @@ class _UnderWay:
     alone: bool
     is_isolated: bool  # it has one of a cluster's machines to itself
     overlapped: bool
+    surroundings: Surroundings
     began: float = field(default_factory=time.monotonic)
 
 
@@ -107,6 +110,7 @@ class Campaign:
         self._seen_alone: dict[str, set[str]] = defaultdict(set)  # signatures, by repro
         self._apart: set[str] = set()  # the repros whose attempts are made one at a time
         self._preparer = preparer
+        self.wrappers = Wrappers(preparer.new_folder)
         self._deadline = time.monotonic() + budget if budget else float("inf")
         self._tickets = itertools.count()
         self._under_way: dict[int, _UnderWay] = {}
@@ -134,7 +138,9 @@ class Campaign:
     def notes(self) -> tuple[str, ...]:
         """What an investigation should say about how its attempts were made."""
         note = "Attempts that overlapped failed in a way that lone ones did not, so all were alone."
-        return (*[note] * bool(self._apart), *map(self.redactor.hide, self.servers.notes()))
+        wrappers = dict.fromkeys(f"{each}." for each in self.wrappers.notes.values())
+        others = map(self.redactor.hide, (*self.servers.notes(), *wrappers))
+        return (*[note] * bool(self._apart), *others)
 
     def set_budget(self, seconds: float) -> None:
         """From now on. For a command whose default depends on what its first attempts showed."""
@@ -243,10 +249,11 @@ class Campaign:
                     self._settle_overlap(arms)
                     return True
                 self.progress.update(arms, wanted)
-                for arm, attempt in self.collect():
-                    if on_attempt and not _is_only_a_reference(attempt):
-                        on_attempt(arm, attempt)
-                    wanted[arm] = rules[arm](arm.tally)
+                with contextlib.suppress(Unwrapped):
+                    for arm, attempt in self.collect():
+                        if on_attempt and not _is_only_a_reference(attempt):
+                            on_attempt(arm, attempt)
+                        wanted[arm] = rules[arm](arm.tally)
                 if cancel_surplus:
                     self._cancel(lambda work: _is_surplus(work, wanted[work.arm]))
             return all(arm.tally.attempts >= count for arm, count in wanted.items())
@@ -269,21 +276,52 @@ class Campaign:
             return False
         if only and not only.is_isolated:
             only.overlapped = True
-        job = Job(arm.prepared, self._random.getrandbits(62), surroundings, arm.warm)
+        self._unwrap(arm)
+        seeks_tests = self.is_local and self.wrappers.is_open(arm.prepared)
+        seed = self._random.getrandbits(62)
+        job = Job(arm.prepared, seed, surroundings, arm.warm, seeks_tests=seeks_tests)
         ticket = next(self._tickets)
         overlapped = bool(self._under_way) and not is_isolated
-        self._under_way[ticket] = _UnderWay(arm, arm.start(), alone, is_isolated, overlapped)
+        self._under_way[ticket] = _UnderWay(
+            arm, arm.start(), alone, is_isolated, overlapped, surroundings
+        )
         self._executor.submit(ticket, job)
         return True
 
     def collect(self) -> Iterator[tuple[Arm, Attempt]]:
-        """Waits a moment for attempts to finish, and yields each once it is counted and stored."""
+        """Waits a moment for attempts to finish, and yields each once it is counted and stored.
+
+        Raises Unwrapped, after which an arm's attempts are of its command's inner command.
+        """
+        unwrapped = set()
         for ticket, unsigned in self._executor.collect(min(_TICK, self.time_left)):
             work = self._under_way.pop(ticket)
-            if not self._was_edited(work, unsigned):
+            self.wrappers.take(work.arm.prepared, work.surroundings, unsigned)
+            if unsigned.inner:
+                unwrapped.add(work.arm.prepared.id)
+                work.arm.cancel(work.number)
+            elif not self._was_edited(work, unsigned):
                 attempt = self._count(work, unsigned)
                 self._set_apart_if_disturbed(work.arm)
                 yield work.arm, attempt
+        if unwrapped:
+            self._cancel(lambda work: work.arm.prepared.id in unwrapped)
+            raise Unwrapped
+
+    def past_any_wrapper(self, arm: Arm, work: Callable[[], T]) -> T:
+        """Does `work`, and again if its first attempts show the arm's command to be a wrapper."""
+        try:
+            return work()
+        except Unwrapped:
+            self._unwrap(arm)
+            return work()
+
+    def _unwrap(self, arm: Arm) -> None:
+        """Has an arm go around its wrapper from now on, if an attempt has shown that it can."""
+        if (prepared := self.wrappers.applied_to(arm.prepared)) is not arm.prepared:
+            self.redactor.learn(prepared.repro)
+            arm.prepared = prepared
+            self._describe(arm)
 
     def cancel_all(self) -> None:
         self._cancel(lambda _: True)

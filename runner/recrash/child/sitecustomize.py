@@ -283,9 +283,10 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
             sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         if settings["script"]:
             journal.loaded(settings["script"])
-    if settings["runs_pytest"] and (journal or settings["tests"]["order"]):
+    if settings["runner"] and (journal or settings["tests"]["order"]):
         journal = journal or Journal(os.devnull)
-        load("runners/pytest_results").watch(journal, tools(), settings["tests"])
+        plugin = "pytest" if settings["runner"] == "pytest" else "unittest"
+        load(f"runners/{plugin}_results").watch(journal, tools(), settings["tests"])
 
 
 def tools() -> Any:

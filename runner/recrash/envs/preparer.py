@@ -5,7 +5,7 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Self
 
@@ -53,7 +53,7 @@ class Preparer:
         With `again`, a setup that runs in place is left out, as what it made is still there.
         """
         environment = self._environment(repro, deadline)
-        prepared = Prepared(repro, environment, None if repro.cwd else self._stage(repro))
+        prepared = Prepared(repro, environment, None if repro.cwd else self._stage(repro.files))
         folder = prepared.stage or repro.cwd
         if not (repro.setup and folder) or (again and repro.cwd):
             return prepared
@@ -72,12 +72,16 @@ class Preparer:
         if prepared.stage:
             remove_tree(prepared.stage)
 
-    def _stage(self, repro: Repro) -> str:
+    def new_folder(self) -> str:
+        """An empty folder that lasts as long as the stages do."""
+        return self._stage({})
+
+    def _stage(self, files: Mapping[str, str]) -> str:
         try:
             if not self._stages:
                 self._stages = Stages()
                 self._holds.callback(self._stages.close)
-            return self._stages.add(repro.files)
+            return self._stages.add(files)
         except OSError as error:
             raise CannotRun(
                 f"cannot make a temporary folder: {error}", "Set TMPDIR to a folder with room."

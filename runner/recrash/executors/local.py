@@ -66,7 +66,8 @@ class LocalExecutor:
         changed = None if job.prepared == supervisor.prepared else job.prepared
         supervisor.prepared = job.prepared
         try:
-            supervisor.connection.send((changed, job.seed, job.surroundings, job.warm))
+            asked = (job.seed, job.surroundings, job.warm, job.as_it_is, job.seeks_tests)
+            supervisor.connection.send((changed, *asked))
         except OSError:
             return  # `collect` will find it dead
 

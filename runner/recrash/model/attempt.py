@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from recrash.model.crash import Crash, NativeFrame, PythonFrame, Signature
 from recrash.model.outputs import Result
+from recrash.model.runners import InnerCommand
 
 
 class Outcome(StrEnum):
@@ -203,6 +204,7 @@ class Attempt:
     variables: tuple[Variables, ...] = ()  # of the frames that failed, where that was asked for
     excerpts: tuple[Excerpt, ...] = ()
     has_native_code: bool = False  # other than Python's own; known where usage is watched
+    inner: InnerCommand | None = None  # where that was sought. Such an attempt is never counted.
 
     def source_at(self, file: str | None, line: int | None) -> str | None:
         """The text of a line of source, if one of its excerpts is of that line."""

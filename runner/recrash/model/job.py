@@ -8,6 +8,14 @@ from recrash.model.order import files_of
 from recrash.model.repro import Repro
 from recrash.model.servers import ANY_SERVER
 
+
+@dataclass(frozen=True)
+class Copy:
+    """Stands for a copy of this file or folder, in which installed packages are links."""
+
+    source: str
+
+
 # What attempts find in a file's place: this content, a link to that file, or nothing.
 Substitute = bytes | str | None
 Substitutes = Mapping[str, Substitute]  # by real path
@@ -57,6 +65,15 @@ class Prepared:
     # Projects that are installed as editable -> their copies in a view, to import from.
     moved_imports: Mapping[str, str] = field(default_factory=dict)
     server_access: ServerAccess = ServerAccess()
+    # What a wrapper did before it started the tests: the paths that it wrote or removed, and the
+    # variables that it took away.
+    installed: Mapping[str, Copy | None] = field(default_factory=dict)
+    unset: tuple[str, ...] = ()
+
+    @property
+    def stand_ins(self) -> Mapping[str, Substitute | Copy]:
+        """All that attempts find in place of the real files."""
+        return {**self.installed, **self.substitutes}
 
     @property
     def is_kept_from_servers(self) -> bool:
@@ -128,6 +145,7 @@ class Job:
     surroundings: Surroundings = Surroundings()
     warm: bool = False
     as_it_is: bool = False  # the user's own job: nothing about it is pinned or varied
+    seeks_tests: bool = False  # its command may be a wrapper, whose inner command is wanted
 
     def for_its_parent(self) -> "Job":
         """The job with only what a warm parent is started with."""

@@ -8,10 +8,12 @@ from itertools import pairwise
 
 from recrash.model.crash import Crash
 from recrash.model.outputs import ResultRule
+from recrash.model.runners import TestRunner, is_python, runner_of
 
 FactorSetting = str | int | float | bool | tuple[str, ...]  # a tuple lists sites
 
-_WRAPPERS = frozenset(("env", "nice", "taskset", "timeout", "uv", "xvfb-run"))
+# These do something to the whole process, so attempts never go around them.
+_PREFIXES = frozenset(("env", "nice", "taskset", "timeout", "xvfb-run"))
 PLACEHOLDER = "# The report has no Python code block. Put the code that fails here.\n"
 RECIPE_SUFFIX = "-recipe"  # a recipe is named after the repro that it came from
 
@@ -51,6 +53,7 @@ class Step:
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     edits: tuple[Edit, ...] = ()
+    wrapped: TestRunner | None = None  # the one that the command has been seen to start
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -62,10 +65,28 @@ class Step:
         return list(filter(None, (self.module, *named)))
 
     @property
+    def runner(self) -> TestRunner | None:
+        """The test runner that it runs, as far as that is known."""
+        python = ["python"] * (not self.command) + (["-m", self.module] if self.module else [])
+        words = [*python, *self.words]
+        has_prefix = self.command and os.path.basename(words[0]) in _PREFIXES
+        tails = (words[start:] for start in range(len(words) if has_prefix else 1))
+        named = None if self.code is not None else next(filter(None, map(runner_of, tails)), None)
+        return self.wrapped or named
+
+    @property
+    def runs_tests(self) -> bool:
+        return self.runner is not None
+
+    @property
     def runs_pytest(self) -> bool:
-        programs = [os.path.basename(word) for word in self.command]
-        named = programs if _WRAPPERS.intersection(programs[:1]) else programs[:1]
-        return "pytest" in self.modules_run or not {"pytest", "py.test"}.isdisjoint(named)
+        return self.runner is TestRunner.PYTEST
+
+    @property
+    def names_a_runner(self) -> bool:
+        """Whether it is a test runner's command line, or ends in one."""
+        words = self.words
+        return self.runs_tests or any(runner_of(words[start:]) for start in range(len(words)))
 
 
 @dataclass(frozen=True)
@@ -126,6 +147,14 @@ class Repro:
     factors: Mapping[str, FactorSetting] = field(default_factory=dict)
     expect: Expect = Expect()
     test: str | None = None  # the node id of the one test whose last result is the attempt's
+
+    @property
+    def may_wrap_tests(self) -> bool:
+        """Whether it is one command, run in place, that may turn out to start a test runner."""
+        if not (self.cwd and len(self.steps) == 1 and (step := self.steps[0]).command):
+            return False
+        is_a_script = is_python(step.command[0]) and not step.modules_run
+        return not (is_a_script or step.edits or step.runs_tests)
 
     @property
     def label(self) -> str:

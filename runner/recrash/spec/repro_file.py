@@ -216,11 +216,11 @@ class _Resolver:
 
 
 def _needs_its_project(written: ReproDocument) -> bool:
-    """pytest finds its settings and conftest.py by itself, so nothing would copy them."""
+    """A test runner finds its settings and its tests by itself, so nothing would copy them."""
     steps = (written, *written.steps)
     if written.files or written.setup or any(step.edit for step in steps):
         return False
-    return any(Step(module=step.module, command=step.command).runs_pytest for step in steps)
+    return any(Step(module=step.module, command=step.command).names_a_runner for step in steps)
 
 
 def _edit(edit: EditSection) -> Edit:

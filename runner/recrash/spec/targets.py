@@ -11,6 +11,7 @@ from pathlib import Path
 from recrash.model.config import Config, Targets
 from recrash.model.errors import BadInput
 from recrash.model.repro import Repro, Step
+from recrash.model.runners import TestRunner, runner_of
 
 CONFIG_NAME = "recrash.yaml"
 _YAML = (".yaml", ".yml")
@@ -46,10 +47,10 @@ def _with_arguments(repro: Repro, words: tuple[str, ...]) -> Repro:
 def _from_command(words: tuple[str, ...], config: Config) -> Repro:
     """A suite is named after what it tests. Its history still follows the whole command."""
     repro = _direct(shlex.join(words), step := Step(command=words), config)
-    if not step.runs_pytest:
+    starts = [n for n, word in enumerate(words) if runner_of([word]) is TestRunner.PYTEST]
+    if not (step.names_a_runner and starts):
         return repro
-    named = [word for word in words[1:] if os.path.exists(word.partition("::")[0] or "\0")]
-    named = [word for word in named if os.path.basename(word) != "pytest"]
+    named = [w for w in words[starts[0] + 1 :] if os.path.exists(w.partition("::")[0] or "\0")]
     name = " ".join(["pytest", *named[:1], *(["…"] if named[1:] else [])])
     return replace(repro, name=name, plain_name=repro.name)
 

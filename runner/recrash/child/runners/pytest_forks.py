@@ -36,7 +36,7 @@ class Forks:
         os.chdir(folder)  # the view may have been made anew
         if not request["ends_session"]:
             self._leave_the_session_open(session.config)
-        self._parent.begin(request, self._journal, flushes_lines=False, runs_pytest=False)
+        self._parent.begin(request, self._journal, flushes_lines=False, runner=None)
         for plugin in self.plugins:
             plugin.begin_fork(session, self._journal.settings["tests"])
         return None

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _MOST_CHANGES = 2000
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_RUNNERS = ("/_pytest/", "/unittest/suite.py")
 _UNTRACED = (
     "/_pytest/",
     "/pluggy/",
@@ -102,7 +103,7 @@ def _is_traced(path: str) -> bool:
 
 def _stack(frame: Any) -> list[tuple[str, str, int]]:
     frames = []
-    while frame and "/_pytest/" not in frame.f_code.co_filename:
+    while frame and not any(part in frame.f_code.co_filename for part in _RUNNERS):
         if _is_traced(frame.f_code.co_filename):
             frames.append((frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno))
         frame = frame.f_back

@@ -39,7 +39,7 @@ class Brief:
 
 
 def has_open_order(repro: Repro) -> bool:
-    return repro.steps[-1].runs_pytest and TEST_ORDER.name not in repro.factors
+    return repro.steps[-1].runs_tests and TEST_ORDER.name not in repro.factors
 
 
 class Investigation:

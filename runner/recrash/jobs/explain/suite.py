@@ -1,4 +1,4 @@
-"""Runs a pytest suite as a whole, to find out which of its tests to follow."""
+"""Runs a suite of tests as a whole, to find out which of its tests to follow."""
 
 import difflib
 import itertools
@@ -16,7 +16,7 @@ from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.engine.trial import Trial
 from recrash.jobs.explain.strategies.new_orders import orders_for_any
 from recrash.model.errors import BadInput, CannotRun
-from recrash.model.order import IMPORT_ENTRY
+from recrash.model.order import IMPORT_ENTRY, ids_named
 from recrash.model.text import one_line
 
 _RUNS = 6  # of the suite, to see which tests are flaky
@@ -89,21 +89,23 @@ class Suite:
             yield
 
     def node_id(self, typed: str) -> str:
-        """The id that pytest gives to a test that was typed from the working folder."""
+        """The id of a test that was typed from the working folder, or by its dotted name."""
         if not self.seen:
             output = self.first_trials[0].attempt.output
-            problem = f"pytest collected no tests: {one_line(output[-300:], 300)}"
-            raise CannotRun(problem, "--test needs a command that runs pytest.")
+            problem = f"no tests were collected: {one_line(output[-300:], 300)}"
+            raise CannotRun(problem, "--test needs a command that runs tests.")
         listing = self.seen.listing
         path, separator, name = typed.strip().partition("::")
         start = os.path.join(self._experiment.repro.cwd or "", listing.root)
         forms = (typed.strip(), os.path.relpath(path or os.curdir, start) + separator + name)
         if known := next((form for form in forms if form in listing.tests), None):
             return known
-        near = [test for test in listing.tests if (name or path) in test][:3]
+        if len(named := ids_named(typed.strip(), listing.tests)) == 1:
+            return named[0]
+        near = named[:3] or [test for test in listing.tests if (name or path) in test][:3]
         near = near or difflib.get_close_matches(typed, listing.tests, 3)
         cure = f"Did you mean {' or '.join(near)}?" if near else None
-        listed = "`pytest --collect-only -q` lists their node ids."
+        listed = f"Their ids have this form: {listing.tests[0]}"
         raise BadInput("is not one of the tests that the command runs", cure or listed, typed)
 
     def _add(self, trial: Trial) -> None:

@@ -98,7 +98,7 @@ class Measurement:
                 self._give_up(arm.series, arm.tally.last_error or "its attempts could not be made")
             for remark in remarks_on(arm, self.campaign):
                 self.recorder.remark(arm.series, remark)
-            if any(step.runs_pytest for step in arm.repro.steps) and not arm.repro.test:
+            if any(step.runs_tests for step in arm.repro.steps) and not arm.repro.test:
                 self.recorder.add_up_tests(arm.series)
         every = [self.reader.series(series) for series in self.series]
         results = {arm.series: self.campaign.results.counts(arm) for arm in self.arms or ()}

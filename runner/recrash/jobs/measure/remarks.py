@@ -16,6 +16,8 @@ from recrash.workspace.paths import is_within
 
 
 def remarks_on(arm: Arm, campaign: Campaign) -> Iterator[str]:
+    if wrapper := campaign.wrappers.notes.get(arm.prepared.id):
+        yield campaign.redactor.hide(wrapper)
     if campaign.stdin:
         yield f"each attempt got the {size_text(len(campaign.stdin))} of standard input"
     if campaign.warm and not arm.warm:

@@ -115,8 +115,7 @@ class Steps:
             self.lost_worker_at = min(self.lost_worker_at, time.monotonic())
 
     def runs_tests(self) -> bool:
-        step = self.repro.steps[self.number]
-        return step.runs_pytest or "unittest" in (step.module, *step.command)
+        return self.repro.steps[self.number].names_a_runner
 
     def recover_captured_output(self, pid: int) -> None:
         """Adds what a dying process wrote to a nameless file, as it does while pytest captures."""

@@ -18,7 +18,12 @@ for path in sys.argv[1:]:
     sys.modules["_frozen_importlib_external"].SourceFileLoader("it", path).get_code("it")
 """
 _CHOOSE_THE_BYTECODE = ("PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX")
-_FOR_PYTEST = ("core/hook_tools", "runners/pytest_results", "runners/pytest_order")
+_FOR_TESTS = (
+    "core/hook_tools",
+    "runners/pytest_results",
+    "runners/pytest_order",
+    "runners/unittest_results",
+)
 _FOR_HOOKS = (
     *("core/hook_tools", "core/hook_failures", "core/aliases", "shared/ending", "shared/entropy"),
     *("shared/tracer", "shared/sites", "shared/concurrency"),
@@ -43,7 +48,7 @@ def check_hooks(helper: str, hooks: Collection[str]) -> None:
 def compile_helper(
     helper: str,
     hooks: Collection[str],
-    runs_pytest: bool,
+    runs_tests: bool,
     skips_exit: bool,
     python: str,
     env: Mapping[str, str],
@@ -54,7 +59,7 @@ def compile_helper(
     would differ from the next with the same hash seed.
     """
     names = ["sitecustomize", "core/threads37", *(f"hooks/{name}" for name in hooks)]
-    names += _FOR_PYTEST if runs_pytest else ()
+    names += _FOR_TESTS if runs_tests else ()
     names += _FOR_HOOKS if hooks or skips_exit else ()
     compiled = _compiled[helper, python, *map(env.get, _CHOOSE_THE_BYTECODE)]
     if not compiled.issuperset(names):

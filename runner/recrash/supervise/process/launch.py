@@ -13,6 +13,7 @@ from recrash.model.errors import CannotRun
 from recrash.model.job import OWN_SEED, Job, Surroundings, hook_seed
 from recrash.model.order import files_of
 from recrash.model.repro import Step
+from recrash.model.runners import TestRunner
 from recrash.supervise.process import guard
 from recrash.supervise.process.commands import as_python_step, starts_python
 from recrash.supervise.process.helper import check_hooks, compile_helper, copy_helper
@@ -93,7 +94,7 @@ class Plan:
     is_command: bool = False  # so its first process need not be Python
     script: str | None = None
     import_from: str | None = None
-    runs_pytest: bool = False
+    runner: TestRunner | None = None
     surroundings: Surroundings = field(default_factory=Surroundings)
     heap_seed: int | None = None  # None leaves the heap as start-up left it
     keeps_locals: bool = False
@@ -104,7 +105,7 @@ class Plan:
 
     @property
     def tests(self) -> dict[str, object]:
-        """What the pytest plugins are told."""
+        """What the plugins of the test runners are told."""
         asked, probe = self.surroundings, self.surroundings.state_probe
         return {
             "order": asked.test_order,
@@ -123,7 +124,7 @@ class Plan:
             "gate": gate,
             "script": self.script,
             "import_from": self.import_from,
-            "runs_pytest": self.runs_pytest,
+            "runner": self.runner and self.runner.value,
             "tests": self.tests,
             "heap_seed": self.heap_seed,
             "flushes_lines": not self.as_it_is,
@@ -196,7 +197,7 @@ def with_python_steps(job: Job, inherited: Mapping[str, str]) -> Job:
 
 
 def _is_python(step: Step, job: Job, inherited: Mapping[str, str]) -> bool:
-    if not step.command or step.runs_pytest:  # which may be a shim, or of another environment
+    if not step.command or step.runs_tests:  # which may be a shim, or of another environment
         return True
     prepared, path = job.prepared, variable("PATH", job, inherited)
     folder = prepared.repro.cwd or prepared.stage or os.devnull
@@ -205,6 +206,8 @@ def _is_python(step: Step, job: Job, inherited: Mapping[str, str]) -> bool:
 
 def variable(name: str, job: Job, inherited: Mapping[str, str]) -> str | None:
     """The value that a job's processes start with."""
+    if name in job.prepared.unset:
+        return job.surroundings.env.get(name)
     layers = (job.surroundings.env, job.prepared.repro.env, job.prepared.environment.variables)
     return next((env[name] for env in (*layers, inherited) if name in env), None)
 
@@ -227,9 +230,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (helper, env.get("PYTHONPATH"))))
         if not job.surroundings.private_home:  # which is to start with no bytecode at all
             python = job.prepared.environment.python
-            compile_helper(
-                helper, hooks, step.runs_pytest, job.surroundings.skips_exit, python, env
-            )
+            compile_helper(helper, hooks, step.runs_tests, job.surroundings.skips_exit, python, env)
     is_seeded = not job.as_it_is and (not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env)
     if is_python and is_seeded:
         env[HASH_SEED] = env.get(HASH_SEED) or str(hash_seed(job, inherited))
@@ -250,7 +251,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
         is_command=bool(step.command),
         script=script and os.path.join(place.cwd, script),
         import_from=place.cwd if step.code is not None else None,
-        runs_pytest=step.runs_pytest,
+        runner=step.runner,
         surroundings=job.surroundings,
         heap_seed=None if job.surroundings.fixed_addresses or job.as_it_is else job.seed,
         as_it_is=job.as_it_is,
@@ -269,6 +270,8 @@ def _skips_exit(job: Job, number: int) -> bool:
 
 def _environment(job: Job, place: Place, inherited: Mapping[str, str]) -> dict[str, str]:
     env = {**inherited, **job.prepared.environment.variables, **job.prepared.repro.env}
+    for name in job.prepared.unset:
+        env.pop(name, None)
     if env.get("PWD", place.cwd) != place.cwd and not job.as_it_is:
         env["PWD"] = place.cwd
     if job.surroundings.private_home:

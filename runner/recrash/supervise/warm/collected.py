@@ -113,4 +113,4 @@ def check_tests(job: Job) -> None:
 def is_collected_first(job: Job) -> bool:
     """Whether it is a pytest whose collection nothing in the attempt comes before or alters."""
     first, *others = job.prepared.repro.steps
-    return first.runs_pytest and not (others or first.edits)
+    return first.runs_pytest and not (others or first.edits or first.wrapped)

@@ -54,7 +54,7 @@ class ImportingParent(Parent):
 
     def _command(self, plan: Plan, handed: tuple[int, ...]) -> Launch:
         argv = (self._kind.python, f"{self._state.helper}/runners/warm.py", *map(str, handed))
-        begun = replace(plan, import_from=None, runs_pytest=False).begin(watched=False)
+        begun = replace(plan, import_from=None, runner=None).begin(watched=False)
         return replace(begun, argv=argv, stdin=os.devnull)
 
     def _instruct(self, plan: Plan) -> None:

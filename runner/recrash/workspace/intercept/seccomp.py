@@ -28,6 +28,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "removexattr": (197, 14), "lremovexattr": (198, 15), "fremovexattr": (199, 16),
     "removexattrat": (466, 466),
     "chdir": (80, 49), "lstat": (6, None), "newfstatat": (262, 79), "statx": (332, 291),
+    "execve": (59, 221),
 }  # fmt: skip
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}  # the column, and AUDIT_ARCH
 _OLDEST_KERNEL = (5, 8)  # the first to say when a filter has no process left

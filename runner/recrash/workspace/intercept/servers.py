@@ -51,11 +51,16 @@ class ServerPolicy(Policy):
 
     `is_private(path)` says whether a socket there can only be the slot's own, and
     `make_reachable(path)` lets the slot's processes connect to one that is not.
+    `is_installing(thread)` says whether a process does a wrapper's set-up, which is not counted.
     """
 
     def __init__(
-        self, is_private: Callable[[str], bool], make_reachable: Callable[[str], None]
+        self,
+        is_private: Callable[[str], bool],
+        make_reachable: Callable[[str], None],
+        is_installing: Callable[[int], bool],
     ) -> None:
+        self._is_installing = is_installing
         self._is_private, self._make_reachable = is_private, make_reachable
         self._own: set[int | str] = set()  # inodes, and the paths of Unix sockets
         self._contacts: Counter[tuple[str, bool]] = Counter()
@@ -111,6 +116,8 @@ class ServerPolicy(Policy):
         except PermissionError:
             is_sent_to_peer = call.name in ("bind", "listen", "sendmsg")
             outside = [(UNREADABLE, False)] * (self._refuses and not is_sent_to_peer)
+        if outside and self._is_installing(call.thread):
+            return None
         refused = [server for server, is_shared in outside if self._refuses and not is_shared]
         if outside and not refused and not self._takes_turn():
             self._has_kept_waiting = True

@@ -9,13 +9,17 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, TypeVar
 
 from recrash.model.attempt import ViewKind, Write
-from recrash.model.job import Prepared, Substitute
+from recrash.model.job import Copy, Prepared, Substitute
+from recrash.workspace.folders import copy_file, remove_tree
+from recrash.workspace.paths import is_in_package
 from recrash.workspace.view.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from recrash.workspace.view.write_policies import WritePolicy
 
 T = TypeVar("T")
+
+_LARGEST_COPIED = 8 * 2**20  # of the files in a `Copy`, which is made for every fresh view
 
 
 class View:
@@ -80,8 +84,12 @@ def existing(paths: Iterable[str]) -> frozenset[tuple[str, int]]:
     return frozenset((path, os.stat(path).st_ino) for path in paths if os.path.exists(path))
 
 
-def write_substitute(real: str, copy: str, content: Substitute) -> None:
+def write_substitute(real: str, copy: str, content: Substitute | Copy) -> None:
     """Writes what stands in for a file, with a time that no cached bytecode has."""
+    if isinstance(content, Copy):
+        remove_tree(copy)
+        _write_copy(content.source, copy)
+        return
     mode = stat.S_IMODE(os.stat(real).st_mode) if isinstance(content, bytes) else 0
     with contextlib.suppress(FileNotFoundError):
         os.unlink(copy)  # it may be a link to the real one
@@ -95,3 +103,16 @@ def write_substitute(real: str, copy: str, content: Substitute) -> None:
     # Python trusts bytecode whose source has the same size and the same second.
     second = zlib.crc32(content) % 2**30
     os.utime(copy, (second, second))
+
+
+def _write_copy(source: str, copy: str) -> None:
+    if os.path.islink(source):
+        os.symlink(os.readlink(source), copy)
+    elif is_in_package(f"{source}/") or os.path.getsize(source) > _LARGEST_COPIED:
+        os.symlink(source, copy)
+    elif os.path.isdir(source):
+        os.mkdir(copy)
+        for name in os.listdir(source):
+            _write_copy(f"{source}/{name}", f"{copy}/{name}")
+    else:
+        copy_file(source, copy)

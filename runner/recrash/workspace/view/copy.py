@@ -59,13 +59,14 @@ class CopyView(View):
         self._to_share: list[str] = []  # once an attempt has made them
         self._allowed_trees: set[str] = set()
         self._allowed: set[str] = set()
+        self._installed: list[str] = []
 
     def reset(self, prepared: Prepared) -> None:
-        repro = prepared.repro
+        repro, self._installed = prepared.repro, list(prepared.installed)
         named = map(os.path.realpath, named_files(repro))
         scripts = [path for path in named if path.endswith(".py") and not is_installed(path)]
         scripts = scripts if repro.cwd else []
-        altered = set(map(os.path.dirname, prepared.substitutes))
+        altered = set(map(os.path.dirname, prepared.stand_ins))
         folders = [os.path.realpath(repro.cwd)] if repro.cwd else []
         self._projects = list(
             {project_folder(f) for f in {*folders, *altered, *map(os.path.dirname, scripts)}}
@@ -79,14 +80,14 @@ class CopyView(View):
         plan = self._mirror.plan if self._mirror else Plan()
         is_enough = plan.files >= set(scripts) and plan.folders >= altered
         if self._mirror and self._made_for == made_for and is_enough:
-            self._mirror.restore(prepared.substitutes)
+            self._mirror.restore(prepared.stand_ins)
         else:
             self._shared, self._mirror = sorted(dict(shared)), None
             self._beside_databases = beside
             self._to_share = [path for path in repro.share if path not in self._shared]
             remove_tree(self._root)
             self._mirror = Mirror(self._root, self._plan([*folders, *scripts, *altered]))
-            self._mirror.restore(prepared.substitutes)
+            self._mirror.restore(prepared.stand_ins)
             self._made_for = made_for
             self._restrict()
         remove_tree(self._temporary)
@@ -98,7 +99,7 @@ class CopyView(View):
         env = {
             name: moved
             for name, value in variables.items()
-            if not _NOT_MOVED.fullmatch(name)
+            if (not _NOT_MOVED.fullmatch(name) or (prepared.installed and name in repro.env))
             and (moved := os.pathsep.join(map(self._moved, value.split(os.pathsep)))) != value
         }
         if "TMPDIR" not in repro.env:
@@ -200,14 +201,22 @@ class CopyView(View):
             self.policy.mirror, self.policy.writable = self._mirror, writable
             self.policy.has_backstop = bool(self.sandbox) or self.kind is not ViewKind.COPY
 
+    def _is_left_in_place(self, folder: str) -> bool:
+        """Whether a folder is an environment, and one that no wrapper has installed into."""
+        return is_environment(folder) and not any(is_within(p, folder) for p in self._installed)
+
     def _moved(self, word: str) -> str:
         """An absolute path into the project or the home folder leads into the copy."""
         if not word.startswith("/") or "\0" in word:
             return word
-        path = os.path.realpath(word)
+        # The interpreter of an environment is a link that leads out of it.
+        is_changed = any(
+            is_within(each, word.rpartition("/bin/")[0] or word) for each in self._installed
+        )
+        path = word if is_changed else os.path.realpath(word)
         tops = (*self._projects, home_folder(), *self._to_share)
         top = next((folder for folder in tops if is_within(path, folder)), "/")
         inner = (place for place in ancestors(word) if place != top and is_within(place, top))
-        if top == "/" or any(map(is_environment, inner)):
+        if top == "/" or any(map(self._is_left_in_place, inner)):
             return word
         return self._root + (word if is_within(word, top) else path)

@@ -7,6 +7,7 @@ from recrash.model.job import Prepared
 from recrash.model.repro import Repro
 from recrash.model.servers import ANY_SERVER
 from recrash.workspace.intercept.interceptor import Interceptor, can_intercept
+from recrash.workspace.intercept.programs import ProgramWatch
 from recrash.workspace.intercept.servers import ServerPolicy
 from recrash.workspace.view.base import View
 from recrash.workspace.view.copy import CopyView
@@ -28,11 +29,13 @@ def require_guard_of_servers(repro: Repro) -> None:
 class Interception:
     """One job slot's interceptor and its policies. `view` gives the slot's present view."""
 
-    def __init__(self, view: Callable[[], View]) -> None:
-        self._view = view
+    def __init__(self, view: Callable[[], View], programs: ProgramWatch) -> None:
+        self._view, self._programs = view, programs
         self.interceptor = Interceptor()
         self.servers = ServerPolicy(
-            lambda path: view().is_private(path), lambda path: view().make_reachable(path)
+            lambda path: view().is_private(path),
+            lambda path: view().make_reachable(path),
+            programs.is_installing,
         )
         self.locks = LockCopies(lambda path: view().real_path(path))
         self._left_alone: set[str] = set()  # the repros that need the one listener themselves
@@ -47,7 +50,7 @@ class Interception:
             return Restriction(view.sandbox) if view.sandbox else None
         self.servers.fit_to(prepared)
         for_files = () if view.policy is None else (view.policy, self.locks)
-        self.interceptor.use((self.servers, *for_files))
+        self.interceptor.use((self.servers, *for_files, *[self._programs] * self._programs.is_on))
         self.interceptor.start()
         return Restriction(view.sandbox, self.interceptor, self.interceptor.program)
 

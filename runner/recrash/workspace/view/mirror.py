@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from recrash.model.attempt import Effect, Write
-from recrash.model.job import Substitute
+from recrash.model.job import Copy, Substitute
 from recrash.workspace.folders import copy_file, exchange, remove_tree
 from recrash.workspace.paths import (
     BYTECODE,
@@ -85,7 +85,7 @@ class Mirror:
         self._made = plan.folders | plan.on_the_way
         # Each folder that was made -> its names -> what tells whether one has been changed.
         self._states: dict[str, dict[str, int | None]] = {}
-        self._substitutes: Mapping[str, Substitute] = {}
+        self._substitutes: Mapping[str, Substitute | Copy] = {}
         self._links: list[str] = []
         self._spare_bytes = _MOST_BYTES_IF_NOTICED
         self._make_folder("/", root)
@@ -109,7 +109,7 @@ class Mirror:
                 elif is_folder:
                     pending.append(path)
 
-    def restore(self, substitutes: Mapping[str, Substitute]) -> None:
+    def restore(self, substitutes: Mapping[str, Substitute | Copy]) -> None:
         """Undoes the writes, and puts these contents in place of the real ones."""
         paths = {write.path.rstrip("/") for write in self.writes()}
         if substitutes != self._substitutes:
@@ -118,7 +118,12 @@ class Mirror:
         for path in sorted(paths):
             remove_tree(self.root + path)
             folder, name = os.path.split(path)
-            if self._states[folder].pop(name, "") != "" and os.path.lexists(path):
+            was_there = self._states[folder].pop(name, "") != ""
+            if kept := self._kept(path):
+                if os.path.lexists(kept.source):
+                    write_substitute(path, self.root + path, kept)
+                    self._note_tree(path)
+            elif was_there and os.path.lexists(path):
                 self._make(path, self.root + path)
         self._mend_links()
 
@@ -167,6 +172,21 @@ class Mirror:
                 with contextlib.suppress(OSError):
                     if real := self.real_behind(entry.path, os.readlink(entry)):
                         self.replace_if_noticed(entry.path, real)
+
+    def _kept(self, path: str) -> Copy | None:
+        """What belongs at a path that is in a `Copy`, or is one."""
+        for top in (path, *ancestors(path)):
+            if isinstance(kept := self._substitutes.get(top), Copy):
+                return Copy(kept.source + path.removeprefix(top))
+        return None
+
+    def _note_tree(self, path: str) -> None:
+        status = os.lstat(self.root + path)
+        self._note(path, None if stat.S_ISLNK(status.st_mode) else _state(status))
+        if stat.S_ISDIR(status.st_mode):
+            self._states[path] = {}
+            for name in os.listdir(self.root + path):
+                self._note_tree(f"{path}/{name}")
 
     def _note(self, path: str, state: int | None) -> None:
         folder, name = os.path.split(path)

@@ -15,7 +15,7 @@ from typing import TypeVar
 from recrash.model.attempt import Effect, ViewKind, Write
 from recrash.model.codec import map_text
 from recrash.model.errors import CannotRun
-from recrash.model.job import Prepared, Substitute
+from recrash.model.job import Copy, Prepared, Substitute
 from recrash.system import system
 from recrash.workspace.files import absolute_paths_in
 from recrash.workspace.folders import copy_file, has_room_for, remove_tree
@@ -107,7 +107,7 @@ class OverlayView(View):
             _real_files_of(prepared),
             shared,
             databases,
-            {**prepared.substitutes, **dict.fromkeys(contents, b"")},
+            {**prepared.stand_ins, **dict.fromkeys(contents, b"")},
         )
         if self._layers and made_for == self._made_for and not any(self.writes()):
             for path, content in contents.items():
@@ -295,11 +295,13 @@ class OverlayView(View):
                 write_substitute(path, copy, content)
                 if content is None:
                     os.mknod(copy, stat.S_IFCHR)  # how an overlay marks a deleted file
+                elif os.path.isdir(copy) and not os.path.islink(copy):
+                    os.setxattr(copy, f"{self._attributes}.overlay.opaque", b"y")
                 self._remember(copy)
 
-    def _stand_ins(self, prepared: Prepared) -> Mapping[str, Substitute]:
+    def _stand_ins(self, prepared: Prepared) -> Mapping[str, Substitute | Copy]:
         links = {path: self._beside_databases + path for path in self._databases}
-        return {**prepared.substitutes, **links}
+        return {**prepared.stand_ins, **links}
 
     def _remember(self, copy: str) -> None:
         inner = (f"{top}/{n}" for top, folders, files in os.walk(copy) for n in folders + files)
@@ -315,13 +317,22 @@ class OverlayView(View):
             status = entry.stat(follow_symlinks=False)
             is_ours = self._baseline.get(entry.path) == status.st_ctime_ns
             if stat.S_ISCHR(status.st_mode) and not status.st_rdev:
-                yield Write(path, Effect.DELETED)
-            elif not os.path.lexists(path):
+                yield from [Write(path, Effect.DELETED)] * (not is_ours)
+            elif stat.S_ISDIR(status.st_mode) and entry.path in self._baseline:
+                lost = () if is_ours else self._lost_from(entry.path)
+                yield from (Write(f"{path}/{name}", Effect.DELETED) for name in lost)
+                yield from self._writes_in(path, entry.path)
+            elif not (is_ours or os.path.lexists(path)):
                 yield Write(path + "/" * entry.is_dir(follow_symlinks=False), Effect.CREATED)
-            elif stat.S_ISDIR(status.st_mode) and (is_ours or self._is_merged(entry.path, path)):
+            elif stat.S_ISDIR(status.st_mode) and self._is_merged(entry.path, path):
                 yield from self._writes_in(path, entry.path)
             elif not (is_ours or _is_only_copied(status, path)):
                 yield Write(path + "/" * entry.is_dir(follow_symlinks=False), Effect.CHANGED)
+
+    def _lost_from(self, folder: str) -> list[str]:
+        """The names that `reset` put in an upper folder, and that are gone."""
+        inside = (path for path in self._baseline if os.path.dirname(path) == folder)
+        return [os.path.basename(path) for path in inside if not os.path.lexists(path)]
 
     def _is_merged(self, folder: str, real: str) -> bool:
         """Whether an upper folder only holds changes to the real one, and is none itself."""

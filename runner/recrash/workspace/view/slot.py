@@ -14,10 +14,13 @@ from recrash.model.attempt import Attempt, Effect, Outcome, Write
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment, Job, Prepared
 from recrash.model.repro import Repro
+from recrash.model.runners import InnerCommand
 from recrash.model.text import one_line
 from recrash.system import system
 from recrash.workspace.folders import remove_tree
+from recrash.workspace.intercept.call import Call
 from recrash.workspace.intercept.interceptor import can_intercept
+from recrash.workspace.intercept.programs import ProgramWatch
 from recrash.workspace.paths import is_within
 from recrash.workspace.temporary import TemporaryFolder
 from recrash.workspace.view.base import View, existing
@@ -28,6 +31,7 @@ from recrash.workspace.view.breakage import (
     missing_paths,
 )
 from recrash.workspace.view.copy import CopyView
+from recrash.workspace.view.installed import with_installed
 from recrash.workspace.view.interception import Interception
 from recrash.workspace.view.kept import KeptWrites, files_at, save_changed
 from recrash.workspace.view.overlay import OverlayView, may_mount, works_in_a_fork
@@ -95,7 +99,8 @@ class SlotView:
         self._inward: tuple[Prepared, Prepared] | None = None
         self._writes: tuple[Write, ...] = ()
         self._listing_due = 0.0
-        self._interception = Interception(lambda: self._view)
+        self._programs = ProgramWatch()
+        self._interception = Interception(lambda: self._view, self._programs)
         self._interceptor, self._servers = (
             self._interception.interceptor,
             self._interception.servers,
@@ -112,7 +117,7 @@ class SlotView:
                 kept_in = self._keep_writes(job)
             finally:
                 contacts = self._servers.end_attempt()
-        return replace(attempt, contacts=contacts, kept_in=kept_in)
+        return replace(attempt, contacts=contacts, kept_in=kept_in, inner=self._programs.found)
 
     @property
     def view(self) -> View:
@@ -122,12 +127,15 @@ class SlotView:
         """Readies the view for a job, and returns the job as it is to be run there."""
         prepared, repro = job.prepared, job.prepared.repro
         shared = {(path, is_database(path)) for path, _ in existing(repro.share)}
-        made_for = (prepared.id, repro.cwd, repro.real_files, repro.factors, shared)
+        files = (repro.cwd, repro.real_files, prepared.installed, shared)
+        made_for = (prepared.id, repro.factors, files)
         if made_for != self._made_for or job.surroundings.fresh_view:
             self._made_for, self._inward, self._writes, self._listing_due = None, None, (), 0.0
             self._view = self._reset_view(prepared)
             self._made_for = made_for
         has_new_triggers = self._interception.locks.begin_attempt(repro.label)
+        has_new_triggers |= job.seeks_tests != self._programs.is_on
+        self._watch_programs(job)
         if has_new_triggers or not self._inward or self._inward[0] is not prepared:
             self.restriction = self._interception.restriction_for(prepared)
             self._inward = prepared, self._view.inward(prepared)
@@ -199,6 +207,16 @@ class SlotView:
             on_leftovers=on_leftovers,
             notes=(*attempt.notes, *self._notes()),
         )
+
+    def _watch_programs(self, job: Job) -> None:
+        def keep(inner: InnerCommand, call: Call) -> InnerCommand:
+            with self._interceptor.holding():
+                writes = self._own_writes(job)
+                return with_installed(inner, call, self._view, writes, self.own_folder)
+
+        # Where one test is wanted, the wrapper's own choice of tests need not be waited for.
+        stops = bool(job.prepared.repro.test or job.surroundings.test_order)
+        self._programs.begin(keep if job.seeks_tests else None, stops)
 
     def _notes(self) -> Iterator[str]:
         if policy := self._view.policy:

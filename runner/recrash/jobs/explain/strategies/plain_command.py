@@ -1,4 +1,4 @@
-"""A plain pytest command that runs tests in a given order."""
+"""A test runner's plain command that runs tests in a given order."""
 
 import os
 import shlex
@@ -12,8 +12,9 @@ from recrash.jobs.explain.engine.runner import Runner
 from recrash.jobs.explain.engine.treatment import Order, Treatment
 from recrash.model.attempt import Outcome, Suite
 from recrash.model.job import Surroundings
-from recrash.model.order import IMPORT_ENTRY, file_of
+from recrash.model.order import IMPORT_ENTRY, dotted_name, file_of
 from recrash.model.repro import Repro, Step
+from recrash.model.runners import TestRunner
 
 # By the name of an option that shows that the plugin is there.
 _KEEP_THE_ORDER = {
@@ -27,7 +28,7 @@ _ONLY_CHECK = ("hash_seed", "locale", "timezone")  # hooks whose factors act thr
 
 @dataclass(frozen=True)
 class PlainRun:
-    """What came of running an order with pytest's own options."""
+    """What came of running an order with the runner's own options."""
 
     command: str | None = None  # for a shell; it was seen to fail the test
     only_passes: bool = False
@@ -39,7 +40,8 @@ def run_plainly(case: Case, order: Order) -> PlainRun:
     runner, suite = case.experiment.runner, case.suite.listing
     step = runner.repro.steps[-1]
     wanted = [entry for entry in order if not entry.startswith(IMPORT_ENTRY)]
-    for words in _commands(step, suite, order):
+    commands = _pytest_commands if step.runs_pytest else _unittest_commands
+    for words in () if step.wrapped else commands(step, suite, order):
         varied = (
             replace(step, command=words, args=()) if step.command else replace(step, args=words)
         )
@@ -62,6 +64,7 @@ def _needs_only_a_shell(runner: Runner) -> bool:
     asked = surroundings_for(repro.factors)
     hooks = {name: setting for name, setting in asked.hooks.items() if name in _ONLY_CHECK}
     is_simple = len(repro.steps) == 1 and not (repro.steps[0].edits or runner.prepared.stdin)
+    is_simple = is_simple and not runner.prepared.installed  # which exists only in the views
     return is_simple and bool(_folder(repro)) and asked == Surroundings(asked.env, hooks)
 
 
@@ -83,12 +86,9 @@ def _for_a_shell(runner: Runner, step: Step, words: tuple[str, ...]) -> str:
         found = shutil.which(words[0], path=path) if os.sep not in words[0] else None
         asked.update({"PATH": path} if path and found != shutil.which(words[0]) else {})
     else:
-        words = (
-            "python" if shutil.which("python", path=asked.get("PATH")) == python else python,
-            "-m",
-            "pytest",
-            *words,
-        )
+        is_first = shutil.which("python", path=asked.get("PATH")) == python
+        program = ("-m", step.module) if step.module else (step.script or "",)
+        words = ("python" if is_first else python, *program, *words)
     changed = {name: value for name, value in asked.items() if os.environ.get(name) != value}
     variables = redactor.hide_variables(changed)
     assignments = (shlex.quote(f"{name}={value}") for name, value in variables.items())
@@ -103,7 +103,16 @@ def _for_a_shell(runner: Runner, step: Step, words: tuple[str, ...]) -> str:
     return f"(cd {shlex.quote(place)} && {line})"
 
 
-def _commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple[str, ...]]:
+def _unittest_commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple[str, ...]]:
+    """The command with the tests by their dotted names, in place of those that it selects."""
+    words = [*step.command, *step.args]
+    if step.runner is TestRunner.UNITTEST:  # whose options for discovery exclude names
+        words = words[: words.index("unittest") + 1] if "unittest" in words else []
+    if not any(entry.startswith(IMPORT_ENTRY) for entry in order):
+        yield *(word for word in words if word not in suite.arguments), *map(dotted_name, order)
+
+
+def _pytest_commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple[str, ...]]:
     """pytest runs a test that is named twice only once, but not a file."""
     words = [*step.command, *step.args][::-1]
     for argument in (argument for argument in suite.arguments if argument in words):

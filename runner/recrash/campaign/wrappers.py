@@ -1,0 +1,115 @@
+"""Has attempts run a test runner directly, once one has shown that the command only wraps it."""
+
+import contextlib
+import os
+import shlex
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+
+from recrash.envs import interpreters
+from recrash.model.attempt import Attempt
+from recrash.model.crash import Kind
+from recrash.model.errors import CannotRun
+from recrash.model.job import Copy, Environment, Prepared, Surroundings
+from recrash.model.repro import Step
+from recrash.model.runners import InnerCommand, program_of
+from recrash.model.text import one_line
+
+_HASH_SEED = "PYTHONHASHSEED"
+_LONGEST_CHOSEN_SEED = 5  # digits. A longer one was drawn for that run, as tox does.
+_OF_THE_HELPER = ("RECRASH_STEP", "RECRASH_HOOKS")
+
+
+class Unwrapped(Exception):
+    """An attempt has shown an inner command. Those under way are cancelled: begin again."""
+
+
+class Wrappers:
+    """What the first attempts at commands have shown. `new_folder` makes a temporary one."""
+
+    def __init__(self, new_folder: Callable[[], str]) -> None:
+        self.notes: dict[str, str] = {}  # by the id of a preparation
+        self._new_folder = new_folder
+        self._inner: dict[str, InnerCommand | None] = {}
+
+    def is_open(self, prepared: Prepared) -> bool:
+        """Whether its attempts should look for an inner command."""
+        return prepared.id not in self._inner and prepared.repro.may_wrap_tests
+
+    def take(self, prepared: Prepared, asked: Surroundings, attempt: Attempt) -> None:
+        """Learns from an attempt that was made with these surroundings."""
+        was_stopped = attempt.crash and attempt.crash.kind is Kind.TIMEOUT
+        if not (inner := attempt.inner):
+            if not was_stopped:
+                self._inner.setdefault(prepared.id, None)
+        elif not self._inner.get(prepared.id):
+            installed = {} if _keeps_wrapper(inner) else self._kept(inner)
+            inner = replace(inner, env=_own_variables(inner, asked), installed=installed)
+            self._inner[prepared.id] = inner
+            self.notes[prepared.id] = _note(prepared.repro.steps[0], inner)
+
+    def applied_to(self, prepared: Prepared) -> Prepared:
+        """The preparation for the attempts that follow."""
+        inner, repro = self._inner.get(prepared.id), prepared.repro
+        if not (inner and repro.may_wrap_tests):
+            return prepared
+        if _keeps_wrapper(inner):
+            step = replace(repro.steps[0], wrapped=inner.runner)
+            return replace(prepared, repro=replace(repro, steps=(step,)))
+        env = {**repro.env, **inner.env}
+        return replace(
+            prepared,
+            repro=replace(repro, steps=(Step(command=inner.argv),), cwd=inner.cwd, env=env),
+            environment=_environment(inner, prepared.environment),
+            unset=tuple(name for name in inner.unset if name not in _OF_THE_HELPER),
+            installed={
+                path: Copy(kept) if kept else None for path, kept in inner.installed.items()
+            },
+        )
+
+    def _kept(self, inner: InnerCommand) -> dict[str, str | None]:
+        """Moves what was installed out of the job slot, which may end before the command does."""
+        moved = dict(inner.installed)
+        tops = {kept.removesuffix(path) for path, kept in moved.items() if kept}
+        for top in tops:
+            folder = shutil.move(top, self._new_folder())
+            moved = {path: kept and folder + path for path, kept in moved.items()}
+        return moved
+
+
+def _keeps_wrapper(inner: InnerCommand) -> bool:
+    return inner.is_reachable and bool(inner.needs)
+
+
+def _own_variables(inner: InnerCommand, asked: Surroundings) -> dict[str, str]:
+    """Those that the wrapper sets every time, without any that only this attempt had."""
+    env = {n: value for n, value in inner.env.items() if n not in (*asked.env, *_OF_THE_HELPER)}
+    if len(env.get(_HASH_SEED, "")) > _LONGEST_CHOSEN_SEED:
+        del env[_HASH_SEED]
+    if entries := env.get("PYTHONPATH"):
+        own = (each for each in entries.split(os.pathsep) if not each.endswith("/own/helper"))
+        env["PYTHONPATH"] = os.pathsep.join(own)
+    return env
+
+
+def _environment(inner: InnerCommand, outer: Environment) -> Environment:
+    python = inner.argv[0]
+    above = (
+        kept + python.removeprefix(path)
+        for path, kept in inner.installed.items()
+        if kept and f"{python}/".startswith(f"{path}/")
+    )
+    with contextlib.suppress(CannotRun):
+        return replace(interpreters.describe(next(above, python)), variables=outer.variables)
+    return outer
+
+
+def _note(step: Step, inner: InnerCommand) -> str:
+    wrapper, needs = one_line(shlex.join(step.words), 100), ", and ".join(inner.needs[:3])
+    if _keeps_wrapper(inner):
+        return f"`{wrapper}` starts {inner.runner}. Each attempt went through it, as it {needs}"
+    name, arguments = program_of(inner.argv)
+    command = one_line(shlex.join([name, *arguments]), 200)
+    left_out = f". It also {needs}, which was left out" if needs else ""
+    return f"`{wrapper}` was set-up: attempts ran only the `{command}` that it starts{left_out}"
