@@ -16,6 +16,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 os.environ.pop("PYTEST_ADDOPTS", None)  # or it would reach the pytests that tests start
+os.environ.pop("GITHUB_ACTIONS", None)  # or `explain` would annotate this repository
 
 if sys.platform != "darwin":
     os.environ["PATH"] += f"{os.pathsep}{Path(__file__).parent / 'platforms/bin'}"

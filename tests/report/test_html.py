@@ -171,3 +171,21 @@ def test_stacks_that_were_not_interleaved_are_folded_too():
     shown = [line.function for s in native.stretches if not s.folded for line in s.lines]
     assert shown == ["raise", "tensorflow::Tensor::CheckType"]
     assert [stretch.folded for stretch in python.stretches] == [None, "800 frames left out", None]
+
+
+def test_an_explanation_has_a_page_with_its_source_and_its_order(visit, recrash, write):
+    hostile = "# </pre><script>document.title = 'run'</script>"
+    start = "import os, unittest\nclass Case(unittest.TestCase):\n    def test_it(self):\n"
+    write("test_a.py", f"{start}        os.environ['MODE'] = '1'  {hostile}\n# hunter2hunter2")
+    write("test_b.py", f"{start}        self.assertFalse('MODE' in os.environ)")
+    flags = ("--test", "test_b.Case.test_it", "--factor", "test_order", "--budget", "10m")
+    command = ("--format", "html", "--", "python", "-m", "unittest")
+    html = recrash("explain", *flags, *command, env={"API_TOKEN": "hunter2hunter2"}).stdout
+    page = visit(html, viewport={"width": 375, "height": 700}, color_scheme="dark")
+    line = page.locator(".lines .here").first
+    assert (line.get_attribute("data-line"), line.inner_text().endswith(hostile)) == ("4", True)
+    assert "class Case" in page.locator(".lines").first.inner_text()
+    tests = page.locator(".events b").all_inner_texts()
+    assert tests == ["test_a.py::Case::test_it", "test_b.py::Case::test_it"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert "hunter2" not in html

@@ -2,6 +2,7 @@
 
 import socket
 import sys
+import venv
 
 import pytest
 
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.skipif(not can_intercept(), reason="no system call can 
 INSTALLER = """
     import os, site, subprocess, sys, sysconfig, venv
     open("calls", "a").write(".")
-    venv.create(".env", symlinks=True)
+    os.path.exists(".env") or venv.create(".env", symlinks=True)
     packages = sysconfig.get_path("purelib", "venv", {"base": os.path.abspath(".env")})
     open(f"{packages}/outer.pth", "w").write(site.getsitepackages()[0])
     open(f"{packages}/installed.py", "w").write("VERSION = 2")
@@ -23,7 +24,8 @@ INSTALLER = """
     open("reports/seed", "w").close()
     os.remove("stale")
     env = {"MODE": "wrapped", "PYTHONHASHSEED": "31415926", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    sys.exit(subprocess.call([os.path.abspath(".env/bin/python"), "-m", "pytest", "tests"], env=env))
+    python = os.path.abspath(".env/bin/python")
+    sys.exit(subprocess.call([python, "-m", "pytest", "tests"], env=env))
 """
 CHECKS = """
     import os, installed
@@ -52,7 +54,7 @@ def test_what_a_wrapper_installs_is_set_up(
     write("calls", "")
     old = f".env/lib/python3.{sys.version_info[1]}/site-packages/installed.py"
     if has_environment:
-        write(".env/pyvenv.cfg", "")
+        venv.create(tmp_path / ".env", symlinks=True)
         write(old, "VERSION = 1  # outdated")
     recrash.share(tmp_path / "calls")
     if traits:
@@ -101,7 +103,7 @@ def test_only_an_installer_reaches_a_server_that_is_not_shared(recrash, write):
         write("pip.py", connect)
         write("other.py", connect)
         write("test_a.py", "import unittest\nclass A(unittest.TestCase):\n def test_a(self): pass")
-        flags = ("--factor", "hash_seed", "--budget", "10m", "--", "sh", "-ec")
+        flags = ("--factor", "test_order", "--budget", "10m", "--", "sh", "-ec")
         found = recrash.json("explain", *flags, "python -m pip install; python -m unittest", code=0)
         assert "was set-up" in str(found["notes"])
         server.settimeout(0)

@@ -90,12 +90,14 @@ def explain(
     like: StrPath | None = None,
     output: StrPath | None = None,
     factors: str | Sequence[str] = (),
+    changed: str | None = None,
     **keywords: Unpack[Keywords],
 ) -> Explanation:
     """Finds what a failure depends on. The recipe is written to `output`."""
     chosen = targets_of(target, command)
     names = [factors] if isinstance(factors, str) else factors
-    return explain_repro(chosen, options_of(keywords), path_of(like), path_of(output), None, names)
+    options, log, recipe = options_of(keywords), path_of(like), path_of(output)
+    return explain_repro(chosen, options, log, recipe, factors=names, changed=changed).explanation
 
 
 def compare(

@@ -1,3 +1,8 @@
+"""`recrash explain`: its flags, and the formats of its answer."""
+
+import os
+from typing import TYPE_CHECKING
+
 import click
 
 from recrash.cli.options import (
@@ -12,16 +17,28 @@ from recrash.cli.options import (
 from recrash.model.config import Options, Targets
 from recrash.model.errors import ExitCode
 
+if TYPE_CHECKING:
+    from recrash.api.explain import Answer
+
 
 @click.command("explain", cls=TargetCommand)
 @click.option(
-    "--like", type=PATH, metavar="LOG", help="Follow, or provoke, the failure in this log."
+    "--like",
+    type=PATH,
+    metavar="LOG",
+    help="Follow, or provoke, the failure in this log or JUnit report.",
+)
+@click.option("--changed", metavar="REF", help="Follow the tests that are new or edited since REF.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["cause", "never"]),
+    help="What gives exit code 1. Default: never.",
 )
 @click.option("-o", "--output", type=PATH, metavar="RECIPE.yaml", help="Write the recipe here.")
 @click.option(
     "--factor", "factors", multiple=True, metavar="NAME", help="Try only this. May be repeated."
 )
-@format_option("table", "json", "markdown")
+@format_option("table", "json", "markdown", "html")
 @with_options(
     "test",
     *SAMPLING_FLAGS,
@@ -33,6 +50,8 @@ def command(
     targets: Targets,
     options: Options,
     like: str | None,
+    changed: str | None,
+    fail_on: str | None,
     output: str | None,
     factors: tuple[str, ...],
     format: str,
@@ -47,14 +66,38 @@ def command(
       recrash explain train.py -o recipe.yaml
       recrash explain train.py --like crash.log
       recrash explain --test tests/test_io.py::test_labels -- pytest tests
+      recrash explain --like junit.xml -- tox -e py312
+      recrash explain --changed main --fail-on cause -- pytest
     """
     from recrash.api.explain import explain
     from recrash.cli.progress import terminal_progress
-    from recrash.report.explain import render_explanation
 
     with terminal_progress() as progress:
-        found = explain(targets, options, like, output, progress, factors)
-    emit(render_explanation(found, format))
+        answer = explain(targets, options, like, output, progress, factors, changed)
+    found = answer.explanation
+    has_failed = fail_on == "cause" and bool(found.causes)
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        from recrash.cli.github import add_to_summary, emit_with_annotations
+
+        add_to_summary(_rendered(answer, "markdown"))
+        emit_with_annotations(answer, _rendered(answer, format), format, has_failed)
+    else:
+        emit(_rendered(answer, format))
     if output and not found.recipe:
         click.echo("recrash: there is no recipe, so nothing was written", err=True)
-    raise SystemExit(ExitCode.INTERRUPTED if found.interrupted else ExitCode.OK)
+    code = ExitCode.UNEXPECTED if has_failed else ExitCode.OK
+    raise SystemExit(ExitCode.INTERRUPTED if found.interrupted else code)
+
+
+def _rendered(answer: "Answer", format: str) -> str:
+    from recrash.report.explain import render_explanation
+    from recrash.report.gate import render_without_a_cause
+
+    found = answer.explanation
+    if format == "html":
+        from recrash.report.html.explanation import render_explanation_page
+
+        return render_explanation_page(found, answer.sources, _rendered(answer, "table"))
+    if found.changed_tests is not None and not found.causes and format != "json":
+        return render_without_a_cause(found, format)
+    return render_explanation(found, format)

@@ -95,6 +95,14 @@ class Repository:
     def changed_files(self, one: str, other: str) -> list[str]:
         return self._listing("diff-tree", "-z", "-r", "--name-only", one, other)
 
+    def changed_since(self, commit: str) -> list[str]:
+        """The tracked files that may differ in the working tree, under their old names too."""
+        return self._listing("diff-index", "-z", "--name-only", commit, "--")
+
+    def content(self, commit: str, name: str) -> bytes:
+        """A file as that commit has it. One that it lacks is empty."""
+        return os.fsencode(_git(self.root, "cat-file", "blob", f"{commit}:{name}", may_fail=True))
+
     def check_out(self, commit: str, folder: Path) -> None:
         """Makes `folder` a repository of its own that borrows this one's objects.
 

@@ -1,6 +1,7 @@
 """The entries of an order of tests, as the factor `test_order` has them."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 IMPORT_ENTRY = "import "  # starts an entry that names a file, and no test
 
@@ -17,15 +18,19 @@ def dotted_name(test: str) -> str:
     return (module + separator + name).replace("::", ".") + bracket + parameters
 
 
-def ids_named(name: str, tests: Iterable[str]) -> list[str]:
-    """The ids that a dotted name stands for. It may start at another folder than they do."""
-    name, dotted = dotted_name(name), {test: dotted_name(test) for test in tests}
-    exact = [test for test, each in dotted.items() if each == name]
-    return exact or [
-        test
-        for test, each in dotted.items()
-        if each.endswith(f".{name}") or name.endswith(f".{each}")
-    ]
+def ids_by_name(tests: Iterable[str]) -> Callable[[str], list[str]]:
+    """A lookup of the ids that a name stands for. It may start at another folder than they do."""
+    by_last_part = defaultdict(list)
+    for test in tests:
+        by_last_part[dotted_name(test).rpartition(".")[2]].append((test, f".{dotted_name(test)}"))
+
+    def named(name: str) -> list[str]:
+        name = f".{dotted_name(name)}"
+        alike = by_last_part.get(name.rpartition(".")[2], [])
+        exact = [test for test, dotted in alike if dotted == name]
+        return exact or [t for t, dotted in alike if dotted.endswith(name) or name.endswith(dotted)]
+
+    return named
 
 
 def files_of(order: Iterable[str]) -> tuple[str, ...]:

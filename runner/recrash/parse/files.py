@@ -1,8 +1,10 @@
 """A log from a file, or from standard input."""
 
 import gzip
+import itertools
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedIOBase
@@ -14,6 +16,7 @@ from recrash.parse.clean.sift import sift
 from recrash.parse.formats import MARKERS
 
 _BLOCK = 1 << 18
+_BLOCKS_AT_EACH_END = 32
 _GZIP = b"\x1f\x8b"
 _HOLE = bytes(4)  # starts a log that was emptied while a program was writing to it
 _NOT_TEXT = {
@@ -50,6 +53,13 @@ def opened(path: str) -> Iterator[tuple[BufferedIOBase, bytes]]:
 def text_of(file: BufferedIOBase, path: str) -> str:
     """The text of an open log, sifted if it is huge."""
     return sift(decoded_blocks(_blocks(file, "standard input" if path == "-" else path)), MARKERS)
+
+
+def whole_text_of(file: BufferedIOBase, path: str) -> str:
+    """The text of an open log, of which only the start and the end are kept if it is vast."""
+    pieces = decoded_blocks(_blocks(file, "standard input" if path == "-" else path))
+    start = "".join(itertools.islice(pieces, _BLOCKS_AT_EACH_END))
+    return start + "".join(deque(pieces, _BLOCKS_AT_EACH_END))
 
 
 def _blocks(file: BufferedIOBase, name: str) -> Iterator[bytes]:

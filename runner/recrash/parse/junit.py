@@ -19,6 +19,7 @@ _FAILURES = ("failure", "error")
 _OTHER_TRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")  # Surefire's
 _NOT_RUN = ("notrun", "disabled", "skipped")  # as a `status` of CTest's or GoogleTest's
 _LONGEST_TEXT = 1 << 18
+_MOST_REMARKS, _REMARK_LENGTH = 200, 1000
 _SUBTEST = regex(r"(test\w*+) [(\[].*[)\]]")
 _FIXTURE = regex(r"(?:setUp|tearDown)(?:Class|Module) \(([\w.]++)\)")
 _PYTEST_PHASE = regex(r'(?s)failed on (setup|teardown) with "(.*)"')
@@ -38,6 +39,9 @@ class JUnitReport:
     # The ids of imports and class fixtures, which are listed only if they fail -> their dotted name
     scopes: dict[str, str] = field(default_factory=dict)
     started: float | None = None  # since the epoch
+    timestamp: str = ""  # the same, as it is written
+    # Its properties as NAME=VALUE, and the ends of its failures' texts, which may show seeds.
+    remarks: list[str] = field(default_factory=list)
     problem: str | None = None  # why not all of it was read
 
 
@@ -129,6 +133,9 @@ class _Reader:
         elif tag in _SUITES:
             self.suites.append(_Suite(attributes.get("name", ""), attributes.get("tests", "")))
             self.report.started = self.report.started or _time(attributes.get("timestamp", ""))
+            self.report.timestamp = self.report.timestamp or attributes.get("timestamp", "")
+        elif tag == "property":
+            self._remark(f"{attributes.get('name')}={attributes.get('value')}")
         elif self._case and tag == "skipped":
             self._case[1].is_skipped = True
         elif self._case and tag in (*_FAILURES, *_OTHER_TRIES):
@@ -148,6 +155,7 @@ class _Reader:
         elif self._case and self._failure is not None and tag in (*_FAILURES, *_OTHER_TRIES):
             case, message = self._case[1], self._failure.get("message", "")
             crash = _crash(self._failure.get("type"), message[:_LONGEST_TEXT], self._text)
+            self._remark(self._text)
             if tag in _OTHER_TRIES:
                 case.other_tries.append(Try(True, crash))
             elif not case.crash:
@@ -164,6 +172,10 @@ class _Reader:
         for test, cases in suite.cases.items():
             if tries := list(_tries(cases, has_reruns)):
                 self.report.tries[test] += tries
+
+    def _remark(self, text: str) -> None:
+        if len(self.report.remarks) < _MOST_REMARKS:
+            self.report.remarks += (text[:_REMARK_LENGTH], text[_REMARK_LENGTH:][-_REMARK_LENGTH:])
 
     def _new_case(self, attributes: Mapping[str, str]) -> tuple[str, _Case]:
         owner, name = attributes.get("classname", self.suites[-1].name), attributes.get("name", "")

@@ -31,6 +31,7 @@ class Order:
     def pytest_configure(self, config: Any) -> None:
         """One process runs them all, whichever fail."""
         config.option.maxfail, config.option.continue_on_collection_errors = 0, True
+        config.option.collectonly |= not self._tests  # an order with no test only lists them
         vars(config.option).update(lf=False, failedfirst=False, stepwise=False)
         if hasattr(config.option, "numprocesses"):
             vars(config.option).update(numprocesses=0, dist="no", tx=[], distload=False)

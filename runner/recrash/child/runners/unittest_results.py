@@ -24,6 +24,7 @@ _OUTCOMES = {
     "addError": "failed",
     "addSubTest": "failed",  # if it has an error
 }
+_NOT_COLLECTED = ("failed", "collection", False, None)
 _now, _getpid = time.monotonic, os.getpid  # a test may replace these
 
 
@@ -57,6 +58,7 @@ class _Session:
         self._loaded_from: dict[int, tuple[Any, str]] = {}  # by a test's id(): it, and its file
         self._arguments: list[str] = []
         self._is_running = self._is_listed = False
+        self._only_lists = asked["order"] and all(e.startswith(_IMPORT) for e in asked["order"])
 
     def watch_unittest(self, unittest: Any) -> None:
         _around(unittest.TestSuite, "run", self._run)
@@ -91,7 +93,7 @@ class _Session:
         return load(loader, name, *given, **named)
 
     def _is_collected(self, match: Any, loader: Any, name: str, path: str, pattern: str) -> Any:
-        files = () if self._is_running else self._asked["files"]
+        files = () if self._is_running or self._only_lists else self._asked["files"]
         is_wanted = not files or os.path.relpath(path, self._root) in files
         return is_wanted and match(loader, name, path, pattern)
 
@@ -124,6 +126,10 @@ class _Session:
         tests = list(_flat(suite))
         self._list(tests)
         listed = [(self._id_of(test), test) for test in tests]
+        if self._only_lists:
+            for name in (name for name, _ in listed if "::" not in name):
+                self._journal.write("test ended", _getpid(), name, _NOT_COLLECTED)
+            raise SystemExit(0)
         if self._asked["order"]:
             listed = self._in_order(listed)
             suite, result.failfast = sys.modules["unittest"].TestSuite(t for _, t in listed), False

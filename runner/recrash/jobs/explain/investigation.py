@@ -2,10 +2,11 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recrash.factors import TEST_ORDER
-from recrash.jobs.explain import opening
+from recrash.jobs.explain import like, opening
+from recrash.jobs.explain.changes import Changes
 from recrash.jobs.explain.conclusion import conclude, conclude_for_suite
 from recrash.jobs.explain.earlier_runs import EarlierRuns
 from recrash.jobs.explain.engine.case import Case
@@ -15,13 +16,16 @@ from recrash.jobs.explain.engine.overlap import set_apart_if_clashing
 from recrash.jobs.explain.engine.scheduler import Scheduler
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.engine.trial import Trial
+from recrash.jobs.explain.gate import Gate
 from recrash.jobs.explain.strategies import STRATEGIES
 from recrash.jobs.explain.suite import Suite, alone
 from recrash.model.bug import Bug
+from recrash.model.ci_job import CiJob, FailedTest
 from recrash.model.crash import Crash
-from recrash.model.errors import CannotRun, OutOfTime
+from recrash.model.errors import BadInput, CannotRun, OutOfTime
 from recrash.model.explanation import Explanation
 from recrash.model.repro import Repro
+from recrash.model.text import counted, one_line
 from recrash.signature import is_same_bug
 
 _MOST_TESTS_IN_FULL = 3  # each takes a budget of its own
@@ -36,6 +40,8 @@ class Brief:
     attempts: int | None = None  # for the baseline and the recipe
     factors: Collection[str] = ()  # to try. With none, all are.
     is_described: bool = True  # a dependence on order gets its leaked state and a command
+    job: CiJob | None = None  # that the report is from
+    changes: Changes | None = None  # only the tests among these are followed
 
 
 def has_open_order(repro: Repro) -> bool:
@@ -53,14 +59,21 @@ class Investigation:
     ) -> None:
         self.cases: dict[Treatment, Case] = {}
         self.suite = Suite(experiment)
+        self.repro = experiment.repro  # as it is attempted, which may be without its wrapper
         self.test = experiment.repro.test
+        self.report = brief.report  # once a test of the job is chosen, that test's failure
         self.was_interrupted = False
         self._experiment, self._brief, self._earlier_runs = experiment, brief, earlier_runs
         self._in_full: set[Treatment] = set()  # the cases that were searched beyond their order
+        self._gate = (
+            Gate(experiment, self.suite, self._case, self._search) if brief.changes else None
+        )
 
     def run(self) -> None:
         try:
-            if has_open_order(self._experiment.repro):
+            if self._gate and self._brief.changes:
+                self._gate.run(self._brief.changes)
+            elif has_open_order(self._experiment.repro):
                 self._explain_suite()
             else:
                 self._search(self._case(Treatment(test=self.test)))
@@ -73,15 +86,26 @@ class Investigation:
 
     def explanations(self) -> list[Explanation]:
         """One for each case that has a cause, or that was searched in full."""
-        searched = (c for c in self.cases.values() if c.findings or c.base in self._in_full)
+        opened = (case for case in self.cases.values() if case.first_trials or not self._gate)
+        searched = (c for c in opened if c.findings or c.base in self._in_full)
         return [conclude(case, self.test) for case in searched]
 
     def conclusion(self) -> Explanation:
-        found = self.explanations()
-        seen = self.suite.seen
-        if not (seen and (len(seen.listing.tests) > 1 or not found)) and found:
-            return found[0]
-        return conclude_for_suite(self._experiment, self.suite, found, self.test, self._flaky())
+        found, seen, notes = self.explanations(), self.suite.seen, list(self.suite.notes)
+        if self._gate:
+            notes += self._gate.notes(self.cases)
+            answer = conclude_for_suite(self._experiment, self.suite, found, None, ())
+            answer = replace(answer, changed_tests=tuple(self._gate.tests))
+        elif found and not (seen and len(seen.listing.tests) > 1):
+            answer = found[0]
+        else:
+            answer = conclude_for_suite(
+                self._experiment, self.suite, found, self.test, self._flaky()
+            )
+        if job := self._brief.job:
+            workers = {t.worker for each in self.suite.first_trials for t in each.attempt.tests}
+            notes += like.described(job, self._experiment.runner.prepared.environment, len(workers))
+        return replace(answer, notes=tuple(dict.fromkeys([*answer.notes, *notes])))
 
     def _explain_suite(self) -> None:
         suite, experiment = self.suite, self._experiment
@@ -91,6 +115,7 @@ class Investigation:
         if not (seen := suite.seen):
             return self._search(self._case(Treatment()), suite.first_trials)
         seen.is_described, tests = self._brief.is_described, seen.listing.tests
+        failed = self._choose_from_job(self._brief.job) if self._brief.job else None
         if len(tests) == 1:
             return self._search(self._case(Treatment(test=tests[0])), suite.first_trials)
         if self._earlier_runs:
@@ -98,8 +123,29 @@ class Investigation:
         if self.test:
             seen.may_hunt = True
             suite.measure(self._brief.attempts or 1)
+            if failed and self._brief.job:
+                if earlier := like.add_order(seen, self.test, failed):
+                    suite.notes.append(f"In the job it ran after {counted(earlier, 'test')}.")
+                suite.notes += like.run_with_seed_options(
+                    experiment, seen, self._brief.job, self.test
+                )
             return self._search(self._case(alone(self.test)))
         return self._explain_every_test()
+
+    def _choose_from_job(self, job: CiJob) -> FailedTest | None:
+        """Follows the test that was asked for, or else the job's first that is not just broken."""
+        assert self.suite.seen
+        failed = like.failed_here(job, self.suite.seen.listing.tests)
+        if job.is_junit and not (failed or self.test):
+            problem = f"the command does not run {one_line(job.failed[0].name, 300)}, which failed"
+            raise BadInput(problem, "Give the job's command, at the job's commit.", job.path)
+        broken = set(self.suite.seen.always_failing())
+        self.test = self.test or min(failed, key=broken.__contains__, default=None)
+        if chosen := failed.get(self.test or ""):
+            own = chosen.crash and self._experiment.signer.sign(chosen.crash).crash
+            self.report = own or (self.report if len(job.failed) == 1 else None)
+            self.suite.notes += like.other_failures(job, chosen)
+        return chosen
 
     def _explain_every_test(self) -> None:
         """Searches the order of each flaky test, and all factors for the first few left over."""
@@ -161,17 +207,18 @@ class Investigation:
     def _case(self, base: Treatment) -> Case:
         if base not in self.cases:
             case = self.cases[base] = Case(
-                self._experiment, base, self._brief.report, self._brief.attempts
+                self._experiment, base, self.report, self._brief.attempts
             )
             case.suite = self.suite.seen if base.test else None
         return self.cases[base]
 
     def _search(self, case: Case, made: Sequence[Trial] = (), only: Collection[str] = ()) -> None:
         """Raises OutOfTime. `made` are first attempts that the whole suite has had."""
-        experiment = self._experiment
+        experiment, has_own_budget = self._experiment, not (only or self._gate)
         try:
             if not only:
                 self._in_full.add(case.base)
+            if has_own_budget:
                 experiment.budget.lift()
             if not case.first_trials:
                 self._open(
@@ -181,14 +228,17 @@ class Investigation:
                         for t in made
                     ],
                 )
-            if not only:
+            if has_own_budget:
                 experiment.budget.scale_to(max(experiment.limits.usual.values()))
             if case.suite and case.base.test:
                 case.recall(case.suite.examples[case.base.test] * bool(case.base.order))
             opening.measure_baseline(case)
             set_apart_if_clashing(case)
             case.not_tried.clear()
-            Scheduler(case, opening.applicable(case, STRATEGIES, only or self._brief.factors)).run()
+            strategies = opening.applicable(case, STRATEGIES, only or self._brief.factors)
+            if self._brief.job and not only:
+                like.try_settings(case, self._brief.job)
+            Scheduler(case, strategies).run()
         except OutOfTime:
             case.is_out_of_time = True
             raise

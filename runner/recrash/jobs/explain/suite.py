@@ -15,8 +15,9 @@ from recrash.jobs.explain.engine.overlap import clashes
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.engine.trial import Trial
 from recrash.jobs.explain.strategies.new_orders import orders_for_any
+from recrash.model.attempt import Suite as Listing
 from recrash.model.errors import BadInput, CannotRun
-from recrash.model.order import IMPORT_ENTRY, ids_named
+from recrash.model.order import IMPORT_ENTRY, ids_by_name
 from recrash.model.text import one_line
 
 _RUNS = 6  # of the suite, to see which tests are flaky
@@ -27,6 +28,11 @@ _AS_IT_IS = Treatment()
 
 def alone(test: str) -> Treatment:
     return Treatment(test=test).setting(TEST_ORDER, (test,))
+
+
+def _no_tests(output: str) -> CannotRun:
+    problem = f"no tests were collected: {one_line(output[-300:], 300)}"
+    return CannotRun(problem, "Give a command that runs pytest, unittest or Django's tests.")
 
 
 class Suite:
@@ -49,12 +55,27 @@ class Suite:
         self.first_trials = made
         listing = next((trial.attempt.suite for trial in made if trial.attempt.suite), None)
         if listing and listing.tests:
-            self.seen = SeenSuite(listing)
-            experiment.imports = tuple(IMPORT_ENTRY + file for file in listing.files)
+            self.keep_to(listing)
             experiment.limits.tests_in_suite = max(1, min(len(t.attempt.tests) for t in made))
-            experiment.listeners.append(self._add)
             for trial in made:
                 self._add(trial)
+
+    def list_only(self, file: str) -> Listing:
+        """Finds out which tests there are, and runs none. `file` is any, to make an order of."""
+        self._experiment.say("collecting the tests")
+        no_test = _AS_IT_IS.setting(TEST_ORDER, (IMPORT_ENTRY + file,))
+        attempt = self._experiment.first_attempts([no_test])[-1].attempt
+        broken = [each.id for each in attempt.tests if each.phase == "collection"]
+        self.notes += [f"{one_line(each, 300)} could not be collected." for each in broken[:5]]
+        if not attempt.suite:
+            raise _no_tests(attempt.output)
+        return attempt.suite
+
+    def keep_to(self, listing: Listing) -> None:
+        """Takes these tests as the whole suite."""
+        self.seen = SeenSuite(listing)
+        self._experiment.imports = tuple(IMPORT_ENTRY + file for file in listing.files)
+        self._experiment.listeners.append(self._add)
 
     def measure(self, runs: int | None) -> None:
         """Runs it some more times, and leaves out those runs that got in each other's way."""
@@ -91,16 +112,14 @@ class Suite:
     def node_id(self, typed: str) -> str:
         """The id of a test that was typed from the working folder, or by its dotted name."""
         if not self.seen:
-            output = self.first_trials[0].attempt.output
-            problem = f"no tests were collected: {one_line(output[-300:], 300)}"
-            raise CannotRun(problem, "--test needs a command that runs tests.")
+            raise _no_tests(self.first_trials[0].attempt.output)
         listing = self.seen.listing
         path, separator, name = typed.strip().partition("::")
         start = os.path.join(self._experiment.repro.cwd or "", listing.root)
         forms = (typed.strip(), os.path.relpath(path or os.curdir, start) + separator + name)
         if known := next((form for form in forms if form in listing.tests), None):
             return known
-        if len(named := ids_named(typed.strip(), listing.tests)) == 1:
+        if len(named := ids_by_name(listing.tests)(typed.strip())) == 1:
             return named[0]
         near = named[:3] or [test for test in listing.tests if (name or path) in test][:3]
         near = near or difflib.get_close_matches(typed, listing.tests, 3)

@@ -1,13 +1,9 @@
 """Arranges the view models for the templates, and renders them."""
 
-import base64
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 
-import jinja2
 from markupsafe import Markup
 
 from recrash.model.commands import on_store
@@ -16,16 +12,24 @@ from recrash.model.history import History, SignatureHistory, Specimen, Trend
 from recrash.model.repro import Verdict
 from recrash.model.results import ReproResult, RunResult, SignatureResult
 from recrash.model.stored import Acknowledgement
-from recrash.model.text import counted, duration_text, one_line, printable
 from recrash.model.version import __version__
 from recrash.report import words
 from recrash.report.causes import cause_texts
 from recrash.report.crash import excerpt_text, headline
 from recrash.report.html.plots import plot_data
+from recrash.report.html.rendering import asset, rendered, source_hash
 from recrash.report.html.stacks import related_crashes, stacks_of
 from recrash.report.usage import curves
 
-_OUTPUT_SHOWN = 12_000  # characters, from the end
+_HELPERS = {
+    "curves": curves,
+    "excerpt_text": excerpt_text,
+    "words": words,
+    "on_store": on_store,
+    "headline": headline,
+    "stacks_of": stacks_of,
+    "related_crashes": related_crashes,
+}
 
 
 @dataclass(frozen=True)
@@ -61,26 +65,25 @@ def render_html(
     row_of = {id(row.result): row for row in rows}
     news = [row_of[id(repro)] for repro in words.news(run)]
     cards = _cards(list({row.number: row for row in news + rows}.values()), history, specimens)
-    style, script = _asset("style.css"), _asset("plots.js") + _asset("page.js")
+    style, script = asset("style.css"), asset("plots.js") + asset("page.js")
     verdicts = Counter(repro.verdict for repro in run.repros)
-    page = _templates().get_template("page.html")
-    # ASCII with character references means the same in every locale that it is printed in.
-    return _ascii(
-        page.render(
-            run=run,
-            rows=rows,
-            news=news,
-            cards=cards,
-            explained=[(rows[number], found, cause_texts(found)) for number, found in explanations],
-            signatures_left_out=len({s.id for s in history.signatures} - cards.keys()),
-            verdicts=[(verdict, verdicts[verdict]) for verdict in Verdict if verdicts[verdict]],
-            plots=plot_data([row.trend for row in rows]),
-            style=Markup(style),
-            script=Markup(script),
-            # Were escaping ever to fail, the browser would still run and fetch nothing.
-            policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
-            version=__version__,
-        )
+    policy = f"style-src {source_hash(style)}; script-src {source_hash(script)}"
+    return rendered(
+        "page.html",
+        _HELPERS,
+        run=run,
+        rows=rows,
+        news=news,
+        cards=cards,
+        explained=[(rows[number], found, cause_texts(found)) for number, found in explanations],
+        signatures_left_out=len({s.id for s in history.signatures} - cards.keys()),
+        verdicts=[(verdict, verdicts[verdict]) for verdict in Verdict if verdicts[verdict]],
+        plots=plot_data([row.trend for row in rows]),
+        style=Markup(style),
+        script=Markup(script),
+        # Were escaping ever to fail, the browser would still run and fetch nothing.
+        policy=f"default-src 'none'; {policy}",
+        version=__version__,
     )
 
 
@@ -109,49 +112,3 @@ def _cards(rows: list[Row], history: History, specimens: Sequence[Specimen]) -> 
         known = named.acknowledgement
         cards[key] = Card(specimen_of[key], named.title, (*now[key],), (*past[key],), known)
     return cards
-
-
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_shown,
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    templates.filters.update(counted=counted, duration=duration_text, one_line=one_line, tail=_tail)
-    templates.globals.update(
-        curves=curves,
-        excerpt_text=excerpt_text,
-        words=words,
-        on_store=on_store,
-        headline=headline,
-        stacks_of=stacks_of,
-        related_crashes=related_crashes,
-    )
-    return templates
-
-
-def _shown(value: object) -> object:
-    return value if isinstance(value, Markup) else printable("" if value is None else str(value))
-
-
-def _tail(output: str) -> str:
-    if len(output) <= _OUTPUT_SHOWN:
-        return output
-    return f"[{len(output) - _OUTPUT_SHOWN:,} characters before this]\n{output[-_OUTPUT_SHOWN:]}"
-
-
-def _asset(name: str) -> str:
-    """They are ASCII: a browser reads no character reference in a script or a style."""
-    return (files(__package__) / "templates" / name).read_text(encoding="ascii")
-
-
-def _hash(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-
-def _ascii(page: str) -> str:
-    return page.encode("ascii", "xmlcharrefreplace").decode()
