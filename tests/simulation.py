@@ -166,6 +166,8 @@ class Machine:
         if "uses" in hooks:
             yield from (at(kind, LINES[0]) for kind in ("survey began", "survey ended"))
             yield from (at("use", LINES[0], value=use.name.lower()) for use in self.uses)
+        if "outline" in hooks:
+            yield from (at("ran", line, who="1/0", rank=1, amount=1) for line in LINES[:2])
         if "survey" in hooks and Use.THREADS in self.uses:
             yield from (at("line", line, who=f"1/{n}") for line in LINES for n in range(2))
             yield from (at("suspect", line) for line in LINES[:2])

@@ -9,7 +9,7 @@ def explained(recrash, write):
 
     def explain(source, factor, *flags):
         write("bug.py", source)
-        found = recrash.json("explain", "bug.py", "--budget", "3m", *flags, code=0)
+        found = recrash.json("explain", "bug.py", "--budget", "3m", "--no-patch", *flags, code=0)
         assert [cause["factor"] for cause in found["causes"][:1]] == [factor], found
         return {**found["causes"][0], "notes": found["notes"]}
 

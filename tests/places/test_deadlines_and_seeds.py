@@ -62,20 +62,17 @@ def test_each_clock_shows_a_delay_unless_it_is_hidden(attempt, write, clock):
     assert really - shown >= 0.04
 
 
-def test_a_deadline_is_named_with_its_reading_and_is_no_race(recrash, write):
-    write("job.py", DEADLINE)
-    found = recrash.json("explain", "job.py", "-n", 6, "--budget", "3m", code=0)
-    cause = found["causes"][0]
-    assert cause["factor"] == "clock_delay"
+def test_a_deadline_is_named_with_its_limit(explained):
+    cause = explained(DEADLINE, "clock_delay", "--factor", "clock_delay")
     assert cause["calming"]["setting"] == f"{cause['provoking']['setting']} hidden"
     assert " at reading " in cause["provoking"]["setting"]
-    assert cause["places"][0]["source"].startswith(("spent = ", "shared.append"))
-    assert "pause" not in [each["factor"] for each in found["causes"]]
+    assert (cause["kind"], cause["limit"]) == ("deadline", "0.1")
+    assert cause["places"][0]["source"] == "assert spent < 0.1"
 
 
 def test_a_race_that_a_delay_opens_is_still_a_race(recrash, write):
     write("job.py", RACE_AROUND_THE_CLOCK)
-    found = recrash.json("explain", "job.py", "-n", 6, "--budget", "3m", code=0)
+    found = recrash.json("explain", "job.py", "-n", 6, "--budget", "3m", "--no-patch", code=0)
     assert found["causes"]
     assert "clock_delay" not in [each["factor"] for each in found["causes"]]
 

@@ -2,18 +2,8 @@
 
 import pytest
 
-LATE_FIELD = """
-    import threading
-    class Uploader:
-        def __init__(self):
-            self.thread = threading.Timer(0.015, self.send)
-            self.thread.start()
-            self.retries = 3
-            self.endpoint = "archive"  # here
-        def send(self):
-            print(self.endpoint)
-    Uploader().thread.join()
-"""
+from flaky_programs import LATE_FIELD
+
 WINDOW_AROUND_A_CALL = """
     import threading, textwrap
     table = None
@@ -78,16 +68,6 @@ LOCKED = """
         assert count == 60
     main()
 """
-IMPATIENT = """
-    import threading
-    done = threading.Event()
-    def work():
-        for number in range(20):
-            total = number
-        done.set()
-    threading.Thread(target=work).start()
-    assert done.wait(0.15)
-"""
 
 
 @pytest.mark.parametrize(
@@ -102,13 +82,13 @@ IMPATIENT = """
     ids=["late field", "around a call", "tasks", "processes", "lock order"],
 )
 def test_a_race_is_found_at_its_line(explained, source, shared):
-    cause = explained(source, "pause")
+    cause = explained(source, "pause", "--factor", "pause")
     assert "# here" in cause["places"][0]["source"]
-    assert (cause["shared"], bool(cause["meanwhile"])) == (shared, True)
+    assert (cause["kind"], cause["shared"]) == ("race", shared)
 
 
 def test_a_recipe_follows_its_line_and_says_when_it_is_gone(recrash, write, explained):
-    explained(LATE_FIELD, "pause", "-o", "recipe.yaml")
+    explained(LATE_FIELD, "pause", "--factor", "pause", "-o", "recipe.yaml")
     write("bug.py", "\n    # two\n    # more lines" + LATE_FIELD.replace('"archive"', "'archive'"))
     (moved,) = recrash.json("run", "recipe.yaml", "-n", 5)["repros"]
     assert moved["failures"] >= 3
@@ -122,10 +102,3 @@ def test_locked_code_has_no_race(recrash, write):
     found = recrash.json("explain", "locked.py", "--budget", 5, "--factor", "pause", code=0)
     assert (found["causes"], found["other_failures"]) == ([], [])
     assert found["not_reached"][0]["attempts"]
-
-
-def test_a_pause_that_trips_a_timeout_is_no_race(recrash, write):
-    write("impatient.py", IMPATIENT)
-    found = recrash.json("explain", "impatient.py", "--budget", "5m", "--factor", "pause", code=0)
-    assert not found["causes"]
-    assert "only by tripping a timeout" in " ".join(found["notes"])

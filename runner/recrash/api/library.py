@@ -14,6 +14,7 @@ from typing import Unpack
 from recrash.api.bisect import bisect_repro
 from recrash.api.classify import classify_logs
 from recrash.api.compare import compare as compare_repros
+from recrash.api.explain import Wishes
 from recrash.api.explain import explain as explain_repro
 from recrash.api.history import read_history
 from recrash.api.keywords import Keywords, StrPath, checked, count, options_of, path_of, targets_of
@@ -91,13 +92,19 @@ def explain(
     output: StrPath | None = None,
     factors: str | Sequence[str] = (),
     changed: str | None = None,
+    patch: StrPath | bool = True,
+    check_fix: str | None = None,
     **keywords: Unpack[Keywords],
 ) -> Explanation:
-    """Finds what a failure depends on. The recipe is written to `output`."""
+    """Finds what a failure depends on. The recipe is written to `output`.
+
+    `patch` is a file to write a proven patch to, or False to look for none.
+    """
     chosen = targets_of(target, command)
     names = [factors] if isinstance(factors, str) else factors
-    options, log, recipe = options_of(keywords), path_of(like), path_of(output)
-    return explain_repro(chosen, options, log, recipe, factors=names, changed=changed).explanation
+    diff = patch if isinstance(patch, bool) else os.fspath(patch)
+    wishes = Wishes(path_of(like), path_of(output), tuple(names), changed, diff, check_fix)
+    return explain_repro(chosen, options_of(keywords), wishes).explanation
 
 
 def compare(

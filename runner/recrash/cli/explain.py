@@ -35,6 +35,9 @@ if TYPE_CHECKING:
     help="What gives exit code 1. Default: never.",
 )
 @click.option("-o", "--output", type=PATH, metavar="RECIPE.yaml", help="Write the recipe here.")
+@click.option("--patch", type=PATH, metavar="FILE", help="Write the proven patch here, as a diff.")
+@click.option("--no-patch", is_flag=True, help="Stop at the cause, and look for no patch.")
+@click.option("--check-fix", metavar="REF", help="Check your own fix: the edits since commit REF.")
 @click.option(
     "--factor", "factors", multiple=True, metavar="NAME", help="Try only this. May be repeated."
 )
@@ -53,10 +56,13 @@ def command(
     changed: str | None,
     fail_on: str | None,
     output: str | None,
+    patch: str | None,
+    no_patch: bool,
+    check_fix: str | None,
     factors: tuple[str, ...],
     format: str,
 ) -> None:
-    """Find what a failure depends on, and make it happen on demand.
+    """Find what a failure depends on, the line to change, and a proven patch.
 
     A TARGET is a YAML file, a .py script, or -- COMMAND. It stops when it has the answer. The
     budget is 40 s for a quick one, and grows with a slow one. Run it again, and it goes on.
@@ -64,18 +70,23 @@ def command(
     \b
     Examples:
       recrash explain train.py -o recipe.yaml
+      recrash explain --patch fix.diff -- pytest tests/test_mail.py::test_sends
       recrash explain train.py --like crash.log
       recrash explain --test tests/test_io.py::test_labels -- pytest tests
       recrash explain --like junit.xml -- tox -e py312
       recrash explain --changed main --fail-on cause -- pytest
     """
-    from recrash.api.explain import explain
+    from recrash.api.explain import Wishes, explain
     from recrash.cli.progress import terminal_progress
 
+    if patch and no_patch:
+        raise click.UsageError("Give --patch or --no-patch, and not both.")
+    wishes = Wishes(like, output, factors, changed, patch or not no_patch, check_fix)
     with terminal_progress() as progress:
-        answer = explain(targets, options, like, output, progress, factors, changed)
+        answer = explain(targets, options, wishes, progress)
     found = answer.explanation
     has_failed = fail_on == "cause" and bool(found.causes)
+    has_failed = not found.patch if check_fix else has_failed
     if os.environ.get("GITHUB_ACTIONS") == "true":
         from recrash.cli.github import add_to_summary, emit_with_annotations
 
@@ -85,6 +96,8 @@ def command(
         emit(_rendered(answer, format))
     if output and not found.recipe:
         click.echo("recrash: there is no recipe, so nothing was written", err=True)
+    if patch and not found.patch:
+        click.echo("recrash: there is no patch, so nothing was written", err=True)
     code = ExitCode.UNEXPECTED if has_failed else ExitCode.OK
     raise SystemExit(ExitCode.INTERRUPTED if found.interrupted else code)
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, fields, replace
 
-from recrash.model.config import Options
+from recrash.model.config import Options, Targets
 
 PIPED = "INPUT"  # stands for input that came from no file
 _STORE = ("results", "config")
@@ -73,6 +73,12 @@ def to_attempt(words: Sequence[str], target: Sequence[str], like: Invocation) ->
     names = [each.name for each in fields(Options) if each.name not in (*_NOT_PASSED_ON, *_STORE)]
     command = _joined([*words, *_flags(options, (*_STORE, *names)), *target], like.input)
     return f"(cd {shlex.quote(like.folder or '')} && {command})" if is_elsewhere else command
+
+
+def words_of(targets: Targets) -> list[str]:
+    """The words by which targets were given."""
+    names = [word for name in targets.names for word in ("--name", name)]
+    return [*targets.paths, *names, *["--"] * bool(targets.command), *targets.command]
 
 
 def as_argument(path: str) -> str:

@@ -12,6 +12,7 @@ from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting, Repro
 
 WIDENING = "widen the bound"  # the one kind of patch that leaves a chance of failure
+OWN_FIX = "your fix"  # the kind of one that --check-fix was given
 
 
 @dataclass(frozen=True)
@@ -198,6 +199,7 @@ class Explanation(Displayed):
     failed_at: Place | None = None  # the innermost line of the user's own in the failure
     uses: tuple[str, ...] = ()  # what the survey saw the program do, in words that follow "it"
     blind_spots: tuple[str, ...] = ()  # what the survey could not see into
+    changed_tests: tuple[str, ...] | None = None  # those that --changed chose
     suspect: Suspect | None = None  # where there is no cause
     patch: Patch | None = None
     refused_patches: tuple[RefusedPatch, ...] = ()

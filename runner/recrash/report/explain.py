@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from recrash.model.commands import as_argument, to_run_file
-from recrash.model.explanation import Explanation, Lead, NotTried, OtherFailure, Tried
+from recrash.model.explanation import OWN_FIX, Explanation, Lead, NotTried, OtherFailure, Tried
 from recrash.model.text import counted, duration_text, one_line, printable
 from recrash.report.causes import CauseText, cause_texts, settings_text
 from recrash.report.document import render_json
@@ -125,10 +125,12 @@ def _next_step(found: Explanation) -> str:
     recipe = found.recipe
     if found.patch and found.patch.path:
         return shlex.join(["git", "apply", as_argument(found.patch.path)])
+    if found.patch and found.patch.kind == OWN_FIX:
+        return "commit it."
+    if any(each.kind == OWN_FIX for each in found.refused_patches):
+        return "change the fix, and give the same command again."
     if found.causes and recipe and recipe.path:
         return to_run_file(recipe.path)
-    if found.patch and not found.check_command:
-        return "keep the change."
     if found.check_command:
         return f"make the change, and check it with: {found.check_command}"
     if found.causes and recipe and recipe.factors and not found.results:

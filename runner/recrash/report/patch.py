@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from recrash.model.explanation import WIDENING, Explanation
+from recrash.model.explanation import OWN_FIX, WIDENING, Explanation
 from recrash.model.text import counted, one_line
 from recrash.stats.intervals import clean_bound
 
@@ -10,7 +10,11 @@ from recrash.stats.intervals import clean_bound
 def patch_sentences(found: Explanation) -> Iterator[str]:
     if not (patch := found.patch):
         for each in found.refused_patches:
-            yield f"No patch: it tried to {each.kind}, but {one_line(each.reason, 300)}."
+            reason = one_line(each.reason, 300)
+            if each.kind == OWN_FIX:
+                yield f"Your fix is not proven: {reason}."
+            else:
+                yield f"No patch: it tried to {each.kind}, but {reason}."
         return
     before, after, checks = patch.before, patch.after, patch.checks
     yield (
@@ -28,4 +32,7 @@ def patch_sentences(found: Explanation) -> Iterator[str]:
         yield f"It still catches {counted(checks.mutants, 'bug')} that recrash put in on trial."
     else:
         yield "No bug was found that the original catches, so that could not be checked."
-    yield f"It is in {patch.path}." if patch.path else "--patch FILE writes it."
+    if patch.kind == OWN_FIX:
+        yield "Your fix is proven."
+    else:
+        yield f"It is in {patch.path}." if patch.path else "--patch FILE writes it."

@@ -12,6 +12,7 @@ from recrash.model.commands import (
     present,
     to_attempt,
     to_resume,
+    words_of,
 )
 from recrash.model.compared import Answer, Compared
 from recrash.model.config import Options, Targets
@@ -77,11 +78,10 @@ def after_comparing(
 ) -> str:
     like = replace(present(), options=options)
     if result.answer is Answer.UNKNOWN:
-        names = [word for name in targets.names for word in ("--name", name)]
-        both = [*targets.paths, *names, *["--"] * bool(targets.command), *targets.command]
-        return to_attempt(("compare", "-n", str(result.attempts_to_settle)), both, like)
-    words = ("explain",) if result.b.failures else ("run", "--rule-out", f"{_RARE:.0%}")
-    return to_attempt(words, _target(repros[1], repros), like)
+        words = ("compare", "-n", str(result.attempts_to_settle))
+        return to_attempt(words, words_of(targets), like)
+    command = ("explain",) if result.b.failures else ("run", "--rule-out", f"{_RARE:.0%}")
+    return to_attempt(command, _target(repros[1], repros), like)
 
 
 def after_watching(attempt: int, options: Options) -> str:

@@ -14,7 +14,7 @@ from recrash.workspace.paths import is_within, nearest_existing
 
 LEDGER = "outputs.txt"  # a digest for each file that recrash has written
 _STORES_OWN = ("recrash.db", "logs", ".bundles", ".reserve", ".network", LEDGER)
-_ANOTHER_NAME = "Give -o another name."
+_ANOTHER_NAME = "Give it another name."
 
 
 @contextlib.contextmanager
@@ -65,7 +65,7 @@ class Outputs:
                 raise BadInput("is an input, which is never replaced", _ANOTHER_NAME, typed)
             if not (self._force or self._is_ours(path)):
                 problem = "was left alone: recrash did not write it, or it has been edited since"
-                raise BadInput(problem, "Give -o another name, or --force to replace it.", typed)
+                raise BadInput(problem, "Give it another name, or --force to replace it.", typed)
 
     def check_folder(self, folder: str) -> None:
         """For a result of many files, which goes into a new folder or an empty one."""

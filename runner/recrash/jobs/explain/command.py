@@ -11,7 +11,9 @@ from recrash.jobs.explain.conclusion import ranked
 from recrash.jobs.explain.earlier_runs import EarlierRuns
 from recrash.jobs.explain.engine.experiment import Experiment
 from recrash.jobs.explain.engine.runner import CampaignRunner
+from recrash.jobs.explain.engine.treatment import Edit
 from recrash.jobs.explain.investigation import Brief, Investigation
+from recrash.jobs.explain.own_fix import check_fix
 from recrash.jobs.explain.patches.search import find_patch
 from recrash.jobs.explain.strategies import STRATEGIES
 from recrash.jobs.explain.suite import alone
@@ -39,13 +41,19 @@ def checked_factors(typed: Sequence[str]) -> tuple[str, ...]:
 def investigate(campaign: Campaign, repro: Repro, brief: Brief, may_widen: bool) -> Investigation:
     """With `may_widen`, more attempts than CPUs may run at once while they mostly sleep."""
     base = campaign.arm(repro, warm=False)
-    experiment = Experiment(CampaignRunner(campaign, base, may_widen), campaign.signer)
-    investigation = Investigation(experiment, brief, cache(lambda: EarlierRuns(campaign, base)))
-    began = experiment.runner.now()
-    try:
+
+    def run() -> Investigation:
+        experiment = Experiment(CampaignRunner(campaign, base, may_widen), campaign.signer)
+        investigation = Investigation(experiment, brief, cache(lambda: EarlierRuns(campaign, base)))
+        began = experiment.runner.now()
         investigation.run()
-        if brief.is_described and not investigation.was_interrupted:
-            _add_patch(investigation, max(_LEAST_FOR_A_PATCH, experiment.runner.now() - began))
+        if brief.wants_a_patch and not investigation.was_interrupted:
+            spent = 0 if brief.changes else experiment.runner.now() - began
+            _add_patch(investigation, max(_LEAST_FOR_A_PATCH, spent))
+        return investigation
+
+    try:
+        investigation = campaign.past_any_wrapper(base, run)
         if investigation.was_interrupted:
             campaign.keep_stacks_of_hang()
     finally:
@@ -56,6 +64,26 @@ def investigate(campaign: Campaign, repro: Repro, brief: Brief, may_widen: bool)
     campaign.bugs.forget()
     campaign.release(base)
     return investigation
+
+
+def check_own_fix(campaign: Campaign, repro: Repro, edit: Edit, may_widen: bool) -> Explanation:
+    """Checks an edit against the latest recipe for the repro. Raises BadInput if it has none."""
+    stored = campaign.reader.findings(Explanation, "explain", repro.plain_name or repro.name)
+    usable = (found for _, found in stored if found.causes and found.recipe and found.signature)
+    if not (found := next((each for each in usable if repro.test in (None, each.test)), None)):
+        cure = "Run the same command without --check-fix, on the code before the fix."
+        raise BadInput("explain has found no recipe for it", cure, repro.label)
+    base = campaign.arm(repro, warm=False)
+
+    def run() -> Explanation:
+        experiment = Experiment(CampaignRunner(campaign, base, may_widen), campaign.signer)
+        return check_fix(experiment, found, edit)
+
+    try:
+        return campaign.past_any_wrapper(base, run)
+    finally:
+        campaign.cancel_all()
+        campaign.release(base)
 
 
 def _add_patch(investigation: Investigation, seconds: float) -> None:

@@ -281,7 +281,8 @@ def _notes(
         and not any(f.cause.tests for f in findings[:1])
     ):
         failures, attempts = case.suite.usual_rate(case.base.test)
-        yield f"In the suite it failed {failures}/{attempts}. The other counts are of it alone."
+        if attempts:
+            yield f"In the suite it failed {failures}/{attempts}. The other counts are of it alone."
     if not findings:
         yield from filter(None, (margin_in_words(case), case.beyond_its_margin))
     if findings and findings[0].standing is Standing.ASIDE:

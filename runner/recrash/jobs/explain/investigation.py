@@ -40,6 +40,7 @@ class Brief:
     attempts: int | None = None  # for the baseline and the recipe
     factors: Collection[str] = ()  # to try. With none, all are.
     is_described: bool = True  # a dependence on order gets its leaked state and a command
+    wants_a_patch: bool = False
     job: CiJob | None = None  # that the report is from
     changes: Changes | None = None  # only the tests among these are followed
 
@@ -83,6 +84,11 @@ class Investigation:
         except KeyboardInterrupt:
             self.was_interrupted = True
         self._experiment.budget.lift()
+
+    @property
+    def diff(self) -> bytes:
+        """The proven patch, with the files' own bytes. Empty if there is none."""
+        return b"".join(case.diff for case in self.cases.values())
 
     def explanations(self) -> list[Explanation]:
         """One for each case that has a cause, or that was searched in full."""

@@ -10,6 +10,7 @@ from recrash.model.explanation import Cause, Explanation
 from recrash.model.version import __version__
 from recrash.report.causes import CauseText, PlaceRow, cause_texts
 from recrash.report.html.rendering import asset, rendered, source_hash
+from recrash.report.patch import patch_sentences
 from recrash.workspace.paths import short_path
 
 Sources = Mapping[tuple[str, int | None], Excerpt]
@@ -45,6 +46,7 @@ def render_explanation_page(found: Explanation, sources: Sources, answer: str) -
         "answer.html",
         found=found,
         sections=sections,
+        patch_sentences=list(patch_sentences(found)),
         answer=answer,
         style=Markup(style),
         script=Markup(script),
@@ -73,6 +75,9 @@ def _events(cause: Cause, found: Explanation) -> Iterator[Event]:
         uses = f", and uses {cause.shared}" if cause.shared else ""
         yield Event("one thread or task", "is held up before", held)
         yield Event("another", f"runs meanwhile{uses}:", meanwhile)
+    elif late := _first(cause.places, "late"):
+        yield Event(cause.late or "another thread or task", "has not yet come to", late)
+        yield Event(cause.test or found.name, "goes on after", cause.places[0])
     elif cause.kind == "victim":
         left = f"changes {', '.join(cause.leaked)}" if cause.leaked else "runs first"
         yield Event(", ".join(cause.tests), left, _first(cause.places, "change"))

@@ -39,8 +39,9 @@ class Budget:
         self._extension = 0.0
 
     def renew(self, seconds: float) -> None:
-        """Starts a budget for further work. One that the user gave is never exceeded."""
-        self._runner.set_budget(min(seconds, self._runner.time_left if self._is_given else seconds))
+        """Starts a budget for further work. Of one that the user gave, that gets the rest."""
+        if not self._is_given:
+            self._runner.set_budget(seconds)
 
     def lift(self) -> None:
         """Ends a default budget."""

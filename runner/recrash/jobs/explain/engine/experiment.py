@@ -168,7 +168,7 @@ class Experiment:
         """
         full = self.limits.timeout
         for idle in (*(idle for idle in _FIRST_IDLE_LIMITS if 4 * idle < full), None):
-            is_suite = self.repro.steps[-1].runs_pytest  # whose tests each have a limit
+            is_suite = self.repro.steps[-1].runs_tests  # whose tests each have a limit
             limit = full if is_suite or not idle else min(full, idle * _BUSY_FOR_LONGER)
             requests = [
                 Request(

@@ -152,17 +152,17 @@ class CampaignRunner:
 
     def _asks(self, request: Request) -> Surroundings:
         treatment, idle = request.treatment, request.idle_limit
-        runs_pytest = self.repro.steps[-1].runs_pytest
+        runs_tests = self.repro.steps[-1].runs_tests
         split = {"split": astuple(treatment.split)[:5]} if treatment.split else {}
         asks = Surroundings(
             hooks={**split, **dict(treatment.watch)},
             alone=request.is_alone,
             # So that only the order of the tests tells, and not what another attempt left.
-            fresh_view=runs_pytest and TEST_ORDER.name not in self.repro.factors,
+            fresh_view=runs_tests and TEST_ORDER.name not in self.repro.factors,
             skips_exit=request.skips_exit,
             is_guess=request.is_fork,
-            idle_limit=None if runs_pytest else idle,
-            test_limit=idle * _TEST_LIMIT if idle and runs_pytest else None,
+            idle_limit=None if runs_tests else idle,
+            test_limit=idle * _TEST_LIMIT if idle and runs_tests else None,
             state_probe=treatment.state,
             order_ends_on=treatment.ends_on and treatment.ends_on.value,
             # pytest lists a folder anew for each of its files that it is given.
@@ -170,8 +170,8 @@ class CampaignRunner:
             and treatment.order[: len(request.imports)] == request.imports,
         )
         if request.is_first and not treatment.watch:
-            reads = self.is_local and not runs_pytest
+            reads = self.is_local and not runs_tests
             folders = data_folders(self.repro) if reads else ()
             asks = replace(asks, watch_reads=reads, data_folders=folders)
-            asks = replace(asks, watch_usage=True, lists_suite=runs_pytest)
+            asks = replace(asks, watch_usage=True, lists_suite=runs_tests)
         return merged(RANDOM_SEED.surroundings(OWN_SEED), asks) if request.is_seeded else asks

@@ -16,6 +16,7 @@ from recrash.jobs.explain.source.outline import Outline
 from recrash.model.errors import OutOfTime
 from recrash.model.explanation import Counts, Patch, RefusedPatch
 
+OUT_OF_TIME = "the time to prove it ran out"
 _MOST_CANDIDATES = 6
 
 
@@ -42,7 +43,7 @@ def find_patch(case: Case, finding: Finding) -> None:
                     return
                 del by_treatment[best]
     for each in list(by_treatment.values())[:1]:
-        case.refused_patches.append(RefusedPatch(each.kind, "the time to prove it ran out"))
+        case.refused_patches.append(RefusedPatch(each.kind, OUT_OF_TIME))
 
 
 def prove(case: Case, claim: Claim, kind: str) -> bool:

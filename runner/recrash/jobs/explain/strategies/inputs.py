@@ -29,7 +29,7 @@ Groups = Sequence[Sequence[int]]  # of parts, which are left out in turn
 def reads_data(case: Case) -> bool:
     """Whether a failure comes by itself in a program that reads data files."""
     experiment = case.experiment
-    if not experiment.runner.is_local or experiment.repro.steps[-1].runs_pytest:
+    if not experiment.runner.is_local or experiment.repro.steps[-1].runs_tests:
         return False
     made = (trial.attempt for trial in case.first_trials)
     return bool(case.tally(case.base).failures and any(_data_of(case, each) for each in made))

@@ -1,0 +1,77 @@
+"""The line to change for a missing wait or a deadline, and no cause where there is margin."""
+
+import pytest
+
+import flaky_programs as programs
+
+ALWAYS_TOO_SLOW = """
+    import select, time
+    started = time.monotonic()
+    select.select([], [], [], 0.06)
+    assert time.monotonic() - started < 0.05  # here
+"""
+RACE_UNDER = """
+    import {library}
+    stock = {{"left": 1}}
+    async def buy(delay):
+        await {sleep}(delay)
+        if stock["left"]:
+            await {sleep}(0.001)
+            stock["left"] -= 1
+    async def main():
+        {both}
+    {library}.run({main})
+    print(stock["left"])
+"""
+LOOPS = {
+    "trio": {
+        "sleep": "trio.sleep",
+        "both": "async with trio.open_nursery() as n: [n.start_soon(buy, d) for d in (0, 0.05)]",
+        "main": "main",
+    },
+    "uvloop": {
+        "sleep": "__import__('asyncio').sleep",
+        "both": "await __import__('asyncio').gather(buy(0), buy(0.05))",
+        "main": "main()",
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("source", "kind", "late"),
+    [
+        (programs.NO_JOIN, "missing wait", "the thread Thread-1 (work)"),
+        (programs.CHILD, "missing wait", "a child process"),
+        (programs.WAIT_FOR, "deadline", None),
+        (programs.SERVER, "deadline", None),
+    ],
+    ids=["thread", "child process", "wait_for", "server"],
+)
+def test_the_first_place_is_the_sleep_or_the_limit(explained, source, kind, late):
+    cause = explained(source, "pause", "--factor", "pause")
+    assert cause["places"][0]["source"].endswith("# here")
+    assert (cause["places"][0]["role"], cause["kind"], cause["late"]) == ("change", kind, late)
+    assert cause["limit"] in cause["places"][0]["source"]
+    assert "lock" not in cause["advice"].replace("clock", "")
+
+
+def test_a_generous_limit_is_no_cause_and_the_answer_gives_its_margin(recrash, write):
+    write("patient.py", programs.TIMEOUT.replace("0.4", "30"))
+    found = recrash.json("explain", "patient.py", "--budget", "5m", "--factor", "pause", code=0)
+    assert not found["causes"]
+    assert "it still passed when it was held up for 1300 ms" in " ".join(found["notes"])
+
+
+def test_slower_clocks_cure_a_deadline_that_is_always_missed(explained):
+    cause = explained(ALWAYS_TOO_SLOW, "time_scale", "--factor", "time_scale")
+    assert (cause["calming"]["setting"], cause["kind"]) == ("0.1x", "deadline")
+    assert cause["places"][0]["source"].endswith("# here")
+
+
+@pytest.mark.parametrize("library", LOOPS)
+def test_an_await_takes_longer_under_other_loops(recrash, write, library):
+    source = RACE_UNDER.format(library=library, **LOOPS[library])
+    write("job.py", source)
+    write("job.yaml", "script: job.py\nfactors: {pause: [job.py:6, 900ms]}\nfail_if_output: ['-1']")
+    (paused,) = recrash.json("run", "job.yaml", "-n", 2)["repros"]
+    assert paused["failures"] == 2
