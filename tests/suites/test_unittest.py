@@ -14,6 +14,8 @@ OUTCOMES = """
     class A(unittest.TestCase):
         def test_passes(self): pass
         def test_fails(self): self.assertEqual(1, 2)
+        def test_logs(self):
+            with self.assertLogs(): pass
         def test_skipped(self): self.skipTest("no")
         @unittest.expectedFailure
         def test_expected(self): 1 / 0
@@ -39,9 +41,12 @@ def test_each_test_has_its_own_result(recrash, write):
     write("test_a.py", "import missing")
     write("test_b.py", OUTCOMES)
     (result,) = recrash.json("run", "-n", 2, *UNITTEST)["repros"]
-    names = "A::test_fails A::test_unexpected A::test_subtests B::test_one Z::test_dies"
+    names = (
+        "A::test_fails A::test_logs A::test_unexpected A::test_subtests B::test_one Z::test_dies"
+    )
     failed = ["test_a.py", *(f"test_b.py::{name}" for name in names.split())]
     assert {test["id"]: test["failures"] for test in result["tests"]} == dict.fromkeys(failed, 2)
+    assert "AssertionError in test_logs" in str(result["tests"])
 
 
 def test_a_victim_gets_its_polluter_its_line_and_a_command(recrash, write, tmp_path):

@@ -3,12 +3,15 @@
 import socket
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
 import machines
+from recrash.model.job import Copy
 from recrash.model.runners import runner_of
 from recrash.workspace.intercept.interceptor import can_intercept
+from recrash.workspace.view.mirror import Mirror, Plan
 
 pytestmark = pytest.mark.skipif(not can_intercept(), reason="no system call can be intercepted")
 
@@ -16,6 +19,7 @@ pytestmark = pytest.mark.skipif(not can_intercept(), reason="no system call can 
 INSTALLER = """
     import os, site, subprocess, sys, sysconfig, venv
     open("calls", "a").write(".")
+    assert not os.path.islink(".env")
     os.path.exists(".env") or venv.create(".env", symlinks=True)
     packages = sysconfig.get_path("purelib", "venv", {"base": os.path.abspath(".env")})
     open(f"{packages}/outer.pth", "w").write(site.getsitepackages()[0])
@@ -127,3 +131,14 @@ def test_only_an_installer_reaches_a_server_that_is_not_shared(recrash, write):
 )
 def test_a_runner_is_known_by_its_command_line(line, runner):
     assert runner_of(line.split()) == runner
+
+
+def test_a_copy_view_removes_nothing_through_a_folder_that_it_has_put_back(write, tmp_path):
+    real, kept = write("project/env/file", "real"), write("kept/file", "kept")
+    plan, environment = Plan(), str(real.parent)
+    plan.add(str(tmp_path / "project"))
+    mirror = Mirror(str(tmp_path / "root"), plan)
+    mirror.restore({environment: Copy(str(kept.parent))})
+    Path(f"{mirror.root}{real}").unlink()
+    mirror.restore({})
+    assert real.read_text() == "real"

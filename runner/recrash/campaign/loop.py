@@ -23,7 +23,7 @@ from recrash.envs import Preparer
 from recrash.executors import Executor
 from recrash.factors import surroundings_for
 from recrash.factors.surroundings import merged
-from recrash.model.attempt import Attempt, Outcome
+from recrash.model.attempt import Attempt, AttemptAtAWrapper, Outcome
 from recrash.model.crash import Crash
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.job import Job, Substitute, Surroundings
@@ -297,7 +297,7 @@ class Campaign:
         for ticket, unsigned in self._executor.collect(min(_TICK, self.time_left)):
             work = self._under_way.pop(ticket)
             self.wrappers.take(work.arm.prepared, work.surroundings, unsigned)
-            if unsigned.inner:
+            if isinstance(unsigned, AttemptAtAWrapper):
                 unwrapped.add(work.arm.prepared.id)
                 work.arm.cancel(work.number)
             elif not self._was_edited(work, unsigned):

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from recrash.envs import interpreters
-from recrash.model.attempt import Attempt
+from recrash.model.attempt import Attempt, AttemptAtAWrapper
 from recrash.model.crash import Kind
 from recrash.model.errors import CannotRun
-from recrash.model.job import Copy, Environment, Prepared, Surroundings
+from recrash.model.job import Copy, Prepared, Surroundings
 from recrash.model.repro import Step
 from recrash.model.runners import InnerCommand, program_of
 from recrash.model.text import one_line
@@ -40,10 +40,11 @@ class Wrappers:
     def take(self, prepared: Prepared, asked: Surroundings, attempt: Attempt) -> None:
         """Learns from an attempt that was made with these surroundings."""
         was_stopped = attempt.crash and attempt.crash.kind is Kind.TIMEOUT
-        if not (inner := attempt.inner):
+        if not isinstance(attempt, AttemptAtAWrapper):
             if not was_stopped:
                 self._inner.setdefault(prepared.id, None)
         elif not self._inner.get(prepared.id):
+            inner = attempt.inner
             installed = {} if _keeps_wrapper(inner) else self._kept(inner)
             inner = replace(inner, env=_own_variables(inner, asked), installed=installed)
             self._inner[prepared.id] = inner
@@ -58,15 +59,15 @@ class Wrappers:
             step = replace(repro.steps[0], wrapped=inner.runner)
             return replace(prepared, repro=replace(repro, steps=(step,)))
         env = {**repro.env, **inner.env}
-        return replace(
+        direct = replace(
             prepared,
             repro=replace(repro, steps=(Step(command=inner.argv),), cwd=inner.cwd, env=env),
-            environment=_environment(inner, prepared.environment),
             unset=tuple(name for name in inner.unset if name not in _OF_THE_HELPER),
             installed={
                 path: Copy(kept) if kept else None for path, kept in inner.installed.items()
             },
         )
+        return _with_interpreter(direct, inner.argv[0])
 
     def _kept(self, inner: InnerCommand) -> dict[str, str | None]:
         """Moves what was installed out of the job slot, which may end before the command does."""
@@ -93,16 +94,12 @@ def _own_variables(inner: InnerCommand, asked: Surroundings) -> dict[str, str]:
     return env
 
 
-def _environment(inner: InnerCommand, outer: Environment) -> Environment:
-    python = inner.argv[0]
-    above = (
-        kept + python.removeprefix(path)
-        for path, kept in inner.installed.items()
-        if kept and f"{python}/".startswith(f"{path}/")
-    )
+def _with_interpreter(prepared: Prepared, python: str) -> Prepared:
     with contextlib.suppress(CannotRun):
-        return replace(interpreters.describe(next(above, python)), variables=outer.variables)
-    return outer
+        found = interpreters.describe(prepared.outside_a_view(python))
+        environment = replace(found, python=python, variables=prepared.environment.variables)
+        return replace(prepared, environment=environment)
+    return prepared
 
 
 def _note(step: Step, inner: InnerCommand) -> str:

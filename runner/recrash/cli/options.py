@@ -100,9 +100,7 @@ _FLAGS = {
     "force": click.option(
         "--force", is_flag=True, help="Let -o replace a file that recrash did not write."
     ),
-    "test": click.option(
-        "--test", metavar="NODE_ID", help="Follow this one test of a pytest suite."
-    ),
+    "test": click.option("--test", metavar="NODE_ID", help="Follow this one test of a suite."),
     "refresh": click.option("--refresh", is_flag=True, help="Resolve unpinned packages anew."),
     "scheduler": click.option(
         "--scheduler", metavar="ADDRESS", help="Send attempts to this Dask scheduler."

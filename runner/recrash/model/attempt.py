@@ -204,8 +204,14 @@ class Attempt:
     variables: tuple[Variables, ...] = ()  # of the frames that failed, where that was asked for
     excerpts: tuple[Excerpt, ...] = ()
     has_native_code: bool = False  # other than Python's own; known where usage is watched
-    inner: InnerCommand | None = None  # where that was sought. Such an attempt is never counted.
 
     def source_at(self, file: str | None, line: int | None) -> str | None:
         """The text of a line of source, if one of its excerpts is of that line."""
         return next((e.text for e in self.excerpts if (e.file, e.line) == (file, line)), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptAtAWrapper(Attempt):
+    """One that has shown its command to start a test runner. It is neither counted nor stored."""
+
+    inner: InnerCommand

@@ -75,6 +75,13 @@ class Prepared:
         """All that attempts find in place of the real files."""
         return {**self.installed, **self.substitutes}
 
+    def outside_a_view(self, path: str) -> str:
+        """Where to find a file that a wrapper may have installed."""
+        for top, kept in self.installed.items():
+            if kept and f"{path}/".startswith(f"{top}/"):
+                return kept.source + path.removeprefix(top)
+        return path
+
     @property
     def is_kept_from_servers(self) -> bool:
         """Whether its attempts are refused the servers that are neither their own nor shared."""

@@ -13,7 +13,7 @@ from recrash.model.ci_job import CiJob, FailedTest
 from recrash.model.crash import Crash
 from recrash.model.errors import BadInput
 from recrash.model.patterns import regex
-from recrash.parse.clean.damage import printed_lines
+from recrash.parse.clean.damage import printed_lines, short_lines
 from recrash.parse.clean.sift import sift
 from recrash.parse.files import opened, whole_text_of
 from recrash.parse.formats import MARKERS, read_text
@@ -58,7 +58,7 @@ def read_job(path: str) -> CiJob:
             return _from_junit(file, path)
         text = whole_text_of(file, path)
     crashes = read_report(sift([text], MARKERS)).crashes
-    job = _from_log(path, printed_lines(text), next(iter(crashes), None))
+    job = _from_log(path, short_lines(printed_lines(text)), next(iter(crashes), None))
     if not (job.crash or job.failed):
         raise BadInput("no failure was found in this log", "Paste the whole error.", path)
     return replace(job, time=_time_of_failure(text.split("\n"), job))

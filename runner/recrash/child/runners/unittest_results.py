@@ -48,6 +48,14 @@ def _flat(suite: Any) -> Iterator[Any]:
         yield suite
 
 
+def _files_of_unittest(traceback: Any) -> Iterator[str]:
+    """Those of a traceback's modules that mark themselves as a test runner's."""
+    while traceback:
+        if "__unittest" in traceback.tb_frame.f_globals:
+            yield traceback.tb_frame.f_code.co_filename
+        traceback = traceback.tb_next
+
+
 class _Session:
     """The outermost run of a suite. A test may run suites of its own, which are left alone."""
 
@@ -208,7 +216,7 @@ class _Results:
             if is_subtest and event == "addSkip":
                 return
             self._outcome = _OUTCOMES[event]
-            self._error = self._described(error) if self._outcome == "failed" else None
+            self._error = self._described(error) if error and self._outcome == "failed" else None
 
     def _begin(self, test: Any) -> None:
         self._running, self._outcome, self._error = test, "", None
@@ -228,7 +236,7 @@ class _Results:
     def _fixture_ended(self, description: str, outcome: str, error: Any) -> None:
         """Takes `setUpClass (module.Class)` and the like. A set-up decides the tests that wait."""
         fixture, _, scope = description.rstrip(")").partition(" (")
-        described = self._described(error)
+        described = self._described(error) if error else None
         if not fixture.startswith("setUp"):
             self._ended(description, outcome, "teardown", described)
             return
@@ -244,6 +252,9 @@ class _Results:
             self._result.stop()
 
     def _described(self, error: Any) -> Any:
+        """Without the frames that unittest hides, so that it is the failure that a log shows."""
         with contextlib.suppress(Exception):
-            return self._journal.described(error) if error else None
+            name, message, frames, *rest = self._journal.described(error)
+            hidden = set(_files_of_unittest(error.__traceback__))
+            return (name, message, [f for f in frames if f[1] not in hidden] or frames, *rest)
         return None

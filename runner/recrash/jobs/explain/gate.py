@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
@@ -15,6 +15,7 @@ from recrash.jobs.explain.engine.findings import Standing
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.engine.trial import Trial
 from recrash.jobs.explain.suite import Suite, alone
+from recrash.model.attempt import TestOutcome
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.order import file_of
 from recrash.model.text import counted, one_line
@@ -23,11 +24,11 @@ from recrash.model.text import counted, one_line
 _FOR_ALL, _FOR_ONE = 100.0, 40.0
 _SHORTEST_TURN = 12  # times what it takes to start the runner: less would only be the first look
 _FOR_ORDERS = 0.2  # of the budget, for the runs of the changed files
-_AFTER_A_FAILURE = 0.6  # of the time that is left, for a test that has been seen to fail
+_FOR_A_LEAD = 0.6  # of the time that is left, for a test that has both passed and failed
 
 
 class Gate:
-    """Gives each changed test a turn. One that fails gets longer, since it has a lead.
+    """Gives each changed test a turn. One that both passes and fails gets longer.
 
     `case_for` opens a test's case, and `search` goes on with it until the runner's budget ends.
     """
@@ -44,8 +45,9 @@ class Gate:
         self._case_for, self._search = case_for, search
         self._ends = math.inf
         self._left_out: set[str] = set()
-        self._awaits_a_failure: str | None = None  # the test whose turn it is, until it has failed
-        experiment.listeners.append(self._extend_after_a_failure)
+        self._on_turn: str | None = None  # the test whose turn it is, until that has been extended
+        self._outcomes: dict[str, set[TestOutcome]] = defaultdict(set)
+        experiment.listeners.append(self._extend_for_a_lead)
 
     def run(self, changes: Changes) -> None:
         if not changes.names:
@@ -90,36 +92,40 @@ class Gate:
             experiment.run([Treatment().setting(TEST_ORDER, each) for each in orders], fresh=True)
 
     def _take_turns(self, tests: list[str]) -> list[str]:
-        """Returns the tests that have more to try and no answer, those that have failed first."""
+        """Returns the tests that have more to try and no answer, those with a lead first."""
         shortest = _SHORTEST_TURN * self._experiment.limits.usual[None] / self._experiment.jobs
         unfinished = []
         for number, test in enumerate(tests):
             if (left := self._time_left()) < shortest / 2 and (number or tests is not self.tests):
                 break
             self._runner.set_budget(min(left, max(shortest, left / (len(tests) - number))))
-            case, self._awaits_a_failure = self._case_for(alone(test)), test
+            case, self._on_turn = self._case_for(alone(test)), test
             try:
                 self._search(case)
                 case.is_out_of_time = False
             except OutOfTime:
-                unfinished += [case] * (case.standing <= Standing.ASIDE)
+                unfinished += [test] * (case.standing <= Standing.ASIDE)
             except CannotRun as error:
                 if case.first_trials:
                     raise
                 self._left_out.add(test)
                 self._suite.notes.append(f"{test} was left out: {one_line(error.problem, 300)}")
-        self._awaits_a_failure = None
-        unfinished.sort(key=lambda case: not case.examples)
-        return [case.base.test or "" for case in unfinished]
+        self._on_turn = None
+        return sorted(unfinished, key=lambda test: not self._has_a_lead(test))
 
     def _time_left(self) -> float:
         return max(0.0, self._ends - self._runner.now())
 
-    def _extend_after_a_failure(self, trial: Trial) -> None:
-        test = self._awaits_a_failure
-        if test and trial.failure and trial.treatment.test == test:
-            self._awaits_a_failure = None
-            longer = _AFTER_A_FAILURE * self._time_left()
+    def _has_a_lead(self, test: str) -> bool:
+        """One that only ever fails may just be broken, which the usual run of the tests shows."""
+        return self._outcomes[test] >= {TestOutcome.PASSED, TestOutcome.FAILED}
+
+    def _extend_for_a_lead(self, trial: Trial) -> None:
+        for result in trial.attempt.tests:
+            self._outcomes[result.id].add(result.outcome)
+        if self._on_turn and self._has_a_lead(self._on_turn):
+            self._on_turn = None
+            longer = _FOR_A_LEAD * self._time_left()
             self._runner.set_budget(max(self._runner.time_left, longer))
 
 

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, TypeVar
 
 from recrash.model.attempt import ViewKind, Write
-from recrash.model.job import Copy, Prepared, Substitute
+from recrash.model.job import Copy, Job, Prepared, Substitute
 from recrash.workspace.folders import copy_file, remove_tree
 from recrash.workspace.paths import is_in_package
 from recrash.workspace.view.sandbox import Sandbox
@@ -31,6 +31,9 @@ class View:
 
     def reset(self, prepared: Prepared) -> None:
         """Discards all writes but bytecode, and fits the view to this repro."""
+
+    def let_install(self, job: Job) -> None:
+        """Readies it for a job that may be a wrapper, and so may install into an environment."""
 
     def entered(self) -> AbstractContextManager[object]:
         """Inside, this process and those that it starts see the view."""

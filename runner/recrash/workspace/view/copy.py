@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from recrash.model.attempt import Effect, ViewKind, Write
 from recrash.model.codec import map_text
-from recrash.model.job import Prepared
+from recrash.model.job import Job, Prepared
 from recrash.model.patterns import regex
 from recrash.workspace.editable import editable_among
 from recrash.workspace.files import named_files, with_words
@@ -93,6 +93,14 @@ class CopyView(View):
         remove_tree(self._temporary)
         os.mkdir(self._temporary)
 
+    def let_install(self, job: Job) -> None:
+        """tox, for one, refuses an environment that is a link."""
+        python = job.prepared.environment.python
+        if self._mirror:
+            self._mirror.opens_environment = lambda top: (
+                job.seeks_tests and not is_within(python, top)
+            )
+
     def inward(self, prepared: Prepared) -> Prepared:
         repro = prepared.repro
         variables = {**os.environ, **prepared.environment.variables, **repro.env}
@@ -108,7 +116,8 @@ class CopyView(View):
         files = {name: self._moved(source) for name, source in repro.files.items()}
         moved_words = with_words(repro, self._moved)
         inside = replace(moved_words, cwd=cwd, files=files, env={**repro.env, **env})
-        projects = editable_among(self._projects, prepared.environment.python)
+        python = prepared.outside_a_view(prepared.environment.python)
+        projects = editable_among(self._projects, python)
         moved_imports = {project: self._root + project for project in projects}
         return replace(prepared, repro=inside, moved_imports=moved_imports)
 

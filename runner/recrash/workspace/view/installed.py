@@ -31,7 +31,7 @@ def with_installed(
     named = [interpreter, inner.cwd, *(part for word in words for part in word.split(os.pathsep))]
     top = tempfile.mkdtemp(prefix="installed-", dir=folder)
     installed: dict[str, str | None] = {}
-    for write in writes:
+    for write in _with_whole_environments(list(writes)):
         path = write.path.rstrip("/")
         is_near = is_within(path, project) and not is_within(path, f"{project}/.git")
         # The rest is the wrapper's own, such as its cache of downloads.
@@ -44,6 +44,16 @@ def with_installed(
         for path in glob.glob(f"{glob.escape(top + prefix)}/{pattern}"):
             _spell_real_paths(path, view)
     return replace(inner, installed=installed)
+
+
+def _with_whole_environments(writes: list[Write]) -> list[Write]:
+    """An environment that was made anew counts as one write, and not as thousands."""
+    marks = (
+        w.path for w in writes if w.path.endswith("/pyvenv.cfg") and w.effect is not Effect.DELETED
+    )
+    tops = list(map(os.path.dirname, marks))
+    others = (write for write in writes if not any(is_within(write.path, top) for top in tops))
+    return [*others, *(Write(top, Effect.CHANGED) for top in tops)]
 
 
 def _copy(source: str, copy: str) -> bool:

@@ -6,8 +6,9 @@ The rest are stand-ins: links to the real ones, which give way to copies when th
 import contextlib
 import itertools
 import os
+import shutil
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from recrash.model.attempt import Effect, Write
@@ -87,6 +88,8 @@ class Mirror:
         self._states: dict[str, dict[str, int | None]] = {}
         self._substitutes: Mapping[str, Substitute | Copy] = {}
         self._links: list[str] = []
+        # Which environments are copied whole when a program looks. Otherwise they stay links.
+        self.opens_environment: Callable[[str], bool] = lambda _: False
         self._spare_bytes = _MOST_BYTES_IF_NOTICED
         self._make_folder("/", root)
         self._mend_links()
@@ -116,8 +119,10 @@ class Mirror:
             paths |= {*substitutes, *self._substitutes}
         self._substitutes = substitutes
         for path in sorted(paths):
-            remove_tree(self.root + path)
             folder, name = os.path.split(path)
+            if not self._is_own_folder(folder):
+                continue  # a folder above it has just been put back, as a link or as nothing
+            remove_tree(self.root + path)
             was_there = self._states[folder].pop(name, "") != ""
             if kept := self._kept(path):
                 if os.path.lexists(kept.source):
@@ -159,11 +164,27 @@ class Mirror:
         if not any(is_within(real, top) for top in self.plan.noticed):
             return False
         if os.path.isdir(real):  # Python finds its environment by the path that it was run by
-            return not is_environment(real) and self.replace(link, real)
+            if is_environment(real):
+                return self.opens_environment(real) and self._replace_whole(link, real)
+            return self.replace(link, real)
         if not os.path.isfile(real) or (size := os.path.getsize(real)) > self._spare_bytes:
             return False
         self._spare_bytes -= size
         return self.replace(link, real)
+
+    def _replace_whole(self, link: str, real: str) -> bool:
+        """Replaces a link to a folder with a copy of all of it, if the allowance is enough."""
+        size = 0
+        for folder, _, names in os.walk(real):
+            size += sum(os.lstat(f"{folder}/{name}").st_size for name in names)
+            if size > self._spare_bytes:
+                return False
+        self._spare_bytes -= size
+        remove_tree(unfinished := f"{self.root}.part")
+        shutil.copytree(real, unfinished, symlinks=True)
+        exchange(unfinished, link)
+        self._note_tree(real)
+        return True
 
     def prepare_listing(self, folder: str) -> None:
         """Replaces the links to folders in a folder with copies, before a listing shows them."""
@@ -172,6 +193,11 @@ class Mirror:
                 with contextlib.suppress(OSError):
                     if real := self.real_behind(entry.path, os.readlink(entry)):
                         self.replace_if_noticed(entry.path, real)
+
+    def _is_own_folder(self, folder: str) -> bool:
+        """Whether the mirror has this folder, with no link on the way that leads out of it."""
+        copies = [self.root + each for each in (folder, *ancestors(folder))]
+        return os.path.isdir(copies[0]) and not any(map(os.path.islink, copies))
 
     def _kept(self, path: str) -> Copy | None:
         """What belongs at a path that is in a `Copy`, or is one."""
@@ -185,7 +211,7 @@ class Mirror:
         self._note(path, None if stat.S_ISLNK(status.st_mode) else _state(status))
         if stat.S_ISDIR(status.st_mode):
             self._states[path] = {}
-            for name in os.listdir(self.root + path):
+            for name in set(os.listdir(self.root + path)) - {BYTECODE}:
                 self._note_tree(f"{path}/{name}")
 
     def _note(self, path: str, state: int | None) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from recrash.model.attempt import Attempt, Effect, Outcome, Write
+from recrash.model.attempt import Attempt, AttemptAtAWrapper, Effect, Outcome, Write
 from recrash.model.errors import CannotRun
 from recrash.model.job import Environment, Job, Prepared
 from recrash.model.repro import Repro
@@ -117,7 +117,9 @@ class SlotView:
                 kept_in = self._keep_writes(job)
             finally:
                 contacts = self._servers.end_attempt()
-        return replace(attempt, contacts=contacts, kept_in=kept_in, inner=self._programs.found)
+        if inner := self._programs.found:
+            return AttemptAtAWrapper(Outcome.CANCELLED, inner=inner)
+        return replace(attempt, contacts=contacts, kept_in=kept_in)
 
     @property
     def view(self) -> View:
@@ -136,6 +138,7 @@ class SlotView:
         has_new_triggers = self._interception.locks.begin_attempt(repro.label)
         has_new_triggers |= job.seeks_tests != self._programs.is_on
         self._watch_programs(job)
+        self._view.let_install(job)
         if has_new_triggers or not self._inward or self._inward[0] is not prepared:
             self.restriction = self._interception.restriction_for(prepared)
             self._inward = prepared, self._view.inward(prepared)
