@@ -150,7 +150,7 @@ def _check_other_tests(case: Case, claim: Claim) -> int:
 
 def _step_for(step: Step, suite: Suite, files: list[str]) -> Step:
     """The step with these files in the place of the tests that it names, where it names some."""
-    if not (step.runs_pytest and set(suite.arguments) <= set(step.words)):
+    if step.wrapped or not (step.runs_pytest and set(suite.arguments) <= set(step.words)):
         return step
     words = [word for word in (*step.command, *step.args) if word not in suite.arguments]
     words += (os.path.join(suite.root, file) for file in files)
