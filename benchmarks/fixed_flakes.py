@@ -30,19 +30,19 @@ CASES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
 FOLDER = Path(tempfile.gettempdir()) / "recrash-fixed-flakes-benchmark"
 # The factors that fit each kind of cause. A kind with none cannot be scored as found.
 FACTORS = {
-    "draw": ("random_seed",),
-    "deadline": ("clock_delay", "cpu_load", "pause"),
+    "draw": ("random_seed", "entropy_seed"),
+    "deadline": ("clock_delay", "cpu_load", "pause", "time_scale"),
     "missing wait": ("pause", "thread_switching", "cpu_load"),
     "race": ("pause", "thread_switching", "cpu_load"),
     "test order": ("test_order",),
-    "port": ("concurrency",),
-    "unordered rows": (),
+    "port": ("busy_port", "concurrency", "parallel_test"),
+    "unordered rows": ("row_order",),
     "unordered collection": ("hash_seed", "listing_order", "aslr"),
-    "clock resolution": ("clock", "clock_delay"),
+    "clock resolution": ("clock_resolution", "clock", "clock_delay"),
     "date": ("clock",),
     "time zone": ("timezone",),
     "garbage warning": ("gc",),
-    "uninitialised memory": ("allocator",),
+    "uninitialised memory": ("empty_arrays", "allocator"),
     "other": (),
 }
 
@@ -51,7 +51,8 @@ FACTORS = {
 class Score:
     has_cause: bool
     has_line: bool
-    seconds: float
+    has_patch: bool
+    seconds: float  # until the cause and its line
 
 
 def install(case):
@@ -122,19 +123,23 @@ def is_line_to_change(place, case):
 def score(case, command, answers):
     """Print and return whether the first cause is of the right kind, and its first place right."""
     found, seconds = explain(case, command, answers)
-    cause = next(iter(found["causes"]), {"factor": None, "places": []})
+    seconds -= (patching := found.get("patch_seconds", 0))
+    cause = next(iter(found["causes"]), {"factor": None, "kind": None, "places": []})
     has_cause = cause["factor"] in FACTORS[case["kind"]]
     has_line = any(is_line_to_change(place, case) for place in cause["places"][:1])
     verdict = f"{'cause' if has_cause else 'WRONG'} {'line ' if has_line else 'WRONG'}"
-    took = f"{seconds:.1f} s, {found.get('attempts')} attempts"
-    print(verdict, case["package"], case["test"], f"({case['kind']}; {took})", cause["factor"])
+    took = f"{seconds:.1f} s and {patching} s for a patch, {found.get('attempts')} attempts"
+    print(verdict, case["package"], case["test"], f"({case['kind']}; {took})")
+    print("   ", cause["factor"], cause["kind"] or "")
     for place in cause["places"]:
         mark = "*" if is_line_to_change(place, case) else " "
         print(f"  {mark} {place['file']}:{place['line']}", place["source"] or "")
-    for line in found.get("error", "").splitlines():
+    for each in found.get("refused_patches", ()):
+        print(f"    no patch to {each['kind']}: {each['reason']}")
+    for line in (found.get("error") or (found.get("patch") or {}).get("diff", "")).splitlines():
         print("   ", line)
     sys.stdout.flush()
-    return Score(has_cause, has_line, seconds)
+    return Score(has_cause, has_line, bool(found.get("patch")), seconds)
 
 
 def print_totals(number, scores):
@@ -142,6 +147,7 @@ def print_totals(number, scores):
     median = statistics.median(s.seconds for s in scores)
     print(f"| {bugs} | the kind of cause | {sum(s.has_cause for s in scores)} | |")
     print(f"| the same | the line to change, first | {sum(s.has_line for s in scores)} | |")
+    print(f"| the same | a proven patch | {sum(s.has_patch for s in scores)} | |")
     print(f"| the same | the median time | {median:.0f} s | |")
 
 

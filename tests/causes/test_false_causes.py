@@ -17,7 +17,7 @@ from recrash.signature import Signer
 from simulation import Machine
 from supervising import linux_only
 
-LONG = ("--budget", "9m", "-j", 2)
+LONG = ("--budget", "9m", "-j", 2, "--no-patch")
 NEW_FILE = """
     import os, time
     open("new", "w").close()
@@ -118,7 +118,7 @@ def test_a_race_over_something_called_timeout_is_a_race(recrash, write):
 @linux_only
 def test_loading_buffers_is_no_leak_and_hides_no_race(recrash, write):
     write("job.py", LOADS + LATE_FIELD)
-    found = recrash.json("explain", "job.py", "-n", 2, "-j", 2, "--budget", "9m", code=0)
+    found = recrash.json("explain", "job.py", "-n", 2, *LONG, code=0)
     assert {cause["factor"] for cause in found["causes"]} & {"pause", "leak"} == {"pause"}
 
 
@@ -169,8 +169,9 @@ def test_the_command_without_recrash_has_the_repros_folder_and_variables(recrash
 
 def test_a_pin_that_turns_the_result_into_nan_is_no_cause(recrash, write):
     source = """
-        import os, sys
-        print("loss:", "nan" if sys.getswitchinterval() > 0.1 else int.from_bytes(os.urandom(6)))
+        import sys
+        number = int.from_bytes(open("/dev/urandom", "rb").read(6))
+        print("loss:", "nan" if sys.getswitchinterval() > 0.1 else number)
     """
     write("job.py", source)
     found = recrash.json("explain", "job.py", "--result", r"loss: (\S+)", "-n", 4, *LONG, code=0)

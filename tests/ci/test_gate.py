@@ -68,7 +68,7 @@ def test_a_new_flake_stops_it_and_is_annotated(git, recrash, write, tmp_path):
     done = recrash("explain", *GATE, *UNITTEST, env=github)
     assert done.returncode == 1, done.stdout + done.stderr
     assert "::error file=test_a.py,line=6,title=recrash%3A test_a.py%3A%3AOld" in done.stdout
-    assert "test_flaky" not in done.stdout
+    assert "::test_flaky" not in done.stdout
     assert "test_a.py:6" in (tmp_path / "summary.md").read_text()
 
 

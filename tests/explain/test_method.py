@@ -263,9 +263,8 @@ def test_what_cannot_be_applied_is_not_ruled_out():
             raise OSError("addresses cannot be fixed here")
 
     found = simulate(ghost, 0)
-    assert [(item.factor, item.reason) for item in found.not_tried] == [
-        ("aslr", "addresses cannot be fixed here")
-    ]
+    reasons = {item.factor: item.reason for item in found.not_tried}
+    assert reasons["aslr"] == "addresses cannot be fixed here"
     assert "aslr" not in [tried.factor for tried in found.ruled_out + found.not_reached]
 
 

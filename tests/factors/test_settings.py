@@ -20,6 +20,7 @@ def load(write, factors):
 def test_whatever_explain_tries_can_be_written_in_yaml(write, factor):
     drawn = [factor.draw(random.Random(seed)) for seed in range(5)] if factor.draw else []
     drawn += {"op_determinism": ["on"], "clock_delay": ["60ms", "60ms hidden"]}.get(factor.name, [])
+    drawn += ["test_a.py::test_one"] * (factor.name == "parallel_test")
     assert factor.tries or drawn or factor.takes_sites
     assert set(factor.rivals) <= BY_NAME.keys()
     for setting in (*factor.tries, *drawn, *filter(None, [factor.harshest])):
@@ -52,7 +53,7 @@ def test_settings_are_read_as_people_type_them(write, typed, setting):
         ("hash-seed: 1", "Did you mean `hash_seed`"),
         ("hash_seed: 4294967296", "Give a whole number from 0 to 4294967295"),
         ("hash_seed:", "cannot be ''"),
-        ("gc: [off]", "Give off or eager"),
+        ("gc: [off]", "Give off, eager"),
         ("concurrency: 0", "Give alone, or a number"),
         ("clock: 2027-02-29", "Give a local date and time"),
         ("timezone: ../../etc/passwd", "Give a zone's name"),

@@ -25,7 +25,7 @@ A, Z = "tests/test_a.py::test_polluter", "tests/test_z.py::test_victim"
 
 
 def explain(recrash, *flags, extra=()):
-    return recrash.json("explain", *flags, *PYTEST, *extra, code=0)
+    return recrash.json("explain", "--no-patch", *flags, *PYTEST, *extra, code=0)
 
 
 def places(cause):

@@ -203,4 +203,5 @@ class Explanation(Displayed):
     suspect: Suspect | None = None  # where there is no cause
     patch: Patch | None = None
     refused_patches: tuple[RefusedPatch, ...] = ()
+    patch_seconds: float = 0.0  # those of `seconds` that went on patches
     check_command: str | None = None  # gives a fix of the user's own the same checks

@@ -89,12 +89,14 @@ def check_own_fix(campaign: Campaign, repro: Repro, edit: Edit, may_widen: bool)
 def _add_patch(investigation: Investigation, seconds: float) -> None:
     """Looks for a patch of the first cause that the answer will have."""
     for case in [case for case in investigation.cases.values() if ranked(case)][:1]:
+        began = case.experiment.runner.now()
         case.experiment.budget.renew(seconds)
         try:
             find_patch(case, ranked(case)[0])
         except KeyboardInterrupt:
             investigation.was_interrupted = True
         case.experiment.budget.lift()
+        case.patch_seconds = case.experiment.runner.now() - began
 
 
 def with_explained_order(campaign: Campaign, repro: Repro) -> Repro | None:

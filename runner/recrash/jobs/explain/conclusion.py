@@ -73,6 +73,7 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
         uses=tuple(filter(None, (case.survey.why([use]) for use in Use))),
         blind_spots=tuple(_blind_spots(case)),
         patch=case.patch,
+        patch_seconds=round(case.patch_seconds, 1),
         refused_patches=tuple(dict.fromkeys(case.refused_patches)),
         suspect=None if findings else _hidden_in_suspect(case),
     )
@@ -133,7 +134,7 @@ def _distinct(findings: Sequence[Finding]) -> Iterator[Finding]:
     """Leaves out each that only says less of a failure whose line an earlier one has named."""
     for number, finding in enumerate(findings):
         factor, first = BY_NAME.get(finding.cause.factor), finding.cause.places[:1]
-        if not any(
+        if finding.cause.tests or not any(
             each.symptoms & finding.symptoms
             and each.recipe != finding.recipe
             and each.cause.places

@@ -58,6 +58,7 @@ class Case:
         self.beyond_its_margin: str | None = None  # in words, a stress that was too harsh to count
         self.patch: Patch | None = None
         self.diff = b""  # the patch's, with the file's own bytes and secrets
+        self.patch_seconds = 0.0
         self.refused_patches: list[RefusedPatch] = []
         self.suspect: Suspect | None = None
         self.is_out_of_time = False

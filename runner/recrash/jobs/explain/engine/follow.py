@@ -22,6 +22,7 @@ _RECIPE_ATTEMPTS = 20
 _MOST_FACTORS = 3  # a mix that seems to need more stood out by chance
 _DRAWS = 24  # values that are tried for one with the opposite outcome
 _LOOKS_FOR_THE_KNOWN = 16  # attempts, among which a related failure must show the known one
+_RAISED = 0.01  # a p-value, which is looked at after each of those attempts
 _ALONE = OVERLAP.isolating
 
 
@@ -124,7 +125,9 @@ def _is_the_followed_failure(case: Case, lead: Lead) -> bool:
 
     def is_raised(_: object = None) -> bool:
         seen = case.rate(case.experiment.of(lead.treatment), case.followed)
-        return bool(seen.failures) and (usual.share < leads.RARELY or p_higher(seen, usual) < 0.05)
+        return bool(seen.failures) and (
+            usual.share < leads.RARELY or p_higher(seen, usual) < _RAISED
+        )
 
     more = _LOOKS_FOR_THE_KNOWN - len(case.experiment.of(lead.treatment))
     case.experiment.run([lead.treatment] * more, until=is_raised)

@@ -11,6 +11,7 @@ from recrash.jobs.explain.engine.findings import Lead, Remedy, Standing
 from recrash.jobs.explain.engine.survey import CONCURRENCY, Use
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.source.outline import Outline
+from recrash.jobs.explain.source.syntax import is_assertion
 from recrash.jobs.explain.strategies.pauses import LENGTHS, lines_of, with_pause
 from recrash.jobs.explain.strategies.stalls import ORDINARY
 from recrash.jobs.explain.strategies.waits import WORDS, guessed_remedy, with_guessed_remedy
@@ -57,7 +58,7 @@ def best_pause(case: Case, lead: Lead) -> Lead | None:
     why = witness.why_no_race(ends_early=pause.way is Way.TOGETHER)
     is_a_window = not why and pause.way is not Way.HOLD and witness.shows_a_window
     remedy = None
-    if pause.way is not Way.TOGETHER:
+    if pause.way is not Way.TOGETHER and not (is_a_window and race.is_of_a_script(pause)):
         remedy = guessed_remedy(case, race.lead_of(pause))
     if remedy and remedy.may_only_stagger and not race.is_in_a_test(pause):
         remedy = None
@@ -143,6 +144,12 @@ class _Race:
             *(replace(e.place, role="paused") for e in others),
             *caller,
         )
+
+    def is_of_a_script(self, pause: Pause) -> bool:
+        """Whether it makes a script raise an error, and not merely miss one of its own checks."""
+        outline = Outline(self._case)
+        failing = outline.failing(self.symptoms(pause))[:1]
+        return not outline.is_of_tests and not any(is_assertion(each.node) for each in failing)
 
     def is_in_a_test(self, pause: Pause) -> bool:
         """Whether it holds up the code of a test, or its event loop, and not what is tested."""
