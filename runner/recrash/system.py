@@ -72,5 +72,5 @@ def read_proc(path: str) -> bytes:
 
 def status_field(status: bytes, name: bytes) -> bytes:
     """The first word after `name:` in a file laid out like /proc/PID/status."""
-    words = status.partition(b"\n" + name + b":")[2].split(None, 1)
+    words = (b"\n" + status).partition(b"\n" + name + b":")[2].split(None, 1)
     return words[0] if words else b"0"

@@ -12,7 +12,7 @@ from recrash.signature import Signer
 
 def attach(pid: int, options: Options) -> Attached:
     config = settings(options)
-    seen, state, summary = observe(pid, options)
+    seen, state, summary, ranks = observe(pid, options)
     recorder = ObservationRecorder(seen, redactor_for(config), Signer(config.signatures))
     shown = recorder.unstored()
     stored, notes = None, shown.crash.notes if shown.crash else ()
@@ -22,5 +22,5 @@ def attach(pid: int, options: Options) -> Attached:
     except CannotRun as error:
         notes += (str(error),)
     return Attached(
-        pid, state, summary, shown.signature, shown.threads, shown.variables, stored, notes
+        pid, state, summary, shown.signature, shown.threads, shown.variables, stored, notes, ranks
     )

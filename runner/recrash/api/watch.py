@@ -34,7 +34,7 @@ def _tell(
     from recrash.api.open_store import open_store
     from recrash.jobs.live.observed import Observation, ObservationRecorder
     from recrash.jobs.nightly.notify import notify
-    from recrash.report.diagnosis import render_diagnosis
+    from recrash.report.diagnosis import is_worth_saying, render_diagnosis
     from recrash.signature import Signer
     from recrash.triage.next_step import after_watching
 
@@ -43,6 +43,9 @@ def _tell(
     recorder = ObservationRecorder(seen, redactor_for(config), Signer(config.signatures))
     if attempt.outcome is Outcome.FAILED:
         say(render_diagnosis(recorder.unstored(), is_over))
+    elif attempt.outcome is not Outcome.ERROR:
+        for note in filter(is_worth_saying, recorder.unstored().notes):
+            say(note)
     with open_store(config, write=True) as database:
         stored, result = recorder.store(database)
     for warning in notify(result, config.notify, config.results) if counts else ():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from recrash.model.attempt import Thread, Variables
 from recrash.model.crash import Block, Crash, NativeFrame, PythonFrame
+from recrash.parse.python.wrapped import is_loaders_worker
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Stacks:
 
 @dataclass(frozen=True)
 class Death:
-    """A process that a fault or SIGKILL ended, or that exited from a runtime's fatal error."""
+    """A process that a signal ended, or that exited from a runtime's fatal error."""
 
     pid: int
     name: str | None
@@ -29,6 +30,12 @@ class Death:
     fault_address: int | None
     stacks: Stacks
     reported: Crash | None = None  # Apple's frameworks give their reason to the report alone
+    writing: tuple[str, ...] = ()  # the files that it had open for that, if it was told to stop
+
+    @property
+    def is_of_a_worker(self) -> bool:
+        """Whether it was a pool's or a loader's, neither of which ever kills its own."""
+        return self.leaves_a_pool_waiting or is_loaders_worker(self.stacks.python)
 
     @property
     def leaves_a_pool_waiting(self) -> bool:

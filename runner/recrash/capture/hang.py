@@ -20,7 +20,7 @@ from recrash.model.patterns import regex
 from recrash.system import read_proc, status_field
 from recrash.workspace.paths import is_in_package, is_standard_library
 
-MAX_PROCESSES = 32
+MAX_PROCESSES = 128  # each rank of a job on one large machine
 SURVEYS = 6  # of every thread
 LOOKS_AT_GROWTH = 3  # few, since the process goes on growing meanwhile
 CLOSE_LOOKS = 60  # at a thread that runs native code
@@ -33,6 +33,7 @@ _WAITS_FOR_OTHERS = regex(
     r"/threading\.py:(join|_shutdown)$|/subprocess\.py:|/concurrent/futures/"
     r"|/multiprocessing/(pool|popen_\w+|resource_tracker|semaphore_tracker|forkserver)\.py:"
 )
+_HELPERS = regex(r"/helper/core/\w+\.py$")  # recrash's own, which may run a thread
 _SLEEPS = regex("sleep|select|poll")
 
 # Lets the attempt run on for this many seconds.
@@ -184,7 +185,7 @@ def _suspicion(thread: Sampled) -> int:
 
 
 def _in_library(frame: PythonFrame) -> bool:
-    return is_standard_library(frame.file or "")
+    return is_standard_library(frame.file or "") or bool(_HELPERS.search(frame.file or ""))
 
 
 def _blocked_in(stack: ThreadStack) -> list[str]:

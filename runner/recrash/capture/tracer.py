@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from recrash.capture import ptrace
 from recrash.capture.evidence import Death, Stacks
+from recrash.capture.open_writes import files_being_written
 from recrash.capture.ptrace import SignalInfo
 from recrash.capture.snapshot import MACHINE, LiveMemory, Registers, Snapshot
 from recrash.capture.stacks import StackReader
@@ -150,8 +151,8 @@ class Tracer:
             pid = int(status_field(read_proc(f"{tid}/status"), b"Tgid"))
             if pid not in self._dying and (tid in self._handled or self._has_last_words(pid)):
                 self._capture(pid, tid, None)
-        elif status == signal.SIGKILL:
-            self._killed(tid)
+        elif status in (signal.SIGKILL, signal.SIGTERM):
+            self._killed(tid, status)
         elif status and (fault := self._handled.get(tid)) and status & 0x7F == fault.info.number:
             pid = int(status_field(read_proc(f"{tid}/status"), b"Tgid"))
             if pid not in self._dying:
@@ -159,10 +160,16 @@ class Tracer:
                 self._capture(pid, tid, fault.info)
         self._handled.pop(tid, None)
 
-    def _killed(self, tid: int) -> None:
-        """The kernel ends the other threads at once, so only the main one is read."""
+    def _killed(self, tid: int, number: int) -> None:
+        """The kernel ends the other threads at once, so only the main one is read.
+
+        SIGTERM is a usual way to end, and is of interest only in the middle of a write.
+        """
         status = read_proc(f"{tid}/status")
         if int(status_field(status, b"Tgid")) != tid:
+            return
+        writing = tuple(files_being_written(tid))
+        if number == signal.SIGTERM and not writing:
             return
         name, stacks = status_field(status, b"Name").decode("utf-8", "replace"), Stacks("ptrace")
         if raw := ptrace.registers(tid):
@@ -173,7 +180,7 @@ class Tracer:
                 )
                 with StackReader(snapshot) as reader:
                     stacks = Stacks("ptrace", python=reader.threads({})[0].python)
-        self._on_death(Death(tid, name, signal.SIGKILL, None, stacks))
+        self._on_death(Death(tid, name, number, None, stacks, writing=writing))
 
     def _capture(self, pid: int, tid: int, fatal: SignalInfo | None) -> None:
         with self.frozen(pid, tid) as snapshot, StackReader(snapshot) as reader:

@@ -27,6 +27,7 @@ _FileIO = sys.modules["_io"].FileIO
 _path_stats = _SourceFileLoader.path_stats
 _shared: "list[Any]" = []
 _HEAP_BLOCKS = 32
+_LAUNCHERS = ("/torch/distributed/run.py", "/accelerate/commands/launch.py")
 _kept: "list[bytes]" = []
 
 
@@ -66,6 +67,8 @@ class Journal:
         self.describe: Any = None
         self.counts: Any = {}
         self.settings: Any = {}
+        self.is_guest = False  # in an interpreter that a launcher started
+        self._rank_pid = 0
 
     def write(self, *entry: Any) -> None:
         try:
@@ -81,16 +84,45 @@ class Journal:
         try:
             status = _stat(path)
             path = path if path.startswith("/") else os.path.abspath(path)
-            self.write("loaded", path, status.st_mtime_ns, status.st_size)
+            if not (self.is_guest and "/lib/python" in path):
+                self.write("loaded", path, status.st_mtime_ns, status.st_size)
             if path.endswith("/asyncio/futures.py"):  # by when asyncio.events has been imported
                 self.watch_tasks()
+            elif path.endswith("/torch/__init__.py"):
+                self.watch_torch()
+            elif path.endswith(_LAUNCHERS) and not self.is_guest:
+                load("core/ranks").hand_on(self, "environment")
         except Exception:  # an import must never fail for this
             pass
 
     def watch_tasks(self) -> None:
         has_limit = self.settings.get("timeout") or self.settings.get("idle_limit")
-        if has_limit and "asyncio.events" in sys.modules:
+        if has_limit and "asyncio.events" in sys.modules and not self.is_guest:
             load("core/tasks").watch(self)
+
+    def watch_torch(self) -> None:
+        if not self.counts.get("torch"):
+            self.counts["torch"] = 1
+            load("core/ranks").watch_torch(self, tools())
+
+    @property
+    def is_rank(self) -> bool:
+        """Whether this very process is one, and not a fork of it."""
+        return self._rank_pid == _getpid()
+
+    def become_rank(self, number: int) -> None:
+        self._rank_pid = _getpid()
+        self.write("rank", self._rank_pid, number, None)
+
+    def rank_failed(self, error: Any, exit_request: Any = (None, None)) -> None:
+        """Tells of a rank's failure at once, with the journal's size, which orders the ranks'."""
+        try:
+            if self.is_rank:
+                size = _stat(self.path).st_size
+                described, code = exit_request if error is None else (self.described(error), None)
+                self.write("rank failed", self._rank_pid, described, (size, code))
+        except Exception:
+            return
 
     def raised(self, where: str, error: Any, detail: Any = None) -> None:
         self.counts[where] = self.counts.get(where, 0) + 1
@@ -106,7 +138,8 @@ class Journal:
         if _shared and _shared[0].failures:
             _shared[0].failures.report_if_from_a_hook(error, self)
         if self.settings.get("locals") and error.__traceback__:
-            self.write("variables", None, *load("core/variables").of_traceback(error.__traceback__))
+            kept = load("core/variables").of_traceback(error.__traceback__)
+            self.write("variables", _getpid(), *kept)
         return self.describe.exception(error, FOLDER)
 
     def asked_to_exit(self, status: Any, frame: Any) -> None:
@@ -117,6 +150,7 @@ class Journal:
         try:
             self.describe = self.describe or load("core/describe")
             self.exit = self.describe.exit_request(status, frame, sys.exc_info()[1], FOLDER)
+            self.rank_failed(sys.exc_info()[1], self.exit)
         except Exception:
             return
 
@@ -135,7 +169,10 @@ class Journal:
         if error is None or error is self.uncaught or (traceback and traceback.tb_frame.f_back):
             return
         self.uncaught = error
-        self.raised("uncaught", error)
+        if self.is_rank:
+            self.rank_failed(error)
+        else:
+            self.raised("uncaught", error)
 
 
 def _has_native_code() -> bool:
@@ -247,6 +284,16 @@ def watch(path: str) -> Journal:
     return journal
 
 
+def _watch_as_a_guest(handed: str) -> None:
+    """Watches an interpreter that a launcher has started, which may be a rank."""
+    numbered_by, _, path = handed.partition(":")
+    journal = Journal(path)
+    journal.is_guest, journal.settings = True, read_settings(path)
+    load("core/ranks").join(journal, numbered_by)
+    _watch_main_thread(journal)
+    _watch_imports(journal)
+
+
 def _vary_heap(seed: int) -> None:
     """Leaves malloc's heap with holes that depend on the seed.
 
@@ -278,6 +325,8 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
     if journal:
         journal.settings = settings
         journal.watch_tasks()
+        if "torch" in sys.modules:  # as in a fork of a warm parent
+            journal.watch_torch()
         # As on a terminal. Otherwise the last lines before a native crash would be lost.
         if settings["flushes_lines"]:
             sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
@@ -332,6 +381,8 @@ def _start() -> None:
     finally:
         if journal and settings:
             begin(settings, watch(journal) if settings["watched"] else None)
+        elif "RECRASH_RANKS" in os.environ:
+            _watch_as_a_guest(os.environ["RECRASH_RANKS"])
         install_hooks(settings.get("hooks", {}))
 
 

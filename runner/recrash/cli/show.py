@@ -7,7 +7,7 @@ from recrash.model.config import Options
 @click.command("show")
 @click.argument("subject", metavar="[ATTEMPT|SIGNATURE|REPRO]", required=False)
 @click.option("--run", type=COUNT, metavar="ID", help="Default: the latest.")
-@click.option("--unfold", is_flag=True, help="Show the interpreter's own frames too.")
+@click.option("--unfold", is_flag=True, help="Show idle threads and the interpreter's frames too.")
 @format_option("table", "json")
 @with_options(*STORE_FLAGS)
 def command(

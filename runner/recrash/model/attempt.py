@@ -6,6 +6,10 @@ from enum import StrEnum
 from recrash.model.crash import Crash, NativeFrame, PythonFrame, Signature
 from recrash.model.outputs import Result
 
+# How two kinds of note begin.
+PRINTED_NON_FINITE = "it printed a number that is not finite: "
+STOPPED_IN_A_WRITE = "a process was stopped at "
+
 
 class Outcome(StrEnum):
     PASSED = "passed"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 NO_REPORT = "the system wrote no crash report"
+RAISED_AFTERWARDS = "after that, the main thread raised"
 RERUN = "a plugin ran the test again after this failure"
 
 
@@ -81,6 +82,18 @@ class Site:
 
 
 @dataclass(frozen=True)
+class Rank:
+    """One process of a distributed job, as it was when the job failed."""
+
+    rank: int
+    pid: int
+    state: str  # in words
+    place: PythonFrame | None = None  # the innermost line of the user's own code
+    collective: str | None = None  # that it waits in
+    collectives: int | None = None  # how many it has begun in the default group
+
+
+@dataclass(frozen=True)
 class Crash:
     """The record of one failure.
 
@@ -106,6 +119,7 @@ class Crash:
     source_column: int | None = None  # of a panic
     site: Site | None = None  # `signature` keeps it only where the message says too little
     block: Block | None = None
+    ranks: tuple[Rank, ...] = ()
 
     def with_related(self) -> Iterator[Crash]:
         """This crash, and then its cause, its context and its members, each with theirs."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from recrash.model.attempt import Attempt, Thread, Variables
-from recrash.model.crash import Crash, Signature
+from recrash.model.crash import Crash, Rank, Signature
 from recrash.model.results import RunResult
 from recrash.model.stored import Acknowledgement, Context
 
@@ -51,3 +51,4 @@ class Attached:
     variables: tuple[Variables, ...]
     attempt: int | None  # in the store
     notes: tuple[str, ...]
+    ranks: tuple[Rank, ...] = ()

@@ -88,6 +88,7 @@ class Surroundings:
     alone: bool = False  # no other attempt runs on its machine meanwhile
     private_home: bool = False  # an empty HOME, temporary folder and bytecode cache
     rehearsals: int = 0  # uncounted executions first, in the same folders
+    rehearsal_hooks: Mapping[str, object] = field(default_factory=dict)  # for those alone
     fresh_view: bool = False  # without what earlier attempts wrote
     watch_reads: bool = False  # list the files that it reads
     data_folders: tuple[str, ...] = ()  # where it may read, besides its project

@@ -59,6 +59,15 @@ class Overlap:
 
 
 @dataclass(frozen=True)
+class SlowAttempts:
+    """Attempts that passed, but took many times as long as the others."""
+
+    count: int
+    seconds: float  # their median
+    usual_seconds: float
+
+
+@dataclass(frozen=True)
 class ReproResult:
     name: str
     variant: str | None
@@ -89,6 +98,7 @@ class ReproResult:
     peak_memory: int | None = None  # the median of the attempts that passed
     usage: tuple[Usage, ...] = ()  # of the first attempt that passed
     varying_number: str | None = None  # a pattern for one that it prints, if no result is declared
+    slow: SlowAttempts | None = None
 
     @property
     def label(self) -> str:

@@ -47,6 +47,7 @@ class Change(StrEnum):
     WORSE = "worse"
     BETTER = "better"
     LARGER = "larger"  # its peak memory
+    SLOWER = "slower"
     SKIPPED = "skipped"  # it ran the time before
     VANISHED = "vanished"  # it is no longer among the repros
 

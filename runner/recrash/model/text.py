@@ -1,5 +1,6 @@
 """Text from repros and logs, and quantities, in the form that people read."""
 
+import itertools
 import json
 from collections.abc import Sequence
 
@@ -63,3 +64,14 @@ def minor_version(version: str | None) -> str:
 def first_few(names: Sequence[str], most: int) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def number_ranges(numbers: Sequence[int]) -> str:
+    """0-2, 5 of 0, 1, 2 and 5."""
+    runs = itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return ", ".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
+def ranks_text(numbers: Sequence[int]) -> str:
+    return f"rank{'s' * (len(numbers) > 1)} {number_ranges(numbers)}"

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from recrash.model.attempt import Excerpt, Variables
-from recrash.model.crash import Crash, NativeFrame, Origin, PythonFrame
+from recrash.model.crash import RAISED_AFTERWARDS, Crash, NativeFrame, Origin, PythonFrame
 from recrash.model.text import printable
+from recrash.report.ranks import hang_summary, ranks_table
 
 
 def crash_text(crash: Crash, *, stacks: bool = True) -> str:
@@ -64,6 +65,8 @@ def _lines(crash: Crash, stacks: bool) -> Iterator[str]:
     }
     yield "  " + ", ".join(f"{name} {fact}" for name, fact in facts.items() if fact is not None)
     yield from (f"  note: {note}" for note in crash.notes)
+    if crash.ranks:
+        yield textwrap.indent(hang_summary(crash) or ranks_table(crash.ranks), "  ")
     if stacks and crash.native_stack:
         yield "native stack, innermost first:"
         yield from _without_repeats(map(_native, crash.native_stack))
@@ -76,6 +79,8 @@ def _lines(crash: Crash, stacks: bool) -> Iterator[str]:
             [*map(_native, origin.native), *map(_python, filter(None, [origin.python]))]
         )
     earlier = "raised before that" if crash.signal else "raised while handling"
+    if any(note.startswith(RAISED_AFTERWARDS) for note in crash.notes):
+        earlier = "raised after that"
     related = [("caused by", crash.cause), (earlier, crash.context)]
     related += [(f"member {n} of the group", one) for n, one in enumerate(crash.members, start=1)]
     for relation, other in related:

@@ -16,7 +16,7 @@ from recrash.model.stored import Context
 from recrash.model.text import counted, duration_text, one_line, printable, setting_text, size_text
 from recrash.report.crash import crash_text, excerpt_text, variables_text
 from recrash.report.table import render_table
-from recrash.report.threads import render_threads
+from recrash.report.threads import render_telling_threads, render_threads
 from recrash.report.usage import usage_text
 
 _TAIL = 20
@@ -62,9 +62,12 @@ def _attempt(details: AttemptDetails, fold: bool, brief: bool) -> Iterator[str]:
     yield "\n".join(_heading(details))
     hung = attempt.crash and attempt.crash.kind == Kind.TIMEOUT  # a deadlock takes two
     threads = [thread for thread in attempt.threads if thread.crashed or hung or not brief]
-    if attempt.crash:
-        yield crash_text(attempt.crash, stacks=not any(thread.crashed for thread in threads))
-    if threads:
+    if crash := attempt.crash:
+        crash = replace(crash, ranks=()) if brief and hung else crash  # the run's table has them
+        yield crash_text(crash, stacks=not any(thread.crashed for thread in threads))
+    if attempt.crash and hung and fold:
+        yield render_telling_threads(threads, attempt.crash.ranks)
+    elif threads:
         yield render_threads(threads, fold=fold)
     yield from map(excerpt_text, attempt.excerpts)
     yield from map(variables_text, attempt.variables)

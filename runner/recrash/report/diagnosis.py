@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recrash.model.attempt import Attempt, Thread
+from recrash.model.attempt import PRINTED_NON_FINITE, STOPPED_IN_A_WRITE, Attempt, Thread
 from recrash.model.commands import on_store
 from recrash.model.details import Attached
 from recrash.model.text import one_line, printable
 from recrash.report.crash import crash_text, headline, variables_text
-from recrash.report.threads import render_threads
+from recrash.report.ranks import hang_summary, ranks_table, waits_summary
+from recrash.report.threads import render_telling_threads, render_threads
 from recrash.workspace.paths import own_frames
 
 _MOST_LINES = 14
@@ -22,8 +23,13 @@ def render_diagnosis(attempt: Attempt, is_over: bool) -> str:
     lines = [
         f"{signature.id} {signature.title}" + ("" if is_over else " (the job is still running)")
     ]
+    ranks = hang_summary(crash) or ranks_table(crash.ranks)
+    lines += [f"  {line}" for line in ranks.splitlines()]
     lines += [f"  {one_line(headline(crash), 200)}"] if crash.message else []
     lines += [f"  note: {one_line(note, 300)}" for note in crash.notes[:4]]
+    lines += [f"  note: {one_line(note, 300)}" for note in attempt.notes if is_worth_saying(note)]
+    if hang_summary(crash):
+        return "\n".join(lines)
     if blamed := [thread for thread in attempt.threads if thread.crashed]:
         stack = render_threads(blamed).splitlines()
         python = [line for line in stack[_MOST_LINES:] if line.startswith("  Python")]
@@ -31,8 +37,14 @@ def render_diagnosis(attempt: Attempt, is_over: bool) -> str:
         lines += _other_processes(attempt.threads, blamed[0].pid)
     if crash.signal and not any(call.python for thread in blamed for call in thread.calls):
         bare = replace(crash, notes=(), message=None, native_stack=(), context=None, block=None)
+        bare = replace(bare, ranks=())
         lines += [f"  {line}" for line in crash_text(bare).splitlines()[2:_MOST_LINES]]
     return "\n".join(lines)
+
+
+def is_worth_saying(note: str) -> bool:
+    """Whether a note deserves a line of a job's standard error, though the job has not failed."""
+    return note.startswith((PRINTED_NON_FINITE, STOPPED_IN_A_WRITE))
 
 
 def _other_processes(threads: Sequence[Thread], blamed: int | None) -> list[str]:
@@ -49,7 +61,11 @@ def render_attached(seen: Attached) -> str:
     heading = [f"Process {seen.pid} is {seen.state}: {seen.summary}."]
     heading += [f"signature {seen.signature.id}: {seen.signature.title}"] if seen.signature else []
     heading += [f"note: {note}" for note in seen.notes]
-    stacks = render_threads(seen.threads, blamed="the one that matters")
+    blamed = "the one that matters"
+    stacks = render_threads(seen.threads, blamed=blamed)
+    if seen.ranks:
+        stacks = render_telling_threads(seen.threads, seen.ranks, blamed)
+    ranks = ranks_table(seen.ranks) if seen.state == "moving" else waits_summary(seen.ranks)
     stored = f" Stored: {on_store('show', seen.attempt)}" if seen.attempt else ""
-    parts = ("\n".join(heading), stacks, *map(variables_text, seen.variables))
+    parts = (ranks, "\n".join(heading), stacks, *map(variables_text, seen.variables))
     return printable("\n\n".join([*filter(None, parts), f"It was left as it was.{stored}"]))

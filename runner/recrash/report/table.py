@@ -6,6 +6,7 @@ from recrash.model.crash import RERUN
 from recrash.model.repro import Verdict
 from recrash.model.results import Grid, Reproduction, ReproResult, RunResult, SignatureResult
 from recrash.model.text import counted, first_few, one_line, printable
+from recrash.report.ranks import hang_summary
 from recrash.report.results import results_text
 
 HEADERS = ("repro", "verdict", "failed", "rate (95%)", "expected", "change", "signature")
@@ -15,13 +16,21 @@ _MOST_TESTS = 40  # of each verdict
 
 def render_table(run: RunResult) -> str:
     headers, rows = table_rows(run)
-    parts = [plain_table(headers, rows)]
+    parts = [*_hung_ranks(run), plain_table(headers, rows)]
     parts += [plain_table(*test_rows(repro), width=300) for repro in run.repros if repro.tests]
     for grid in run.grids:
         parts.append("\n".join(filter(None, (plain_table(*grid_rows(grid, run)), grid.summary))))
     parts.append("\n".join(line for repro in run.repros for line in _remark_lines(repro)))
     parts.append(run.next_step or "")
     return printable("\n\n".join(filter(None, parts)))
+
+
+def _hung_ranks(run: RunResult) -> Iterator[str]:
+    """For each repro, the ranks in the first of its hangs."""
+    for repro in run.repros:
+        summaries = (hang_summary(signature.crash) for signature in repro.signatures)
+        if summary := next(filter(None, summaries), None):
+            yield f"{one_line(repro.label)} hung:\n{summary}"
 
 
 def plain_table(headers: Sequence[str], rows: Sequence[Sequence[object]], width: int = 120) -> str:

@@ -3,15 +3,22 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from recrash.model.attempt import Call, Thread
+from recrash.model.crash import Rank
 from recrash.model.patterns import regex
 from recrash.model.text import counted, one_line, printable
 from recrash.report.crash import source_of
+from recrash.report.ranks import like_ranks
+from recrash.workspace.paths import own_frames
 
 LONGEST_CYCLE = 12
 FUNCTION_WIDTH = 100  # C++ templates run to thousands of characters
 NAMES_LISTED = 4
+_MOST_IDLE_STACKS = 3
+_RUNTIME = regex(r"lib(c|stdc\+\+|pthread)[.-]")
+_NOT_THE_USERS = regex(r"/bin/[^/.]+$|^<string>$")
 _PIECES = regex(r"\(anonymous namespace\)|\(\)|operator[-<>=]+|.", re.DOTALL)
 
 
@@ -31,6 +38,41 @@ def render_threads(
         "\n".join((_heading(group, several_processes, blamed), *_stack(group[0].calls, fold)))
         for group in alike.values()
     )
+
+
+def render_telling_threads(
+    threads: Sequence[Thread], ranks: Sequence[Rank], blamed: str = "where it failed"
+) -> str:
+    """The threads of a hang, less the libraries' idle ones where there is a crowd of those.
+
+    Of ranks that are alike only the first is shown, and of its wait only the innermost named call.
+    """
+    kept = [thread for thread in threads if thread.crashed or _runs_own_code(thread)]
+    if not ranks and len({t.calls for t in threads if t not in kept}) <= _MOST_IDLE_STACKS:
+        return render_threads(threads, blamed=blamed)
+    if ranks:
+        repeats = {each.pid for group in like_ranks(ranks) for each in group[1:]}
+        names = {each.pid: f"rank {each.rank}" for each in ranks}
+        kept = [
+            replace(t, name=names.get(t.pid or 0, t.name), calls=_without_machinery(t.calls))
+            for t in kept
+            if t.crashed or t.pid not in repeats
+        ]
+    others = len(threads) - len(kept)
+    more = f"{counted(others, 'other thread')} left out: `show --unfold` has every frame of each."
+    return "\n\n".join(filter(None, (render_threads(kept, blamed=blamed), more * bool(others))))
+
+
+def _runs_own_code(thread: Thread) -> bool:
+    """A launcher's script in an environment's `bin` is not the user's."""
+    frames = own_frames(call.python for call in thread.calls if call.python)
+    return thread.is_task or any(not _NOT_THE_USERS.search(frame.file or "") for frame in frames)
+
+
+def _without_machinery(calls: Sequence[Call]) -> tuple[Call, ...]:
+    named = (c for c in calls if c.native and c.native.function and not c.plumbing)
+    wait = next((c for c in named if c.native and not _RUNTIME.match(c.native.module or "")), None)
+    return tuple(call for call in calls if call.python or call is wait)
 
 
 def _heading(group: Sequence[Thread], with_process: bool, blamed: str) -> str:

@@ -38,6 +38,7 @@ def news(run: RunResult) -> list[ReproResult]:
         Change.REGRESSED,
         Change.WORSE,
         Change.LARGER,
+        Change.SLOWER,
         Change.SKIPPED,
         Change.VANISHED,
     ]

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from recrash.model.crash import Crash, Kind, SigningStep, Site
 from recrash.model.patterns import regex
 from recrash.parse import bare_name, unwrap
-from recrash.parse.python.wrapped import workers_ending
+from recrash.parse.devices import is_reported_late
+from recrash.parse.python.wrapped import is_loaders_worker, workers_ending
 from recrash.signature.catalogue import Globs, catalogue
 from recrash.signature.dispatch import without_dispatch
 from recrash.signature.frames import (
@@ -58,6 +59,10 @@ class Identity:
         return "\n".join((self.what, " ".join(self.words), " ".join(self.place)))
 
     @property
+    def is_killed_loader(self) -> bool:
+        return self.crash.signal == "SIGKILL" and is_loaders_worker(self.crash.python_stack)
+
+    @property
     def is_weak(self) -> bool:
         """Whether so little is known that other bugs would have the same signature."""
         return not self.place and len(self.words) < _TELLING and not self.gist.names_its_bug
@@ -66,7 +71,8 @@ class Identity:
         """Whether the culprit's other statements would fail under the same signature."""
         is_culprit = any(each.file == source_name(site.file) for each in self.suspects[:1])
         is_vague = class_name(self.crash) in _WORDLESS or not self.words
-        return is_culprit and is_vague and class_name(self.crash) != "KeyboardInterrupt"
+        is_chance = class_name(self.crash) == "KeyboardInterrupt" or self.is_killed_loader
+        return is_culprit and is_vague and not is_chance
 
 
 def identify(crash: Crash, tuning: Tuning) -> Identity:
@@ -174,6 +180,11 @@ def _choose_the_place(identity: Identity) -> str:
     is_telling = words >= _TELLING and not identity.gist.is_stock
     if crash.kind is Kind.EXIT:
         return "does not count: only some ways to exit leave a stack"
+    if is_reported_late(crash):
+        return "does not count: a GPU's error reaches whichever line next waits for it"
+    if identity.is_killed_loader:
+        identity.place = ("a loader's worker",)
+        return "a loader's worker, wherever it was when it was killed"
     if identity.gist.names_its_bug:
         return "does not count: this message names its bug wherever it is raised"
     if identity.only_callers and words >= _SELF_CONTAINED:

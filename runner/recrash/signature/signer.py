@@ -10,6 +10,7 @@ from recrash.model.crash import Crash, Signature, Signed, SigningStep
 from recrash.model.rules import UserRule, UserRules
 from recrash.model.version import RULES_VERSION
 from recrash.parse import bare_name
+from recrash.parse.devices import is_reported_late
 from recrash.signature import likeness
 from recrash.signature.catalogue import Globs, catalogue
 from recrash.signature.identity import Identity, Tuning, identify
@@ -17,6 +18,10 @@ from recrash.signature.messages import class_name
 from recrash.signature.titles import title
 
 _CAUSE, _LINK = "Likely cause: ", "Tracked at: "
+_EARLIER_KERNEL = (
+    "a GPU kernel failed that was launched earlier than this stack shows."
+    " `recrash run` looks for its line, and CUDA_LAUNCH_BLOCKING=1 shows it."
+)
 _NO_RULES = UserRules()
 
 
@@ -106,6 +111,8 @@ def _digest(*parts: str) -> str:
 
 
 def _likely_causes(identity: Identity) -> Iterator[str]:
+    if is_reported_late(identity.crash):
+        yield _CAUSE + _EARLIER_KERNEL
     text = f"{class_name(identity.crash)}: {identity.gist.line}"
     for cause in catalogue().causes:
         if cause.when in text and re.search(cause.pattern, text):

@@ -35,6 +35,8 @@ def title(identity: Identity) -> str:
         return one_line(f"Exit: {first_line(crash)}" if crash.message else what, _WIDTH)
     if crash.kind is Kind.OUTPUT and crash.message:
         return one_line(f"{what}: {crash.message}", _WIDTH)
+    if identity.is_killed_loader:
+        return f"{what} of {identity.place[0]}"
     is_bystander = not identity.place and not identity.native.suspects
     if identity.culprit and not (is_bystander and identity.words):
         return one_line(f"{what} in {_where(identity, identity.culprit)}", _WIDTH)

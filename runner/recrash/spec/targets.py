@@ -14,6 +14,10 @@ from recrash.model.repro import Repro, Step
 
 CONFIG_NAME = "recrash.yaml"
 _YAML = (".yaml", ".yml")
+_LAUNCHERS = (
+    *("torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate", "deepspeed"),
+    *("mpirun", "mpiexec", "horovodrun", "srun"),
+)
 
 
 def load_config(path: str | None) -> Config:
@@ -44,14 +48,24 @@ def _with_arguments(repro: Repro, words: tuple[str, ...]) -> Repro:
 
 
 def _from_command(words: tuple[str, ...], config: Config) -> Repro:
-    """A suite is named after what it tests. Its history still follows the whole command."""
+    """A suite or a launcher is named after what it runs. Its history follows the whole command."""
     repro = _direct(shlex.join(words), step := Step(command=words), config)
     if not step.runs_pytest:
-        return repro
+        return (
+            replace(repro, name=short, plain_name=repro.name) if (short := _job(words)) else repro
+        )
     named = [word for word in words[1:] if os.path.exists(word.partition("::")[0] or "\0")]
     named = [word for word in named if os.path.basename(word) != "pytest"]
     name = " ".join(["pytest", *named[:1], *(["…"] if named[1:] else [])])
     return replace(repro, name=name, plain_name=repro.name)
+
+
+def _job(words: tuple[str, ...]) -> str | None:
+    """A launcher and its script, without the options of either. None for any other command."""
+    named = (os.path.basename(word) for word in words[:3])
+    launcher = next((name for name in named if name in _LAUNCHERS), None)
+    script = next((word for word in words if word.endswith(".py")), None)
+    return f"{launcher} {script}" if launcher and script else None
 
 
 def _direct(name: str, step: Step, config: Config) -> Repro:

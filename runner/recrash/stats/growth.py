@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from recrash.model.attempt import Resource, Usage
+
 Points = Sequence[tuple[float, float]]  # seconds and amount, in order of time
 
+SHUTDOWN = 0.4  # the share of an attempt that may pass after its work is done
 _FEWEST_POINTS = 6
 _LATE = 0.6  # the share of the time that is looked at: most programs grow while they start
 _LAST = 0.12  # in which it must reach a new height
@@ -14,6 +17,22 @@ _LEAST_STEP = 0.2  # of an even share of the rise
 class Rise(NamedTuple):
     amount: float
     seconds: float
+
+
+def outside_imports(usage: Sequence[Usage], resource: Resource) -> Points:
+    """The growth alone, and without the stretches in which modules were loaded."""
+    held = until_released([(moment.seconds, moment.of(resource)) for moment in usage])
+    points = [(0.0, 0.0)] if held else []
+    for before, after, moment in zip(held, held[1:], usage[1:], strict=False):
+        if not moment.is_importing:
+            seconds, amount = points[-1]
+            points.append((seconds + after[0] - before[0], amount + after[1] - before[1]))
+    return points
+
+
+def curve_at_work(usage: Sequence[Usage], resource: Resource) -> Points:
+    """The growth outside imports, until the program begins to shut down."""
+    return until_peak(outside_imports(usage, resource), SHUTDOWN)
 
 
 def until_released(points: Points) -> Points:

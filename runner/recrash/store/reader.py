@@ -197,6 +197,14 @@ class Reader:
         )
         return [row[0] for row in self._db.rows(sql, series)]
 
+    def durations(self, series: int) -> list[float]:
+        """The seconds of the attempts that passed, in their order."""
+        sql = (
+            "SELECT seconds FROM attempts WHERE series = ? AND signature = ''"
+            " AND outcome = 'passed' ORDER BY number"
+        )
+        return [row[0] for row in self._db.rows(sql, series)]
+
     def attempt_numbers(self, series: int) -> set[int]:
         sql = "SELECT number FROM attempts WHERE series = ?"
         return {row[0] for row in self._db.rows(sql, series)}

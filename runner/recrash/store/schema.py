@@ -128,4 +128,5 @@ MIGRATIONS = (
     );
     CREATE INDEX renames_by_series ON renames (series, old)
     """,
+    "-- The tables stay as they are.",
 )

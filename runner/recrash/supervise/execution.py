@@ -15,8 +15,11 @@ from recrash.model.attempt import Attempt, Outcome, TestResult
 from recrash.model.crash import Kind
 from recrash.model.job import Job
 from recrash.model.text import duration_text, one_line, size_text
+from recrash.supervise.judge.cut_writes import cut_writes, with_cut_writes
 from recrash.supervise.judge.excerpts import excerpts_of
 from recrash.supervise.judge.exits import skip_reason
+from recrash.supervise.judge.forks import lost_threads
+from recrash.supervise.judge.non_finite import with_non_finite
 from recrash.supervise.judge.pauses import with_missed_pauses
 from recrash.supervise.judge.results import with_result
 from recrash.supervise.judge.test_results import decided_by, results_of_tests
@@ -154,13 +157,21 @@ class Execution:
             has_native_code=steps.journal().has_native_code,
         )
         attempt = with_result(attempt, self._job, steps, self._state.inherited)
+        attempt = with_non_finite(attempt, self._job.surroundings)
+        if steps.stopped_writers:
+            attempt = with_cut_writes(attempt, list(cut_writes(steps)))
         attempt = with_missed_pauses(attempt, self._job.surroundings, steps.pauses())
         if test := self._repro.test:
             asked = self._job.surroundings
             times = 1 if asked.order_ends_on else asked.test_order.count(test)
             attempt = decided_by(test, attempt, steps.journal().missing_tests, times)
         crash = attempt.crash
-        return replace(attempt, excerpts=excerpts_of(crash, steps.place)) if crash else attempt
+        if not crash:
+            return attempt
+        lost = lost_threads(attempt.threads) if crash.kind is Kind.TIMEOUT else None
+        forks = [replace(crash, python_stack=(lost.fork,))] if lost else []
+        excerpts = (each for one in (crash, *forks) for each in excerpts_of(one, steps.place))
+        return replace(attempt, excerpts=tuple(dict.fromkeys(excerpts)))
 
     def _own_modules(self, steps: Steps) -> tuple[str, ...]:
         loaded = map(os.path.normpath, filterfalse(is_installed, steps.loaded()))

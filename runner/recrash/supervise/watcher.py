@@ -17,6 +17,8 @@ from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
 from recrash.supervise.execution import Abandoned, Cancelled, Execution, Method, WatcherState
+from recrash.supervise.judge.cut_writes import with_cut_writes
+from recrash.supervise.judge.device_faults import with_launching_line
 from recrash.supervise.observe.edits import draw_delays
 from recrash.supervise.observe.observers import CannotTrace
 from recrash.supervise.process import guard, launch, spawn, tree
@@ -77,6 +79,8 @@ class _Watcher:
             if job.surroundings.guard:
                 guard.library()
             attempt = self._warm_if_it_can_be(job)
+            inherited = self._state.inherited
+            attempt = with_launching_line(attempt, job, inherited, self._warm_if_it_can_be)
         except Cancelled:
             self._view.discard_writes()
             attempt = Attempt(Outcome.CANCELLED)
@@ -169,9 +173,14 @@ class _Watcher:
                     undo.callback(self._view.save_scratch, job, scratch)
             if job.surroundings.busy_neighbours:
                 undo.enter_context(self._busy_neighbours(job, method.inheritance))
-            for _ in range(job.surroundings.rehearsals):
-                Execution(self._state, job, places, method).run()
-            return Execution(self._state, job, places, method).run()
+            asked = job.surroundings
+            rehearsal = replace(asked, hooks={**asked.hooks, **asked.rehearsal_hooks})
+            earlier = [
+                Execution(self._state, replace(job, surroundings=rehearsal), places, method).run()
+                for _ in range(asked.rehearsals)
+            ]
+            attempt = Execution(self._state, job, places, method).run()
+            return with_cut_writes(attempt, earlier[-1].sightings) if earlier else attempt
 
     @contextlib.contextmanager
     def _busy_neighbours(self, job: Job, inheritance: spawn.Inheritance) -> Iterator[None]:

@@ -1,9 +1,11 @@
 """The one thing most worth doing after a run, a comparison or a watched job."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from recrash.model.attempt import PRINTED_NON_FINITE
 from recrash.model.commands import (
     Invocation,
     as_argument,
@@ -53,6 +55,13 @@ def next_step(
         return f"{test.id} {how}. Next: {again('explain', '--test', test.id)}"
     if result.change is Change.LARGER:
         return f"{result.label} takes more memory. Next: {again('explain')}"
+    if result.change is Change.SLOWER:
+        return f"{result.label} has slowed down. Next: {on_store('history', result.name)}"
+    if not result.failures and any(note.startswith(PRINTED_NON_FINITE) for note in result.notes):
+        return f"{result.label} passes, but its numbers are not finite. Next: {again('explain')}"
+    if result.slow and not result.failures:
+        limit = f"{math.sqrt(result.slow.seconds * result.slow.usual_seconds):.1f}s"
+        return f"{result.label} is sometimes slow. Next: {again('explain', '--timeout', limit)}"
     if len(result.results) > 1:
         return f"Its results differ. Next: {again('explain')}"
     if pattern := result.varying_number:

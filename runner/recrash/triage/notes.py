@@ -4,18 +4,20 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from recrash.model.attempt import Effect, Outcome, Write
+from recrash.model.attempt import Attempt, Effect, Outcome, Resource, Write
 from recrash.model.commands import on_store
 from recrash.model.patterns import regex
 from recrash.model.repro import Repro
-from recrash.model.results import Overlap, SignatureResult
+from recrash.model.results import Overlap, SignatureResult, SlowAttempts
 from recrash.model.stored import Series
-from recrash.model.text import counted, one_line
+from recrash.model.text import counted, duration_text, one_line, size_text
+from recrash.stats.growth import curve_at_work, is_growing, late_rise
 from recrash.stats.shift import Sample, p_higher
 from recrash.workspace.paths import is_within
 
 _HOST_ALPHA = 0.01
 _MOST_NAMED = 3
+_LEAST_GROWTH = 64 * 2**20  # less is as likely to be a cache that is filling
 _LIKE_A_PATTERN = regex(r"\w\|\w|\.[*+]|\\[dswSb.]|\][*+]|\[\w-\w|\(\?|^\^|\$$")
 _NOT_FOUND = regex(r"(?:No module named|No such file or directory:) '([^'/][^']{0,200})'")
 
@@ -50,6 +52,23 @@ def needs_overlap(overlap: Overlap | None) -> Iterator[str]:
                 f" {signature.count}/{overlap.attempts} then, 0/{overlap.lone_attempts} alone."
                 f" `{on_store('show', signature.id)}` has it."
             )
+
+
+def slow_note(slow: SlowAttempts | None) -> Iterator[str]:
+    if slow:
+        yield (
+            f"{counted(slow.count, 'attempt')} took about {duration_text(slow.seconds)},"
+            f" where the quicker ones take {duration_text(slow.usual_seconds)}"
+        )
+
+
+def steady_growth(attempt: Attempt) -> Iterator[str]:
+    if attempt.outcome is not Outcome.PASSED or attempt.tests:
+        return
+    curve = curve_at_work(attempt.usage, Resource.MEMORY)
+    if is_growing(curve, _LEAST_GROWTH):
+        rise = late_rise(curve)
+        yield f"its memory grew to the end, by {size_text(rise.amount / rise.seconds)} a second"
 
 
 def discarded_writes(writes: Iterable[Write], folder: str) -> str:

@@ -13,6 +13,7 @@ from recrash.stats import shift
 from recrash.stats.shift import Sample, Shift
 from recrash.store import Reader
 from recrash.triage.differences import differences
+from recrash.triage.durations import with_slowdown
 from recrash.triage.memory import with_memory
 from recrash.triage.symptoms import Symptom, new_bugs, sites_in, unseen
 from recrash.triage.tests import changes_of_tests
@@ -55,7 +56,8 @@ class Past:
         comparison = with_memory(
             self._compare(series, repros), self._reader, self._reported, series
         )
-        if comparison.change is Change.LARGER:
+        comparison = with_slowdown(comparison, self._reader, self._reported, series)
+        if comparison.change in (Change.LARGER, Change.SLOWER):
             last = self._reported[-1]
             hosts = (last.host, series.host)
             changed = differences(self._reader.context(last.id), self._context, hosts)

@@ -9,12 +9,15 @@ from recrash.model.results import Overlap, ReproResult, RunResult, SignatureResu
 from recrash.model.stored import Comparison, Context, Count, Role, Series
 from recrash.model.text import counted
 from recrash.store import Reader
+from recrash.triage.durations import slow_attempts
 from recrash.triage.grid import grids
 from recrash.triage.next_step import next_step
 from recrash.triage.notes import (
     forgotten_files,
     needs_overlap,
     one_host_only,
+    slow_note,
+    steady_growth,
     text_like_a_pattern,
     unconfirmed,
 )
@@ -85,6 +88,9 @@ def _repro_result(
     wanted = 1 if series.failures or repro.result else _OUTPUTS_COMPARED
     first = reader.attempt_ids(series.id, limit=wanted) if is_measured else []
     passed = [reader.attempt(each).attempt for each in first]
+    notes += steady_growth(passed[0]) if passed else ()
+    slow = slow_attempts(reader, series) if is_measured else None
+    notes += slow_note(slow)
     return ReproResult(
         name=series.name,
         variant=series.variant,
@@ -115,6 +121,7 @@ def _repro_result(
         peak_memory=comparison.peak_memory,
         usage=passed[0].usage if passed else (),
         varying_number=_varying_number(passed),
+        slow=slow,
     )
 
 

@@ -17,6 +17,11 @@ _LITTER = regex(
     r"__pycache__|node_modules|\.(git|hg|svn|tox|nox|\w+_cache|DS_Store)|.*\.pyc"
     r"|.*-[0-9a-f]{10}\.(md|tar\.gz)"  # an earlier export
 )
+_OF_A_FRAMEWORK = regex(
+    r"/(\.pytest_cache|torchelastic_\w+|torchinductor_[^/]+|pymp-\w+|ompi\.[\w.-]+|\.triton|\.nv)/"
+    r"|/(__autograph_generated_file\w+\.py|pytorch-errorfile-\w+\.pickle|\.keras/keras\.json)$"
+    r"|^/dev/shm/(torch_|nccl-|cuda\.shm\.|sem\.mp-)"
+)
 _CREDENTIALS = regex(
     r"\.env(rc|\..*)?|.*\.env|\.(netrc|pypirc|npmrc|pgpass|git-credentials|ssh|aws|gnupg|kube)"
     r"|id_(rsa|dsa|ecdsa|ed25519)(_\w+)?|.*\.(pem|key|p12|pfx|ppk|jks|keystore|keytab|kdbx)"
@@ -97,6 +102,11 @@ def is_litter(path: str) -> bool:
     if _LITTER.fullmatch(os.path.basename(path)):
         return True
     return os.path.isdir(path) and (is_environment(path) or os.path.exists(f"{path}/recrash.db"))
+
+
+def is_frameworks_own(path: str) -> bool:
+    """Whether it is a temporary file or a cache that a framework keeps for itself."""
+    return bool(_OF_A_FRAMEWORK.search(path))
 
 
 def is_named_like_credentials(name: str) -> bool:

@@ -53,7 +53,9 @@ def _shown(value: Any, depth: int) -> str:
             shape, dtype = tuple(value.shape), getattr(value, "dtype", "")
             if kind.__module__ == "numpy" and not shape and value.dtype.kind in "biuf":
                 return repr(value.item())
-            return f"<{kind.__name__} {shape} {getattr(dtype, 'name', dtype)}".rstrip() + ">"
+            text = f"<{kind.__name__} {shape} {getattr(dtype, 'name', dtype)}".rstrip()
+            device = "" if kind.__module__ == "numpy" else str(getattr(value, "device", ""))
+            return f"{text} on {device.rpartition('device:')[2]}>" if device else f"{text}>"
         except Exception:
             pass
     return f"<{kind.__name__}>"

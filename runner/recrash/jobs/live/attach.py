@@ -11,11 +11,13 @@ import psutil
 from recrash.jobs.live.observed import Observation
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.config import Options, Targets
-from recrash.model.crash import Crash, Kind
+from recrash.model.crash import Crash, Kind, Rank
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.job import Environment
 from recrash.model.repro import Repro, Step
 from recrash.model.stored import Request
+from recrash.supervise.judge.collectives import waiting_ranks
+from recrash.supervise.judge.forks import fork_notes
 from recrash.supervise.judge.waits import lock_notes
 from recrash.supervise.live.process import WATCH_SECONDS, Look, look_at
 from recrash.workspace.paths import own_frames
@@ -23,8 +25,8 @@ from recrash.workspace.paths import own_frames
 _BUSY = 0.03  # of a CPU
 
 
-def observe(pid: int, options: Options) -> tuple[Observation, str, str]:
-    """Look at a process, and return what was seen, its state, and a sentence about that."""
+def observe(pid: int, options: Options) -> tuple[Observation, str, str, tuple[Rank, ...]]:
+    """Look at a process. Return what was seen, its state, a sentence about that, and its ranks."""
     try:
         process = psutil.Process(pid)
         words = tuple(process.cmdline()) or (process.name(),)
@@ -33,6 +35,7 @@ def observe(pid: int, options: Options) -> tuple[Observation, str, str]:
     except (psutil.Error, OSError):
         raise BadInput("there is no such process", "`ps` lists them.", str(pid)) from None
     stacks, (state, summary) = look.stacks, _state(look, pid)
+    ranks = tuple(sorted(waiting_ranks(stacks.threads, {}, {}), key=lambda each: each.rank))
     attempt = Attempt(
         Outcome.CANCELLED,
         time(),
@@ -44,13 +47,14 @@ def observe(pid: int, options: Options) -> tuple[Observation, str, str]:
         host=os.uname().nodename,
     )
     if state == "stuck":
-        notes = tuple(lock_notes(stacks.threads))
-        crash = Crash(Kind.TIMEOUT, message=summary, notes=notes)
+        notes = (*lock_notes(stacks.threads), *fork_notes(stacks.threads))
+        crash = Crash(Kind.TIMEOUT, message=summary, notes=notes, ranks=ranks)
         crash = replace(crash, python_stack=stacks.python, native_stack=stacks.native)
         attempt = replace(attempt, outcome=Outcome.FAILED, reason=None, crash=crash)
     repro = Repro(shlex.join(words), (Step(command=words),), cwd=folder)
     request = Request(Targets(command=words), options, folder=os.getcwd())
-    return Observation("attach", request, repro, Environment(""), attempt, False), state, summary
+    seen = Observation("attach", request, repro, Environment(""), attempt, False)
+    return seen, state, summary, ranks
 
 
 def _in_a_fork(pid: int, wants_variables: bool) -> Look:

@@ -3,6 +3,7 @@
 A live attempt has only that message too, so this runs on a crash and not on a log.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from recrash.model.crash import Crash, PythonFrame
@@ -100,6 +101,14 @@ def _graph_error(crash: Crash, message: str) -> Crash:
             text = _STATUS.sub("", text).partition("[Op:")[0]
             return Crash(crash.kind, crash.type, text, python_stack=tuple(frames))
     return Crash(crash.kind, crash.type, python_stack=tuple(frames))
+
+
+def is_loaders_worker(stack: Sequence[PythonFrame]) -> bool:
+    """Whether the stack is that of a worker of PyTorch's DataLoader."""
+    return any(
+        frame.function == "_worker_loop" and (frame.file or "").endswith("data/_utils/worker.py")
+        for frame in stack
+    )
 
 
 def workers_ending(crash: Crash) -> str | None:

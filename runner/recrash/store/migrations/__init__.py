@@ -3,7 +3,7 @@
 `store/schema.py` changes the tables, and the modules here rewrite what is in them.
 """
 
-from recrash.store.migrations import outlines, place_roles
+from recrash.store.migrations import launchers, outlines, place_roles
 
 # By the format that they lead to. Each runs just after that format's tables have been made.
-REWRITES = {3: (outlines.migrate, place_roles.migrate)}
+REWRITES = {3: (outlines.migrate, place_roles.migrate), 4: (launchers.migrate,)}

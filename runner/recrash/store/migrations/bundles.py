@@ -11,7 +11,7 @@ from pathlib import Path
 from recrash.model.crash import Crash, Kind, NativeFrame, PythonFrame
 from recrash.model.patterns import regex
 from recrash.model.version import RULES_VERSION
-from recrash.store.migrations.outlines import outlines_of
+from recrash.store.migrations import launchers, outlines
 
 _MARK = regex(r"<!-- Written by recrash export [^\s,]+(?:, signature rules (\d+))? -->")
 _FAILURE = regex(r"^## Failure\n\n(`{3,})text\n(.*?)\n  (kind [^\n]*)(.*?)\n\1$", re.M | re.S)
@@ -28,7 +28,9 @@ def bundle_outlines(folder: Path) -> list[Crash]:
         rules = int(mark[1] or 1) if mark else RULES_VERSION
         if rules < RULES_VERSION and (failure := _FAILURE.search(report)):
             recorded, output = _crash(*failure.groups()[1:]), _OUTPUT.search(report)
-            return [recorded, *outlines_of(recorded, output[2] if output else "", rules)]
+            text = output[2] if output else ""
+            early = [recorded, *outlines.outlines_of(recorded, text, rules)] if rules < 3 else []
+            return [*(early or [recorded]), *launchers.outlines_of(recorded, text)]
     return []
 
 

@@ -10,9 +10,10 @@ from recrash.capture.evidence import Death, Stacks
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER
 from recrash.model.attempt import Thread, Variables
 from recrash.model.codec import map_text
-from recrash.model.crash import Crash, Kind
+from recrash.model.crash import RAISED_AFTERWARDS, Crash, Kind, Rank
 from recrash.model.errors import CannotRun
 from recrash.model.text import one_line
+from recrash.supervise.judge.collectives import waiting_ranks
 from recrash.supervise.judge.exits import (
     check_that_it_ran,
     exit_code,
@@ -20,6 +21,8 @@ from recrash.supervise.judge.exits import (
     reason_for_exit,
     skip_reason,
 )
+from recrash.supervise.judge.forks import fork_notes
+from recrash.supervise.judge.ranks import ending_of, first_failure, rank_notes, rank_numbers
 from recrash.supervise.judge.sites import site_of
 from recrash.supervise.judge.waits import as_thread, is_idle_event_loop, lock_notes, stuck_task
 from recrash.supervise.judge.workers import (
@@ -74,7 +77,8 @@ def judge(steps: Steps, stop: Stop | None = None) -> Finding | None:
     _check_the_hooks(steps)
     check_that_it_ran(steps)
     finding = (
-        _fault(steps)
+        _first_rank(steps, stop)
+        or _fault(steps)
         or (_stopped(stop) if stop and stop.kind is Kind.MEMORY else None)
         or _uncaught_exception(steps)
         or _killed(steps)
@@ -115,6 +119,18 @@ def _in_brief(crash: Crash) -> str:
 
 def _signal(steps: Steps) -> int | None:
     return os.WTERMSIG(steps.status) if steps.status and os.WIFSIGNALED(steps.status) else None
+
+
+def _first_rank(steps: Steps, stop: Stop | None) -> Finding | None:
+    """A job that passes has got over whatever its ranks did."""
+    has_failed = stop.kind is Kind.TIMEOUT if stop else steps.status
+    if not (found := first_failure(steps) if has_failed else None):
+        return None
+    first, ranks = found
+    finding = Finding(first.crash, first.captured_by, variables=first.variables)
+    finding = of_death(steps, first.death) if first.death else finding
+    notes = (*rank_notes(first, ranks), *finding.crash.notes)
+    return replace(finding, crash=replace(finding.crash, notes=notes, ranks=ranks))
 
 
 def _fault(steps: Steps) -> Finding | None:
@@ -269,18 +285,36 @@ def _complete(finding: Finding, steps: Steps, stop: Stop | None) -> Finding:
     notes = [*crash.notes, *_changed_sources(steps, crash)]
     notes += dict.fromkeys(map(death_note, steps.kills))
     raised = steps.journal().uncaught
-    if raised and crash.signal and crash.kind is not Kind.PANIC:
+    if raised and crash.signal and crash.kind is not Kind.PANIC and not crash.ranks:
         crash = replace(crash, context=raised)
-        notes.append(f"before that, the main thread had raised {_in_brief(raised)}")
+        is_effect = any(not seen.had_raised for seen in fatal_deaths(steps)[:1])
+        when = RAISED_AFTERWARDS if is_effect else "before that, the main thread had raised"
+        notes.append(f"{when} {_in_brief(raised)}")
     if stop and stop.message != crash.message:
         notes.append(f"recrash killed the attempt, which was {stop.message}")
         threads = threads or (stop.stacks.threads if stop.stacks else ())
     if len(steps.repro.steps) > 1:
         notes.append(f"in step {steps.number + 1} of {len(steps.repro.steps)}")
     code = 0 if steps.status == 0 else exit_code(steps)
+    code = crash.exit_code if crash.ranks and crash.kind is Kind.EXIT else code
     crash = replace(placed(crash, steps), exit_code=code, notes=tuple(notes))
     threads = tuple(_shortened_thread(thread, steps) for thread in threads)
+    if crash.kind is Kind.TIMEOUT:
+        ranks = () if steps.runs_tests() else _hung_ranks(threads, steps)
+        crash = replace(crash, ranks=ranks, notes=(*fork_notes(threads), *crash.notes))
     return Finding(crash, finding.captured_by, threads, _variables(finding, steps))
+
+
+def _hung_ranks(threads: tuple[Thread, ...], steps: Steps) -> tuple[Rank, ...]:
+    told = steps.journal().ranks
+    waiting = waiting_ranks(threads, told.numbers, told.collectives)
+    ended = (
+        Rank(number, pid, ending_of(steps.ends[pid]))
+        for pid, number in rank_numbers(steps).items()
+        if pid in steps.ends and waiting
+    )
+    by_number = {each.rank: each for each in (*ended, *waiting)}
+    return tuple(by_number[number] for number in sorted(by_number))
 
 
 def _with_waits(finding: Finding, steps: Steps) -> Finding:
@@ -305,7 +339,8 @@ def _with_waits(finding: Finding, steps: Steps) -> Finding:
 def _variables(finding: Finding, steps: Steps) -> tuple[Variables, ...]:
     """The innermost frames', and those of the repro's own."""
     stack = finding.crash.python_stack
-    told = (each for each in reversed(steps.journal().variables) if each[0].frame in stack)
+    raised = () if finding.crash.ranks else steps.journal().variables  # a rank has brought its own
+    told = (each for each in reversed(raised) if each[0].frame in stack)
     every = [each for each in next(told, finding.variables) if steps.place.is_repros(each.frame)]
     kept = (v for n, v in enumerate(every) if n < 2 or not is_installed(v.frame.file or ""))
     shortened = (replace(each, frame=steps.place.shorten_frame(each.frame)) for each in kept)
@@ -350,6 +385,7 @@ def _shortened(crash: Crash, place: Place) -> Crash:
         context=crash.context and _shortened(crash.context, place),
         members=tuple(_shortened(member, place) for member in crash.members),
         block=crash.block and map_text(crash.block, place.shorten),
+        ranks=map_text(crash.ranks, place.shorten),
     )
 
 

@@ -16,6 +16,7 @@ from recrash.model.errors import CannotRun
 from recrash.supervise.observe.memory import MemoryGauge
 from recrash.supervise.observe.steps import Steps
 from recrash.supervise.process import tree
+from recrash.supervise.process.ranks import rank_of
 from recrash.supervise.process.spawn import Attach
 from recrash.system import FAULTS, read_proc, status_field, system
 
@@ -126,13 +127,15 @@ class PtraceObserver(Observer):
 
     def _died(self, death: Death) -> None:
         steps = self._owner(death.pid)
-        if death.signal != signal.SIGKILL:
+        if death.signal not in (signal.SIGKILL, signal.SIGTERM):
             steps.recover_captured_output(death.pid)
         steps.died(death)
 
     def _exiting(self, tid: int) -> None:
         if any(tid == steps.pid for steps in self.copies):
             self._memory.saw(int(status_field(read_proc(f"{tid}/status"), b"VmHWM")) * 1024)
+        elif int(status_field(read_proc(f"{tid}/status"), b"Tgid")) == tid:
+            self._owner(tid).process_ended(tid, ptrace.exit_status(tid) or 0, rank_of(tid))
 
     def _has_last_words(self, pid: int) -> bool:
         steps = self._owner(pid)

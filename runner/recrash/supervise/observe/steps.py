@@ -20,6 +20,7 @@ from recrash.supervise.process.journal import Journal, journal_size, read_journa
 from recrash.supervise.process.launch import Place
 
 MAX_DEATHS = 8
+MAX_ENDS = 4096
 CHUNK_BYTES = 64 * 1024
 CAPTURED_BYTES = 64 * 1024
 _RECOVERED = b"\n[recrash read this from the file that was capturing the output]\n"
@@ -34,6 +35,17 @@ class SeenDeath(NamedTuple):
     death: Death
     printed: int  # how much, by then
     test: str | None  # the one that was running
+    told: int  # the journal's size by then
+    had_raised: bool  # the step's main thread, by then
+
+
+class End(NamedTuple):
+    """How a process that the step started has ended."""
+
+    status: int
+    rank: int | None  # as its variables have it
+    printed: int
+    told: int
 
 
 class Steps:
@@ -47,6 +59,8 @@ class Steps:
         self.forbidden_text: str | None = None  # the first of `fail_if_output` to be printed
         self.deaths: list[SeenDeath] = []
         self.kills: list[Death] = []  # of processes that the repro may have killed itself
+        self.stopped_writers: list[Death] = []  # of all its steps
+        self.ends: dict[int, End] = {}  # by pid, in order
         self.groups: set[int] = set()  # one for each step so far
         self.lost_worker_at = float("inf")
         self._parsed: tuple[tuple[int, int], tuple[Crash, ...]] = ((0, 0), ())
@@ -91,6 +105,7 @@ class Steps:
         edits = self.repro.steps[self.number].edits
         self.editor = Editor(edits, self._delays[self.number], self.place.scratch)
         self.status, self._journal, self.deaths, self.kills = None, (0, Journal()), [], []
+        self.ends = {}
         self.started, self.output_start = time.time(), self.output.size
         self.pid = self._starter(self.number, self.place, self._writer)
         self.groups.add(self.pid)
@@ -98,7 +113,11 @@ class Steps:
     def died(self, death: Death) -> None:
         self.read()
         is_worker = death.pid != self.pid
-        if death.signal == signal.SIGKILL and not death.leaves_a_pool_waiting:
+        if death.writing:
+            self.stopped_writers = [*self.stopped_writers[-MAX_DEATHS:], death]
+        if death.signal == signal.SIGTERM:
+            return
+        if death.signal == signal.SIGKILL and not death.is_of_a_worker:
             self.kills = [*self.kills[-MAX_DEATHS:], death] if is_worker else self.kills
             return
         running = self.journal().running if is_worker else {}
@@ -108,11 +127,20 @@ class Steps:
             *self.deaths[: MAX_DEATHS // 2],
             *self.deaths[MAX_DEATHS // 2 :][-MAX_DEATHS:],
         ]
-        self.deaths.append(SeenDeath(death, self.output.size, test))
+        told, had_raised = journal_size(self.place.journal), bool(self.journal().uncaught)
+        self.deaths.append(SeenDeath(death, self.output.size, test, told, had_raised))
         # A test may mean its child to die, and then go on for as long as it likes.
         is_fatal = death.leaves_a_pool_waiting or not self.runs_tests()
         if death.signal and is_worker and is_fatal and self.repro.fail_on_worker_crash:
             self.lost_worker_at = min(self.lost_worker_at, time.monotonic())
+
+    def process_ended(self, pid: int, status: int, rank: int | None) -> None:
+        if rank is not None:
+            self.read()
+        self.ends.pop(pid, None)
+        self.ends[pid] = End(status, rank, self.output.size, journal_size(self.place.journal))
+        if len(self.ends) > MAX_ENDS:
+            del self.ends[next(iter(self.ends))]
 
     def runs_tests(self) -> bool:
         step = self.repro.steps[self.number]

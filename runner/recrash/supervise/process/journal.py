@@ -31,6 +31,8 @@ _FAILED_WITHOUT_EXCEPTION = Crash(
     Kind.EXCEPTION, "Failed", "pytest failed the test without an exception"
 )
 
+_Kept = Mapping[int, tuple[Variables, ...]]  # of each process's latest exception
+
 
 @dataclass(frozen=True)
 class Task:
@@ -40,6 +42,42 @@ class Task:
     stack: tuple[PythonFrame, ...]  # its chain of awaits, innermost first
     waits_for_tasks: bool
     is_awaited: bool  # by the first task, or by one that is
+
+
+@dataclass(frozen=True)
+class ToldFailure:
+    """A rank's own report of its failure."""
+
+    offset: int  # the journal's size when it first told of one
+    crash: Crash
+    variables: tuple[Variables, ...]
+
+
+@dataclass
+class Ranks:
+    """What the ranks of a distributed job have reported, by pid."""
+
+    ENTRIES = ("rank", "rank failed", "collectives")
+
+    numbers: dict[int, int] = field(default_factory=dict)
+    failures: dict[int, ToldFailure] = field(default_factory=dict)
+    collectives: dict[int, int] = field(default_factory=dict)  # of those that stand still
+
+    def take(self, what: str, pid: Any, first: Any, second: Any, kept: _Kept) -> None:
+        if what == "rank":
+            self.numbers[pid] = first
+            self.failures.pop(pid, None)  # it has joined a group again
+        elif what == "rank failed":
+            (offset, code), crash = second, _crash(first)
+            crash = crash if code is None else replace(crash, kind=Kind.EXIT, exit_code=code)
+            earlier = self.failures.get(pid)
+            if not earlier or code is None:  # an exit code only passes a failure on
+                offset = earlier.offset if earlier else offset
+                self.failures[pid] = ToldFailure(offset, crash, kept.get(pid, ()))
+        elif first is None:
+            self.collectives.pop(pid, None)
+        else:
+            self.collectives[pid] = first
 
 
 @dataclass(frozen=True)
@@ -60,6 +98,7 @@ class Journal:
     thread_names: Mapping[int, str] = field(default_factory=dict)
     tasks: Mapping[int, tuple[Task, ...]] = field(default_factory=dict)  # by the loop's thread
     has_native_code: bool = False
+    ranks: Ranks = field(default_factory=Ranks)
 
     def changed_since_loaded(self) -> list[str]:
         return [path for path, then in self.loaded.items() if _version(path) not in (then, None)]
@@ -102,7 +141,7 @@ def read_journal(path: str, pid: int) -> Journal:
     in_threads: list[tuple[str | None, Crash]] = []
     unraisable: list[Crash] = []
     loaded = {}
-    tests = _Tests()
+    tests, ranks, kept = _Tests(), Ranks(), {}
     sightings, pauses = [], set()
     variables, names, tasks, has_native_code = [], {}, {}, False
     for what, subject, first, second in _entries(path):
@@ -117,6 +156,7 @@ def read_journal(path: str, pid: int) -> Journal:
         elif what == "variables":
             values = (tuple((name, _encodable(text)) for name, text in each) for each in second)
             variables.append(tuple(map(Variables, _frames(first), values)))
+            kept[subject] = variables[-1]
         elif what == "thread name":
             names[subject] = _encodable(first)
         elif what == "tasks":
@@ -125,6 +165,8 @@ def read_journal(path: str, pid: int) -> Journal:
             has_native_code = True
         elif what == "pause":
             pauses.add((subject, first))
+        elif what in Ranks.ENTRIES:
+            ranks.take(what, subject, first, second, kept)
         elif tests.takes(what, subject, first, second) or first is None:
             continue
         elif what == "uncaught" and subject == pid:
@@ -152,6 +194,7 @@ def read_journal(path: str, pid: int) -> Journal:
         names,
         tasks,
         has_native_code,
+        ranks,
     )
 
 

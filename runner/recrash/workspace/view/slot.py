@@ -18,7 +18,7 @@ from recrash.model.text import one_line
 from recrash.system import system
 from recrash.workspace.folders import remove_tree
 from recrash.workspace.intercept.interceptor import can_intercept
-from recrash.workspace.paths import is_within
+from recrash.workspace.paths import is_frameworks_own, is_within
 from recrash.workspace.temporary import TemporaryFolder
 from recrash.workspace.view.base import View, existing
 from recrash.workspace.view.breakage import (
@@ -74,8 +74,8 @@ def unprotected_files() -> CannotRun:
 
 
 def is_the_programs(write: Write) -> bool:
-    """Rather than pytest's own."""
-    return "/.pytest_cache/" not in write.path
+    """Whether the program wrote this path, and not pytest or a framework for itself."""
+    return not is_frameworks_own(write.path)
 
 
 class SlotView:

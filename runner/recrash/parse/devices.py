@@ -1,0 +1,21 @@
+"""Errors of a GPU, which runs behind the program that gives it work."""
+
+from recrash.model.crash import Crash
+from recrash.model.patterns import regex
+
+# A kernel's fault, or the failure of whichever library was called next.
+_FAULT = regex(
+    r"device-side assert|illegal (memory access|instruction)|misaligned address"
+    r"|unspecified launch failure|CUDA_ERROR_(ILLEGAL|ASSERT|MISALIGNED|LAUNCH_FAILED)"
+    r"|CU(BLAS|DNN|SPARSE)_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR|MAPPING_ERROR|NOT_INITIALIZED)"
+)
+_LATE = "might be asynchronously reported"
+
+
+def is_device_fault(crash: Crash) -> bool:
+    return bool(_FAULT.search((crash.message or "")[:2000]))
+
+
+def is_reported_late(crash: Crash) -> bool:
+    """Whether a kernel's fault says that its stack may be that of a later call."""
+    return _LATE in (crash.message or "") and is_device_fault(crash)

@@ -1,0 +1,18 @@
+"""Whether an attempt that was stopped could never have gone on, however long it had been given."""
+
+from recrash.model.attempt import Attempt
+from recrash.model.crash import Kind
+from recrash.supervise.judge.forks import lost_threads
+
+
+def is_deadlock(attempt: Attempt) -> bool:
+    """True of a fork that waits for its parent's threads, and of ranks that wait for each other.
+
+    A rank has a count of collectives only once that has stood still.
+    """
+    if not attempt.crash or attempt.crash.kind is not Kind.TIMEOUT:
+        return False
+    ranks = attempt.crash.ranks
+    all_wait = all(each.collective and each.collectives is not None for each in ranks)
+    differ = len({(each.collective, each.collectives) for each in ranks}) > 1
+    return (all_wait and differ) or bool(lost_threads(attempt.threads))

@@ -1,0 +1,30 @@
+"""What it means for an attempt that its numbers are NaN or infinite."""
+
+import math
+from dataclasses import replace
+
+from recrash.model.attempt import PRINTED_NON_FINITE, Attempt, Outcome
+from recrash.model.crash import Crash, Kind
+from recrash.model.job import Surroundings
+from recrash.parse.non_finite import printed_non_finite
+
+
+def with_non_finite(attempt: Attempt, asked: Surroundings) -> Attempt:
+    """A result that is NaN fails it. A printed one gets a note, and fails under `nan_check`."""
+    printed = None if attempt.tests else printed_non_finite(attempt.output)
+    if printed:
+        attempt = replace(attempt, notes=(*attempt.notes, PRINTED_NON_FINITE + printed))
+    if attempt.outcome is not Outcome.PASSED:
+        return attempt
+    if attempt.result and _holds_nan(attempt.result.numbers or b""):
+        crash = Crash(Kind.OUTPUT, message="its result is NaN", exit_code=0)
+    elif printed and "nan_check" in asked.hooks:
+        crash = Crash(Kind.OUTPUT, message="it printed NaN or infinity", exit_code=0)
+    else:
+        return attempt
+    return replace(attempt, outcome=Outcome.FAILED, crash=crash, result=None, captured_by="output")
+
+
+def _holds_nan(numbers: bytes) -> bool:
+    values = memoryview(numbers).cast("d")
+    return math.isnan(sum(values)) and any(map(math.isnan, values))  # the sum is far quicker
