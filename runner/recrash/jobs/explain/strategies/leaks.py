@@ -1,19 +1,28 @@
 """The line that made what a program holds more and more of."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.findings import Finding, Standing
 from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
-from recrash.model.attempt import Attempt, Place, Resource, Usage
+from recrash.jobs.explain.engine.trial import Trial
+from recrash.model.attempt import Attempt, Place, Resource
 from recrash.model.crash import Kind
 from recrash.model.explanation import Cause, Proof
 from recrash.model.text import amount_text
 from recrash.signature.exhaustion import exhausted
-from recrash.stats.growth import Points, is_growing, late_rise, until_peak, until_released
+from recrash.stats.growth import (
+    SHUTDOWN,
+    Points,
+    is_growing,
+    late_rise,
+    outside_imports,
+    until_peak,
+    until_released,
+)
 from recrash.system import system
 
 _LEAST = {Resource.MEMORY: 4 * 2**20, Resource.DESCRIPTORS: 16, Resource.THREADS: 8}
@@ -29,7 +38,6 @@ _ADVICE = {
     Resource.THREADS: "Have each thread end, or use one pool for all of the work.",
 }
 _NATIVE_ADVICE = "Make the call once, outside the loop, or release what it makes each time."
-_SHUTDOWN = 0.4  # the share of an attempt that may pass after its work is done
 _LEAST_SHARE = 0.2  # of the growth, for a line to be named
 _MOST_PLACES = 3
 _SLOW = 2.0  # seconds for an attempt
@@ -56,8 +64,8 @@ def growth(case: Case) -> Iterator[Hypothesis]:
         return  # it would be no cause of that failure
     usage = next((t.attempt.usage for t in case.first_trials if not t.treatment.watch), ())
     for resource in [ran_out] if ran_out else reversed(Resource):
-        curve = _outside_imports(usage, resource)
-        if ran_out or is_growing(until_peak(curve, _SHUTDOWN), _LEAST[resource]):
+        curve = outside_imports(usage, resource)
+        if ran_out or is_growing(until_peak(curve, SHUTDOWN), _LEAST[resource]):
             locate = partial(_locate, case, resource, curve, bool(ran_out))
             yield Inquiry(f"finding what holds the {resource}", 0, locate)
 
@@ -85,14 +93,22 @@ def _locate(case: Case, resource: Resource, curve: Points, ran_out: bool) -> Non
     if not best:
         if ran_out:
             case.note(f"It runs out of {resource}, but no line was seen to pile that up.")
-    elif not ran_out and _goes_on_after(case, place := best[1][0].place):
+        return
+    place = best[1][0].place
+    hooks: dict[str, object] = {} if ran_out else {"afterwards": (place.file, place.line)}
+    hooks |= {"keepers": True} if best[0] == "Resident" else {}
+    looks = experiment.run([case.base.watching(**hooks)] * bool(hooks), fresh=True)
+    if _goes_on_after(looks):
         case.note(
             f"It piles up {resource} at {place.file}:{place.line}, but then goes on to other"
             " work, so that was not taken for a leak."
         )
     else:
         is_native = best[0] == "Resident" and not is_slow
-        cause = _cause(resource, *best, until_peak(curve, _SHUTDOWN), is_native)
+        cause = _cause(resource, *best, until_peak(curve, SHUTDOWN), is_native)
+        held = sum(each.amount for each in best[1])
+        for keeper in _keepers(looks, held):
+            cause = _with_keeper(cause, keeper)
         crashes = {id: each.crash for id, each in case.examples.items() if each.crash and ran_out}
         symptoms = frozenset(id for id, crash in crashes.items() if exhausted(crash) is resource)
         # Growth that fails nothing is the answer only if no failure turns up.
@@ -100,23 +116,35 @@ def _locate(case: Case, resource: Resource, curve: Points, ran_out: bool) -> Non
         case.found(Finding(replace(cause, test=case.base.test), symptoms, standing=standing))
 
 
-def _goes_on_after(case: Case, place: Place) -> bool:
-    """Whether the program turns to other work once this line is done, as after loading."""
-    made = case.experiment.run(
-        [case.base.watching(afterwards=(place.file, place.line))], fresh=True
+def _goes_on_after(looks: list[Trial]) -> bool:
+    """Whether the program turns to other work once the line is done, as after loading."""
+    return any(seen.amount >= _OTHER_WORK for trial in looks for seen in trial.seen("afterwards"))
+
+
+def _keepers(looks: list[Trial], held: float) -> list[Place]:
+    """The line that adds tensors to a variable which keeps a good part of the growth alive."""
+    weights: dict[tuple[int, Place, str], list[int]] = defaultdict(list)
+    for each in (each for trial in looks for each in trial.seen("keeps")):
+        weights[each.depth, each.place, each.value].append(each.amount)
+    # A line is weighed each time that its visits double, so the last weight may be half of all.
+    growing = [
+        (depth, amounts[-1], place)
+        for (depth, place, _), amounts in weights.items()
+        if amounts[1:] and amounts[-1] >= max(1.5 * amounts[-2], _LEAST_SHARE * held / 2)
+    ]
+    return [max(growing, key=lambda each: each[:2])[2]] if growing else []
+
+
+def _with_keeper(cause: Cause, keeper: Place) -> Cause:
+    made = [replace(p, role="made") for p in cause.places[:1] if p.line != keeper.line]
+    return replace(
+        cause,
+        meaning="this line keeps more and more tensors alive",
+        evidence=cause.evidence.replace(" there", " where they are made" if made else " there", 1),
+        advice="Keep a number, with .item(). A tensor keeps the graph that computed it, unless"
+        " it is detached.",
+        places=(replace(keeper, role="change"), *made),
     )
-    return any(seen.amount >= _OTHER_WORK for trial in made for seen in trial.attempt.sightings)
-
-
-def _outside_imports(usage: Sequence[Usage], resource: Resource) -> Points:
-    """The growth alone, and without the stretches in which modules were loaded."""
-    held = until_released([(moment.seconds, moment.of(resource)) for moment in usage])
-    points = [(0.0, 0.0)] if held else []
-    for before, after, moment in zip(held, held[1:], usage[1:], strict=False):
-        if not moment.is_importing:
-            seconds, amount = points[-1]
-            points.append((seconds + after[0] - before[0], amount + after[1] - before[1]))
-    return points
 
 
 def _holders(attempt: Attempt, resource: Resource, ran_out: bool) -> list[_Holder]:
