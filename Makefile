@@ -4,6 +4,7 @@ PIP := $(BIN)/python -m pip install
 WANTED := --no-deps --requirement requirements-dev.txt --editable .
 # TensorFlow has no wheel for some machines, such as Intel Macs.
 STARTERS := python -c 'import importlib.util as u; print("starter" if u.find_spec("tensorflow") else "no-tensorflow")'
+TORCH := torch==2.13.0+cpu
 OLDEST := .venv/oldest
 # Not the whole dev group: its import-linter would upgrade the oldest rich.
 TEST_TOOLS := coverage hatchling hypothesis jsonschema markdown-it-py playwright pytest pytest-timeout pytest-xdist scipy
@@ -12,13 +13,13 @@ QUICK_SAMPLE := tests/spec tests/parse tests/signature tests/classify tests/expl
 	tests/explain/test_symptoms.py tests/surface/test_surface.py tests/report/test_junit.py \
 	tests/explain/test_explain.py tests/causes
 
-.PHONY: run test quick test-oldest oldest figures flakes docs system-packages pythons lint install pin
+.PHONY: run test quick test-oldest oldest figures flakes docs system-packages pythons pytorch lint install pin
 
 run: install
 	. $(BIN)/activate && recrash run repros --tag $$($(STARTERS))
 
 test:
-	$(MAKE) --jobs 2 system-packages pythons lint oldest
+	$(MAKE) --jobs 2 system-packages pythons pytorch lint oldest
 	. $(OLDEST)/bin/activate && pytest -n auto -q $(OLDEST_SAMPLE)
 	. $(BIN)/activate && pytest -n auto --dist worksteal -ra
 
@@ -50,6 +51,13 @@ system-packages:
 
 pythons: install
 	tests/install-pythons.sh
+
+# Only a CPU build will do: on Linux the usual one is several gigabytes. pip is used because uv
+# does not read pip's config, which may say where there is one.
+pytorch: install
+	@$(BIN)/python -c 'import importlib.util as u; exit(not u.find_spec("torch"))' \
+		|| $(PIP) --quiet --constraint requirements-dev.txt '$(TORCH)' \
+		|| echo "pip found no $(TORCH), so its tests are skipped. Set PIP_EXTRA_INDEX_URL to PyTorch's CPU index."
 
 lint: install
 	$(BIN)/ruff check
