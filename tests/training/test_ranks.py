@@ -157,6 +157,12 @@ def test_a_hung_run_begins_with_its_ranks(recrash, write):
     assert lines[2].startswith("0-2 ")
 
 
+def test_a_launchers_history_is_not_named_with_its_secret(recrash, write, tmp_path):
+    write("mpirun", "#!/bin/sh").chmod(0o755)
+    recrash.json("run", "-n", 1, "--", "./mpirun", "a.py", "--token", "hf_Zx81kQm29vLp77Tt", code=0)
+    assert b"hf_Zx81" not in (tmp_path / "results/recrash/recrash.db").read_bytes()
+
+
 def test_sixty_four_ranks_read_as_two():
     usual = Rank(0, 0, "waiting in all_reduce", PythonFrame("f", "a.py", 3), "all_reduce", 25)
     ranks = [replace(usual, rank=n, pid=n, collectives=25 - (n == 17)) for n in range(64)]

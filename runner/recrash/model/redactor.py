@@ -204,7 +204,8 @@ class Redactor:
             cell = tuple((axis, label(repro, axis, value)) for axis, value in repro.cell)
             variant = ", ".join(map("=".join, cell)) or repro.variant
             name = repro.name if repro.path else self._command_name(repro)
-            named.append(replace(repro, name=name, cell=cell, variant=variant))
+            plain = repro.plain_name if name == repro.name else None  # it is the whole command
+            named.append(replace(repro, name=name, plain_name=plain, cell=cell, variant=variant))
         return named
 
     def hide_in_repro(self, repro: Repro, literals: bool = True) -> Repro:
