@@ -66,8 +66,9 @@ class _Watcher:
             state = self._state(each)
             if state:
                 operands = [self._operand(one) for one in self._floats(inputs)]
-                if op in _READS_A_VARIABLE:
-                    operands = [origins.Operand(state, self._stored, str)]
+                if not operands:  # it reads a variable, or brings data in
+                    origin = self._stored if op in _READS_A_VARIABLE else None
+                    operands = [origins.Operand(state, origin, str)]
                 has_constant = any(type(one) is float and not math.isfinite(one) for one in inputs)
                 facts = state, operands, has_constant, line, forward_line
                 setattr(each, _ORIGIN, origins.origin_of_output(label, *facts))

@@ -12,7 +12,7 @@ from recrash.workspace.paths import own_frames
 
 _RUNTIME = regex(r"lib(c|stdc\+\+|c\+\+|pthread|gcc_s)[.-]|ld-|\[vdso|(lib)?python")
 _OPENMP = regex(r"lib[gi]?omp")  # whose waits spin, or call the kernel themselves
-_SLEEPS = regex(r"futex|cond_\w*wait|sem_\w*wait|lock_wait|mutex_lock|^syscall$")
+_SLEEPS = regex(r"futex|cond_\w*wait|sem_\w*wait|lock_wait|mutex_lock|nanosleep|^syscall$")
 
 
 class LostThreads(NamedTuple):
@@ -22,15 +22,20 @@ class LostThreads(NamedTuple):
 
 
 def lost_threads(threads: Sequence[Thread]) -> LostThreads | None:
-    """For a fork that waits in a library whose threads are all in some other process."""
+    """For a fork that waits in a library, and lacks threads that another process has in it.
+
+    Any that it has started itself must be asleep too.
+    """
     for thread in sorted(threads, key=lambda each: not each.crashed):
         stack = [call.python for call in thread.calls if call.python]
         forks = (n for n, f in enumerate(stack) if (f.file or "").endswith("/popen_fork.py"))
         at, library = next(forks, None), _library_waited_in(thread)
         if at is None or not library or not (forked := own_frames(stack[at:])):
             continue
-        pools = {each.pid for each in threads if each.id != each.pid and library in _modules(each)}
-        if pools and thread.pid not in pools:
+        pools = [each for each in threads if each.id != each.pid and _calls_in(library, each)]
+        own = [each for each in pools if each.pid == thread.pid]
+        lost = {_calls_in(library, e) for e in pools} - {_calls_in(library, e) for e in own}
+        if lost and all(map(_sleeps, own)):
             return LostThreads(library, forked[0], next(iter(own_frames(stack[:at])), None))
     return None
 
@@ -41,13 +46,19 @@ def fork_notes(threads: Sequence[Thread]) -> Iterator[str]:
         yield f"a fork from {line} waits in {lost.library}, whose threads a fork does not get"
 
 
-def _modules(thread: Thread) -> set[str | None]:
-    return {call.native.module for call in thread.calls if call.native}
+def _calls_in(library: str, thread: Thread) -> tuple[int | None, ...]:
+    frames = (call.native for call in thread.calls if call.native)
+    return tuple(frame.offset for frame in frames if frame.module == library)
+
+
+def _sleeps(thread: Thread) -> bool:
+    return any(
+        call.native and _SLEEPS.search(call.native.function or "") for call in thread.calls[:1]
+    )
 
 
 def _library_waited_in(thread: Thread) -> str | None:
     inner = itertools.takewhile(lambda call: not call.python, thread.calls)
     frames = [call.native for call in inner if call.native]
     library = next((f.module for f in frames if f.module and not _RUNTIME.match(f.module)), None)
-    sleeps = any(_SLEEPS.search(frame.function or "") for frame in frames[:1])
-    return library if library and (sleeps or _OPENMP.match(library)) else None
+    return library if library and (_sleeps(thread) or _OPENMP.match(library)) else None

@@ -48,7 +48,7 @@ def _find(case: Case) -> None:
         calming=None,
         beside={},
         hides_only=False,
-        evidence=f"the child waits in {library}, whose threads only its parent has",
+        evidence=f"the child waits in {library}, and lacks threads that its parent has there",
         meaning="it forks after a library has started threads, which the child does not get",
         advice='Start the processes with multiprocessing\'s "spawn" method, or before that work.',
         places=(place(fork, "change"), *([place(wait, "assertion")] if wait else [])),
