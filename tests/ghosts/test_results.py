@@ -31,10 +31,10 @@ def counts(document):
 def test_all_but_the_commonest_result_fail_whichever_came_first(in_turn, recrash):
     printing = "print('loss 9.0'); print(f'\\x1b[1mloss\\x1b[0m {value}', end='')"
     found = in_turn(
-        printing, ["1.2", "nan", "1.5", "nan", "nan"], "--result", r"loss (\S+)", code=1
+        printing, ["1.2", "1.3", "1.5", "1.3", "1.3"], "--result", r"loss (\S+)", code=1
     )
     (repro,) = found["repros"]
-    assert counts(found) == [("nan", 3), ("1.2", 1), ("1.5", 1)]
+    assert counts(found) == [("1.3", 3), ("1.2", 1), ("1.5", 1)]
     assert (repro["verdict"], repro["failures"]) == ("flaky", 2)
     assert repro["signatures"][0]["crash"]["kind"] == "result"
     assert all(

@@ -1,4 +1,4 @@
-"""A script stands in for the GPU here. docs/figures.md has what was tried on a real one."""
+"""A script stands in for the GPU here."""
 
 GPU = """
     import os

@@ -16,7 +16,7 @@ def with_non_finite(attempt: Attempt, asked: Surroundings) -> Attempt:
         attempt = replace(attempt, notes=(*attempt.notes, PRINTED_NON_FINITE + printed))
     if attempt.outcome is not Outcome.PASSED:
         return attempt
-    if attempt.result and _holds_nan(attempt.result.numbers or b""):
+    if attempt.result and _is_nan(attempt.result.numbers or b""):
         crash = Crash(Kind.OUTPUT, message="its result is NaN", exit_code=0)
     elif printed and "nan_check" in asked.hooks:
         crash = Crash(Kind.OUTPUT, message="it printed NaN or infinity", exit_code=0)
@@ -25,6 +25,7 @@ def with_non_finite(attempt: Attempt, asked: Surroundings) -> Attempt:
     return replace(attempt, outcome=Outcome.FAILED, crash=crash, result=None, captured_by="output")
 
 
-def _holds_nan(numbers: bytes) -> bool:
+def _is_nan(numbers: bytes) -> bool:
+    """Whether half or more of them are. A few in a saved array may stand for missing values."""
     values = memoryview(numbers).cast("d")
-    return math.isnan(sum(values)) and any(map(math.isnan, values))  # the sum is far quicker
+    return math.isnan(sum(values)) and 2 * sum(map(math.isnan, values)) >= len(values)
