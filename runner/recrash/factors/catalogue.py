@@ -7,6 +7,7 @@ from typing import Any
 
 from recrash.factors import delays, pauses, values
 from recrash.factors.factor import BlindSpot, Factor, Pin
+from recrash.factors.training import NAN_CHECK, PREEMPTION
 from recrash.model.job import Surroundings
 from recrash.model.repro import FactorSetting
 from recrash.model.text import counted
@@ -581,6 +582,8 @@ FACTORS = (
         hints=r"inspect\.py|linecache|getsource|source code|changed on disk|autograph|\btf__"
         r"|in (user|converted) code|torch.jit|TorchScript|triton|taichi",
     ),
+    NAN_CHECK,
+    PREEMPTION,
     Factor(
         "aslr",  # last, so that its hook sees the heap as the others have left it
         accepts=f"off, or the number of a fixed layout, up to {values.LARGEST_SEED}",

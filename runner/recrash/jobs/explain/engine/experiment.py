@@ -17,6 +17,7 @@ from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.signature import Signer
 from recrash.stats.contrast import share_of_error
+from recrash.supervise.judge.deadlocks import is_deadlock
 
 FALSE_CAUSES = 0.02  # the chance that a run confirms anything that has no effect
 _TOO_QUICK_TO_FORK = 0.08  # seconds for a fresh attempt
@@ -50,6 +51,7 @@ class Experiment:
         self._waiting: deque[tuple[Request, Report]] = deque()
         self._fork_seconds: dict[str | None, float] = {}
         self._confirmations = 0
+        self._has_deadlocked = False  # so an idle attempt is looked at without delay
 
     @property
     def jobs(self) -> int:
@@ -185,7 +187,7 @@ class Experiment:
             stopped = [t for t in made if idle and was_stopped(requests[0], t.attempt)]
             if error := next((t.error for t in plain if t.error and t not in stopped), None):
                 raise CannotRun(error, None, self.repro.label)
-            if len(stopped) < len(made) or any(map(is_hang, plain)):
+            if len(stopped) < len(made) or any(is_hang(t) or is_deadlock(t.attempt) for t in plain):
                 break
         ended = [trial for trial in made if trial not in stopped] or made
         timed = [trial for trial in plain if trial in ended] or ended
@@ -195,6 +197,7 @@ class Experiment:
 
     def add(self, treatment: Treatment, attempt: Attempt, is_seeded: bool = False) -> Trial:
         """Keeps an outcome, of this run or of an earlier one."""
+        self._has_deadlocked |= is_deadlock(attempt)
         result = None
         if attempt.result:
             attempt, result = self._judged(attempt)
@@ -235,6 +238,7 @@ class Experiment:
         return Request(
             treatment,
             self.limits.limit(treatment),
+            _FIRST_IDLE_LIMITS[0] if self._has_deadlocked else None,
             is_fork=is_fork,
             is_seeded=is_seeded and not any(f is RANDOM_SEED or f.fragile for f in factors),
             skips_exit=is_fork and self.may_skip_exit and not any(f.acts_at_exit for f in factors),
@@ -279,9 +283,8 @@ class Experiment:
                 if request.is_first:
                     asked[1](Trial(request.treatment, attempt))  # `first_attempts` keeps these
                 elif self.limits.is_cut_short(request, attempt):
-                    put_back(
-                        (replace(request, limit=self.limits.limit(request.treatment)), asked[1])
-                    )
+                    limit = self.limits.limit(request.treatment)
+                    put_back((replace(request, limit=limit, idle_limit=None), asked[1]))
                 else:
                     asked[1](self.add(request.treatment, attempt, request.is_seeded))
 

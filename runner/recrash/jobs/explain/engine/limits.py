@@ -7,6 +7,7 @@ from recrash.jobs.explain.engine.runner import Request
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.model.attempt import Attempt
 from recrash.model.crash import Kind
+from recrash.supervise.judge.deadlocks import is_deadlock
 
 _START_UP = 1.2  # seconds that a busy machine may add to any attempt
 _BENEFIT_OF_THE_DOUBT = 3  # times its limit, for an attempt that overran
@@ -53,7 +54,9 @@ class TimeLimits:
         hang = attempt.signature.id if attempt.signature else ""
         last = attempt.tests[-1] if attempt.tests and treatment.test else None
         is_stuck = not last or (last.id == treatment.test and (last.stuck_for or 0) > limit / 2)
-        if limit >= self.timeout or treatment.edit or (is_stuck and hang in self._real_hangs):
+        if limit >= self.timeout or treatment.edit or is_deadlock(attempt):
+            return False
+        if is_stuck and hang in self._real_hangs:
             return False
         if limit < self.limit(treatment):
             return True  # another attempt has had the limit raised since this one began
