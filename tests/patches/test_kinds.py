@@ -11,6 +11,7 @@ from recrash.jobs.explain.patches.search import unified_diff
 from recrash.jobs.explain.patches.target import Target
 from recrash.jobs.explain.source.file import SourceFile
 from recrash.jobs.explain.source.outline import Statement
+from recrash.model.attempt import Place
 from recrash.model.explanation import Cause
 
 POLL = "for _ in range(500):  # wait for up to 5 s"
@@ -30,7 +31,8 @@ def candidates(raw, path="/project/test_it.py", is_of_tests=True, **details):
     here = marked(b"# here")
     blank = dict.fromkeys(("provoking", "calming", "beside", "evidence", "meaning", "advice"))
     cause = Cause(**blank, hides_only=False, places=(here.place("change"),), **details)
-    outline = SimpleNamespace(is_of_tests=is_of_tests, holds=lambda _: True)
+    outline = SimpleNamespace(is_of_tests=is_of_tests, holds=lambda file: file == "test_it.py")
+    outline.clock_readings = lambda: [Place("app.py", 1, "age", "return time.time() - self.born")]
     target = Target(cause, outline, file, here.node, marked(b"# fails"))
     return [each for kind in KINDS for each in kind(target)]
 
@@ -96,6 +98,32 @@ CASES = {
             "+        break",
             "+      sleep(0.01)",
         ],
+    ),
+    "poll with the lines that read, in an old coroutine": (
+        """
+        def test_it():
+            yield from asyncio.sleep(0.1)  # here
+            for call in calls:
+                last = call
+            assert last  # fails
+        """,
+        WAIT,
+        [
+            "-    yield from asyncio.sleep(0.1)",
+            "-    for call in calls:",
+            "-        last = call",
+            f"+    {POLL}",
+            "+        for call in calls:",
+            "+            last = call",
+            "+        if last:",
+            "+            break",
+            "+        yield from asyncio.sleep(0.01)",
+        ],
+    ),
+    "stop the clock": (
+        "import time\ndef test_it(monkeypatch):\n    assert Pet().age() == 0  # here  # fails\n",
+        {"factor": "clock_delay", "kind": "deadline"},
+        ["+    frozen = time.time()", '+    monkeypatch.setattr(time, "time", lambda: frozen)'],
     ),
     "a limit in milliseconds": (
         "def test_it():\n    assert poller.poll(timeout=100)  # here  # fails\n",

@@ -23,6 +23,20 @@ RACE_UNDER = """
     {library}.run({main})
     print(stock["left"])
 """
+ONLY_WHEN_AHEAD = """
+    import threading, time
+    def work():
+        time.sleep(0.0002)
+        if not job["is_cancelled"]:
+            job["on_cancel"] = stopped.set
+        else:
+            stopped.set()
+    job, stopped = {"is_cancelled": False, "on_cancel": int}, threading.Event()
+    (worker := threading.Thread(target=work)).start()
+    job["is_cancelled"] = True; job["on_cancel"]()
+    worker.join()
+    assert stopped.is_set()
+"""
 LOOPS = {
     "trio": {
         "sleep": "trio.sleep",
@@ -60,6 +74,12 @@ def test_a_generous_limit_is_no_cause_and_the_answer_gives_its_margin(recrash, w
     found = recrash.json("explain", "patient.py", "--budget", "5m", "--factor", "pause", code=0)
     assert not found["causes"]
     assert "it still passed when it was held up for 1300 ms" in " ".join(found["notes"])
+
+
+def test_a_window_opens_once_the_other_threads_go_first(recrash, write):
+    write("job.py", ONLY_WHEN_AHEAD)
+    write("job.yaml", "script: job.py\nfactors: {pause: [job.py:5, 200ms, others first]}")
+    assert recrash.json("run", "job.yaml", "-n", 12, "-j", 1)["repros"][0]["failures"] > 2
 
 
 def test_slower_clocks_cure_a_deadline_that_is_always_missed(explained):

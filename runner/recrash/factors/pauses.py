@@ -11,10 +11,11 @@ from recrash.model.patterns import regex
 
 USUAL_MILLISECONDS = 14  # as in the hook
 _SINGLY, _FROM_VISIT, _OUTSIDE_EVENTS = "singly", "from visit ", "outside events"
+_OTHERS_FIRST = "others first"
 _LINE = regex(
     r"([^\0\n]+\.py:[1-9][0-9]{0,6})(@[0-9a-f]{6})?( together| in turn| stalls| holds others|)"
 )
-_HOW = regex(f"[0-9]{{1,4}}ms|{_SINGLY}|{_OUTSIDE_EVENTS}|{_FROM_VISIT}[1-9][0-9]?")
+_HOW = regex(f"[0-9]{{1,4}}ms|{_SINGLY}|{_OUTSIDE_EVENTS}|{_OTHERS_FIRST}|{_FROM_VISIT}[1-9][0-9]?")
 
 
 class Way(StrEnum):
@@ -51,6 +52,7 @@ class Pause:
     singly: bool = False
     first_visit: int = 1
     outside_events: bool = False
+    others_first: bool = False
 
     @property
     def entries(self) -> tuple[str, ...]:
@@ -60,6 +62,7 @@ class Pause:
             f"{self.milliseconds}ms": self.milliseconds != USUAL_MILLISECONDS,
             f"{_FROM_VISIT}{self.first_visit}": self.first_visit > 1,
             _OUTSIDE_EVENTS: self.outside_events,
+            _OTHERS_FIRST: self.others_first,
         }
         return (*(line + self.way for line in self.lines), *filter(how.get, how))
 
@@ -74,6 +77,7 @@ class Pause:
             _SINGLY in entries,
             next(visits, 1),
             _OUTSIDE_EVENTS in entries,
+            _OTHERS_FIRST in entries,
         )
 
 
@@ -86,7 +90,8 @@ def read(text: str) -> str | None:
 def phrase(entries: Sequence[str]) -> str:
     lines, length = filter(None, map(_LINE.fullmatch, entries)), Pause.of(entries).milliseconds
     words = (_WORDS[Way(line[3])].format(line[1], length) for line in lines)
-    return " and ".join(words) or "no pause"
+    after = " once other threads have gone first" * (_OTHERS_FIRST in entries)
+    return (" and ".join(words) or "no pause") + after
 
 
 def delay(entries: Sequence[str]) -> float:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import _thread
 import os
-import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +18,6 @@ tools: Any = None  # the helper sets it
 _VISITS, _TURNS, _MOST_REPORTS = 3, 40, 600
 _MOST_EVENTS = 100_000  # of each thread, which then runs at full speed
 _MOST_UNDER, _EVENTS_UNDER, _DEEPEST_UNDER = 150, 30, 3  # lines, events of a function, frames
-_OF_A_FUNCTION = 1  # among a code object's flags
 _getpid = os.getpid
 
 
@@ -45,9 +43,9 @@ class _Outline:
     def wants_lines_under(self, code: Any) -> bool:
         """Whether it is the repro's function, is no test, and has not yet been seen much."""
         path = code.co_filename
-        is_own = code.co_flags & _OF_A_FUNCTION and tools.is_own(path) and path.endswith(".py")
+        is_own = code.co_flags & self.sites.OF_A_FUNCTION and tools.is_own(path)
         is_new = self._events_under.get(code, 0) < _EVENTS_UNDER and len(self._under) < _MOST_UNDER
-        return bool(is_own and is_new and not self.sites.is_test(path))
+        return bool(is_own and is_new and path.endswith(".py") and not self.sites.is_test(path))
 
     def add_under(self, frame: Any) -> None:
         """`depth` counts the repro's own frames above it."""
@@ -93,11 +91,7 @@ class _Listener:
         return self._is_outermost(code) or self._outline.wants_lines_under(code)
 
     def _is_outermost(self, code: Any) -> bool:
-        path = code.co_filename
-        if path == getattr(sys.modules.get("__main__"), "__file__", None) and tools.is_own(path):
-            return bool(path.endswith(".py"))  # a launcher in `bin` is not the user's script
-        is_a_test = code.co_flags & _OF_A_FUNCTION and self._outline.sites.is_test(path)
-        return bool(is_a_test) or _is_of_a_loop(code)
+        return bool(self._outline.sites.is_outermost(code)) or _is_of_a_loop(code)
 
     def before_line(self, frame: Any) -> None:
         self._events += 1

@@ -3,6 +3,7 @@
 An entry is a site's name, perhaps with a way of waiting after it. Or it is a length such as `60ms`,
 or `singly`, with which nothing pauses while something else is paused, or such as `from visit 2`.
 With `outside events`, an await takes longer only if a timer, a descriptor or a thread ends it.
+With `others first`, the main thread naps before each line of a test or a script.
 The ways `stalls` and `holds others` are in shared/stalls.py.
 """
 
@@ -24,6 +25,7 @@ _MOST_IN_ALL, _MOST_IF_LONG = 1.2, 2.0  # or a long list of lines would look lik
 _MOST_UNEVEN = 0.05
 _LONGEST_TURN = 0.5  # a line that takes longer may be waiting for the thread that waits for it
 _TOGETHER, _IN_TURN, _SINGLY, _FROM = " together", " in turn", "singly", "from visit "
+_OTHERS_FIRST, _NAP, _MOST_NAPS = "others first", 0.002, 100
 _OUTSIDE, _ONCE = "outside events", (" stalls", " holds others")
 # A test may mock these, or forbid them in an event loop.
 _sleep, _urandom, _now = time.sleep, os.urandom, time.monotonic
@@ -35,6 +37,8 @@ def install(entries: tuple[str, ...]) -> None:
     concurrency, plan = tools.shared("concurrency"), _Plan(tuple(set(entries).difference(once)))
     if once:
         tools.shared("stalls").install(once, plan.longest, plan.skipped + 1)
+    if _OTHERS_FIRST in entries and plan.longest:
+        tools.tracer().trace_main_thread(_Napper())
     if not plan.lines.has_any:
         return
     concurrency.when_concurrent(lambda: tools.tracer().trace_from_here(lambda: _Pauser(plan)))
@@ -84,6 +88,19 @@ class _Plan:
             self._waiter.append(own)
             if not _acquire(own, timeout=seconds):
                 self._waiter[:] = [lock for lock in self._waiter if lock is not own]
+
+
+class _Napper:
+    def __init__(self) -> None:
+        self.is_done, self._naps = False, 0
+        self.wants = tools.shared("sites").is_outermost
+        self._is_concurrent = tools.shared("concurrency").is_concurrent
+
+    def before_line(self, frame: Any) -> None:
+        if self._is_concurrent():
+            self._naps += 1
+            self.is_done = self._naps >= _MOST_NAPS
+            _sleep(_NAP)
 
 
 class _Pauser:

@@ -30,6 +30,7 @@ _PLUMBING = (
 )
 _MORE_PLUMBING = ("selectors.py", "_weakrefset.py", "runpy.py", "traceback.py", "doctest.py")
 _RUNNERS = ("/_pytest/", "/pluggy/", "/coverage/", "/execnet/", "/xdist/")
+OF_A_FUNCTION = 1  # among a code object's flags
 _TEST_FOLDERS = {"test", "tests", "testing"}
 _FileIO, _now = sys.modules["_io"].FileIO, time.monotonic
 _join, _normal, _basename = os.path.join, os.path.normpath, os.path.basename  # before any mock
@@ -90,6 +91,14 @@ def is_test(path: str) -> bool:
         is_inside = whole.startswith(_START) and not _TEST_FOLDERS.isdisjoint(folders)
         _is_test[path] = tools.is_own(path) and (is_named or is_inside)
     return _is_test[path]
+
+
+def is_outermost(code: Any) -> bool:
+    """Whether code is that of a test's function, or of the script that Python was given."""
+    path = code.co_filename
+    if path == getattr(sys.modules.get("__main__"), "__file__", None) and tools.is_own(path):
+        return bool(path.endswith(".py"))  # a launcher in `bin` is not the user's script
+    return bool(code.co_flags & OF_A_FUNCTION and is_test(path))
 
 
 def asker(frame: Any) -> Any:

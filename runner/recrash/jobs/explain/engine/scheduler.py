@@ -20,6 +20,7 @@ from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.engine.trial import Trial
 
 _IF_SUSPECTED = 10  # times the promise of a strategy that the failure points at
+_IF_NOT_SEEN = 0.25  # times that of one which is open only because the survey was cut short
 _SHARE_FOR_AN_INQUIRY = 0.75  # of the time that is left
 _HEAD_START, _HEAD_START_ATTEMPTS = 8.0, 20  # seconds or attempts, before the last resorts
 _FOR_A_FAILURE = 30.0  # seconds, at most, of extra search after a finding that fails nothing
@@ -147,6 +148,8 @@ class Scheduler:
             is_suspected = strategy.is_suspected(case) or bool(factor and case.is_hinted(factor))
             is_suspected |= any(strategy.factor in f.better_factors for f in case.findings.values())
             queue.promise = strategy.promise * (_IF_SUSPECTED if is_suspected else 1)
+            if strategy.needs and case.survey.sightings and not case.survey.why(strategy.needs):
+                queue.promise *= 1 if is_suspected else _IF_NOT_SEEN
             queue.is_put_off = strategy.is_last_resort and not is_suspected
             if strategy.of_results != case.is_about_results or not self._could_improve(strategy):
                 queue.promise = 0

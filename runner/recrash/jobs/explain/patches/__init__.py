@@ -8,6 +8,7 @@ KINDS: tuple[PatchKind, ...] = (
     waits.wait_for_the_worker,
     waits.poll_the_condition,
     waits.raise_the_limit,
+    waits.stop_the_clock,
     draws.seed_the_draw,
     draws.widen_the_bound,
     sorting.sort_the_source,

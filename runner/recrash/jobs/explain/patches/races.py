@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from recrash.jobs.explain.patches.idioms import imported
 from recrash.jobs.explain.patches.target import Candidate, Target, candidate
-from recrash.jobs.explain.source.file import SourceFile
-from recrash.jobs.explain.source.syntax import name_of
+from recrash.jobs.explain.source.syntax import has_text_over_lines, name_of
 from recrash.model.explanation import CauseKind
 
 _LOCK = "_lock"
@@ -40,9 +39,9 @@ def lock_the_check_and_the_act(target: Target) -> Iterator[Candidate]:
     assert isinstance(outermost, ast.stmt)
     made = f"{lock} = {module}.{'Lock' if is_async else 'RLock'}()"
     for statements in _spans(target, shared):
-        if any(map(_has_text_over_lines, statements)):
+        if any(map(has_text_over_lines, statements)):
             continue
-        inside = _indented(file, statements)
+        inside = file.indented(statements[0], statements[-1])
         opening = "async " * is_async + f"with {lock}:"
         changes = [
             *importing,
@@ -66,13 +65,3 @@ def _spans(target: Target, shared: str) -> Iterator[list[ast.stmt]]:
         if not check or any(check.node in ast.walk(each) for each in span):
             yield span
             return
-
-
-def _indented(file: SourceFile, statements: list[ast.stmt]) -> list[str]:
-    return [file.step * bool(line) + line for line in file.lines_of(statements[0], statements[-1])]
-
-
-def _has_text_over_lines(statement: ast.stmt) -> bool:
-    """Whether it has a string that indenting would change."""
-    texts = (n for n in ast.walk(statement) if isinstance(n, ast.Constant | ast.JoinedStr))
-    return any(node.lineno != node.end_lineno for node in texts)

@@ -4,12 +4,19 @@ import ast
 import itertools
 from collections.abc import Iterator, Sequence
 
-from recrash.jobs.explain.patches.idioms import imported
+from recrash.jobs.explain.patches.idioms import (
+    can_clean_up,
+    first_statement,
+    imported,
+    is_of_unittest,
+    with_fixture,
+)
 from recrash.jobs.explain.patches.target import Candidate, Target, candidate
 from recrash.jobs.explain.source.file import Change, Function, SourceFile
 from recrash.jobs.explain.source.outline import Statement
 from recrash.jobs.explain.source.syntax import (
     calls_in,
+    has_text_over_lines,
     is_assertion,
     limits_in,
     name_of,
@@ -18,10 +25,12 @@ from recrash.jobs.explain.source.syntax import (
 )
 from recrash.jobs.explain.strategies.waits import COUNTS_MILLISECONDS, loop_library
 from recrash.model.explanation import CauseKind
+from recrash.model.patterns import regex
 
 GENEROUS = 5  # seconds
 _FOR_A_MEASUREMENT = 2  # seconds, for a bound on how long something took
 _POLLS_IN_A_SECOND = 100
+_READS_A_CLOCK = regex(r"\btime\.(time|monotonic|perf_counter)\(")
 # unittest's and mock's assertions, as conditions on their arguments. {m} is the mock.
 _CONDITIONS = {
     "assertTrue": "{0}",
@@ -94,6 +103,9 @@ def poll_the_condition(target: Target) -> Iterator[Candidate]:
     start = block.index(target.node) if target.node in block[:end] else end
     between = block[start + _is_a_bare_sleep(block[start]) : end]
     if not all(isinstance(each, ast.Assign) or is_assertion(each) for each in between):
+        condition = _condition(file, failing.node, {})
+        if condition and _is_a_bare_sleep(block[start]) and all(map(_only_reads, between)):
+            yield from _poll(Statement(file, block[start]), condition, between)
         start, between = end, []
     values = {
         each.targets[0].id: each.value
@@ -105,6 +117,15 @@ def poll_the_condition(target: Target) -> Iterator[Candidate]:
         conditions = [_condition(file, each, values) for each in chosen]
         if conditions and all(conditions):
             yield from _poll(Statement(file, block[start]), _all_of(conditions))
+
+
+def _only_reads(statement: ast.stmt) -> bool:
+    """Whether it seems safe to repeat: it only sets variables, and calls nothing for its effect."""
+    return not has_text_over_lines(statement) and not any(
+        isinstance(node, ast.Expr | ast.AugAssign | ast.Assert | ast.With | ast.Return | ast.Delete)
+        or (isinstance(node, ast.Call) and name_of(node).startswith(_CONSUMING))
+        for node in ast.walk(statement)
+    )
 
 
 def _all_of(conditions: Sequence[str | None]) -> str:
@@ -148,25 +169,28 @@ class _Inlining(ast.NodeTransformer):
         return self._values.get(node.id, node)
 
 
-def _poll(at: Statement, condition: str) -> Iterator[Candidate]:
+def _poll(at: Statement, condition: str, reading: Sequence[ast.stmt] = ()) -> Iterator[Candidate]:
+    """`reading` are the statements after the sleep that the condition needs, and the loop takes."""
     file, node, step = at.file, at.node, at.file.step
     is_async = isinstance(file.function_of(node), ast.AsyncFunctionDef)
     if _is_a_bare_sleep(node):
-        call = sleeps_in(node)[0]
-        sleep = "await " * isinstance(getattr(node, "value", None), ast.Await) + file.text(
+        text, call = file.text(node), sleeps_in(node)[0]
+        sleep = text[: text.index(file.text(call))] + file.text(
             call.func
-        )
+        )  # with its await or yield
         importing: list[Change] = []
     else:
         module, importing = imported(file, loop_library(at) if is_async else "time")
         sleep = "await " * is_async + f"{module}.sleep"
     lines = [
         f"for _ in range({GENEROUS * _POLLS_IN_A_SECOND}):  # wait for up to {GENEROUS} s",
+        *(file.indented(reading[0], reading[-1]) if reading else ()),
         f"{step}if {condition}:",
         f"{step}{step}break",
         f"{step}{sleep}({1 / _POLLS_IN_A_SECOND})",
     ]
     changes = [*importing, *_before_or_instead(file, node, lines)]
+    changes += [file.removing(reading[0], reading[-1])] if reading else []
     yield from candidate("poll the condition", file, changes)
 
 
@@ -203,6 +227,34 @@ def raise_the_limit(target: Target) -> Iterator[Candidate]:
     new = _generous(limit, number_in(own[0]), _FOR_A_MEASUREMENT if is_a_bound else GENEROUS)
     for values in dict.fromkeys([(own[0],), tuple(alike)]):
         yield from candidate("raise the limit", file, [file.replacing(v, new) for v in values])
+
+
+def stop_the_clock(target: Target) -> Iterator[Candidate]:
+    """Holds still, until the test ends, the clock that the code under it reads.
+
+    A test that reads a clock itself measures something, which would then always be nothing.
+    """
+    file, test, outline = target.file, target.function, target.outline
+    is_for_it = target.cause.kind == CauseKind.DEADLINE and not target.cause.limit
+    if not (is_for_it and test and can_clean_up(file, test) and outline.is_of_tests):
+        return
+    readings = outline.clock_readings()
+    names = {name for each in readings for name in _READS_A_CLOCK.findall(each.source or "")}
+    if len(names) != 1 or any(outline.holds(each.file) for each in readings):
+        return
+    (name,), (time, importing) = names, imported(file, "time")
+    if is_of_unittest(file, test):
+        mock, more = imported(file, "unittest.mock")
+        patcher = f'patcher = {mock}.patch("time.{name}", return_value={time}.{name}())'
+        lines = [patcher, "patcher.start()", "self.addCleanup(patcher.stop)"]
+    else:
+        more = with_fixture(file, test, "monkeypatch")
+        lines = [
+            f"frozen = {time}.{name}()",
+            f'monkeypatch.setattr({time}, "{name}", lambda: frozen)',
+        ]
+    changes = [*importing, *more, file.lines_before(first_statement(test), lines)]
+    yield from candidate("stop the clock", file, changes)
 
 
 def _waits_in(node: ast.stmt) -> list[ast.Call]:

@@ -124,6 +124,10 @@ class SourceFile:
         indent = self.indent(first) or ""
         return [line.decode().rstrip("\r\n").removeprefix(indent) for line in lines]
 
+    def indented(self, first: ast.stmt, last: ast.stmt) -> list[str]:
+        """The lines of these statements, one step further in."""
+        return [self.step * bool(line) + line for line in self.lines_of(first, last)]
+
     def edited(self, changes: Iterable[Change]) -> Edit:
         """The file with these changes. Empty if they overlap, or give what is not Python."""
         pieces, position = [], 0

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.source.file import SourceFile, own_source
 from recrash.model.attempt import Place, Sighting
 from recrash.model.crash import Crash, PythonFrame
@@ -59,6 +60,11 @@ class Outline:
             stack = [frame for frame in stack if not is_installed(frame.file or "")]
         inner = (frame for frame in stack if not is_standard_library(frame.file or ""))
         return self.holds(next(inner, PythonFrame(None)).file)
+
+    def clock_readings(self) -> list[Place]:
+        """The lines of the user's own that were seen to read a clock."""
+        places = self._case.survey.places(Use.TIMER)
+        return [each for each in places if each.line and not is_installed(each.file)]
 
     def seconds_of(self, statement: Statement) -> float | None:
         """How long it took the first time, until its thread came to a line outside it."""

@@ -14,7 +14,7 @@ _OF_WAITING = regex(r"(?i)join|after|later|poll|select|result|acquire|alarm|comm
 
 def name_of(node: ast.AST | None) -> str:
     """The last name of a variable, an attribute or a call. Empty for anything else."""
-    if isinstance(node, ast.Call | ast.Await):
+    if isinstance(node, ast.Call | ast.Await | ast.Yield | ast.YieldFrom):
         return name_of(node.func if isinstance(node, ast.Call) else node.value)
     return getattr(node, "attr" if isinstance(node, ast.Attribute) else "id", "")
 
@@ -35,6 +35,12 @@ def is_assertion(statement: ast.stmt) -> bool:
     """Whether it is an `assert`, or a call such as `self.assertEqual` or `assert_allclose`."""
     is_call = isinstance(statement, ast.Expr) and name_of(statement.value).startswith("assert")
     return is_call or isinstance(statement, ast.Assert)
+
+
+def has_text_over_lines(statement: ast.stmt) -> bool:
+    """Whether it has a string that indenting would change."""
+    texts = (n for n in ast.walk(statement) if isinstance(n, ast.Constant | ast.JoinedStr))
+    return any(node.lineno != node.end_lineno for node in texts)
 
 
 def number_in(node: ast.AST) -> float | None:

@@ -112,6 +112,7 @@ STRATEGIES = (
     _pauses("longer stalls", 10, stalls.long_stalls, needs=TIMING, is_last_resort=True),
     _pauses("pauses where threads share state", 14, pauses.at_suspects),
     _pauses("pauses at single lines", 10, pauses.at_single_lines),
+    _pauses("pauses with other threads ahead", 10, pauses.after_the_others, needs=(Use.THREADS,)),
     _pauses("pauses at groups of lines", 8, pauses.at_groups_of_lines),
     _pauses(
         "calls that overlap",
@@ -140,6 +141,7 @@ STRATEGIES = (
     ),
     replace(
         _listed("clock_resolution", "a coarse clock", 3, Use.TIMER),
+        sharpen=settings.vague_unless_known,
         is_last_resort=True,
     ),
     Strategy(
@@ -148,6 +150,7 @@ STRATEGIES = (
         5,
         settings.listed(BUSY_PORT),
         (Use.BINDS,),
+        sharpen=settings.vague_unless_known,
         describe=ports.with_port,
         is_last_resort=True,
     ),

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
-from recrash.factors import PAUSE
+from recrash.factors import CLOCK_DELAY, PAUSE
 from recrash.factors.pauses import USUAL_MILLISECONDS, Pause, Way
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.leads import RARELY
@@ -16,6 +16,7 @@ from recrash.model.attempt import Sighting
 
 LENGTHS = (USUAL_MILLISECONDS, 60, 250, 1000)  # milliseconds
 _LENGTHS_FOR_ONE_LINE = (120, 20, 50, 7)  # some windows open for only one of them
+_AFTER_THE_OTHERS = 40  # milliseconds, which outlast several naps of the main thread
 _MOST_AT_ONCE = 16  # lines: more pauses hide each other, and take too long
 _MOST_ALONE = 40  # suspects, after which the rest are tried in groups
 _FAR_APART, _MOST_FAR_APART = 0.2, 6  # seconds between two threads at some state, and lines
@@ -47,10 +48,10 @@ class Lines:
 
 
 def lines_of(case: Case) -> Lines:
-    second = (
-        each for t in case.experiment.of(_second_survey(case)) for each in t.attempt.sightings
+    later = (
+        t for each in (_second_survey(case), _third_survey(case)) for t in case.experiment.of(each)
     )
-    return Lines([*case.survey.sightings, *second])
+    return Lines([*case.survey.sightings, *(each for t in later for each in t.attempt.sightings)])
 
 
 def with_pause(treatment: Treatment, pause: Pause) -> Treatment:
@@ -63,6 +64,11 @@ def at_suspects(case: Case) -> Iterator[Hypothesis]:
     Each alone first: in a short program, the first pause lets the other threads finish.
     """
     lines = lines_of(case)
+    # A delay before a reading of the clock may have failed it only by changing who came first.
+    if any(trial.treatment.get(CLOCK_DELAY) for trial in case.samples):
+        readings = [e.site for e in case.survey.of_kind("use") if e.value == "timer"]
+        concurrent = [site for site in readings if site in lines.by_site]
+        yield from _guesses(case, _each_alone(concurrent, milliseconds=LENGTHS[2]))
     for site in lines.suspects[:_MOST_ALONE]:
         # The other thread came so much later that only a long pause lets it into the window.
         is_far = site in lines.far_apart[:_MOST_FAR_APART]
@@ -125,6 +131,28 @@ def at_single_lines(case: Case) -> Iterator[Hypothesis]:
             )
 
 
+def after_the_others(case: Case) -> Iterator[Hypothesis]:
+    """Yields a pause at each line of the other threads, while the main one lets them go first.
+
+    A window may lie on a path that they take only when they are ahead.
+    """
+    third = _third_survey(case)
+
+    def survey_again() -> None:
+        case.experiment.at_least(third, 1)
+        case.news += 1
+
+    yield Inquiry(
+        "listing the lines with the others first", case.experiment.cost(third), survey_again
+    )
+    lines, usual = lines_of(case), {each.site for each in case.survey.of_kind("line")}
+    seen = [each for trial in case.experiment.of(third) for each in trial.seen("line")]
+    theirs = [e for e in reversed(seen) if e.rank < _STANDARD and not e.who.endswith("/0")]
+    theirs.sort(key=lambda each: (each.site in usual, each.site not in lines.suspects, each.rank))
+    how = Pause((), milliseconds=_AFTER_THE_OTHERS, others_first=True)
+    yield from _guesses(case, (replace(how, lines=(each.site,)) for each in theirs))
+
+
 def at_overlapping_calls(case: Case) -> Iterator[Hypothesis]:
     """For a race inside compiled code: threads start a line together, or take it in turn."""
     lines = lines_of(case)
@@ -146,6 +174,10 @@ def _is_of_a_test(site: str, test_file: str) -> bool:
 
 def _second_survey(case: Case) -> Treatment:
     return case.base.watching(survey=False)
+
+
+def _third_survey(case: Case) -> Treatment:
+    return with_pause(_second_survey(case), Pause((), others_first=True))
 
 
 def _each_alone(

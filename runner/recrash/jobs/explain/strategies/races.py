@@ -71,7 +71,7 @@ def best_pause(case: Case, lead: Lead) -> Lead | None:
         race.dismiss(pause, remedy)
         return None
     if is_only_late:
-        return race.of_a_stall(pause)
+        return race.of_a_stall(pause, is_timed=bool(why))
     return race.of_overlap(pause) if pause.way is Way.TOGETHER else race.of_a_window(pause, witness)
 
 
@@ -193,11 +193,11 @@ class _Race:
         standing = Standing.VAGUE if remedy.may_only_stagger else Standing.FINAL
         return replace(self.lead_of(best), remedy=remedy, standing=standing, with_details=details)
 
-    def of_a_stall(self, pause: Pause) -> Lead:
+    def of_a_stall(self, pause: Pause, is_timed: bool) -> Lead:
         """A failure that comes when a line is late, with neither a race nor a remedy in sight."""
         best = pause if pause.way.is_once else self._strongest(pause)
         details = partial(_with_details, places=self.places(best, "paused"), words=_OF_A_STALL)
-        if not self._case.survey.may(*CONCURRENCY):  # so only a clock can have noticed
+        if is_timed or not self._case.survey.may(*CONCURRENCY):  # so a clock has noticed
             details = partial(details, words=WORDS[CauseKind.DEADLINE], kind=CauseKind.DEADLINE)
         return replace(self.lead_of(best), standing=Standing.VAGUE, with_details=details)
 

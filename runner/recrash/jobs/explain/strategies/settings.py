@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from random import Random
 
 from recrash.factors import Factor, surroundings_for
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.exclusion import best_lead
-from recrash.jobs.explain.engine.findings import Lead
+from recrash.jobs.explain.engine.findings import Lead, Standing
 from recrash.jobs.explain.engine.strategy import Guess, Hypothesis, Inquiry
 
 # Tries of each setting. A known failure may only get likelier or rarer, which takes more to see.
@@ -62,6 +63,11 @@ def listed(factor: Factor) -> Callable[[Case], Iterator[Hypothesis]]:
                 yield from (Guess(case.guess(factor, factor.draw(random))) for _ in range(2))
 
     return hypotheses
+
+
+def vague_unless_known(case: Case, lead: Lead) -> Lead:
+    """Has the search go on after a stress that fails many a program which is flaky otherwise."""
+    return lead if case.is_known else replace(lead, standing=Standing.VAGUE)
 
 
 def mixes(case: Case) -> Iterator[Hypothesis]:
