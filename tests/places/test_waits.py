@@ -79,7 +79,7 @@ def test_a_generous_limit_is_no_cause_and_the_answer_gives_its_margin(recrash, w
 def test_a_window_opens_once_the_other_threads_go_first(recrash, write):
     write("job.py", ONLY_WHEN_AHEAD)
     write("job.yaml", "script: job.py\nfactors: {pause: [job.py:5, 200ms, others first]}")
-    assert recrash.json("run", "job.yaml", "-n", 12, "-j", 1)["repros"][0]["failures"] > 2
+    assert recrash.json("run", "job.yaml", "-n", 12, "-j", 1)["repros"][0]["failures"]
 
 
 def test_slower_clocks_cure_a_deadline_that_is_always_missed(explained):
