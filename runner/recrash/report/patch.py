@@ -31,7 +31,7 @@ def patch_sentences(found: Explanation) -> Iterator[str]:
     if checks.mutants:
         yield f"It still catches {counted(checks.mutants, 'bug')} that recrash put in on trial."
     else:
-        yield "No bug was found that the original catches, so that could not be checked."
+        yield "It was not checked against bugs: none was put in that the original catches."
     if patch.kind == OWN_FIX:
         yield "Your fix is proven."
     else:

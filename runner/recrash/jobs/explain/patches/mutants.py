@@ -14,7 +14,13 @@ _SAYS_NOTHING = ("print", "debug", "info", "warning", "sleep", "__init__")
 
 
 def lines_to_break(case: Case, cause: Cause | None) -> list[Place]:
-    """The lines under the test that ran. Those of the cause come first, then the shallowest."""
+    """The lines under the test that ran. Those of the cause come first, then the shallowest.
+
+    There are none where attempts reach real files or servers, which broken code could harm.
+    """
+    repro = case.experiment.repro
+    if repro.share or repro.servers or repro.real_files:
+        return []
     ran = sorted(case.survey.of_kind("under"), key=lambda each: (each.depth, -each.time))
     named = [(place.file, place.function) for place in cause.places] if cause else []
     places = (each.place for each in ran)
