@@ -1,6 +1,7 @@
 """`recrash explain` on flaky tests that their maintainers fixed, scored against each fix.
 
 python benchmarks/fixed_flakes.py [--recrash COMMAND] [--budget DURATION] [ROUND_OR_PACKAGE...]
+python benchmarks/fixed_flakes.py --at-fix [ROUND_OR_PACKAGE...]
 python benchmarks/fixed_flakes.py --prepare [ROUND_OR_PACKAGE...]
 
 A round is blind only once: a score shows each case's kind. `--prepare` shows no label.
@@ -142,6 +143,17 @@ def score(case, command, answers):
     return Score(has_cause, has_line, bool(found.get("patch")), seconds)
 
 
+def has_no_cause_once_fixed(case, command, answers):
+    """Print and return whether the release with the fix gets no cause."""
+    fixed = case | {"package": f"{case['package'].partition('==')[0]}=={case['cured_in']}"}
+    found, seconds = explain(fixed, command, answers)
+    is_clean = not (found["causes"] or "error" in found)
+    print("none " if is_clean else "CAUSE", fixed["package"], case["test"], f"({seconds:.0f} s)")
+    for text in (*(cause["evidence"] for cause in found["causes"]), *found.get("notes", ())):
+        print("   ", text, flush=True)
+    return is_clean
+
+
 def print_totals(number, scores):
     bugs = f"{len(scores)} flaky tests that maintainers fixed, round {number}"
     median = statistics.median(s.seconds for s in scores)
@@ -176,6 +188,7 @@ def main():
     )
     parser.add_argument("--budget", metavar="DURATION", help="explain's, for each case")
     parser.add_argument("--prepare", action="store_true", help="install, and run each test once")
+    parser.add_argument("--at-fix", action="store_true", help="explain the releases with the fix")
     options = parser.parse_args()
     if unknown := set(options.wanted).difference(*map(names_of, CASES)):
         parser.error(f"there is no round or package {', '.join(sorted(unknown))}")
@@ -191,6 +204,10 @@ def main():
     # A folder for each run, so that no later run replaces a first try.
     answers = Path(tempfile.mkdtemp(prefix=time.strftime("answers-%Y%m%d-%H%M%S-"), dir=FOLDER))
     print("The answers are kept in", answers, flush=True)
+    if options.at_fix:
+        clean = [has_no_cause_once_fixed(c, command, answers) for c in cases if "cured_in" in c]
+        print(f"| {len(clean)} of those tests, once fixed | no cause | {sum(clean)} | |")
+        return
     rounds = {
         number: [score(case, command, answers) for case in of_round]
         for number, of_round in groupby(cases, key=lambda case: case["round"])

@@ -13,6 +13,7 @@
 # lines:     Those of the release that the fix changed for this test, or beside which it put its
 #            wait, seed or sort. Every line of a changed statement counts. Imports, comments and
 #            mere tidying do not.
+# cured_in:  A later release with the fix, where that really cures the test. Only some have one.
 # with:      What the test needs, installed before the package.
 # variables: Set for the installation and the test, mostly so that nothing is compiled.
 # flags:     For pytest. `-o addopts=` drops a project's coverage, workers or list of all its tests.
@@ -20,6 +21,7 @@
 
 - round: 0
   package: anyio==3.0.0
+  cured_in: "3.0.1"
   python: '3.8'
   with: [pytest==6.2.5, trio==0.19.0, trustme==0.7.0, uvloop==0.16.0, pytest-mock==3.6.1]
   test: tests/test_from_thread.py::TestRunAsyncFromThread::test_run_sync_from_thread_pooling
@@ -135,6 +137,7 @@
 
 - round: 1
   package: arrow==0.15.6
+  cured_in: "0.15.7"
   python: '3.8'
   with: [pytest==7.4.4, pytest-mock==3.14.1, pytz==2026.6, simplejson==4.3.0, dateparser==1.2.2]
   flags: [-o, addopts=]
@@ -182,6 +185,7 @@
 
 - round: 1
   package: kafka-python==1.4.5
+  cured_in: "1.4.7"
   python: '3.7'
   with: [pytest==7.4.4, pytest-mock==3.11.1, mock==5.2.0]
   test: test/test_conn.py::test_connection_delay
@@ -227,6 +231,7 @@
 
 - round: 2
   package: pymodbus==2.5.2
+  cured_in: "2.5.3"
   python: '3.8'
   with: [pytest==7.4.4, asynctest==0.13.0, mock==5.2.0, pyserial-asyncio==0.6, twisted==25.5.0,
     six==1.17.0, setuptools==75.3.4, wheel==0.45.1]
@@ -240,6 +245,7 @@
 
 - round: 2
   package: tox==4.35.0
+  cured_in: "4.36.0"
   python: '3.12'
   with: [pytest==8.4.2, pytest-mock==3.17.0, pytest-xdist==3.9.0, time-machine==3.6.0, devpi-process==1.3.3,
     re-assert==1.1.0, flaky==3.8.1, pytest-timeout==2.4.0, distlib==0.4.5, build==1.6.1, setuptools==84.2.1]

@@ -35,11 +35,7 @@ class Changes:
 
 def changes_since(ref: str, folder: str) -> Changes:
     """Those since the checkout's commit left `ref`, uncommitted ones too. Raises BadInput."""
-    try:
-        repository = Repository(folder)
-    except BadInput:
-        cure = "Run it in the project's checkout."
-        raise BadInput("--changed needs a git repository", cure, folder) from None
+    repository = checkout_for("--changed", folder)
     fork = _fork_from(repository, ref)
     paths = [*repository.changed_since(fork), *map(str, repository.untracked())]
     paths = [path for path in paths if path.endswith(".py") and not is_installed(f"/{path}")]
@@ -56,6 +52,15 @@ def changes_since(ref: str, folder: str) -> Changes:
         for path in paths
     }
     return Changes(ref, {path: found for path, found in names.items() if found})
+
+
+def checkout_for(flag: str, folder: str) -> Repository:
+    """The repository that a folder is in. Raises BadInput, which names the flag that needs one."""
+    try:
+        return Repository(folder)
+    except BadInput:
+        cure = "Run it in the project's checkout."
+        raise BadInput(f"{flag} needs a git repository", cure, folder) from None
 
 
 def _fork_from(repository: Repository, ref: str) -> str:

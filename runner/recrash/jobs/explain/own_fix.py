@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from recrash.envs.git import Repository
 from recrash.factors import BY_NAME, TEST_ORDER
+from recrash.jobs.explain.changes import checkout_for
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.experiment import Experiment
 from recrash.jobs.explain.engine.survey import survey_of, surveyed
@@ -24,11 +25,7 @@ _LEAST_SECONDS, _ATTEMPTS = 60.0, 100  # for the default budget
 
 def edits_since(ref: str, folder: str) -> Edit:
     """The tracked files that differ from those of a commit. Raises BadInput if there are none."""
-    try:
-        repository = Repository(folder)
-    except BadInput:
-        cure = "Run it in the project's checkout."
-        raise BadInput("--check-fix needs a git repository", cure, folder) from None
+    repository = checkout_for("--check-fix", folder)
     commit, files = repository.resolve(ref), []
     for name in repository.changed_since(commit):
         path = repository.root / name

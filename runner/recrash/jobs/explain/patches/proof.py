@@ -89,14 +89,14 @@ def _check_the_recipe(case: Case, claim: Claim) -> Counts:
     enough = next((n for n in counts if p_lower(Sample(0, n), before) < _BY_CHANCE), None)
     if not enough:
         raise Refused(f"the recipe fails too seldom to tell ({before.failures}/{before.attempts})")
+    longest = 2 * experiment.limits.seconds(claim.failing) + 0.9 * GENEROUS
+    if all(t.passed and t.attempt.seconds > longest for t in experiment.at_least(patched, 1, True)):
+        raise Refused("it waits until its limit runs out")
     lacking = [patched] * (enough - len(experiment.fresh_of(patched)))
     experiment.run(lacking, fresh=True, until=lambda made: not all(t.passed for t in made))
     trials = experiment.fresh_of(patched)
     for trial in (trial for trial in trials if not trial.passed):
         raise Refused(f"the recipe {_ending(trial)}")
-    usual = experiment.limits.seconds(claim.failing)
-    if min(trial.attempt.seconds for trial in trials) > 2 * usual + 0.9 * GENEROUS:
-        raise Refused("it waits until its limit runs out")
     return Counts(0, len(trials))
 
 
