@@ -94,7 +94,7 @@ def test_a_report_without_a_failure_is_refused(write, text, problem):
 @pytest.fixture
 def explain(recrash):
     recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    return lambda *flags: recrash.json("explain", "--budget", "10m", *flags, code=0)
+    return lambda *flags: recrash.json("explain", "--no-patch", "--budget", "10m", *flags, code=0)
 
 
 def test_a_report_gives_the_test_and_what_ran_before_it(explain, recrash, write, tmp_path):
@@ -109,7 +109,7 @@ def test_a_report_gives_the_test_and_what_ran_before_it(explain, recrash, write,
         ["test_b.py::test_polluter"],
     )
     assert "In the job it ran after 1 test." in found["notes"]
-    refused = recrash("explain", "--like", "job.xml", "--", "pytest", "test_b.py")
+    refused = recrash("explain", "--no-patch", "--like", "job.xml", "--", "pytest", "test_b.py")
     assert refused.returncode == 2
     assert "job.xml: the command does not run test_a::test_victim" in refused.stderr
 

@@ -62,24 +62,30 @@ def test_explain_names_the_bad_file(recrash, write, data, source, target, traits
         recrash.argv = (sys.executable, machines.__file__, *traits, "--", *recrash.argv)
     write("job.py", source)
     write("job.yaml", "script: job.py\nfiles: [data]")
-    found = recrash.json("explain", target, "-n", 4, "--budget", "5m", code=0)
+    found = recrash.json("explain", "--no-patch", target, "-n", 4, "--budget", "5m", code=0)
     (cause,) = found["causes"]
     assert (cause["factor"], [p["file"] for p in cause["places"]]) == ("input", ["data/1/23.json"])
 
 
 def test_explain_names_the_bad_file_of_a_job_that_draws_a_sample(recrash, write, data):
-    found = recrash.json("explain", write("job.py", SAMPLED), "-n", 30, "--budget", "5m", code=0)
+    found = recrash.json(
+        "explain", "--no-patch", write("job.py", SAMPLED), "-n", 30, "--budget", "5m", code=0
+    )
     assert [p["file"] for p in found["causes"][0]["places"]] == ["data/1/23.json"]
 
 
 def test_explain_names_the_bad_row_by_its_line(recrash, write, prices):
-    found = recrash.json("explain", write("job.py", TABLE), "-n", 4, "--budget", "5m", code=0)
+    found = recrash.json(
+        "explain", "--no-patch", write("job.py", TABLE), "-n", 4, "--budget", "5m", code=0
+    )
     assert [(p["file"], p["line"]) for p in found["causes"][0]["places"]] == [("prices.csv", 1402)]
 
 
 def test_no_file_is_named_where_any_would_do(recrash, write, data):
     write("job.py", "import glob\nfor p in glob.glob('data/*/*'):\n    assert not open(p).read()")
-    found = recrash.json("explain", "job.py", "--factor", "input", "--budget", "5m", code=0)
+    found = recrash.json(
+        "explain", "--no-patch", "job.py", "--factor", "input", "--budget", "5m", code=0
+    )
     assert (found["causes"], found["out_of_time"]) == ([], False)
 
 

@@ -61,7 +61,7 @@ LEAKS = {
 @pytest.mark.parametrize("leak", LEAKS)
 def test_a_job_that_runs_out_gets_the_line_that_made_what_is_held(recrash, write, leak):
     flags = ("--memory", "200MiB", "-n", 2, "--budget", "5m")
-    found = recrash.json("explain", write("job.py", LEAKS[leak]), *flags, code=0)
+    found = recrash.json("explain", "--no-patch", write("job.py", LEAKS[leak]), *flags, code=0)
     (cause,) = found["causes"]
     assert cause["factor"] == "leak"
     assert cause["places"][0]["source"].endswith("# this")
@@ -106,7 +106,9 @@ def test_a_collection_hides_no_leak_and_makes_none(given_back, grows):
 
 def test_growth_is_no_cause_of_an_unrelated_failure(recrash, write):
     job = LEAKS["native memory"].replace("900", "200") + "raise KeyError"
-    found = recrash.json("explain", write("job.py", job), "--factor", "leak", "--budget", "5m")
+    found = recrash.json(
+        "explain", "--no-patch", write("job.py", job), "--factor", "leak", "--budget", "5m"
+    )
     assert (found["causes"], found["out_of_time"]) == ([], False)
 
 

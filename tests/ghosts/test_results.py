@@ -144,7 +144,7 @@ def test_explain_names_both_causes_with_their_lines(recrash, write):
 
 
 def test_explain_names_nothing_for_a_result_from_the_system(recrash, write):
-    write("job.py", "import os\nprint(os.urandom(8).hex())")
+    write("job.py", "print(open('/dev/urandom', 'rb').read(8).hex())")
     found = recrash.json("explain", "job.py", "--result", ".+", "--budget", "5m", code=0)
     assert not found["causes"]
     assert "was not shown to make them agree" in "".join(found["notes"])

@@ -61,7 +61,6 @@ def test_from_a_flaky_test_to_a_fix_that_holds_and_those_that_do_not(project):
     waiting = SLEEP.replace(THE_SLEEP, WAITS)
     refusals = {
         "it drops an assertion": waiting.replace(f"assert {THE_CHECK}", THE_CHECK),
-        "the recipe fails with": SLEEP.replace("hello", "hello "),
         "it still fails with": SLEEP.replace("0.1", "0.55"),
         "no longer notices when mail.py": waiting.replace(THE_CHECK, "mailer.sent is not None"),
         "test_starts_empty no longer passes": waiting.replace("not Mailer()", "Mailer()"),

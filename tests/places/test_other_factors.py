@@ -101,7 +101,9 @@ def test_a_warning_before_a_nan_and_a_fork_among_threads_are_pointed_at(recrash,
     """
     write("job.py", source)
     notes = " ".join(
-        recrash.json("explain", "job.py", "-n", 2, "--factor", "leak", code=0)["notes"]
+        recrash.json("explain", "--no-patch", "job.py", "-n", 2, "--factor", "leak", code=0)[
+            "notes"
+        ]
     )
     assert "It forks at job.py:3 while other threads run" in notes
     assert "job.py:6: invalid value encountered in log" in notes
@@ -116,5 +118,7 @@ def test_a_date_that_a_test_reads_as_it_is_collected_is_found(recrash, write):
     """
     write("test_it.py", source.format(29 if datetime.date.today().day == 31 else 31))
     recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    found = recrash.json("explain", "--factor", "clock", "--budget", "3m", "--", "pytest", code=0)
+    found = recrash.json(
+        "explain", "--no-patch", "--factor", "clock", "--budget", "3m", "--", "pytest", code=0
+    )
     assert found["causes"][0]["places"][0]["source"].endswith("# here")

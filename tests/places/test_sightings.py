@@ -56,3 +56,10 @@ def test_a_pause_can_begin_at_a_later_visit(attempt, write):
     for entries, pauses in ((("job.py:4",), 4), (("job.py:4", "from visit 4"), 1)):
         seen = hooked(attempt, path, pause=entries, witness=True)
         assert sum(each.kind == "paused" and not each.depth for each in seen) == pauses
+
+
+def test_the_survey_itself_sees_compiled_code(attempt, write):
+    """The plain attempts beside it may all abort before they can say what they had loaded."""
+    path, hooks = write("job.py", "import ctypes"), {"hooks": {"uses": ()}}
+    made = attempt(Step(script=path.name), cwd=str(path.parent), surroundings=hooks)
+    assert "native" in [each.value for each in made.sightings if each.kind == "use"]

@@ -11,6 +11,7 @@ import pytest
 from recrash.model.job import StateProbe
 
 PYTEST = ("--", sys.executable, "-m", "pytest", "-q", "tests")
+ONLY_ORDER = ("--factor", "test_order")
 POLLUTER = """
     import state
     def test_polluter():
@@ -25,7 +26,7 @@ A, Z = "tests/test_a.py::test_polluter", "tests/test_z.py::test_victim"
 
 
 def explain(recrash, *flags, extra=()):
-    return recrash.json("explain", "--no-patch", *flags, *PYTEST, *extra, code=0)
+    return recrash.json("explain", "--no-patch", "--budget", "9m", *flags, *PYTEST, *extra, code=0)
 
 
 def places(cause):
@@ -138,7 +139,7 @@ def test_a_polluter_that_pollutes_every_other_time(recrash, suite, tmp_path):
                     state.set_mode("odd")
     """
     suite(a=polluter, z=VICTIM)
-    (cause,) = explain(recrash, "--test", Z, "--share", "count")["causes"]
+    (cause,) = explain(recrash, "--test", Z, "--share", "count", *ONLY_ORDER)["causes"]
     assert cause["tests"] == [A]
     assert cause["provoking"]["failures"] < cause["provoking"]["attempts"]
 
@@ -194,7 +195,7 @@ def test_a_victim_that_crashes_or_hangs(recrash, suite, does, title):
                 {does}
     """
     suite(a=POLLUTER, z=victim)
-    found = explain(recrash, "--test", Z, "--timeout", 5)
+    found = explain(recrash, "--test", Z, "--timeout", 5, "-j", 5, *ONLY_ORDER)
     assert (found["causes"][0]["tests"], title in found["signature"]["title"]) == ([A], True)
 
 
@@ -210,7 +211,7 @@ def test_an_order_in_an_xdist_worker_is_followed(recrash, suite, tmp_path):
 
 def test_where_order_is_no_cause_the_other_factors_get_that_test_alone(recrash, suite):
     suite(z="def test_victim(): assert hash('a') % 2")
-    found = explain(recrash, "--test", Z, "-n", 6, "--budget", "5m")
+    found = explain(recrash, "--test", Z, "-n", 6)
     assert found["causes"][0]["factor"] == "hash_seed"
     assert (found["recipe"]["test"], found["recipe"]["factors"]["test_order"]) == (Z, [Z])
 

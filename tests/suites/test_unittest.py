@@ -56,7 +56,7 @@ def test_a_victim_gets_its_polluter_its_line_and_a_command(recrash, write, tmp_p
     write("test_b.py", f"{start}        self.assertEqual(state.mode, 'plain')")
     write("test_c.py", f"{start}        state.mode = 'odd'")
     flags = ("--test", "test_b.Case.test_it", "--factor", "test_order", "--budget", "10m")
-    (cause,) = recrash.json("explain", *flags, *UNITTEST, code=0)["causes"]
+    (cause,) = recrash.json("explain", "--no-patch", *flags, *UNITTEST, code=0)["causes"]
     assert (cause["tests"], cause["leaked"]) == (["test_c.py::Case::test_it"], ["state.mode"])
     assert [(place["file"], place["line"]) for place in cause["places"]] == [("test_c.py", 4)]
     plain = subprocess.run(shlex.split(cause["command"]), cwd=tmp_path, capture_output=True)

@@ -80,7 +80,9 @@ def test_a_victim_is_explained_behind_a_script(recrash, suite, write):
     suite(a=polluter, z=victim)
     write("test.sh", "env -i PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(which python) -m pytest -q")
     flags = ("--test", "tests/test_z.py::test_victim", "--factor", "test_order", "--budget", "10m")
-    (cause,) = recrash.json("explain", *flags, "--", "sh", "test.sh", code=0)["causes"]
+    (cause,) = recrash.json("explain", "--no-patch", *flags, "--", "sh", "test.sh", code=0)[
+        "causes"
+    ]
     assert cause["tests"] == ["tests/test_a.py::test_polluter"]
     assert (cause["places"][0]["file"], cause["places"][0]["line"]) == ("state.py", 5)
 
@@ -108,11 +110,15 @@ def test_only_an_installer_reaches_a_server_that_is_not_shared(recrash, write):
         write("other.py", connect)
         write("test_a.py", "import unittest\nclass A(unittest.TestCase):\n def test_a(self): pass")
         flags = ("--factor", "test_order", "--budget", "10m", "--", "sh", "-ec")
-        found = recrash.json("explain", *flags, "python -m pip install; python -m unittest", code=0)
+        found = recrash.json(
+            "explain", "--no-patch", *flags, "python -m pip install; python -m unittest", code=0
+        )
         assert "was set-up" in str(found["notes"])
         server.settimeout(0)
         server.accept()[0].close()
-        refused = recrash("explain", *flags, "python -m other install; python -m unittest")
+        refused = recrash(
+            "explain", "--no-patch", *flags, "python -m other install; python -m unittest"
+        )
         assert "--share" in refused.stdout + refused.stderr
 
 

@@ -64,7 +64,7 @@ JOBS = {
 @pytest.mark.pytorch
 def test_a_gradients_nan_gets_its_forward_line_and_masked_ones_do_not(recrash, write):
     flags = ("--factor", "nan", "--budget", "10m")
-    found = recrash.json("explain", write("job.py", JOBS["pytorch"]), *flags, code=0)
+    found = recrash.json("explain", "--no-patch", write("job.py", JOBS["pytorch"]), *flags, code=0)
     (cause,) = found["causes"]
     assert [place["role"] for place in cause["places"]] == ["change", "backward"]
     assert cause["places"][0]["source"].endswith("# this")
@@ -91,5 +91,7 @@ def test_numpys_nan_gets_its_line_unless_the_program_allows_for_it(recrash, writ
         assert numpy.isfinite(entropy)
     """
     flags = ("--factor", "nan", "--budget", "10m")
-    (cause,) = recrash.json("explain", write("job.py", script), *flags, code=0)["causes"]
+    (cause,) = recrash.json("explain", "--no-patch", write("job.py", script), *flags, code=0)[
+        "causes"
+    ]
     assert cause["places"][0]["source"].endswith("# this")

@@ -17,7 +17,9 @@ RESUMES = """
 
 def test_a_job_is_asked_whether_it_survives_a_kill_in_its_write(recrash, write):
     flags = ("--factor", "checkpoint", "--budget", "10m")
-    found = recrash.json("explain", write("job.py", RESUMES.format("state.json")), *flags)
+    found = recrash.json(
+        "explain", "--no-patch", write("job.py", RESUMES.format("state.json")), *flags
+    )
     (cause,) = found["causes"]
     assert (cause["factor"], cause["places"][0]["line"]) == ("preemption", 3)
     assert found["recipe"]["factors"] == {"preemption": 1}
@@ -53,7 +55,9 @@ def test_a_fork_that_waits_for_openmps_threads_gets_the_line_of_the_fork(recrash
         worker.join()
     """
     flags = ("--factor", "fork", "-j", 1, "--budget", "10m")
-    (cause,) = recrash.json("explain", write("job.py", script), *flags, code=0)["causes"]
+    (cause,) = recrash.json("explain", "--no-patch", write("job.py", script), *flags, code=0)[
+        "causes"
+    ]
     assert cause["places"][0]["source"].endswith("# this")
 
 

@@ -217,7 +217,9 @@ def test_explain_names_the_jump_with_which_a_rank_skips_a_collective(recrash, wr
         torch.multiprocessing.start_processes(train, nprocs=2, start_method="fork")
     """
     flags = ("--factor", "ranks", "--budget", "10m")
-    (cause,) = recrash.json("explain", write("job.py", script), *flags, code=0)["causes"]
+    (cause,) = recrash.json("explain", "--no-patch", write("job.py", script), *flags, code=0)[
+        "causes"
+    ]
     assert [place["line"] for place in cause["places"]] == [9, 8]
 
 

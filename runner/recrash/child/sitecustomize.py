@@ -156,7 +156,7 @@ class Journal:
 
     def at_exit(self) -> None:
         self.check_uncaught()  # for a repro that sets a hook of its own
-        if self.settings.get("lists_native_code") and _has_native_code():
+        if self.settings.get("lists_native_code") and has_native_code():
             self.write("native code", None, None, None)
         if self.exit:
             self.write("exit", _getpid(), *self.exit)
@@ -175,7 +175,7 @@ class Journal:
             self.raised("uncaught", error)
 
 
-def _has_native_code() -> bool:
+def has_native_code() -> bool:
     modules = [module for module in list(sys.modules.values()) if type(module) is type(sys)]
     files = [str(vars(module).get("__file__")) for module in modules]
     return "ctypes" in sys.modules or any(
@@ -342,7 +342,7 @@ def tools() -> Any:
     """One for all hooks, so that they share its import hook and its tracer."""
     if not _shared:
         _shared.append(load("core/hook_tools"))
-        handed = (load, begin, install_hooks, read_settings)
+        handed = (load, begin, install_hooks, read_settings, has_native_code)
         vars(_shared[0]).update({each.__name__: each for each in handed}, itself=_shared[0])
     return _shared[0]
 

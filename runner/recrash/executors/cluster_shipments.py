@@ -59,7 +59,7 @@ class Shipments:
         return prepared
 
     def of(self, prepared: Prepared) -> Shipment:
-        return self._by_preparation[prepared.id]
+        return self._by_preparation[prepared.made_from or prepared.id]
 
     def release(self, prepared: Prepared) -> list[str]:
         """Returns the names of the shipments that it forgot."""

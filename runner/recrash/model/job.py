@@ -59,6 +59,7 @@ class Prepared:
     stage: str | None = None  # the folder that each scratch folder starts as a copy of
     # Of this preparation. An attempt meets only the leftovers of those with the same one.
     id: str = field(default_factory=lambda: os.urandom(8).hex())
+    made_from: str | None = None  # the id of the one that it differs from only in substitutes
     substitutes: Mapping[str, Substitute] = field(default_factory=dict)  # by real path
     scratch_substitutes: Mapping[str, Substitute] = field(default_factory=dict)  # by name there
     stdin: bytes = field(default=b"", repr=False)  # what each step can read

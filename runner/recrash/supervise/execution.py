@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import filterfalse
 
+from recrash.capture.forks import lost_threads
 from recrash.model.attempt import Attempt, Outcome, TestResult
 from recrash.model.crash import Kind
 from recrash.model.job import Job
@@ -18,7 +19,6 @@ from recrash.model.text import duration_text, one_line, size_text
 from recrash.supervise.judge.cut_writes import cut_writes, with_cut_writes
 from recrash.supervise.judge.excerpts import excerpts_of
 from recrash.supervise.judge.exits import skip_reason
-from recrash.supervise.judge.forks import lost_threads
 from recrash.supervise.judge.non_finite import with_non_finite
 from recrash.supervise.judge.pauses import with_missed_pauses
 from recrash.supervise.judge.results import with_result

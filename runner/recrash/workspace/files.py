@@ -115,5 +115,9 @@ def with_substitutes(prepared: Prepared, substitutes: Mapping[str, Substitute]) 
         else:
             in_view[path] = content
     return replace(
-        prepared, id=os.urandom(8).hex(), substitutes=in_view, scratch_substitutes=in_scratch
+        prepared,
+        id=os.urandom(8).hex(),
+        made_from=prepared.made_from or prepared.id,
+        substitutes=in_view,
+        scratch_substitutes=in_scratch,
     )

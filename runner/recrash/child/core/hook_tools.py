@@ -14,6 +14,7 @@ itself: Any = None
 begin: Any = None
 install_hooks: Any = None
 read_settings: Any = None
+has_native_code: Any = None
 journal: Any = None
 failures: Any = None
 _tracer: list[Any] = []

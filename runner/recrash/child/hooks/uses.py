@@ -111,6 +111,8 @@ class _Watcher:
         for use, names in _MODULES.items():
             if not sys.modules.keys().isdisjoint(names.split()):
                 self.say("use", use)
+        if tools.has_native_code():  # the other first attempts may die before they can tell
+            self.say("use", "native")
         if "trio" in sys.modules or "uvloop" in sys.modules:
             self.say("use", "tasks")
         if _getpid() == self._process:

@@ -8,6 +8,7 @@ from time import time
 
 import psutil
 
+from recrash.capture.forks import fork_notes
 from recrash.jobs.live.observed import Observation
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.config import Options, Targets
@@ -17,7 +18,6 @@ from recrash.model.job import Environment
 from recrash.model.repro import Repro, Step
 from recrash.model.stored import Request
 from recrash.supervise.judge.collectives import waiting_ranks
-from recrash.supervise.judge.forks import fork_notes
 from recrash.supervise.judge.waits import lock_notes
 from recrash.supervise.live.process import WATCH_SECONDS, Look, look_at
 from recrash.workspace.paths import own_frames

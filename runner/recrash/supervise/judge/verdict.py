@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from recrash import parse
 from recrash.capture.evidence import Death, Stacks
+from recrash.capture.forks import fork_notes
 from recrash.capture.stacks import C_LIBRARY, INTERPRETER
 from recrash.model.attempt import Thread, Variables
 from recrash.model.codec import map_text
@@ -21,7 +22,6 @@ from recrash.supervise.judge.exits import (
     reason_for_exit,
     skip_reason,
 )
-from recrash.supervise.judge.forks import fork_notes
 from recrash.supervise.judge.ranks import ending_of, first_failure, rank_notes, rank_numbers
 from recrash.supervise.judge.sites import site_of
 from recrash.supervise.judge.waits import as_thread, is_idle_event_loop, lock_notes, stuck_task

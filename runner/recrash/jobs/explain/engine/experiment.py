@@ -7,6 +7,7 @@ from dataclasses import replace
 from random import Random
 
 from recrash.campaign.results import DistinctResults, result_crash
+from recrash.capture.deadlocks import is_deadlock
 from recrash.factors import RANDOM_SEED, allows_warm
 from recrash.jobs.explain.engine.budget import Budget
 from recrash.jobs.explain.engine.limits import TimeLimits, delay_of, stall_of, was_stopped
@@ -17,7 +18,6 @@ from recrash.model.attempt import Attempt, Outcome
 from recrash.model.errors import CannotRun
 from recrash.signature import Signer
 from recrash.stats.contrast import share_of_error
-from recrash.supervise.judge.deadlocks import is_deadlock
 
 FALSE_CAUSES = 0.02  # the chance that a run confirms anything that has no effect
 _TOO_QUICK_TO_FORK = 0.08  # seconds for a fresh attempt

@@ -3,11 +3,11 @@
 import math
 from collections import defaultdict
 
+from recrash.capture.deadlocks import is_deadlock
 from recrash.jobs.explain.engine.runner import Request
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.model.attempt import Attempt
 from recrash.model.crash import Kind
-from recrash.supervise.judge.deadlocks import is_deadlock
 
 _START_UP = 1.2  # seconds that a busy machine may add to any attempt
 _BENEFIT_OF_THE_DOUBT = 3  # times its limit, for an attempt that overran

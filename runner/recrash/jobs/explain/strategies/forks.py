@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
+from recrash.capture.forks import lost_threads
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.findings import Finding
 from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
 from recrash.model.attempt import Attempt, Place
 from recrash.model.crash import PythonFrame
 from recrash.model.explanation import Cause, Proof
-from recrash.supervise.judge.forks import lost_threads
 from recrash.workspace.paths import from_folder
 
 _MOST_TRIES = 6

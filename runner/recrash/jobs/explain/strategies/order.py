@@ -131,9 +131,22 @@ def _lead(case: Case, treatment: Treatment, tries: int = _TRIES) -> Iterator[Lea
 
     while len(experiment.of(treatment)) < tries and not has_differed():
         experiment.run([treatment] * min(2, experiment.jobs))
-    if has_differed() and (lead := leads.lead_from(case, treatment)):
+    if has_differed() and (lead := leads.lead_from(case, treatment) or _if_often(case, treatment)):
         is_wanted = not case.report or not case.followed.isdisjoint(lead.symptoms)
         yield from [replace(lead, opposite=case.base)] * is_wanted
+
+
+def _if_often(case: Case, treatment: Treatment) -> Lead | None:
+    """A lead for an order that fails it only now and then, where it has never failed alone.
+
+    The few attempts of it alone are too little for such an order to stand out.
+    """
+    symptoms = frozenset(leads.brought_on(case, treatment)[:1])
+    if not symptoms or case.tally(case.base, symptoms).failures:
+        return None
+    case.experiment.at_least(treatment, 3 * _TRIES)
+    is_often = case.tally(treatment, symptoms).failures >= _TRIES
+    return Lead(treatment, symptoms, provokes=True) if is_often else None
 
 
 def _run_twice(case: Case, setup: Order) -> Iterator[Lead]:

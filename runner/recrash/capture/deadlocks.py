@@ -1,8 +1,8 @@
 """Whether an attempt that was stopped could never have gone on, however long it had been given."""
 
+from recrash.capture.forks import lost_threads
 from recrash.model.attempt import Attempt
 from recrash.model.crash import Kind
-from recrash.supervise.judge.forks import lost_threads
 
 
 def is_deadlock(attempt: Attempt) -> bool:
