@@ -207,6 +207,18 @@ def test_a_polluter_is_found_among_the_other_strategies():
     assert [(c.test, c.kind, c.tests) for c in found.causes] == [(TESTS[4], "victim", (TESTS[1],))]
 
 
+def test_a_polluter_that_acts_every_other_time_is_found():
+    def ghost(world):
+        if world.test == TESTS[1]:
+            turns.append(None)
+        return world.test == TESTS[4] and TESTS[1] in world.earlier and len(turns) % 2 == 1
+
+    for seed in range(10):
+        turns = []
+        found = simulate(ghost, seed, is_suite=True, factors=["test_order"])
+        assert [cause.tests for cause in found.causes] == [(TESTS[1],)]
+
+
 def test_what_never_lets_a_steady_failure_pass_is_ruled_out():
     found = simulate(lambda _: True, 0)
     assert {"gc", "hash_seed"} <= {tried.factor for tried in found.ruled_out}

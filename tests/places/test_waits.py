@@ -4,6 +4,14 @@ import pytest
 
 import flaky_programs as programs
 
+NOT_YET_ENDED = """
+    import threading, time
+    done = threading.Event()
+    (worker := threading.Thread(target=done.set)).start()
+    done.wait()
+    time.sleep(0.4)  # here
+    assert not worker.is_alive()
+"""
 ALWAYS_TOO_SLOW = """
     import select, time
     started = time.monotonic()
@@ -56,10 +64,11 @@ LOOPS = {
     [
         (programs.NO_JOIN, "missing wait", "the thread Thread-1 (work)"),
         (programs.CHILD, "missing wait", "a child process"),
+        (NOT_YET_ENDED, "missing wait", None),
         (programs.WAIT_FOR, "deadline", None),
         (programs.SERVER, "deadline", None),
     ],
-    ids=["thread", "child process", "wait_for", "server"],
+    ids=["thread", "child process", "end of a thread", "wait_for", "server"],
 )
 def test_the_first_place_is_the_sleep_or_the_limit(explained, source, kind, late):
     cause = explained(source, "pause", "--factor", "pause")

@@ -1,7 +1,7 @@
 """Reports the first visits to each line of the tests and their helpers, or of a script.
 
-It also reports the first turns of asyncio's loop, at the line that follows its wait for events, and
-the lines of the repro's other functions that run under them.
+It also reports the first turns of asyncio's loop, at the line that follows its wait for events; the
+ends of threads; and the lines of the repro's other functions that run under them.
 """
 
 from __future__ import annotations
@@ -18,6 +18,10 @@ tools: Any = None  # the helper sets it
 _VISITS, _TURNS, _MOST_REPORTS = 3, 40, 600
 _MOST_EVENTS = 100_000  # of each thread, which then runs at full speed
 _MOST_UNDER, _EVENTS_UNDER, _DEEPEST_UNDER = 150, 30, 3  # lines, events of a function, frames
+_TURNS_IN = {
+    "_run_once": ("/asyncio/base_events.py", "_process_events"),
+    "_delete": ("/threading.py", "with _active_limbo_lock"),
+}
 _getpid = os.getpid
 
 
@@ -27,8 +31,10 @@ def install(_: object) -> None:
     tracer.trace_other_threads(lambda: _Listener(outline))
 
 
-def _is_of_a_loop(code: Any) -> bool:
-    return bool(code.co_name == "_run_once" and code.co_filename.endswith("asyncio/base_events.py"))
+def _mark_in(code: Any) -> str | None:
+    """For a function of Python's own at which to stall, the words of the line to report."""
+    file, words = _TURNS_IN.get(code.co_name, ("", None))
+    return words if code.co_filename.endswith(file) else None
 
 
 class _Outline:
@@ -64,10 +70,10 @@ class _Outline:
         """`rank` is 0 in a test, `depth` is 0 in the main thread, and `amount` counts visits."""
         place = frame.f_code.co_filename, frame.f_lineno
         visit = self._visits.get(place, 0) + 1
-        is_a_turn = _is_of_a_loop(frame.f_code)
+        is_a_turn = _mark_in(frame.f_code)
         if visit > (_TURNS if is_a_turn else _VISITS) or not place[1] or self.sites.is_collecting():
             return
-        if is_a_turn and "_process_events" not in self.sites.described(frame.f_code, place[1])[3]:
+        if is_a_turn and is_a_turn not in self.sites.described(frame.f_code, place[1])[3]:
             self._visits[place] = _TURNS
             return
         self._visits[place], self.reports = visit, self.reports + 1
@@ -91,7 +97,7 @@ class _Listener:
         return self._is_outermost(code) or self._outline.wants_lines_under(code)
 
     def _is_outermost(self, code: Any) -> bool:
-        return bool(self._outline.sites.is_outermost(code)) or _is_of_a_loop(code)
+        return bool(self._outline.sites.is_outermost(code)) or bool(_mark_in(code))
 
     def before_line(self, frame: Any) -> None:
         self._events += 1

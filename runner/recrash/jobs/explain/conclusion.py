@@ -77,7 +77,10 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
         refused_patches=tuple(dict.fromkeys(case.refused_patches)),
         suspect=None if findings else _hidden_in_suspect(case),
     )
-    found = replace(found, causes=tuple(replace(c, test=found.test) for c in found.causes))
+    causes = [replace(cause, test=found.test) for cause in found.causes]
+    if causes and not causes[0].places and case.base.test and found.failed_at:
+        causes[0] = replace(causes[0], places=(found.failed_at,))
+    found = replace(found, causes=tuple(causes))
     return _with_results(case, findings, found) if case.is_about_results else found
 
 

@@ -12,6 +12,9 @@ from recrash.model.crash import Crash, PythonFrame
 from recrash.workspace.paths import from_folder, is_installed, is_standard_library
 
 
+_OF_A_CHECK = ("AssertionError", "Failed")  # the second is pytest's, as from `raises`
+
+
 @dataclass(frozen=True)
 class Statement:
     file: SourceFile
@@ -56,7 +59,7 @@ class Outline:
     def fails_in_itself(self, symptoms: Collection[str]) -> bool:
         """Whether the failure is raised by one of its lines, or by a helper that asserts."""
         stack = self._stack(symptoms)
-        if self._crashes(symptoms) and self._crashes(symptoms)[0].type == "AssertionError":
+        if self._crashes(symptoms) and self._crashes(symptoms)[0].type in _OF_A_CHECK:
             stack = [frame for frame in stack if not is_installed(frame.file or "")]
         inner = (frame for frame in stack if not is_standard_library(frame.file or ""))
         return self.holds(next(inner, PythonFrame(None)).file)

@@ -203,7 +203,11 @@ STRATEGIES = (
         is_suspected=_follows_leftovers,
     ),
     _listed("cpu_load", "a busy machine", 3, *TIMING, Use.NATIVE),
-    _listed("thread_switching", "other turns among threads", 2, Use.THREADS),
+    replace(
+        _listed("thread_switching", "other turns among threads", 2, Use.THREADS),
+        sharpen=waits.with_remedy_in_a_test,
+        describe=waits.with_remedy,
+    ),
     _listed("thread_count", "other numbers of CPUs", 2, Use.CPUS, Use.THREADS, *_OTHER_CODE),
     _listed("exit_timing", "a pause at exit", 2, Use.THREADS, Use.NATIVE),
     _listed("hash_seed", "hash seeds", 2),

@@ -141,7 +141,7 @@ def _if_often(case: Case, treatment: Treatment) -> Lead | None:
 
     The few attempts of it alone are too little for such an order to stand out.
     """
-    symptoms = frozenset(leads.brought_on(case, treatment)[:1])
+    symptoms = frozenset([t.failure for t in case.experiment.of(treatment) if t.failure][:1])
     if not symptoms or case.tally(case.base, symptoms).failures:
         return None
     case.experiment.at_least(treatment, 3 * _TRIES)

@@ -1,4 +1,4 @@
-"""Holds the program up once: at each line of its tests, and at each turn of its event loop."""
+"""Holds the program up once: at each line of its tests, each turn of a loop, each thread's end."""
 
 from collections.abc import Iterator
 

@@ -58,6 +58,11 @@ def with_guessed_remedy(case: Case, lead: Lead) -> Lead:
     return replace(lead, remedy=remedy, standing=Standing.FINAL)
 
 
+def with_remedy_in_a_test(case: Case, lead: Lead) -> Lead:
+    """The same for a stress of the whole program, which in a script more likely opens a race."""
+    return with_guessed_remedy(case, lead) if Outline(case).is_of_tests else lead
+
+
 def guessed_remedy(case: Case, lead: Lead) -> Remedy | None:
     """Tries edits under the failing treatment, the likeliest first."""
     experiment, failing = case.experiment, lead.treatment if lead.provokes else case.base
