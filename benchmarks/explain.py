@@ -57,7 +57,7 @@ def score(script):
     with tempfile.TemporaryDirectory() as here, tempfile.TemporaryDirectory() as elsewhere:
         shutil.copy(script, here)
         recipe, began, load = Path(here, "recipe.yaml"), time.monotonic(), os.getloadavg()[0]
-        found = recrash(here, "explain", script.name, "-o", recipe)
+        found = recrash(here, "explain", "--no-patch", script.name, "-o", recipe)
         seconds, failures = time.monotonic() - began, 0
         if found["recipe"]:
             (run,) = recrash(elsewhere, "run", recipe, "-j", 1, "-n", RECIPE_ATTEMPTS)["repros"]

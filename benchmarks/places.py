@@ -32,7 +32,7 @@ def score(case, folder):
     repro = {key: case[key] for key in ("python", "packages") if key in case}
     Path(folder, "bug.yaml").write_text(yaml.safe_dump({"script": "bug.py", **repro}))
     recrash(folder, "run", "bug.yaml", "-n", 1, "--results", "only-to-build")
-    found = recrash(folder, "explain", "bug.yaml", "-o", "recipe.yaml")
+    found = recrash(folder, "explain", "--no-patch", "bug.yaml", "-o", "recipe.yaml")
     places = [place for cause in found["causes"] for place in cause["places"]]
     places = [place for place in places if place.get("role") != "meanwhile"]
     failures = 0

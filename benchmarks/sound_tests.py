@@ -33,7 +33,15 @@ def explanations(name, budget):
         options = [word for word in arguments if not (project / word).exists()]
         for test in sound_tests(arguments, **where):
             with tempfile.TemporaryDirectory() as store:
-                command = [sys.executable, "-m", "recrash", "explain", "--format", "json"]
+                command = [
+                    sys.executable,
+                    "-m",
+                    "recrash",
+                    "explain",
+                    "--no-patch",
+                    "--format",
+                    "json",
+                ]
                 command += ["--budget", budget, "--results", store]
                 command += ["--share", server] if server else []
                 done = subprocess.run([*command, "--", "pytest", *options, test], input="", **where)

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 
 _WRITES_BACK = sys.version_info < (3, 13)
+# Before 3.10, a traced frame learns its line only from the tracer, and would report an old one.
+_MAY_STOP = sys.version_info >= (3, 10)
 _built_in_watchers: list[Callable[[Any, str, Any], None]] = []
 
 
@@ -162,7 +164,7 @@ class _ThreadTracer:
         _held = _guard(frame) if code.co_freevars or code.co_cellvars else None
         if id(code) in self.unwanted:
             return None
-        if not self._is_needed():
+        if _MAY_STOP and not self._is_needed():
             sys.settrace(None)
         return self._line_tracer(frame, None)
 

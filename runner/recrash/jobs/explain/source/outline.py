@@ -11,7 +11,6 @@ from recrash.model.attempt import Place, Sighting
 from recrash.model.crash import Crash, PythonFrame
 from recrash.workspace.paths import from_folder, is_installed, is_standard_library
 
-
 _OF_A_CHECK = ("AssertionError", "Failed")  # the second is pytest's, as from `raises`
 
 
