@@ -68,6 +68,7 @@ def _with_last_asker(case: Case, finding: Finding) -> Cause | None:
         return None
     place = sites_of(failed)[site].place
     inside = [each for each in case.survey.places(Use.DRAWS) if each.line]
-    inside = [each for each in inside if len(inside) == 1 and each.file != place.file]
+    is_for_it = 1 in (len(inside), len(askers))
+    inside = [each for each in inside[:1] if is_for_it and each.file != place.file]
     places = replace(place, role="change"), *(replace(each, role="library") for each in inside)
     return replace(finding.cause, places=places, values=values_at(site, failed, passed))

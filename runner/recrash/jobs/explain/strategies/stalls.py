@@ -7,7 +7,7 @@ from recrash.factors.pauses import Pause, Way
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.strategy import Guess, Hypothesis
 from recrash.jobs.explain.engine.survey import Use
-from recrash.jobs.explain.source.outline import Outline
+from recrash.jobs.explain.source.outline import Outline, Statement
 from recrash.jobs.explain.source.syntax import limits_in, number_in, sleeps_in
 from recrash.model.attempt import Sighting
 from recrash.model.patterns import regex
@@ -23,6 +23,13 @@ _MAY_TAKE_TIME = regex(r"^(?!(async )?def |class |@).*(\(|\b(await|yield|with|fo
 def short_stalls(case: Case) -> Iterator[Hypothesis]:
     """Yields stalls that any busy machine has."""
     return stalls_of(case, (SHORT, ORDINARY))
+
+
+def where_it_waits(case: Case) -> Iterator[Hypothesis]:
+    """Yields the same stalls for a test, or a script with a sleep or a limit."""
+    outline = Outline(case)
+    is_likely = outline.is_of_tests or any(map(_is_timed, outline.statements()))
+    return short_stalls(case) if is_likely else iter(())
 
 
 def long_stalls(case: Case) -> Iterator[Hypothesis]:
@@ -72,7 +79,7 @@ def _points(case: Case) -> list[Sighting]:
     timed = {
         (statement.file.name, statement.node.lineno)
         for statement in outline.statements()
-        if sleeps_in(statement.node) or any(limits_in(statement.node))
+        if _is_timed(statement)
     }
     points: list[tuple[bool, bool, int, Sighting]] = []
     latest: dict[str, Sighting] = {}
@@ -83,6 +90,10 @@ def _points(case: Case) -> list[Sighting]:
             is_likely = each.depth or not timed.isdisjoint(lines)
             points.append((each.amount > 1, not is_likely, len(points), each))
     return [point[-1] for point in sorted(points)[:_MOST_LINES]]
+
+
+def _is_timed(statement: Statement) -> bool:
+    return bool(sleeps_in(statement.node)) or any(limits_in(statement.node))
 
 
 def _may_take_time(visit: Sighting) -> bool:
