@@ -245,7 +245,6 @@
 
 - round: 2
   package: tox==4.35.0
-  cured_in: "4.36.0"
   python: '3.12'
   with: [pytest==8.4.2, pytest-mock==3.17.0, pytest-xdist==3.9.0, time-machine==3.6.0, devpi-process==1.3.3,
     re-assert==1.1.0, flaky==3.8.1, pytest-timeout==2.4.0, distlib==0.4.5, build==1.6.1, setuptools==84.2.1]
