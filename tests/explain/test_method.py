@@ -1,6 +1,7 @@
 """The engine's decisions, against simulated programs whose causes are known. All is seeded."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -116,6 +117,11 @@ def test_nothing_is_spent_on_what_the_program_does_not_use():
     reasons = {item.factor: item.reason for item in found.not_tried}
     assert reasons["clock"] == "it never reads the date or the time of day"
     assert not found.out_of_time
+
+
+def test_a_sound_tolerance_is_told_how_rare_a_bad_draw_is():
+    found = simulate(lambda _: False, 0, 5, uses=[Use.DRAWS], factors=["random_seed"])
+    assert re.search(r"passed with \d+ random seeds, so under [\d.]+% of draws", found.notes[0])
 
 
 def test_it_says_what_it_tries_and_why():

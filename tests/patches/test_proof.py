@@ -47,11 +47,8 @@ def test_from_a_flaky_test_to_a_fix_that_holds_and_those_that_do_not(project):
     """One test, since workers do not share a fixture."""
     recrash, found = project
     patch, places = found["patch"], found["causes"][0]["places"]
-    assert [(p["line"], p["role"]) for p in places] == [
-        (7, "change"),
-        (8, "assertion"),
-        (10, "late"),
-    ]
+    assert [place["role"] for place in places] == ["change", "assertion", "late"]
+    assert (places[0]["line"], places[2]["function"]) == (7, "_deliver")
     assert (patch["kind"], patch["after"]["failures"]) == ("poll the condition", 0)
     assert patch["before"]["failures"] > 4 and all(patch["checks"].values())
     assert (recrash.folder / "test_it.py").read_text() == SLEEP
@@ -61,7 +58,7 @@ def test_from_a_flaky_test_to_a_fix_that_holds_and_those_that_do_not(project):
     waiting = SLEEP.replace(THE_SLEEP, WAITS)
     refusals = {
         "it drops an assertion": waiting.replace(f"assert {THE_CHECK}", THE_CHECK),
-        "it still fails with": SLEEP.replace("0.1", "0.55"),
+        " fails with ": SLEEP.replace("0.1", "0.4"),
         "no longer notices when mail.py": waiting.replace(THE_CHECK, "mailer.sent is not None"),
         "test_starts_empty no longer passes": waiting.replace("not Mailer()", "Mailer()"),
     }

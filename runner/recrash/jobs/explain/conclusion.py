@@ -14,6 +14,7 @@ from recrash.jobs.explain.engine.findings import Finding, Standing
 from recrash.jobs.explain.engine.limits import is_timeout
 from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.strategies.draws import margin_of_draws
 from recrash.jobs.explain.strategies.stalls import margin_in_words
 from recrash.jobs.explain.suite import Suite
 from recrash.model.attempt import Place
@@ -288,7 +289,9 @@ def _notes(
         if attempts:
             yield f"In the suite it failed {failures}/{attempts}. The other counts are of it alone."
     if not findings:
-        yield from filter(None, (margin_in_words(case), case.beyond_its_margin))
+        yield from filter(
+            None, (margin_in_words(case), case.beyond_its_margin, margin_of_draws(case))
+        )
     if findings and findings[0].standing is Standing.ASIDE:
         yield "It has also failed where it ran only once. No cause of that was confirmed."
     for place in (

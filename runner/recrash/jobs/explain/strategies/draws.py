@@ -3,15 +3,17 @@
 import itertools
 from dataclasses import replace
 
-from recrash.factors import BY_NAME, RANDOM_SEED
+from recrash.factors import BY_NAME, RANDOM_SEED, Factor
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.confirmation import compare
 from recrash.jobs.explain.engine.findings import Finding
 from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.engine.treatment import Split, Treatment
+from recrash.jobs.explain.engine.trial import Trial
 from recrash.jobs.explain.source.outline import Outline
 from recrash.jobs.explain.strategies.sites import sites_of, values_at, with_place
 from recrash.model.explanation import Cause
+from recrash.stats.intervals import clean_bound
 
 _SEEDS_FOR_A_RATE = 20
 _OTHER_SEEDS = (1000, 2000, 3000)
@@ -21,13 +23,25 @@ _MOST_LINES = 12
 def with_draw(case: Case, finding: Finding) -> Cause:
     """The cause with the line that draws, and with how many of the seeds so far have failed."""
     factor, cause = BY_NAME[finding.cause.factor], finding.cause
-    alone = {t.treatment: t for t in case.trials if [*case.changes(t.treatment)] == [factor.name]}
-    failures, seeds = case.rate(alone.values(), finding.symptoms)
+    failures, seeds = case.rate(_one_for_each_seed(case, factor), finding.symptoms)
     if seeds >= _SEEDS_FOR_A_RATE:
         cause = replace(cause, evidence=f"{cause.evidence}. Of {seeds} seeds, {failures} failed")
     case.found(finding := replace(finding, cause=cause))
     asked = _with_last_asker(case, finding) if factor is RANDOM_SEED else None
     return asked or with_place(case, finding)
+
+
+def margin_of_draws(case: Case) -> str | None:
+    """How rare a failing draw must be, in words, if many seeds have all passed."""
+    made = [trial for trial in _one_for_each_seed(case, RANDOM_SEED) if not trial.error]
+    if len(made) < _SEEDS_FOR_A_RATE or not all(trial.passed for trial in made):
+        return None
+    return f"It passed with {len(made)} random seeds, so {clean_bound(len(made))} of draws fail it."
+
+
+def _one_for_each_seed(case: Case, factor: Factor) -> list[Trial]:
+    alone = {t.treatment: t for t in case.trials if [*case.changes(t.treatment)] == [factor.name]}
+    return list(alone.values())
 
 
 def _with_last_asker(case: Case, finding: Finding) -> Cause | None:
