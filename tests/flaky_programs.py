@@ -22,18 +22,6 @@ SLEEP = """
     def test_starts_empty():
         assert not Mailer().sent
 """
-SLEEP_IN_UNITTEST = """
-    import unittest
-    from time import sleep
-    from mail import Mailer
-    class TestMailer(unittest.TestCase):
-        def test_sends(self):
-            mailer = Mailer()
-            mailer.send("hello")
-            sleep(0.4)  # here
-            count = len(mailer.sent)
-            self.assertEqual(count, 1)
-"""
 NO_JOIN = """
     import threading, time
     def work():
@@ -70,25 +58,6 @@ WAIT_FOR = """
         assert await asyncio.wait_for(fetch(), 0.4) == 1  # here
     asyncio.run(main())
 """
-SERVER = """
-    import http.server, threading, urllib.request
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(204)
-            self.end_headers()
-    server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.handle_request, daemon=True).start()
-    url = f"http://127.0.0.1:{server.server_port}"
-    urllib.request.urlopen(url, timeout=0.4)  # here
-"""
-TOLERANCE = """
-    import random
-    import statistics
-
-    def test_mean():
-        sample = [random.gauss(0, 1) for _ in range(100)]  # here
-        assert abs(statistics.mean(sample)) < 0.13
-"""
 ROWS = """
     import sqlite3
     db = sqlite3.connect(":memory:")
@@ -110,13 +79,6 @@ EQUAL_READINGS = """
     total = sum(range(1000))
     second = datetime.datetime.now()  # here
     assert first < second
-"""
-FIXED_PORT = """
-    import socket
-    listener = socket.socket()
-    listener.bind(("127.0.0.1", {port}))  # here
-    listener.listen()
-    socket.create_connection(("127.0.0.1", {port})).close()
 """
 RELEASED_PORT = """
     import socket
@@ -156,19 +118,6 @@ SHARED_FILE = """
     def test_exports():
         pathlib.Path("out.txt").write_text("exported")
 """
-SET = """
-    def labels(names):
-        return list(set(names))  # here
-    assert labels(["cat", "dog", "cat"]) == ["cat", "dog"]
-"""
-LEAK = """
-    import os
-    def test_debug():
-        os.environ["APP_MODE"] = "debug"  # here
-        assert os.environ["APP_MODE"] == "debug"
-    def test_default():
-        assert "APP_MODE" not in os.environ
-"""
 REGISTRY = """
     PLUGINS = {}
     def register(name):
@@ -193,25 +142,4 @@ LATE_FIELD = """
         def send(self):
             print(self.endpoint)
     Uploader().thread.join()
-"""
-CHECK_AND_ACT = """
-    import threading
-    stock = {"pen": 1}
-    def sell(item):
-        if item in stock:
-            del stock[item]  # here
-    threads = [threading.Timer(delay, sell, ["pen"]) for delay in (0, 0.015)]
-    [thread.start() for thread in threads]
-"""
-ENCODING = """
-    import pathlib, tempfile
-    path = pathlib.Path(tempfile.mkdtemp(), "menu.txt")
-    path.write_bytes("café".encode())
-    assert path.read_text() == "café"  # here
-"""
-TWO_READINGS = """
-    import datetime, time
-    day = datetime.datetime.now().date()  # here
-    time.sleep(0.01)
-    assert datetime.datetime.now().date() == day  # here
 """

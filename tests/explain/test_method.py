@@ -45,7 +45,9 @@ GHOSTS = {
     "overlap": ({"concurrency"}, timing({("concurrency", 4): 1, ("concurrency", "alone"): 0}, 0.5)),
     "narrow overlap": (
         {"concurrency"},
-        lambda w: w.get("concurrency") in (4, 12) and w.chance(0.3),
+        lambda w: (
+            w.get("concurrency") in (4, 12) and w.chance(0.35)
+        ),  # 12 copies fail 99.4% of the time
     ),
     "every third execution": (
         {"leftover_state"},

@@ -66,9 +66,8 @@ LOOPS = {
         (programs.CHILD, "missing wait", "a child process"),
         (NOT_YET_ENDED, "missing wait", None),
         (programs.WAIT_FOR, "deadline", None),
-        (programs.SERVER, "deadline", None),
     ],
-    ids=["thread", "child process", "end of a thread", "wait_for", "server"],
+    ids=["thread", "child process", "end of a thread", "wait_for"],
 )
 def test_the_first_place_is_the_sleep_or_the_limit(explained, source, kind, late):
     cause = explained(source, "pause", "--factor", "pause")

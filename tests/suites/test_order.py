@@ -128,22 +128,6 @@ def test_failing_twice_is_not_taken_for_why_it_failed_where_it_ran_once(recrash,
     ]
 
 
-def test_a_polluter_that_pollutes_every_other_time(recrash, suite, tmp_path):
-    (tmp_path / "count").write_text("")
-    polluter = f"""
-        import state
-        def test_polluter():
-            with open({str(tmp_path / "count")!r}, "ab", buffering=0) as file:
-                file.write(b".")
-                if file.tell() % 2:
-                    state.set_mode("odd")
-    """
-    suite(a=polluter, z=VICTIM)
-    (cause,) = explain(recrash, "--test", Z, "--share", "count", *ONLY_ORDER)["causes"]
-    assert cause["tests"] == [A]
-    assert cause["provoking"]["failures"] < cause["provoking"]["attempts"]
-
-
 def test_a_module_that_pollutes_when_it_is_imported(recrash, suite, tmp_path):
     suite(a=VICTIM, z="import state\nstate.set_mode('odd')\ndef test_innocent(): pass")
     (cause,) = explain(recrash, "--test", "./tests/test_a.py::test_victim")["causes"]

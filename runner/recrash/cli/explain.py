@@ -69,8 +69,7 @@ def command(
 
     \b
     Examples:
-      recrash explain train.py -o recipe.yaml
-      recrash explain train.py --patch fix.diff
+      recrash explain train.py -o recipe.yaml --patch fix.diff
       recrash explain train.py --like crash.log
       recrash explain --test tests/test_io.py::test_labels -- pytest tests
       recrash explain --like junit.xml -- tox -e py312

@@ -28,7 +28,8 @@ def excluded_effect(case: Case) -> str | None:
 
 
 def is_ruled_out(case: Case, factor: Factor) -> bool:
-    effect, compared = excluded_effect(case), list(_comparisons(case, factor))
+    effect = excluded_effect(case) if factor.tries or factor.draw else None
+    compared = list(_comparisons(case, factor)) if effect else []
     usable = {setting for setting in factor.tries if case.can_try({factor.name: setting})}
     if factor.name in case.doubtful or not (effect and compared):
         return False
@@ -65,9 +66,10 @@ def best_lead(case: Case, factors: Iterable[Factor], most_p: float) -> Lead | No
 
 def _by_setting(case: Case, factor: Factor) -> dict[FactorSetting | None, list[Trial]]:
     groups, shows = defaultdict(list), case.shows(case.followed)
+    usual = case.base.get(factor)
     for trial in (trial for trial in case.trials if shows(trial) is not None):
         setting = trial.treatment.get(factor)
-        groups[None if setting == case.base.get(factor) else setting].append(trial)
+        groups[None if setting == usual else setting].append(trial)
     return groups
 
 

@@ -50,6 +50,7 @@ class Experiment:
         self._under_way: list[tuple[Request, Report]] = []
         self._waiting: deque[tuple[Request, Report]] = deque()
         self._fork_seconds: dict[str | None, float] = {}
+        self._allows_warm: dict[object, bool] = {}  # by a treatment's settings
         self._confirmations = 0
         self._has_deadlocked = False  # so an idle attempt is looked at without delay
 
@@ -218,11 +219,13 @@ class Experiment:
 
     def forks(self, treatment: Treatment) -> bool:
         """Whether its guesses are forks."""
-        settings = {**self.repro.factors, **treatment.settings}
+        if treatment.pairs not in self._allows_warm:
+            settings = {**self.repro.factors, **treatment.settings}
+            self._allows_warm[treatment.pairs] = allows_warm(settings)
         return (
             self._trusts_forks(treatment)
             and self.limits.seconds(treatment) > _TOO_QUICK_TO_FORK
-            and (self.forks_with_variables or allows_warm(settings))
+            and (self.forks_with_variables or self._allows_warm[treatment.pairs])
             and not treatment.last_step
             and (not treatment.split or treatment.split.allows_fork)
         )

@@ -63,6 +63,12 @@ def follow(case: Case, lead: Lead, strategies: Mapping[str, Strategy]) -> None:
             case.found(replace(finding, cause=cause))
         else:
             case.withdraw(finding)
+        # A few lucky attempts may have passed a mild setting off as steady.
+        factor = BY_NAME[finding.cause.factor]
+        if factor.harshest and lead.provokes and not (finding.is_steady or lead.opposite):
+            harsher = replace(lead, treatment=lead.treatment.setting(factor, factor.harshest))
+            if harsher.treatment not in case.dead_ends and leads.is_steady(case, harsher):
+                follow(case, harsher, strategies)
 
 
 def _findings(case: Case, lead: Lead) -> list[Finding]:
