@@ -1,4 +1,4 @@
-"""The helper's way in: `site` imports this file, because its folder is first on PYTHONPATH.
+"""The helper's entry point, which `site` imports because its folder is first on PYTHONPATH.
 
 The interpreter then runs the repro as it always does, so the arguments, `__main__`, `sys.path[0]`
 and the stack are its own. Only modules that start-up has loaded already are imported here, and
@@ -32,7 +32,7 @@ _kept: "list[bytes]" = []
 
 
 def load(name: str) -> Any:
-    """One of the helper's files, as a module that `sys.modules` does not list."""
+    """Load one of the helper's files as a module, without listing it in `sys.modules`."""
     module = type(sys)("recrash_" + name.replace("/", "_"))
     module.__file__ = os.path.join(FOLDER, name + ".py")
     exec(_code(module.__file__), module.__dict__)
@@ -40,7 +40,10 @@ def load(name: str) -> Any:
 
 
 def _code(path: str) -> Any:
-    """Caches bytecode whatever the repro's settings: this is a private copy of the helper."""
+    """Return a helper file's code, caching its bytecode whatever the repro's settings.
+
+    That is safe because this is a private copy of the helper.
+    """
     loader = _SourceFileLoader("recrash", path)
     loader.path_stats = lambda path: _path_stats(loader, path)
     loader.get_data = _read  # the usual way imports `io`, which fails while Python shuts down
@@ -58,7 +61,10 @@ def _read(path: str) -> bytes:
 
 
 class Journal:
-    """Tells the supervisor what happened. Opened for each entry, as a repro may close anything."""
+    """The file through which the helper tells the supervisor what happened.
+
+    It is opened anew for each entry, because a repro may close any descriptor.
+    """
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -86,7 +92,7 @@ class Journal:
             path = path if path.startswith("/") else os.path.abspath(path)
             if not (self.is_guest and "/lib/python" in path):
                 self.write("loaded", path, status.st_mtime_ns, status.st_size)
-            if path.endswith("/asyncio/futures.py"):  # by when asyncio.events has been imported
+            if path.endswith("/asyncio/futures.py"):  # asyncio.events is imported by then
                 self.watch_tasks()
             elif path.endswith("/torch/__init__.py"):
                 self.watch_torch()
@@ -107,7 +113,7 @@ class Journal:
 
     @property
     def is_rank(self) -> bool:
-        """Whether this very process is one, and not a fork of it."""
+        """Whether this process is a rank itself, and not a fork of one."""
         return self._rank_pid == _getpid()
 
     def become_rank(self, number: int) -> None:
@@ -115,7 +121,7 @@ class Journal:
         self.write("rank", self._rank_pid, number, None)
 
     def rank_failed(self, error: Any, exit_request: Any = (None, None)) -> None:
-        """Tells of a rank's failure at once, with the journal's size, which orders the ranks'."""
+        """Record a rank's failure at once, with the journal's size to order the failures by."""
         try:
             if self.is_rank:
                 size = _stat(self.path).st_size
@@ -143,7 +149,7 @@ class Journal:
         return self.describe.exception(error, FOLDER)
 
     def asked_to_exit(self, status: Any, frame: Any) -> None:
-        """Remembers the latest request: the repro may catch any number of them."""
+        """Remember the latest call of `sys.exit`, since the repro may catch earlier ones."""
         self.exit = None
         if status is None or (isinstance(status, int) and status == 0):
             return
@@ -184,7 +190,7 @@ def has_native_code() -> bool:
 
 
 class _Exit:
-    """Stands for `sys.exit`, since the interpreter shows a SystemExit to no hook.
+    """A stand-in for `sys.exit`, needed because no hook is shown a SystemExit.
 
     It is an object so that, like the original, it does not turn into a method in a class.
     """
@@ -240,7 +246,7 @@ def _watch_threads(journal: Journal) -> None:
         print_unraisable(args)
 
     def get_native_id() -> int:
-        """Each new thread asks this, which is the one time that it can be named."""
+        """Return the thread's id, and record its name. Each thread calls this as it starts."""
         caller, number = sys._getframe(1), int(real_native_id())
         if caller.f_code.co_name == "_set_native_id":
             journal.counts["named"] = journal.counts.get("named", 0) + 1
@@ -285,7 +291,7 @@ def watch(path: str) -> Journal:
 
 
 def _watch_as_a_guest(handed: str) -> None:
-    """Watches an interpreter that a launcher has started, which may be a rank."""
+    """Watch an interpreter that a launcher has started, which may be a rank."""
     numbered_by, _, path = handed.partition(":")
     journal = Journal(path)
     journal.is_guest, journal.settings = True, read_settings(path)
@@ -295,10 +301,10 @@ def _watch_as_a_guest(handed: str) -> None:
 
 
 def _vary_heap(seed: int) -> None:
-    """Leaves malloc's heap with holes that depend on the seed.
+    """Leave holes in malloc's heap that depend on the seed.
 
-    This file moves the heap whatever it does. Moved the same way each time, it could put
-    something harmless behind a buffer that overflows, in every attempt.
+    Loading this file shifts the heap in any case. The same shift each time could put something
+    harmless behind an overflowing buffer in every attempt.
     """
     blocks = []
     for _ in range(_HEAP_BLOCKS):
@@ -308,7 +314,7 @@ def _vary_heap(seed: int) -> None:
 
 
 def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
-    """The last things to do before the repro's first line."""
+    """Apply the attempt's settings, just before the repro's first line runs."""
     if settings["gate"]:
         _wait_for_tracer(*settings["gate"])
     for name, value in settings["restore"].items():
@@ -339,7 +345,7 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
 
 
 def tools() -> Any:
-    """One for all hooks, so that they share its import hook and its tracer."""
+    """Return the one `hook_tools` module, so that all hooks share its import hook and tracer."""
     if not _shared:
         _shared.append(load("core/hook_tools"))
         handed = (load, begin, install_hooks, read_settings, has_native_code)
@@ -363,7 +369,10 @@ def install_hooks(hooks: "dict[str, Any]") -> None:
 
 
 def read_settings(journal: "str | None") -> Any:
-    """The journal's first entry. Empty if the file is gone, as it is once the attempt is over."""
+    """Return the settings in the journal's first entry, or {} if the file is gone.
+
+    The file is removed when the attempt is over.
+    """
     try:
         with _FileIO(journal or "") as file:
             return marshal.loads(marshal.load(file)[1])

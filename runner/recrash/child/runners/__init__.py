@@ -1,1 +1,1 @@
-"""What runs a repro in another way: pytest's plugins, and the warm parents."""
+"""Other ways to run a repro: the test runners' plugins, and the warm parents."""

@@ -11,22 +11,25 @@ if TYPE_CHECKING:
     from typing import Any, Callable
 
 _KEPT_FLAGS = os.O_ACCMODE | os.O_APPEND | os.O_NONBLOCK
-_PIPE_BYTES = 1 << 20  # the most that one holds
+_PIPE_BYTES = 1 << 20  # the most that a pipe holds
 
 
 class Descriptors:
-    """What is open now, other than `own`. `output` is the status of the parent's output."""
+    """The parent's open descriptors, each with a way to copy it for a fork.
+
+    Those in `own` are left out. `output` is the `stat` result of the parent's output.
+    """
 
     def __init__(self, own: tuple[int, ...], output: os.stat_result) -> None:
         self.unshareable: list[str] = []  # the names of those that no fork can have a copy of
         self._outputs: list[int] = []
         self._renewals: list[Callable[[], None]] = []
-        self._polls: list[Callable[[], None]] = []  # which watch the others, so they come last
+        self._polls: list[Callable[[], None]] = []  # these watch the others, so they come last
         groups: dict[tuple[object, ...], list[int]] = {}
         for number in sorted(set(map(int, os.listdir("/proc/self/fd"))).difference(own)):
             try:
                 status = os.fstat(number)
-            except OSError:  # that of the listing
+            except OSError:  # the descriptor that listed the folder
                 continue
             if os.path.samestat(status, output):
                 self._outputs.append(number)
@@ -39,7 +42,7 @@ class Descriptors:
         self._pair_sockets()
 
     def renew(self, output: int) -> None:
-        """In a fork. It takes `output` in place of the parent's."""
+        """Replace each descriptor with a fork's own copy, and the parent's output with `output`."""
         _put(output, self._outputs)
         for renewal in (*self._renewals, *self._polls):
             renewal()
@@ -62,7 +65,7 @@ class Descriptors:
             self.unshareable.append(name)
 
     def _add_nameless(self, numbers: list[int]) -> None:
-        """Such as those that pytest captures into."""
+        """Arrange to copy a file that has no name, such as one that pytest captures into."""
         with open(f"/proc/self/fd/{numbers[0]}", "rb") as file:
             content = file.read()
         offset = os.lseek(numbers[0], 0, os.SEEK_CUR)
@@ -76,8 +79,8 @@ class Descriptors:
         self._renewals.append(renew)
 
     def _add_named(self, number: int, path: str) -> None:
-        """By its name, since the view in which the parent opened it may be gone."""
-        flags, offset = _flags(number), int(_facts(number)[0][1])
+        """Arrange to reopen a file by name, since the view that it was opened in may be gone."""
+        flags, offset = _flags(number), int(_fdinfo(number)[0][1])
 
         def renew() -> None:
             try:
@@ -103,7 +106,10 @@ class Descriptors:
         self._renewals.append(renew)
 
     def _pair_sockets(self) -> None:
-        """An event loop wakes itself through a pair of sockets. Any other leads outside."""
+        """Find the socket pairs, which event loops use to wake themselves.
+
+        Any other socket leads outside the process, and cannot be copied.
+        """
         unnamed = [each for each in self._sockets if _is_unnamed_stream(each[0])]
         left = [each for each in self._sockets if each not in unnamed]
         pending = {each[0]: _drain(each[0]) for each in unnamed}
@@ -128,8 +134,8 @@ class Descriptors:
         self._renewals.append(renew)
 
     def _add_poll(self, number: int) -> None:
-        watched = [(int(f[1]), int(f[3], 16), f[5]) for f in _facts(number) if f[0] == "tfd:"]
-        # Python's own gives each entry its descriptor as its data, and can give it nothing else.
+        watched = [(int(f[1]), int(f[3], 16), f[5]) for f in _fdinfo(number) if f[0] == "tfd:"]
+        # Python's epoll stores the descriptor as an entry's data, and cannot store anything else.
         if "select" not in sys.modules or any(int(data[-8:], 16) != n for n, _, data in watched):
             self.unshareable.append("an event loop")
             return
@@ -144,7 +150,7 @@ class Descriptors:
 
 
 def _put(own: int, numbers: list[int]) -> None:
-    """Moves a descriptor into the places of these."""
+    """Duplicate `own` onto each of `numbers`, keeping their flags, and then close it."""
     for number in numbers:
         is_blocking = os.get_blocking(number)
         os.dup2(own, number, os.get_inheritable(number))
@@ -156,14 +162,14 @@ def _name(number: int) -> str:
     return os.readlink(f"/proc/self/fd/{number}")
 
 
-def _facts(number: int) -> list[list[str]]:
-    """The lines of fdinfo, of which the first is the offset and the second the flags."""
+def _fdinfo(number: int) -> list[list[str]]:
+    """Return the words of each line of fdinfo. The offset comes first, then the flags."""
     with open(f"/proc/self/fdinfo/{number}", errors="replace") as file:
         return [line.split() for line in file]
 
 
 def _flags(number: int) -> int:
-    return int(_facts(number)[1][1], 8) & _KEPT_FLAGS
+    return int(_fdinfo(number)[1][1], 8) & _KEPT_FLAGS
 
 
 def _nameless_file() -> int:
@@ -174,7 +180,7 @@ def _nameless_file() -> int:
 
 
 def _drain(number: int) -> bytes:
-    """Takes what can be read without waiting."""
+    """Read what is available without blocking."""
     was_blocking = os.get_blocking(number)
     os.set_blocking(number, False)
     try:
@@ -201,6 +207,7 @@ def _is_unnamed_stream(number: int) -> bool:
 
 
 def _peer_among(others: list[list[int]], number: int) -> list[int] | None:
+    """Return the socket among `others` that receives a byte written to `number`."""
     if not others:
         return None
     try:

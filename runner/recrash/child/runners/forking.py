@@ -11,15 +11,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-# These register handlers that make a fork sound, although they stay alive in the parent.
+# These threads stay alive in the parent, but register handlers that make a fork safe.
 FORK_SAFE_THREADS = ("jemalloc_bg_thd",)
 
 
 class Parent:
-    """Create it before the imports.
+    """The part of a warm parent that serves requests to fork.
 
-    `descriptors` are those of its requests and of its answers, each marshalled, and of a socket
-    that brings each fork its output and its gate.
+    Create it before the imports. `descriptors` are the pipe of marshalled requests, the pipe of
+    marshalled answers, and a socket that brings each fork its output and its gate.
     """
 
     def __init__(self, tools: Any, descriptors: tuple[int, ...]) -> None:
@@ -30,14 +30,17 @@ class Parent:
         self.descriptors: Any = None
 
     def settle(self) -> None:
-        """Takes stock, once the imports are over."""
+        """Record the generators and the open descriptors, once the imports are over."""
         self._drawn_from = self._generators.settle()
         self.descriptors = self._tools.load("runners/descriptors").Descriptors(
             self._own, self._output
         )
 
     def serve(self, refusal: str | None) -> dict[str, Any] | None:
-        """In a fork, its request. In the parent, None once it is no longer needed."""
+        """Fork for each request, and return that request in the fork.
+
+        In the parent, return None once there are no more requests.
+        """
         requests_at, answers_at, channel = self._own
         refusal = refusal or _refusal_for_threads()
         if not refusal:
@@ -56,10 +59,10 @@ class Parent:
         return request
 
     def begin(self, request: dict[str, Any], journal: Any, **changes: Any) -> None:
-        """Does in a fork what the helper does as a fresh interpreter starts."""
+        """Set a fork up as the helper sets up a fresh interpreter."""
         tools, journal.path = self._tools, request["journal"]
         settings = tools.read_settings(journal.path)
-        if settings["hooks"]:  # which its subprocesses get too
+        if settings["hooks"]:  # its subprocesses get the hooks too
             os.environ["RECRASH_HOOKS"] = journal.path
             entries = list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
             first = [] if tools.HELPER in entries else [tools.HELPER]
@@ -70,7 +73,7 @@ class Parent:
         self._generators.replay()
 
     def _freeze(self) -> None:
-        """Hides the parent's objects from the collector, or a fork would copy every page."""
+        """Hide the parent's objects from the collector, or a fork would copy every page."""
 
         def thaw_before(name: str) -> None:
             original = getattr(gc, name)
@@ -100,7 +103,11 @@ def _refusal_for_threads() -> str | None:
 
 
 def _threads_that_outlast_a_fork() -> list[str]:
-    """OpenBLAS, for one, stops its threads before a fork and starts them again on demand."""
+    """Return the names of the threads that still run after a trial fork.
+
+    The trial is needed because some libraries, such as OpenBLAS, stop their threads before a fork
+    and start them again on demand.
+    """
     import time
 
     pid = os.fork()
@@ -125,7 +132,7 @@ def _thread_name(tid: str) -> str | None:
 
 
 def _receiver(descriptor: int) -> Callable[[], list[int]]:
-    """A function that takes the next descriptors from this socket."""
+    """Return a function that receives the next descriptors from this socket."""
     was_loaded = "_socket" in sys.modules
     low_level = __import__("_socket")
     if not was_loaded:
@@ -142,9 +149,10 @@ def _receiver(descriptor: int) -> Callable[[], list[int]]:
 
 
 def _fork_for_each(requests: Any, answers: Any, descriptors: int) -> dict[str, Any]:
-    """Returns only in a fork, with its request. Raises EOFError once there will be no more.
+    """Fork for each request, and return the request in the fork.
 
-    Forking twice makes the fork the watcher's child.
+    Raises EOFError in the parent once there are no more. Forking twice makes the fork the watcher's
+    child.
     """
     receive = _receiver(descriptors)
     while True:

@@ -22,40 +22,46 @@ class _Stream:
 
     def __init__(self, name: str, state: Callable[[], object]) -> None:
         self.name, self._state = name, state
-        self.first = self._left_at = state()
+        self.first = self._unseeded_state = state()
         self._was_drawn_from = False
         self.is_seeded = False
-        self.request: object = None  # the one that gave it its state, unless its import did
+        self.request: object = None  # the latest request for a system seed, if any
 
     def was_drawn_from(self) -> bool:
-        """While it had no seed of the program's."""
+        """Tell whether the generator was drawn from while the program had not seeded it."""
         if not self.is_seeded:
-            self._left_at = self._state()
-            self._was_drawn_from |= self._left_at != self.first
+            self._unseeded_state = self._state()
+            self._was_drawn_from |= self._unseeded_state != self.first
         return self._was_drawn_from
 
     def set_by(self, change: Callable[[], Any], request: object = None) -> Any:
-        """Makes a change to its state, which is the program's own unless it is a `request`."""
+        """Call `change`, which sets the generator's state, and return its result.
+
+        The new state counts as the program's own, unless `request` says that it is the system's.
+        """
         __tracebackhide__ = True
         self.was_drawn_from()
         result = change()
         if request:
-            self.first = self._left_at = self._state()
+            self.first = self._unseeded_state = self._state()
             self.request = request
-        self.is_seeded = self._state() != self._left_at  # it may have put the old state back
+        self.is_seeded = self._state() != self._unseeded_state  # it may have put the old state back
         return result
 
 
 class Generators:
-    """Create it before the program's imports, and call `settle` after them."""
+    """The random generators of a warm parent.
+
+    Create it before the program's imports, and call `settle` after them.
+    """
 
     def __init__(self, tools: Any) -> None:
         self._tools, self._entropy = tools, tools.shared("entropy")
         self._is_watching = True
         self._streams: dict[object, _Stream] = {}
-        self._requests: list[Callable[[], None]] = []  # each makes one again
+        self._requests: list[Callable[[], None]] = []  # each repeats one request for a seed
         self._restorers: list[Callable[[], object]] = []
-        self._sequences: dict[int, list[Any]] = {}  # of NumPy, by entropy: its bit generators
+        self._sequences: dict[int, list[Any]] = {}  # NumPy's bit generators, by their entropy
         self._bit_generators: dict[int, Any] = {}
         self._entropy.after_each_child(self._count_child)
         tools.when_imported("random", self._watch_random)
@@ -63,7 +69,7 @@ class Generators:
         tools.when_imported("torch", self._watch_torch)
 
     def settle(self) -> str | None:
-        """Stops watching. Names a generator whose unseeded draws are over, if there is one."""
+        """Stop watching, and return the name of a generator drawn from unseeded, if any."""
         self._is_watching = False
         drawn = [stream.name for stream in self._streams.values() if stream.was_drawn_from()]
         drawn += ["numpy.random"] * self._find_numpy_generators()
@@ -77,14 +83,17 @@ class Generators:
         return bool(self._requests or self._restorers or self._entropy.children_before_the_fork)
 
     def vary(self) -> None:
-        """In a fork, before its hooks. `random` reseeds itself, and TensorFlow draws later."""
+        """Reseed NumPy and PyTorch in a fork, before its hooks are installed.
+
+        `random` reseeds itself, and TensorFlow draws its seeds later.
+        """
         if "numpy" in self._streams:
             sys.modules["numpy.random"].seed()
         if "torch" in self._streams:
             sys.modules["torch.random"].default_generator.seed()
 
     def replay(self) -> None:
-        """In a fork, after its hooks."""
+        """Repeat the parent's seeding in a fork, after its hooks are installed."""
         for action in (*self._requests, *self._restorers):
             action()
 
@@ -141,7 +150,7 @@ class Generators:
             if self._is_watching:
                 self._sequences[entropy] = []
                 self._requests.append(lambda: self._seed_numpy_again(entropy))
-                # The generator that asks has only just been made. Holding it shows its draws.
+                # The generator that asks is newly made. Keep it alive, to see if it is drawn from.
                 young = gc.get_objects(0) + gc.get_objects(1) if sys.hexversion >= 0x3080000 else ()
                 self._hold_bit_generators(young)
             return entropy
@@ -155,7 +164,7 @@ class Generators:
         self._bit_generators.update((id(each), each) for each in found)
 
     def _find_numpy_generators(self) -> bool:
-        """Finds what each request to NumPy was for. Returns whether one may have been used."""
+        """Match NumPy's generators to their seeds, and tell whether one may have been used."""
         if not self._sequences:
             return False
         self._hold_bit_generators(gc.get_objects())
@@ -185,7 +194,7 @@ class Generators:
                 setattr(torch.random, name, getattr(torch, name))
 
     def _follow(self, module: Any, name: str, stream: _Stream) -> None:
-        """Tells the stream of each call of a function that sets its state."""
+        """Wrap a function that sets a generator's state, so that `stream` sees each call."""
         original = getattr(module, name)
 
         def call(*arguments: Any, **keywords: Any) -> Any:
@@ -200,7 +209,7 @@ class Generators:
         setattr(module, name, call)
 
     def _skip_what_was_drawn(self) -> None:
-        """Has a fork go on from where a fresh interpreter would most likely be under its seed.
+        """Make forks skip the draws that the imports made, to match a seeded fresh interpreter.
 
         Libraries draw as they are imported, as `rich` does for Keras.
         """
@@ -211,7 +220,10 @@ class Generators:
             self._restorers.append(lambda: words and random.getrandbits(32 * words))
 
     def _save_seeded(self) -> None:
-        """A fork seeds each of these in the program's way first, for the hooks that watch that."""
+        """Save the state of each generator that the program seeded, for forks to restore.
+
+        A fork calls the seeding function first, for the hooks that watch for that call.
+        """
 
         def save(key: object, module: Any, seed: str, get: str, put: str) -> None:
             if key in self._streams and self._streams[key].is_seeded:
@@ -231,7 +243,7 @@ class Generators:
 
 
 def _words_since(first: Any, generator: Any) -> int:
-    """How many a Mersenne Twister has given since that state, or 0 if that is very many."""
+    """Return how many words a Mersenne Twister has given since `first`, or 0 if very many."""
     kind: Any = type(generator).__base__
     copy, (*block, position) = kind(), kind.getstate(generator)
     copy.setstate(first)
@@ -248,7 +260,7 @@ def _numpy_state(random: Any) -> object:
 
 
 def _plain(state: Any) -> Any:
-    """A state of NumPy's without its arrays, so that it can be compared."""
+    """Return a NumPy state with its arrays as bytes, so that it can be compared."""
     if type(state) is dict:
         return {name: _plain(value) for name, value in state.items()}
     return state.tobytes() if hasattr(state, "tobytes") else state

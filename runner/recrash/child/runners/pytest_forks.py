@@ -1,4 +1,4 @@
-"""A pytest plugin that makes a pytest that has collected a warm parent. Each fork goes on."""
+"""A pytest plugin that turns pytest into a warm parent once it has collected the tests."""
 
 from __future__ import annotations
 
@@ -11,20 +11,23 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FIRST = {"tryfirst": True}  # what pytest.hookimpl would set
-# They write pytest's cache, for a later collection. Any write has the view made anew.
+# These write pytest's cache for a later collection, and any write forces a new view.
 _CACHING_PLUGINS = ("lfplugin", "nfplugin")
 
 
 class Forks:
-    """Create it before pytest is imported. `descriptors` are as forking.py describes."""
+    """The plugin that forks pytest for each attempt.
+
+    Create it before pytest is imported. forking.py describes `descriptors`.
+    """
 
     def __init__(self, journal: Any, tools: Any, descriptors: tuple[int, ...]) -> None:
         self._journal, self._tools = journal, tools
         self._parent = tools.load("runners/forking").Parent(tools, descriptors)
-        self.plugins: list[Any] = []  # each is told what a fork is asked, through `begin_fork`
+        self.plugins: list[Any] = []  # each gets a fork's settings through `begin_fork`
 
     def pytest_runtestloop(self, session: Any) -> bool | None:
-        """In a fork it leaves the tests to whichever plugin would have run them."""
+        """Serve requests in the parent. In a fork, leave the tests to the next plugin."""
         folder, manager = os.getcwd(), session.config.pluginmanager
         for plugin in filter(None, map(manager.get_plugin, _CACHING_PLUGINS)):
             manager.unregister(plugin)
@@ -55,7 +58,7 @@ class Forks:
         return "collecting the tests mapped memory that forks would share" if is_shared else None
 
     def _leave_the_session_open(self, config: Any) -> None:
-        """Has this fork report its tests, and undo nothing that the parent has set up."""
+        """Make this fork report its tests without undoing anything that the parent set up."""
         manager = config.pluginmanager
         others = [plugin for plugin in manager.get_plugins() if not _is_pytests_own(plugin)]
         finish = manager.subset_hook_caller("pytest_sessionfinish", others)

@@ -29,7 +29,7 @@ class Order:
         self._probe = probe and tools.load("runners/state_probe").Probe(journal, tools, *probe)
 
     def pytest_configure(self, config: Any) -> None:
-        """One process runs them all, whichever fail."""
+        """Set pytest's options so that one process runs every test, whichever fail."""
         config.option.maxfail, config.option.continue_on_collection_errors = 0, True
         config.option.collectonly |= not self._tests  # an order with no test only lists them
         vars(config.option).update(lf=False, failedfirst=False, stepwise=False)
@@ -94,13 +94,13 @@ class Order:
 
 
 def _tear_down(session: Any) -> None:
-    """The fixtures that were kept for the next test."""
+    """Tear down the fixtures that were kept for the next test."""
     state = session._setupstate
     state.teardown_all() if hasattr(state, "teardown_all") else state.teardown_exact(None)
 
 
 def _run(item: Any, following: Any) -> None:
-    """Leaves the item as it was collected, so that it can run again."""
+    """Run one test, and reset its item so that it can run again."""
     doctest = getattr(item, "dtest", None)
     namespace = dict(doctest.globs) if doctest else {}
     item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)

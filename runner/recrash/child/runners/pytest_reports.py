@@ -14,7 +14,10 @@ _MOST_PARSED = 3  # files. With more, the tests take longer than their traceback
 
 
 def prepare(session: Any) -> None:
-    """These are caches inside pytest and `inspect`. Where they differ, forks are only slower."""
+    """Fill the caches in pytest and `inspect` that printing a traceback uses.
+
+    They are private, and in a version where they differ the forks are only slower.
+    """
     with contextlib.suppress(AttributeError, KeyError, OSError, SyntaxError, TypeError, ValueError):
         _list_modules(sys.modules["inspect"])
         paths = {str(getattr(item, "path", None) or item.fspath) for item in session.items}
@@ -23,7 +26,7 @@ def prepare(session: Any) -> None:
 
 
 def _list_modules(inspect: Any) -> None:
-    """As `inspect.getmodule` does, which would wake lazy modules."""
+    """Fill the caches of `inspect.getmodule` without calling it, which would load lazy modules."""
     for name, module in list(sys.modules.items()):
         path = vars(module).get("__file__") if type(module) is type(sys) else None
         if type(path) is str and path.endswith(".py") and os.path.isabs(path):

@@ -72,7 +72,7 @@ class _Outcome:
             self.has_passed = False  # the whole test failed as expected, whichever subtests passed
 
     def told(self) -> tuple[str, str, bool]:
-        """The outcome, the phase that decided it, and whether the test was run again."""
+        """Return the outcome, the phase that decided it, and whether the test was run again."""
         outcome = "failed" if self.failed_in else "passed" if self.has_passed else "skipped"
         return outcome, _plain(self.failed_in or "call"), self.tries > 1
 
@@ -86,11 +86,11 @@ class _Results:
         self._errors: dict[str, Any] = {}
         self._files: list[str] = []
         self._described = 0
-        self._has_workers = False  # that write their own results
+        self._has_workers = False  # xdist's workers write their own results
         self._runs_tests_here = True
 
     def pytest_plugin_registered(self, plugin: Any) -> None:
-        """pytest has a loader of its own, which the helper does not watch."""
+        """Record each conftest as loaded, since the helper does not watch pytest's loader."""
         if isinstance(plugin, type(sys)) and plugin.__name__.endswith("conftest"):
             self._journal.loaded(plugin.__file__)
 
@@ -137,7 +137,7 @@ class _Results:
             self._journal.write("suite", tests, self._files, (given, root, options))
 
     def pytest_runtest_protocol(self, item: Any) -> Any:
-        """Gives a test one result, however many times a plugin starts it in here."""
+        """Give a test one result, however many times a plugin reruns it within this hook."""
         self._may_be_rerun = item.nodeid
         yield
         self._may_be_rerun = None

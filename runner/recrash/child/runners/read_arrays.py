@@ -71,7 +71,7 @@ def _parts_of_array(values: Any) -> list[Any]:
         return list(values.ravel().tolist())
     if kind in "iu":
         _integers.update(values.tobytes())
-    # Adding zero evens out the sign of zero, and `where` the bits of a NaN.
+    # Adding zero turns -0.0 into 0.0, and `where` gives every NaN the same bits.
     doubles = values.astype("d") + 0.0
     _numbers.write(_library("numpy").where(doubles == doubles, doubles, float("nan")).tobytes())
     return [str(values.shape)]
@@ -124,7 +124,7 @@ def load_path(path: str) -> Any:
 
 
 if __name__ == "__main__":
-    os.dup2(2, 1)  # whatever a library prints
+    os.dup2(2, 1)  # keeps what libraries print out of the numbers
     sys.dont_write_bytecode = True
     sys.path[0] = os.environ["RECRASH_CWD"]  # a pickle may name the project's classes
     add(load_path(sys.argv[1]))

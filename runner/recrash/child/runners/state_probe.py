@@ -23,7 +23,11 @@ _UNTRACED = (
 
 
 class Probe:
-    """`restored` and `traced` are names that an earlier probe has listed."""
+    """A watch on the shared state that changes between `begin` and `end`.
+
+    The state named in `restored` is put back, and the writers of that in `traced` are found. Both
+    hold names that an earlier probe listed.
+    """
 
     def __init__(
         self, journal: Any, tools: Any, files: list[str], restored: list[str], traced: list[str]
@@ -89,7 +93,7 @@ class Probe:
         return self._on_event
 
     def _add_imported(self, frame: Any) -> None:
-        """What a module holds once it has been imported is where its state starts."""
+        """Add a module to the snapshot as it is at the end of its import."""
         name = frame.f_globals.get("__name__")
         if name in sys.modules:
             self._add([(name, sys.modules[name])])

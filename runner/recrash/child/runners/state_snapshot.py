@@ -55,12 +55,15 @@ def _has_same_items(one: Any, other: Any) -> bool:
 
 
 class Snapshot:
-    """Each object is recorded when it is first met, and none of its own code is run for that."""
+    """The shared state of a process, with each object as it was when first met.
+
+    Recording an object runs none of that object's own code.
+    """
 
     def __init__(self, files: list[str], is_own: Any) -> None:
         self._is_own = is_own
         self._seen: dict[int, Any] = {id(os.environ): os.environ}
-        # Each one's name, the object whose attributes it holds if any, itself, and a copy.
+        # Each entry is a name, the owner if it is a table of attributes, the table, and a copy.
         self._tables: list[tuple[str, Any, Any, dict[Any, Any]]] = [
             ("", os.environ, os.environ, dict(os.environ))
         ]
@@ -75,7 +78,7 @@ class Snapshot:
                 self._slots.append(Slot(f"the state of {name}", read, write, _is_same_state))
 
     def add_modules(self) -> None:
-        """The project's code first, so that shared objects get the names that it gives them."""
+        """Record every module, the project's first so that shared objects get its names."""
         groups: list[list[tuple[str, Any]]] = [[], [], [], []]
         for name, module in list(sys.modules.items()):
             if (
@@ -105,7 +108,7 @@ class Snapshot:
             level = deeper
 
     def _record(self, name: str, value: Any) -> list[tuple[str, Any]]:
-        """Returns the objects that it holds."""
+        """Record one object's state, and return the objects that it holds."""
         kind = type(value)
         held: list[tuple[str, Any]] = []
         if issubclass(kind, type):
@@ -162,7 +165,7 @@ class Snapshot:
         return slots
 
     def slot_named(self, wanted: str) -> Slot | None:
-        """One that need not have changed, nor even exist yet."""
+        """Return the slot with this name, even if it has not changed or does not exist yet."""
         found = next((slot for slot in self._slots if slot.name == wanted), None)
         for name, owner, table, _ in () if found else self._tables:
             if wanted.startswith(name) and _could_hold(name, owner, wanted[len(name) :]):
@@ -282,7 +285,10 @@ def _with_contents(path: str) -> list[str]:
 
 
 def _file_slot(shown: str) -> Slot:
-    """Its value is the content of a file, True for anything else, and None if it is not there."""
+    """Return a slot for a path.
+
+    Its value is a file's content, None if nothing is there, and True for anything else.
+    """
     path = os.path.abspath(shown)
 
     def read() -> Any:

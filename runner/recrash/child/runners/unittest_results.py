@@ -35,7 +35,7 @@ def watch(journal: Any, tools: Any, asked: dict[str, Any]) -> None:
 
 
 def _around(owner: Any, name: str, call: Callable[..., Any]) -> None:
-    """Has `call(original, self, ...)` stand for a method."""
+    """Replace a method with one that calls `call(original, self, ...)`."""
     original = getattr(owner, name)
     setattr(owner, name, lambda *given, **named: call(original, *given, **named))
 
@@ -49,7 +49,7 @@ def _flat(suite: Any) -> Iterator[Any]:
 
 
 def _files_of_unittest(traceback: Any) -> Iterator[str]:
-    """Those of a traceback's modules that mark themselves as a test runner's."""
+    """Yield the files in a traceback that mark themselves as part of a test runner."""
     while traceback:
         if "__unittest" in traceback.tb_frame.f_globals:
             yield traceback.tb_frame.f_code.co_filename
@@ -63,7 +63,7 @@ class _Session:
         self._journal, self._tools, self._asked = journal, tools, asked
         self._root = os.getcwd()
         self._files: dict[str, None] = {}
-        self._loaded_from: dict[int, tuple[Any, str]] = {}  # by a test's id(): it, and its file
+        self._loaded_from: dict[int, tuple[Any, str]] = {}  # each test and its file, by id()
         self._arguments: list[str] = []
         self._is_running = self._is_listed = False
         self._only_lists = asked["order"] and all(e.startswith(_IMPORT) for e in asked["order"])
@@ -75,9 +75,9 @@ class _Session:
         _around(unittest.TestLoader, "_match_path", self._is_collected)
 
     def watch_django(self, runner: Any) -> None:
-        _around(runner.DiscoverRunner, "build_suite", self._build_djangos)
+        _around(runner.DiscoverRunner, "build_suite", self._build_django_suite)
 
-    def _build_djangos(self, build: Any, runner: Any, *given: Any, **named: Any) -> Any:
+    def _build_django_suite(self, build: Any, runner: Any, *given: Any, **named: Any) -> Any:
         if self._is_listed:
             return build(runner, *given, **named)
         if self._asked["order"]:
@@ -110,7 +110,7 @@ class _Session:
         return os.path.relpath(path, self._root) if path else None
 
     def _id_of(self, test: Any) -> str:
-        """A file that could not be imported stands for its tests."""
+        """Return a test's id, or the file's name if the file could not be imported."""
         kind = type(test)
         if kind.__module__ == "unittest.loader":
             return str(test._testMethodName.replace(".", "/") + ".py")
@@ -168,7 +168,7 @@ class _Session:
 
 
 class _Results:
-    """Listens to one TestResult."""
+    """A listener on one TestResult, which writes each test's result in the journal."""
 
     def __init__(
         self,
@@ -198,12 +198,12 @@ class _Results:
 
     def _listener(self, name: str, original: Any) -> Any:
         def listen(test: Any, *given: Any, **named: Any) -> Any:
-            self._hear(name, test, given[-1] if given else None)
+            self._on_event(name, test, given[-1] if given else None)
             return original(test, *given, **named)
 
         return listen
 
-    def _hear(self, event: str, test: Any, last: Any) -> None:
+    def _on_event(self, event: str, test: Any, last: Any) -> None:
         error = last[1] if isinstance(last, tuple) else None
         if event == "startTest":
             self._begin(test)
@@ -234,7 +234,10 @@ class _Results:
         self._running, self._outcome, self._error = None, "", None
 
     def _fixture_ended(self, description: str, outcome: str, error: Any) -> None:
-        """Takes `setUpClass (module.Class)` and the like. A set-up decides the tests that wait."""
+        """Record the end of a fixture described like `setUpClass (module.Class)`.
+
+        A set-up's outcome becomes the outcome of the tests that were waiting for it.
+        """
         fixture, _, scope = description.rstrip(")").partition(" (")
         described = self._described(error) if error else None
         if not fixture.startswith("setUp"):
@@ -252,7 +255,7 @@ class _Results:
             self._result.stop()
 
     def _described(self, error: Any) -> Any:
-        """Without the frames that unittest hides, so that it is the failure that a log shows."""
+        """Describe an error without the frames that unittest hides, to match what a log shows."""
         with contextlib.suppress(Exception):
             name, message, frames, *rest = self._journal.described(error)
             hidden = set(_files_of_unittest(error.__traceback__))

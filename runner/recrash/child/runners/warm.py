@@ -23,7 +23,7 @@ def load_helper() -> Any:
 
 
 def preload(order: dict[str, Any]) -> str | None:
-    """Why this process must not be forked, if it must not."""
+    """Import the given modules. Return the reason not to fork this process, or None."""
     sys.path[:1] = order["path"]
     os.environ.update(order["env"])
     for name in order["modules"]:
@@ -39,7 +39,7 @@ def preload(order: dict[str, Any]) -> str | None:
 
 
 def become(request: dict[str, Any]) -> None:
-    """Makes this fork look as a new interpreter would, given the step's command line."""
+    """Make this fork look like a new interpreter started with the step's command line."""
     with open(request["stdin"], "rb") as stdin:
         os.dup2(stdin.fileno(), 0)
     before, cwd = request["parents_cwd"], request["cwd"]
@@ -71,7 +71,7 @@ def run(request: dict[str, Any], script: str | None, helper: Any) -> None:
 
 
 def die(error: BaseException, journal: Any) -> None:
-    """As the interpreter does of an uncaught exception, without this file's frames."""
+    """Report an uncaught exception and exit as Python does, without this file's frames."""
     traceback = error.__traceback__
     while traceback and traceback.tb_frame.f_code.co_filename == __file__:
         traceback = traceback.tb_next
@@ -105,5 +105,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    THIS_MODULE = sys.modules["__main__"]  # outlives its place in sys.modules
+    THIS_MODULE = sys.modules["__main__"]  # keeps this module alive once it is replaced
     main()

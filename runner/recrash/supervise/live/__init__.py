@@ -1,4 +1,4 @@
-"""Observes programs that are not recrash's to end: the user's own job, or a running process.
+"""Observes programs that recrash does not own: the user's job, or a running process.
 
 job      one execution under `watch`
 streams  passes its output on

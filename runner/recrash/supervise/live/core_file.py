@@ -1,4 +1,4 @@
-"""A core file, as the crash that a live capture would have recorded."""
+"""Reads a core file into the crash that a live capture would have recorded."""
 
 import os
 from dataclasses import replace

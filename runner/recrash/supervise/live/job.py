@@ -1,4 +1,4 @@
-"""One execution of the user's own job, which is observed as an attempt is, and never contained."""
+"""Runs the user's own job once, observing it like an attempt but never containing it."""
 
 import contextlib
 import os
@@ -45,6 +45,8 @@ _ENDINGS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 
 @dataclass(frozen=True)
 class Silence:
+    """How long a job may print nothing, and whether it is then killed."""
+
     seconds: float
     kills: bool
 
@@ -52,7 +54,7 @@ class Silence:
 class _RelayedSteps(Steps):
     def __init__(self, job: Job, place: Place, starter: Starter) -> None:
         super().__init__(job, place, starter)
-        # Searching all of it would slow a talkative job, and the user has it anyway.
+        # Searching all the output would slow a talkative job, and the user has it anyway.
         self.output = Output(keeps_failures=False)
         self.streams = open_streams(self.take)
         self.relays = [each for each in self.streams if isinstance(each, Relay)]
@@ -64,7 +66,10 @@ class _RelayedSteps(Steps):
 
 
 class _GuestObserver(PtraceObserver):
-    """A thread that gets many signals goes untraced for a while, and leaves a core file instead."""
+    """A ptrace observer for a job that recrash does not own.
+
+    A thread that gets many signals goes untraced for a while, and may leave a core file instead.
+    """
 
     def __init__(self, steps: Steps, memory: MemoryGauge) -> None:
         super().__init__([steps], memory, is_a_guest=True)
@@ -85,7 +90,10 @@ class _GuestObserver(PtraceObserver):
             self._allow_a_core(tid)
 
     def _allow_a_core(self, pid: int) -> None:
-        """If the user has asked for core files, they stay the user's."""
+        """Let an untraced process dump core, unless the user has turned core files on.
+
+        In that case the files are the user's, and are left alone.
+        """
         place, (soft, hard) = self.copies[0].place, resource.getrlimit(resource.RLIMIT_CORE)
         self._may_dump.add(pid)
         cores = self._cores or CoreFiles(place.cwd, place.private)
@@ -100,7 +108,10 @@ class _GuestObserver(PtraceObserver):
 
 
 class WatchedJob(Execution):
-    """`on_failure` is told of each failure that the job outlives, and must not take long."""
+    """One execution of the user's job under `recrash watch`.
+
+    `on_failure` is called for failures that the job outlives, and must return quickly.
+    """
 
     def __init__(
         self,
@@ -110,14 +121,14 @@ class WatchedJob(Execution):
         silence: Silence | None,
         on_failure: Callable[[Attempt], None],
     ) -> None:
-        self._never = os.pipe()  # no caller can end it
+        self._never = os.pipe()  # stands for a caller that never gives up
         state = WatcherState(
             folder, folder, copy_helper(folder), env, self._never[0], child_events()
         )
         place = launch.make_place(job, f"{folder}/job", state.helper, f"{folder}/journal", None)
         super().__init__(state, job, [place], Method(spawn.Inheritance()))
         self._silence, self._on_failure = silence, on_failure
-        self._silent_since: float | None = None  # of the silence that has been reported
+        self._silent_since: float | None = None  # when the silence already reported began
         self._signals = Signals(self._resize)
         state.own_processes.update(each.standby.pid for each in self._steps.relays)
         state.own_processes.add(self._signals.witness.pid)
@@ -136,11 +147,11 @@ class WatchedJob(Execution):
         return self._steps
 
     def spare(self, pid: int) -> None:
-        """A child of recrash's own, which is no part of the job."""
+        """Mark a child of recrash as no part of the job."""
         self._state.own_processes.add(pid)
 
     def start(self) -> None:
-        """Raises OSError if the command cannot be started."""
+        """Start the job. Raises OSError if the command cannot be started."""
         self._started = time.time()
         self._steps.start_next()
         for stream in self._steps.relays:
@@ -164,7 +175,7 @@ class WatchedJob(Execution):
             return spawn.start_held(become, self._observer.attach or (lambda _: None))
 
     def follow(self) -> tuple[int, Attempt]:
-        """Its status as `wait` gives it, and how it went."""
+        """Observe the job until it ends, and return its wait status and its attempt."""
         steps, reported, stop = self._steps, 0, None
         while steps.pid not in self._ended:
             self._wait(self._next_due())
@@ -180,16 +191,16 @@ class WatchedJob(Execution):
             if now >= steps.lost_worker_at + AFTER_WORKER_DEATH:
                 steps.lost_worker_at, reported = NEVER, reported + 1
                 if reported == 1:
-                    self._on_failure(self._so_far(None))
+                    self._on_failure(self._attempt_so_far(None))
             if self._silence and now >= self._silence_ends_at():
                 stop = self._on_silence(self._silence)
         steps.ended(self._ended[steps.pid])
         self._observer.step_ended(steps)
         self._let_go_of(steps.relays)
-        return self._ended[steps.pid], self._as_ended(self._so_far(stop))
+        return self._ended[steps.pid], self._cancel_if_told_to_end(self._attempt_so_far(stop))
 
     def follow_blindly(self) -> int:
-        """For when observing has failed: only lets the job run to its end."""
+        """Let the job run to its end, and return its wait status. Use it if observing fails."""
         self._let_go_of(self._steps.relays)
         self._observer.release()
         while self._steps.pid not in self._ended:
@@ -205,10 +216,10 @@ class WatchedJob(Execution):
 
     def _next_due(self) -> float:
         busy = time.monotonic() + _BUSY_SECONDS if self._signals.is_busy else NEVER
-        bereaved = self._steps.lost_worker_at + AFTER_WORKER_DEATH
+        worker_report_due = self._steps.lost_worker_at + AFTER_WORKER_DEATH
         if self._steps.has_files:
             busy = min(busy, time.monotonic() + _FILE_SECONDS)
-        return min(busy, bereaved, self._memory.next_due, self._silence_ends_at())
+        return min(busy, worker_report_due, self._memory.next_due, self._silence_ends_at())
 
     def _silence_ends_at(self) -> float:
         last = max(stream.last_output for stream in self._steps.streams)
@@ -227,13 +238,13 @@ class WatchedJob(Execution):
             stacks = self._observer.hang(self._steps, processes, self._run_on)
         stop = Stop(Kind.TIMEOUT, f"silent for {duration_text(silence.seconds)}", stacks)
         if not silence.kills:
-            self._on_failure(self._so_far(stop))
+            self._on_failure(self._attempt_so_far(stop))
             return None
-        self._killed = self._so_far(stop)
+        self._killed = self._attempt_so_far(stop)
         tree.kill(processes)
         return stop
 
-    def _so_far(self, stop: Stop | None) -> Attempt:
+    def _attempt_so_far(self, stop: Stop | None) -> Attempt:
         steps = self._steps
         if stop and not steps.running:
             return self._killed
@@ -250,8 +261,8 @@ class WatchedJob(Execution):
         attempt = self._attempt(steps, finding, [], tests)
         return replace(attempt, started=self._started, host=os.uname().nodename)
 
-    def _as_ended(self, attempt: Attempt) -> Attempt:
-        """A job that was told to stop has not failed by stopping."""
+    def _cancel_if_told_to_end(self, attempt: Attempt) -> Attempt:
+        """Turn a failure into a cancellation, if a signal had told the job to end."""
         told = sorted(self._signals.received.intersection(_ENDINGS))
         crash = attempt.crash
         if not (told and crash) or crash.kind is Kind.TIMEOUT or self._steps.deaths:
@@ -260,7 +271,7 @@ class WatchedJob(Execution):
         return replace(attempt, outcome=Outcome.CANCELLED, crash=None, reason=reason)
 
     def _resize(self) -> None:
-        """The job may have asked before its terminal had the new size, so it is told again."""
+        """Copy the terminal's new size, and signal the job again in case it asked too early."""
         for stream in self._steps.relays:
             stream.copy_size()
         tree.kill(

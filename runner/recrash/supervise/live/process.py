@@ -1,4 +1,4 @@
-"""The stacks of a process that is running already, and of its children. It is left as it was."""
+"""Reads the stacks of a running process and its children, and leaves them as they were."""
 
 import contextlib
 import os
@@ -18,14 +18,19 @@ WATCH_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Look:
+    """The stacks and the activity of a running process."""
+
     stacks: Stacks
     cpu_share: float  # of one CPU, over WATCH_SECONDS
-    wakeups: int  # of the thread that the stacks blame, likewise
+    wakeups: int  # of the blamed thread, over WATCH_SECONDS
     is_stopped: bool
 
 
 def look_at(pid: int, wants_variables: bool) -> Look:
-    """Call it in a process of its own: they are traced until that ends."""
+    """Return the stacks and the activity of a process and its descendants.
+
+    Call it in a separate process, because they stay traced until the caller exits.
+    """
     if system() != "linux":
         raise CannotRun("attach needs Linux", f"On macOS, `sample {pid}` gives native stacks.")
     tracer = Tracer(
@@ -61,7 +66,7 @@ def look_at(pid: int, wants_variables: bool) -> Look:
 
 
 def _activity(pids: list[int]) -> dict[int, tuple[int, int]]:
-    """Each thread's nanoseconds on a CPU, and how often it has been given one."""
+    """Return each thread's nanoseconds on a CPU, and how many times it has been scheduled."""
     found = {}
     for pid in pids:
         with contextlib.suppress(OSError):
@@ -72,6 +77,7 @@ def _activity(pids: list[int]) -> dict[int, tuple[int, int]]:
 
 
 def _cure(pid: int) -> str:
+    """Return advice on how to get permission to trace a process."""
     status = read_proc(f"{pid}/status")
     if (tracer := int(status_field(status, b"TracerPid"))) != 0:
         return f"Process {tracer} is tracing it. If that is `recrash watch`, use its --silence."

@@ -19,12 +19,15 @@ _PASSED_ON = (
     *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGALRM),
     *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU, *STOPS),
 )
-_WITNESS_SECONDS = 0.1  # for the third process to say that it got one too
-_STOP_SECONDS = 2.0  # for the job to stop, after which it is taken to have declined
+_WITNESS_SECONDS = 0.1  # for the third process to report the same signal
+_STOP_SECONDS = 2.0  # a job that has not stopped by then is taken to have ignored the signal
 
 
 class Signals:
-    """Make it before the job starts. A signal that was being ignored is left so."""
+    """The handlers that catch signals for recrash and pass them on to the job.
+
+    Create it before the job starts. A signal that was being ignored stays ignored.
+    """
 
     def __init__(self, on_resize: Callable[[], None]) -> None:
         self.received: set[int] = set()
@@ -38,9 +41,9 @@ class Signals:
         self.witness = subprocess.Popen(["/bin/sh", "-c", script], 0, None, pipes, pipes, cwd="/")
         self.witness.returncode = 0  # it is reaped with the job's processes
         assert self.witness.stdout
-        self._said = self.witness.stdout.fileno()
-        os.read(self._said, 2)
-        os.set_blocking(self._said, False)
+        self._witness_output = self.witness.stdout.fileno()
+        os.read(self._witness_output, 2)
+        os.set_blocking(self._witness_output, False)
         for number in self.handled:
             signal.signal(number, self._on_signal)
         signal.signal(signal.SIGWINCH, lambda *_: on_resize())
@@ -57,10 +60,10 @@ class Signals:
 
     def pass_on(self, pid: int) -> None:
         now = time.monotonic()
-        # Asked before reading: once it sleeps again, it has said all that it got.
+        # Check this before reading: once the witness sleeps, it has reported every signal.
         is_late = self._pending and tree.is_runnable(self.witness.pid)
         with contextlib.suppress(BlockingIOError):
-            self._to_all.update(map(int, os.read(self._said, 4096).split()))
+            self._to_all.update(map(int, os.read(self._witness_output, 4096).split()))
         for entry in list(self._pending):
             came, number = entry
             if self._to_all[number]:
@@ -74,7 +77,7 @@ class Signals:
             self._stop_with(pid, *self._stop)
 
     def _stop_with(self, pid: int, came: float, number: int) -> None:
-        """So that the shell sees what it would have seen of the job."""
+        """Stop recrash too once the job has stopped, so that the shell sees a stopped job."""
         if tree.is_stopped(pid):
             self._stop, self._pending = (
                 None,

@@ -1,4 +1,4 @@
-"""Reads a job's output, which still gets to where it was going."""
+"""Reads a job's output while passing it on to its original destination."""
 
 import contextlib
 import fcntl
@@ -11,14 +11,18 @@ from collections.abc import Callable
 from typing import Any
 
 _CHUNK = 2**20
-_MOST_READS = 64  # at a time, since the job may write without end
-_OUTPUT_FLAGS = 1  # in a terminal's attributes
-# Once this process has gone, for whatever reason, `cat` carries the rest.
+_MOST_READS = 64  # in one call, since the job may write without end
+_OUTPUT_FLAGS = 1  # their index in a terminal's attributes
+# If this process ends for any reason, `cat` passes on the rest of the output.
 _STANDBY = 'read _ <&"$0"; exec cat 2>/dev/null'
 
 
 class Relay:
-    """A pipe, or a terminal if `target` is one. The job gets `inlet` in the place of `numbers`."""
+    """A pipe or pseudo-terminal that copies a job's output to its destination and to `take`.
+
+    The job gets `inlet` in place of the descriptors `numbers`. It is a pseudo-terminal if the
+    destination is a terminal.
+    """
 
     def __init__(self, numbers: tuple[int, ...], take: Callable[[bytes], None]) -> None:
         self.numbers, self._target, self._take = numbers, numbers[0], take
@@ -28,7 +32,7 @@ class Relay:
         if os.isatty(self._target):
             self.outlet, self.inlet = os.openpty()
             modes = termios.tcgetattr(self._target)
-            modes[_OUTPUT_FLAGS] &= ~termios.OPOST  # the real one will do that
+            modes[_OUTPUT_FLAGS] &= ~termios.OPOST  # the real terminal processes the output
             termios.tcsetattr(self.inlet, termios.TCSANOW, modes)
             self._modes = termios.tcgetattr(self.inlet)
             self.copy_size()
@@ -64,13 +68,16 @@ class Relay:
                 data = os.read(self.outlet, _CHUNK)
                 self._copy_modes()
                 self._write(data)
-            except OSError:  # its writers have gone, or else its reader, which the job must learn
+            except OSError:  # the writers have gone, or the reader has and the job must be told
                 data = b""
             self.is_open, self.last_output = bool(data), time.monotonic()
             self._take(data)
 
     def hand_over(self) -> None:
-        """To the standby, if the stream is still of use. Otherwise writing to it now fails."""
+        """Close the relay, and leave the stream to the standby `cat`.
+
+        If the destination has gone, `cat` exits too, and the job's writes fail.
+        """
         for descriptor in (self._lifeline, self.outlet):
             os.close(descriptor)
         self.is_open = False
@@ -84,7 +91,7 @@ class Relay:
                 select.select([], [self._target], [])
 
     def _copy_modes(self) -> None:
-        """curses sets the keyboard's modes through its output."""
+        """Copy changed modes to the real terminal, since curses sets input modes on its output."""
         with contextlib.suppress(termios.error):
             if self._modes and (modes := termios.tcgetattr(self.outlet)) != self._modes:
                 self._modes = list(modes)
@@ -93,7 +100,10 @@ class Relay:
 
 
 class FileTail:
-    """Reads what is added to a file, which the job writes to itself, and can sync or seek in."""
+    """A reader of what a job appends to a file.
+
+    The job writes to the file directly, so it can still sync it or seek in it.
+    """
 
     def __init__(self, number: int, take: Callable[[bytes], None]) -> None:
         self._file, self._take = os.open(f"/proc/self/fd/{number}", os.O_RDONLY), take
@@ -112,7 +122,10 @@ class FileTail:
 
 
 def open_streams(take: Callable[[bytes], None]) -> list[Relay | FileTail]:
-    """One for both, if they go to one place, so that they stay in order."""
+    """Return the readers of standard output and standard error.
+
+    If both go to one place they share a reader, which keeps them in order.
+    """
     together = os.path.samestat(os.fstat(1), os.fstat(2))
     return [
         FileTail(numbers[0], take) if _is_readable_file(numbers[0]) else Relay(numbers, take)

@@ -20,21 +20,25 @@ _SECONDS_TO_END_A_SESSION = 30.0
 
 
 class CollectingParent(Parent):
-    """Each fork finds the files that the collection wrote, and ends the session as its own.
+    """A pytest that has collected its tests, and forks to run them.
 
-    A collection that has changed what is shared, or reached a server, has set up something that
-    no fork may undo. Such a parent keeps its session, and ends it when it is dismissed.
+    Each fork gets the files that the collection wrote, and normally ends the pytest session. But a
+    collection that changed a shared path or reached a server has set up something that no fork may
+    undo. Such a parent keeps its session, and ends it when it is dismissed.
     """
 
     def __init__(self, state: WatcherState, job: Job, name: str) -> None:
         super().__init__(state, job, name)
-        # The collection has the paths in here, so each fork gets the same folder.
+        # The collection holds paths inside this folder, so every fork gets the same one.
         self.private = f"{state.root}/{name}"
         self.keeps_session = False
         self._collection = b""
 
     def collect(self, job: Job, slot: SlotView) -> None:
-        """Starts it in a fresh view, which it leaves to be made anew. Raises CannotFork."""
+        """Start pytest in a fresh view, and save the files that its collection writes.
+
+        The view's writes are discarded afterwards. Raises CannotFork.
+        """
         slot.discard_writes()
         inside = launch.with_python_steps(slot.prepare(job), self._state.inherited)
         self._resources.callback(slot.discard_writes)
@@ -81,7 +85,7 @@ class CollectingParent(Parent):
 
     @contextlib.contextmanager
     def first_place(self, journal: str) -> Iterator[Place]:
-        """Where a fork runs, with the files as the collection left them."""
+        """Restore the files that the collection left, and yield the place where a fork runs."""
         try:
             self._written.restore()
             self._scratch.restore()
@@ -100,7 +104,7 @@ class CollectingParent(Parent):
 
 
 def check_tests(job: Job) -> None:
-    """Raises CannotFork if no pytest that has collected could serve this job."""
+    """Raise CannotFork if no pytest that has already collected could serve this job."""
     repro, asked = job.prepared.repro, job.surroundings
     if repro.real_files:
         raise CannotFork("it runs on the real files, where a collection's writes cannot be told")
@@ -111,6 +115,6 @@ def check_tests(job: Job) -> None:
 
 
 def is_collected_first(job: Job) -> bool:
-    """Whether it is a pytest whose collection nothing in the attempt comes before or alters."""
+    """Tell whether a job's only step is pytest, with no edit and no wrapper."""
     first, *others = job.prepared.repro.steps
     return first.runs_pytest and not (others or first.edits or first.wrapped)

@@ -21,13 +21,15 @@ class Kind:
 
     python: str
     env: frozenset[tuple[str, str]]
-    startup: str  # the hooks that it is started with, and its CPUs
+    startup: str  # its hooks and its CPUs
     imports: Imports
     restriction: Restriction | None
     own_files: tuple[tuple[str, bytes], ...] = ()  # the repro's modules that `preload` names
 
 
 class ImportingParent(Parent):
+    """An interpreter that has imported a script's heavy modules, and forks to run the script."""
+
     def __init__(self, state: WatcherState, job: Job, name: str, kind: Kind) -> None:
         super().__init__(state, job, name)
         self._kind, self._requires_imports = kind, bool(job.prepared.repro.preload)
@@ -85,7 +87,7 @@ class ImportingParent(Parent):
 
 
 def kind_of(job: Job, state: WatcherState, restriction: Restriction | None) -> Kind:
-    """Of the parent that this job would start. Raises CannotFork."""
+    """Return the kind of parent that this job needs. Raises CannotFork."""
     repro, prepared, asked = job.prepared.repro, job.prepared, job.surroundings
     if all(step.command for step in repro.steps):
         raise CannotFork("a plain command has no interpreter to keep warm")
@@ -104,7 +106,7 @@ def kind_of(job: Job, state: WatcherState, restriction: Restriction | None) -> K
 
 
 def _plan_in_the_stage(job: Job, state: WatcherState) -> Plan:
-    """Its first Python step, planned where its files are before any attempt has a folder."""
+    """Plan the job's first Python step in its source folder, before any attempt has a folder."""
     folder = job.prepared.repro.cwd or job.prepared.stage or state.helper
     bare = replace(job, prepared=replace(job.prepared, stdin=b""))
     return first_python_step(bare, Place(state.own_folder, folder, None, state.helper), state)
@@ -132,7 +134,7 @@ def _argv(plan: Plan) -> list[str]:
 
 
 def _relative_entries(env: Mapping[str, str], cwd: str) -> list[str]:
-    """Those of the import path that follow the current folder, as the parent has them."""
+    """Return PYTHONPATH's relative entries that lie under `cwd`, as absolute paths."""
     entries = env.get("PYTHONPATH", "").split(os.pathsep)
     paths = (os.path.normpath(f"{cwd}/{entry}") for entry in entries if not os.path.isabs(entry))
     return [path for path in paths if path.startswith(cwd)]

@@ -27,11 +27,14 @@ class CannotFork(Exception):
 
 
 class Parent(ABC):
-    """One that has not been started yet. `name` is its own among the slot's."""
+    """The watcher's handle on a warm parent, whose process begins with `start`.
+
+    `name` must be unique within the job slot.
+    """
 
     def __init__(self, state: WatcherState, job: Job, name: str) -> None:
         self._state = state
-        self._kept = f"{state.own_folder}/{name}"  # lasts as long as it does, in every view
+        self._kept = f"{state.own_folder}/{name}"  # a folder that outlasts the views
         self._journal = f"{self._kept}.journal"
         self._resources = contextlib.ExitStack()
         self._asking = contextlib.ExitStack()
@@ -49,33 +52,39 @@ class Parent(ABC):
 
     @property
     def parting_seconds(self) -> float:
-        """How long it gets to end by itself."""
+        """The seconds that the parent is given to exit before it is killed."""
         return 0.0
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """For each of its forks' attempts."""
+        """The notes to add to each attempt that is forked from this parent."""
         return ()
 
     def check(self, job: Job) -> None:
-        """Raises CannotFork if it cannot serve this job, though it can serve others."""
+        """Raise CannotFork if this parent cannot serve the job, though it can serve others."""
         if self._drawn_from and names_a_seed(job):
             raise CannotFork(f"its imports draw from `{self._drawn_from}`, which needs the seed")
 
     @abstractmethod
     def _command(self, plan: Plan, handed: tuple[int, ...]) -> Launch:
-        """Begins the parent's own journal. `handed` is as child/runners/forking.py describes."""
+        """Begin the parent's own journal, and return the command that starts the parent.
+
+        `handed` holds the descriptors that child/runners/forking.py describes.
+        """
 
     def _instruct(self, plan: Plan) -> None:
-        """Sends what it needs to know once it has started."""
+        """Send the parent its instructions, once it has started."""
         return
 
     @abstractmethod
     def _request(self, plan: Plan) -> dict[str, Any]:
-        """Begins a fork's journal, and says what the fork is to do."""
+        """Begin a fork's journal, and return the request that tells the fork what to do."""
 
     def start(self, job: Job, restriction: Restriction | None) -> None:
-        """Raises CannotFork. Whatever it raises, `close` must follow."""
+        """Start the parent, and wait until it is ready to fork.
+
+        Raises CannotFork. After any exception, the caller must call `close`.
+        """
         began = time.monotonic()
         self._resources.callback(remove_tree, self._kept)
         self._resources.callback(remove_tree, self._journal)
@@ -120,12 +129,12 @@ class Parent(ABC):
         request = self._request(plan)
         with contextlib.ExitStack() as held:
             gate, _ = self._pipe(held, held)
-            with contextlib.suppress(ConnectionError):  # which `_send` reports
+            with contextlib.suppress(ConnectionError):  # `_send` reports a dead parent
                 socket.send_fds(self._descriptors, [b"."], [output, gate])
             hooks = [name for name in plan.surroundings.hooks if name not in STARTUP_HOOKS]
             self._send(journal=plan.journal, hooks=hooks, **request)
             pid: int = self._receive(FORK_SECONDS, "forked")
-            self._receive(FORK_SECONDS, "forked")  # now the fork is this process's child
+            self._receive(FORK_SECONDS, "forked")  # by this answer, the fork is our own child
             os.sched_setaffinity(pid, os.sched_getaffinity(0))
             resource.prlimit(pid, resource.RLIMIT_CORE, resource.getrlimit(resource.RLIMIT_CORE))
             if attach:
@@ -140,7 +149,11 @@ class Parent(ABC):
             raise CannotFork("its parent has died") from None
 
     def _receive(self, seconds: float, doing: str, idle_limit: float | None = None) -> Any:
-        """Its next answer. Only a start, which has an `idle_limit`, is given up for the caller."""
+        """Wait for the parent's next answer, and return it.
+
+        Only the wait for a start has an `idle_limit`, and only that wait ends, with Abandoned, when
+        the caller gives up.
+        """
         now = time.monotonic()
         deadline, idle = now + seconds, IdleWatch(idle_limit, now)
         watched = [self._output, self._answers, *[self._state.caller] * bool(idle_limit)]
@@ -183,5 +196,5 @@ def first_python_step(job: Job, place: Place, state: WatcherState) -> Plan:
 
 
 def names_a_seed(job: Job) -> bool:
-    """Whether its draws must be just those of a fresh interpreter with that seed."""
+    """Tell whether a job sets a seed, so that its draws must match a fresh interpreter's."""
     return job.surroundings.hooks.get("random_seed", OWN_SEED) != OWN_SEED

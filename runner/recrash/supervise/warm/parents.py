@@ -12,15 +12,17 @@ from recrash.supervise.warm.parent import CannotFork, Parent
 from recrash.system import system
 from recrash.workspace.view.slot import SlotView
 
-# Forks share their parent's hash seed and addresses. It is replaced once it has served for this
-# many times as long as it took to start, which bounds the cost of that variety.
+# Forks share their parent's hash seed and addresses, so parents are replaced for variety. To bound
+# the cost, each serves for this many times as long as it took to start.
 SERVICE_PER_START = 20
-# A short run would then see only one. So for as long as these seconds of starting last, a slot's
-# parents serve 1, 2, 4 and so on.
+# A short run would then see only one parent. So a slot's first parents serve 1, 2, 4, ... forks,
+# until their starts have taken this many seconds in all.
 SECONDS_FOR_VARIETY = 1.5
 
 
 class Parents:
+    """The warm parents of one job slot, at most one of each kind."""
+
     def __init__(self, state: WatcherState, slot: SlotView) -> None:
         self._state, self._slot = state, slot
         self._parents: dict[Hashable, Parent] = {}  # the most recently used last
@@ -30,7 +32,10 @@ class Parents:
         self._replaced_early: list[float] = []  # how long each had taken to start
 
     def prepare(self, job: Job) -> None:
-        """Does what comes before the view is readied for any job. Raises CannotFork."""
+        """Dismiss conflicting parents, and start a collecting parent if the job needs one.
+
+        Call it for every job, before the view is prepared. Raises CannotFork.
+        """
         kind = job.parent_key if job.warm and is_collected_first(job) else None
         for other, parent in list(self._parents.items()):
             # Another session would undo what this one has set up outside the view.
@@ -38,7 +43,7 @@ class Parents:
                 self.dismiss(parent)
         if job.warm:
             _check(job)
-        if kind and not self._kept(kind, job):
+        if kind and not self._reusable_parent(kind, job):
             collecting = CollectingParent(self._state, job, self._name())
             self._add(
                 kind, collecting, lambda: collecting.collect(job.for_its_parent(), self._slot)
@@ -46,11 +51,14 @@ class Parents:
         self._collected = self._parents.get(kind)
 
     def parent_for(self, job: Job) -> Parent:
-        """Call it in the view, with the job as it is there. Raises CannotFork."""
+        """Return the parent that will fork for a job, starting one if necessary.
+
+        Call it inside the view, with the job as the view sees it. Raises CannotFork.
+        """
         restriction = self._slot.restriction
         if not (parent := self._collected):
             kind = kind_of(job.for_its_parent(), self._state, restriction)
-            if not (parent := self._kept(kind, job)):
+            if not (parent := self._reusable_parent(kind, job)):
                 new = parent = ImportingParent(self._state, job, self._name(), kind)
                 self._add(kind, new, lambda: new.start(job.for_its_parent(), restriction))
         if parent.restriction != restriction:
@@ -70,8 +78,8 @@ class Parents:
     def _name(self) -> str:
         return f"parent-{next(self._numbers)}"
 
-    def _kept(self, kind: Hashable, job: Job) -> Parent | None:
-        """The parent of this kind, unless there is none that should serve on."""
+    def _reusable_parent(self, kind: Hashable, job: Job) -> Parent | None:
+        """Return the running parent of this kind, or None if there is none or it is retired."""
         if kind in self._refusals:
             raise CannotFork(self._refusals[kind])
         if not (parent := self._parents.pop(kind, None)):
@@ -103,13 +111,18 @@ class Parents:
 
 
 def _wants_variety(job: Job, state: WatcherState) -> bool:
-    """Whether a job stands for the program as it is, and is not one guess of a search."""
+    """Tell whether a job should see varied hash seeds and addresses.
+
+    It should if it runs the program as it is: not as a search's guess, in a given test order or
+    with a pinned hash seed.
+    """
     asked = job.surroundings
     is_pinned = launch.variable(launch.HASH_SEED, job, state.inherited) not in (None, "", "random")
     return not (asked.is_guess or asked.test_order or is_pinned)
 
 
 def _check(job: Job) -> None:
+    """Raise CannotFork if no warm parent could serve this job."""
     if system() != "linux":
         raise CannotFork("only on Linux is it safe to fork an interpreter")
     if need := job.surroundings.needs_a_fresh_interpreter:

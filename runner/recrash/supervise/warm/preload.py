@@ -1,4 +1,4 @@
-"""Which modules a warm parent can import for a script, as far as the script's text tells."""
+"""Finds, from a script's source, the modules that a warm parent can import for it."""
 
 import ast
 import itertools
@@ -25,11 +25,15 @@ MAX_LOCAL_FILES = 200
 class Imports:
     modules: tuple[str, ...] = ()  # neither the standard library's nor the repro's own
     env: tuple[tuple[str, str], ...] = ()  # what the script sets before it imports them
-    cut_short: bool = False  # by code that may change what later imports do
+    cut_short: bool = False  # the search stopped at code that may change later imports
 
 
 def find_imports(script: str, folder: str, env: frozenset[str]) -> Imports:
-    """Follows the repro's own modules in `folder`. `env` names the variables that are set."""
+    """Return the third-party modules that a script imports, and the variables it sets first.
+
+    The search follows the repro's own modules in `folder`. `env` names the variables that are
+    already set.
+    """
     modules: dict[str, None] = {}
     pending: dict[str, str] = {}
     before_imports: dict[str, str] = {}
@@ -46,7 +50,7 @@ def find_imports(script: str, folder: str, env: frozenset[str]) -> Imports:
 
 
 def come_first(script: str, folder: str, modules: tuple[str, ...]) -> bool:
-    """Whether a script imports just these, in this order, before any line of the repro's own."""
+    """Tell whether a script imports exactly these modules, in order, before its own code runs."""
     try:
         with open(script, "rb") as file:
             opening = list(itertools.takewhile(_runs_no_code, ast.parse(file.read()).body))
@@ -68,6 +72,7 @@ def _is_standard(module: str) -> bool:
 
 
 def _follow(path: str, folder: str, seen: set[str]) -> Iterator[Event]:
+    """Yield a file's third-party imports and other events, following its local imports."""
     if path in seen or len(seen) > MAX_LOCAL_FILES:
         return
     seen.add(path)
