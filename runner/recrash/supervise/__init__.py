@@ -1,4 +1,4 @@
-"""One attempt: start, watch, limit, reap.
+"""Makes one attempt: starts its processes, watches and limits them, and reaps them.
 
 A supervisor is two processes. The watcher makes attempts. The guardian waits for the watcher or
 its caller to go, and then clears up.

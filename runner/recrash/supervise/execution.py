@@ -37,7 +37,7 @@ from recrash.supervise.process.launch import Place, Plan
 from recrash.workspace.paths import is_installed
 from recrash.workspace.view.restriction import Restriction
 
-# A pool waits for ever for a worker that died. Its parent gets this long to say what it has to.
+# A pool waits for ever for a dead worker. The parent gets this many seconds to report the death.
 AFTER_WORKER_DEATH = 2.0
 NEVER = float("inf")
 _TRICKLE_BYTES, _TRICKLE_SECONDS = 1024, 0.01
@@ -58,8 +58,8 @@ class Cancelled(BaseException):
 class WatcherState:
     """What a watcher keeps from one attempt to the next."""
 
-    root: str  # a temporary folder. In a view, what is written here is private.
-    own_folder: str  # in it, and the same in every view
+    root: str  # a temporary folder; in a view, writes to it are private
+    own_folder: str  # a folder inside `root` that is the same in every view
     helper: str
     inherited: Mapping[str, str]
     caller: int
@@ -72,13 +72,15 @@ class Method:
     """How an attempt's processes are started."""
 
     inheritance: spawn.Inheritance
-    untraceable: str | None = None  # why
+    untraceable: str | None = None  # the reason, if ptrace cannot be used
     spawn: Spawn = spawn.spawn
     restriction: Restriction | None = None
     on_tick: Callable[[], None] | None = None  # called a few times a second
 
 
 class Execution:
+    """One execution of a job, with a copy running in each of `places`."""
+
     def __init__(
         self, state: WatcherState, job: Job, places: Sequence[Place], method: Method
     ) -> None:
@@ -99,9 +101,9 @@ class Execution:
         self._held_before = method.restriction.seconds_held() if method.restriction else 0.0
         self._idle = IdleWatch(job.surroundings.idle_limit, 0.0)
         self._notes: list[str] = []
-        self._ended: dict[int, int] = {}  # the statuses of steps, until they are acted on
+        self._ended: dict[int, int] = {}  # the exit statuses that `_advance` has yet to handle
         self._more_events = self._interrupted = False
-        self._has_edits = any(step.edits for step in self._repro.steps)  # that may await a line
+        self._has_edits = any(step.edits for step in self._repro.steps)  # an edit may await output
         self._containment = Containment(state.root, state.own_processes)
 
     def _steps_in(self, place: Place) -> Steps:
@@ -216,26 +218,31 @@ class Execution:
         return steps, finding, notes + self._notes, results_of_tests(steps, stop)
 
     def _run_steps(self) -> tuple[Steps, Stop | None]:
-        """Until every copy has passed, or the first that fails: that copy is the attempt's."""
+        """Run until every copy has passed or one has failed.
+
+        Return the copy that decides the attempt, and the reason if recrash has to stop it.
+        """
         while running := [steps for steps in self._copies if steps.running]:
-            bereaved = min(running, key=lambda steps: steps.lost_worker_at)
-            given_up = bereaved.lost_worker_at + AFTER_WORKER_DEATH
+            first_to_lose = min(running, key=lambda steps: steps.lost_worker_at)
+            give_up_at = first_to_lose.lost_worker_at + AFTER_WORKER_DEATH
             edit = min(steps.editor.next_due for steps in running)
             idle = self._began + self._idle.next_due + self._seconds_held()
-            self._wait(min(self._times_out_at(), given_up, edit, idle, self._memory.next_due))
+            self._wait(min(self._times_out_at(), give_up_at, edit, idle, self._memory.next_due))
             now = time.monotonic()
             if now >= self._memory.next_due:
                 self._measure()
             failed = next((steps for steps in running if self._advance(steps)), None)
             if self._memory.exceeded:
                 limit = size_text(self._repro.memory or 0)
-                return failed or bereaved, Stop(Kind.MEMORY, f"over its memory limit of {limit}")
+                return failed or first_to_lose, Stop(
+                    Kind.MEMORY, f"over its memory limit of {limit}"
+                )
             if failed:
                 return failed, None
             if stuck := next((steps for steps in running if steps.running), None):
-                if now >= given_up and bereaved.running:
+                if now >= give_up_at and first_to_lose.running:
                     waited = duration_text(AFTER_WORKER_DEATH)
-                    return bereaved, Stop(Kind.TIMEOUT, f"still running {waited} later")
+                    return first_to_lose, Stop(Kind.TIMEOUT, f"still running {waited} later")
                 if self._interrupted:
                     return stuck, Stop(Kind.TIMEOUT, "interrupted")
                 if limit_passed := self._limit_passed(stuck, now >= self._times_out_at()):
@@ -244,7 +251,7 @@ class Execution:
         return self._copies[0], None
 
     def _seconds_held(self) -> float:
-        """How long recrash has kept the attempt waiting, which is no part of its own time."""
+        """Return how long recrash has kept the attempt waiting, which is not charged to it."""
         restriction = self._method.restriction
         return restriction.seconds_held() - self._held_before if restriction else 0.0
 
@@ -270,7 +277,7 @@ class Execution:
             self._method.on_tick()
 
     def _advance(self, steps: Steps) -> bool:
-        """Moves a copy on, and says whether it has failed."""
+        """Make a copy's due edits or start its next step, and tell whether it has failed."""
         if steps.pid not in self._ended:
             steps.editor.make_due()
             return False
@@ -286,8 +293,8 @@ class Execution:
         return False
 
     def _wait(self, until: float) -> None:
-        """For one round of events, or until then."""
-        until = min(until, self._read_again())
+        """Wait for events, at most until the time `until`, and handle one round of them."""
+        until = min(until, self._resume_due_pipes())
         seconds = 0 if self._more_events else min(max(until - time.monotonic(), 0), 3600)
         seconds = min(seconds, self._observer.before_waiting())
         for descriptor, events in self._poll.poll(seconds * 1000):
@@ -296,7 +303,7 @@ class Execution:
                     raise Abandoned
                 if _has_a_message(descriptor):
                     raise Cancelled
-                # The caller has stopped sending, and still listens: it wants the stacks.
+                # The caller has stopped sending but still listens, because it wants the stacks.
                 self._interrupted = True
                 self._poll.modify(descriptor, 0)
             elif descriptor == self._state.child_events:
@@ -312,15 +319,18 @@ class Execution:
                 self._memory.saw_at_exit(event[2])
 
     def _read(self, steps: Steps) -> None:
-        """To be woken for each dot that a program prints would slow that program down."""
+        """Read a copy's output, and ignore its pipe for a moment if there was little.
+
+        Waking for each dot that a program prints would slow that program down.
+        """
         before = steps.output.size
         steps.read()
         if steps.output.size - before < _TRICKLE_BYTES and not self._has_edits:
             self._poll.unregister(steps.reader)
             self._unread_until[steps.reader] = time.monotonic() + _TRICKLE_SECONDS
 
-    def _read_again(self) -> float:
-        """Listens to the pipes whose time has come. Returns when the next one's will."""
+    def _resume_due_pipes(self) -> float:
+        """Resume polling the pipes that are due, and return when the next one will be."""
         for descriptor, until in list(self._unread_until.items()):
             if time.monotonic() >= until:
                 self._poll.register(descriptor, select.POLLIN)
@@ -328,6 +338,7 @@ class Execution:
         return min(self._unread_until.values(), default=NEVER)
 
     def _run_on(self, seconds: float) -> None:
+        """Let the processes run for this long, while handling their events."""
         self._more_events = True
         until = time.monotonic() + seconds
         self._wait(until)
@@ -336,7 +347,7 @@ class Execution:
 
 
 def _has_a_message(descriptor: int) -> bool:
-    """Whether a readable socket has more than its end to read."""
+    """Tell whether a readable socket has data, and not just an end of file."""
     with socket.socket(fileno=os.dup(descriptor)) as channel:
         return bool(channel.recv(1, socket.MSG_PEEK))
 

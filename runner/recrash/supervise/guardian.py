@@ -14,14 +14,14 @@ from recrash.supervise.watcher import serve
 from recrash.workspace.folders import remove_tree
 from recrash.workspace.temporary import TemporaryFolder, remove_abandoned
 
-PARTING_SECONDS = 0.5  # for the watcher to clear up by itself: only it knows of core files
+PARTING_SECONDS = 0.5  # for the watcher to clear up, since only it knows of core files
 
 
 def fork_guardian(jobs: Connection, keep: tuple[int, ...]) -> tuple[int, int]:
-    """Starts a supervisor, which has only `jobs` and the descriptors in `keep` open.
+    """Start a supervisor that keeps only `jobs` and the descriptors in `keep` open.
 
-    Returns the guardian's pid, and a lifeline: it clears up and exits once that is closed. Its
-    exit code is the signal that ended the watcher, if one did.
+    Return the guardian's pid and a lifeline descriptor. The guardian clears up and exits once the
+    lifeline is closed. Its exit code is the signal that ended the watcher, if one did.
     """
     held, lifeline = os.pipe()
     # No handler of the caller's may run in the fork.
@@ -48,7 +48,7 @@ def _run_and_exit(work: Callable[[], int]) -> NoReturn:
 
 
 def _guard(jobs: Connection, lifeline: int, keep: tuple[int, ...]) -> int:
-    _leave_the_caller(keep=(jobs.fileno(), lifeline, *keep))
+    _detach_from_caller(keep=(jobs.fileno(), lifeline, *keep))
     tree.adopt_orphans()
     root = str(TemporaryFolder().path)  # locked for as long as this process or its fork lives
     try:
@@ -81,9 +81,9 @@ def _end(watcher: int, root: str) -> int:
     return os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0
 
 
-def _leave_the_caller(keep: tuple[int, ...]) -> None:
+def _detach_from_caller(keep: tuple[int, ...]) -> None:
     os.setsid()
-    gc.freeze()  # the caller's garbage would close descriptors whose numbers are ours by then
+    gc.freeze()  # or collecting the caller's garbage could close descriptors that we have reused
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)

@@ -1,4 +1,4 @@
-"""A job's steps on the caller's terminal, with nobody watching: what `replay` runs."""
+"""Runs a job's steps unobserved on the caller's terminal, for `replay`."""
 
 import contextlib
 import os
@@ -24,7 +24,10 @@ _TICK = 0.005
 
 
 def run_unwatched(job: Job, gdb: bool = False) -> int:
-    """The last step's exit code, or its signal negated. With `gdb`, that program's."""
+    """Run a job's steps until one fails, and return its exit code or negated signal, or 0.
+
+    With `gdb`, each step runs under gdb, and the code is gdb's.
+    """
     if gdb and not shutil.which("gdb"):
         raise CannotRun("gdb is not on PATH", "Install it, or leave out --gdb.")
     if job.surroundings.guard:
@@ -53,7 +56,7 @@ def _run_steps(job: Job, launches: list[Launch], rehearsal: bool) -> int:
         if awaits_output:
             launch = replace(launch, env={**launch.env, "PYTHONUNBUFFERED": "1"})
         with _started(launch, piped=awaits_output or rehearsal, quiet=rehearsal) as process:
-            code = _attend(process, editor, echo=not rehearsal)
+            code = _wait_and_edit(process, editor, echo=not rehearsal)
         if code:
             return code
     return 0
@@ -88,7 +91,7 @@ def _started(launch: Launch, piped: bool, quiet: bool) -> Iterator["subprocess.P
         signal.signal(signal.SIGINT, before)
 
 
-def _attend(process: "subprocess.Popen[bytes]", editor: Editor, echo: bool) -> int:
+def _wait_and_edit(process: "subprocess.Popen[bytes]", editor: Editor, echo: bool) -> int:
     pipes = [process.stdout.fileno()] if process.stdout else []
     while pipes or (editor.not_made and process.poll() is None):
         ended = process.poll() is not None
@@ -105,7 +108,10 @@ def _attend(process: "subprocess.Popen[bytes]", editor: Editor, echo: bool) -> i
 
 
 def _under_gdb(launch: Launch, folder: str) -> Launch:
-    """gdb has a Python of its own, so the repro's variables are set only once gdb has started."""
+    """Return a launch that runs this one under gdb.
+
+    gdb has a Python of its own, so a wrapper sets the repro's variables only once gdb has started.
+    """
     lines = [
         f"unset {name}" for name in os.environ.keys() - launch.env.keys() if name.isidentifier()
     ]

@@ -1,4 +1,4 @@
-"""The process that makes attempts: parent, tracer and heir of everything that a repro starts."""
+"""The process that makes attempts. It starts, traces and reaps all of a repro's processes."""
 
 import contextlib
 import itertools
@@ -36,7 +36,7 @@ SPIN = (sys.executable, "-I", "-S", "-c", "while True: pass")
 
 
 def serve(jobs: Connection, root: str) -> int:
-    """Answers each job with its attempt, and whether this process should be replaced."""
+    """Answer each job with its attempt, and with whether this process should be replaced."""
     logging.getLogger(__name__).info("supervisor started")
     view = SlotView(root)
     try:
@@ -78,9 +78,9 @@ class _Watcher:
         try:
             if job.surroundings.guard:
                 guard.library()
-            attempt = self._warm_if_it_can_be(job)
+            attempt = self._attempt_warm_or_fresh(job)
             inherited = self._state.inherited
-            attempt = with_launching_line(attempt, job, inherited, self._warm_if_it_can_be)
+            attempt = with_launching_line(attempt, job, inherited, self._attempt_warm_or_fresh)
         except Cancelled:
             self._view.discard_writes()
             attempt = Attempt(Outcome.CANCELLED)
@@ -104,12 +104,12 @@ class _Watcher:
     def close(self) -> None:
         self._parents.close()
 
-    def _warm_if_it_can_be(self, job: Job) -> Attempt:
+    def _attempt_warm_or_fresh(self, job: Job) -> Attempt:
         try:
             self._parents.prepare(job)
             return self._view.attempt(job, self._attempt_in)
         except CannotFork as refusal:
-            attempt = self._warm_if_it_can_be(replace(job, warm=False))
+            attempt = self._attempt_warm_or_fresh(replace(job, warm=False))
             note = f"made in a fresh interpreter, not a warm one: {refusal}"
             return replace(attempt, notes=(*attempt.notes, note))
 
@@ -141,7 +141,7 @@ class _Watcher:
         return replace(attempt, warm=True, hash_seed=parent.hash_seed, notes=notes)
 
     def _capture(self, job: Job, method: Method, parent: Parent | None = None) -> Attempt:
-        """Traced, unless that turns out not to work for this repro."""
+        """Run the attempt under ptrace, or without it if tracing breaks this repro."""
         repro = job.prepared.repro
         if repro.label not in self._untraceable:
             try:
@@ -197,7 +197,7 @@ class _Watcher:
 
 
 def child_events() -> int:
-    """A descriptor that becomes readable when a child or a tracee has something to report."""
+    """Return a descriptor that becomes readable when a child or tracee has something to report."""
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.signal(signal.SIGCHLD, lambda *_: None)

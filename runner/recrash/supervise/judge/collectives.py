@@ -25,15 +25,15 @@ _SPAWNED = ("_wrap", "/torch/multiprocessing/spawn.py")
 def waiting_ranks(
     threads: Sequence[Thread], numbers: Mapping[int, int], counts: Mapping[int, int]
 ) -> list[Rank]:
-    """The ranks among these threads' processes, which must still be there.
+    """Return the state of each rank among these threads' processes, which must still exist.
 
-    `numbers` and `counts` are what ranks have reported of themselves, by pid.
+    `numbers` and `counts` hold, by pid, the rank and the count of collectives that each reported.
     """
     mains = {thread.pid: thread for thread in threads if thread.pid and thread.id == thread.pid}
     found = {pid: numbers.get(pid, rank_of(pid)) for pid in mains}
     ranks = {pid: number for pid, number in found.items() if number is not None} or _spawned(mains)
     return [
-        _rank(number, _at_work(pid, mains), counts.get(pid))
+        _rank(number, _working_thread(pid, mains), counts.get(pid))
         for pid, number in ranks.items()
         # A launcher may itself have been started as a rank, one on each machine.
         if ranks.keys().isdisjoint(tree.descendants(of=pid))
@@ -41,7 +41,7 @@ def waiting_ranks(
 
 
 def _spawned(mains: Mapping[int, Thread]) -> dict[int, int]:
-    """The processes of `torch.multiprocessing.spawn`, which numbers them as it starts them."""
+    """Return the ranks of `torch.multiprocessing.spawn` by pid, numbered in order of starting."""
     inside = [
         pid
         for pid, thread in mains.items()
@@ -54,8 +54,8 @@ def _spawned(mains: Mapping[int, Thread]) -> dict[int, int]:
     return {pid: number for number, pid in enumerate(pid for pid in inside if pid not in forks)}
 
 
-def _at_work(pid: int, mains: Mapping[int, Thread]) -> Thread:
-    """The main thread of the rank, or of its interpreter if the rank is a shell."""
+def _working_thread(pid: int, mains: Mapping[int, Thread]) -> Thread:
+    """Return the main thread of a rank, or of its interpreter if the rank is a shell."""
     family = (mains[each] for each in (pid, *tree.descendants(of=pid)) if each in mains)
     return next(filter(_python, family), mains[pid])
 

@@ -14,7 +14,7 @@ _KIND = "cut short"  # as the hook `preemption` reports it too
 
 
 def cut_writes(steps: Steps) -> Iterator[Sighting]:
-    """The line that each process was at when a signal ended it with a file half written."""
+    """Yield the line that each process was at when a signal ended it with a file half written."""
     for death in steps.stopped_writers:
         stack = tuple(filter(steps.place.is_repros, own_frames(death.stacks.python)))
         for frame in map(steps.place.shorten_frame, stack[:1]):
@@ -28,7 +28,7 @@ def cut_writes(steps: Steps) -> Iterator[Sighting]:
 
 
 def with_cut_writes(attempt: Attempt, sightings: Sequence[Sighting]) -> Attempt:
-    """Adds the writes among these sightings that were cut short, with a note unless it passed."""
+    """Add the writes that were cut short to an attempt, with notes unless it passed."""
     cut = [each for each in sightings if each.kind == _KIND]
     notes = [
         f"{STOPPED_IN_A_WRITE}{os.path.basename(each.place.file)}:{each.place.line},"

@@ -1,7 +1,7 @@
 """Finds the line that launched a faulty GPU kernel, by making the attempt again.
 
-Kernels run behind the program, so their errors reach some later line. Waiting for each would
-hide races, so the attempt that counts never does, and its repeat gives only the stack.
+Kernels run asynchronously, so their errors surface at some later line. Waiting for each kernel
+would hide races, so only the repeat waits, and it contributes only the stack.
 """
 
 from collections.abc import Callable, Mapping
@@ -21,7 +21,10 @@ _NOT_LOCATED = "the stack shows only where the GPU's error was noticed"
 def with_launching_line(
     attempt: Attempt, job: Job, inherited: Mapping[str, str], make: Callable[[Job], Attempt]
 ) -> Attempt:
-    """The attempt, with the crash of a repeat that waits for each kernel if it needs one."""
+    """Return the attempt with the stack of the line that launched its faulty kernel, if any.
+
+    The stack comes from a repeat that waits for each kernel. If there is none, a note says why.
+    """
     crash, asked = attempt.crash, job.surroundings
     if not crash or not is_device_fault(crash) or variable(_BLOCKING, job, inherited) == "1":
         return attempt

@@ -20,7 +20,7 @@ _NOT_OWN = ("/usr/include/", "/usr/lib/", "<")
 
 
 def excerpts_of(crash: Crash, place: Place) -> tuple[Excerpt, ...]:
-    """Of each stack, the innermost frame in the program's own source that can be read."""
+    """Return the source around each stack's innermost readable frame in the program's own code."""
     stacks = [_own(crash.native_stack), _own(crash.python_stack)]
     for origin in filter(None, (crash.block.allocated, crash.block.freed)) if crash.block else ():
         stacks += [_own(origin.native), _own(filter(None, [origin.python]))]

@@ -19,17 +19,18 @@ HOOK_FAILED = 125
 NO_TESTS_COLLECTED = 5  # of pytest, and of unittest from Python 3.12
 _HOOK_COMPLAINT = regex("recrash could not install the hook .*")
 _NO_SUCH_MODULE = regex(r"\S*python[\w.]*: .*?(No module named .*)")
-_LAST_LINES = 4  # that a program may print between an error and giving up over it
+_LAST_LINES = 4  # how many a program may print between an error and the exit that it causes
 _EXIT_WITH_TEXT = regex(r"""\b(?:SystemExit|exit|quit)\(\s*+f?["']([^"'{%\\\n]{3,200})""")
 _MOST_SOURCES, _MOST_CHARACTERS = 200, 1 << 20
 
 
 def exit_code(steps: Steps) -> int | None:
-    """Only a failing one."""
+    """Return the step's exit code if it exited with a failing one, or else None."""
     return os.WEXITSTATUS(steps.status) if steps.status and os.WIFEXITED(steps.status) else None
 
 
 def check_that_it_ran(steps: Steps) -> None:
+    """Raise CannotRun if a hook could not be installed, or the step's tests did not start."""
     code = exit_code(steps)
     if code == HOOK_FAILED and (found := _HOOK_COMPLAINT.search(steps.output.text())):
         raise CannotRun(found[0])
@@ -50,7 +51,7 @@ def check_that_it_ran(steps: Steps) -> None:
 
 
 def skip_reason(steps: Steps) -> str | None:
-    """Why a step that did not fail did not pass either."""
+    """Return the reason that a step counts as skipped, or None if it does not."""
     if not _may_have_run_nothing(steps):
         return None
     if tests := steps.tests():
@@ -65,7 +66,7 @@ def skip_reason(steps: Steps) -> str | None:
 
 
 def failure_before_a_rerun(steps: Steps) -> Crash | None:
-    """The first failure of a test that a plugin then ran again, which the exit code may hide."""
+    """Return the first failure of a test that a plugin reran, which the exit code may hide."""
     crashes = (test.crash for test in steps.journal().tests if test.crash)
     return next((crash for crash in crashes if RERUN in crash.notes), None)
 
@@ -75,7 +76,7 @@ def _may_have_run_nothing(steps: Steps) -> bool:
 
 
 def reason_for_exit(steps: Steps) -> Crash:
-    """The failure that a failing exit code stands for."""
+    """Return the failure that a failing exit code stands for."""
     printed = steps.printed_crashes()
     asked = steps.journal().exit
     if not asked or asked.exit_code != exit_code(steps):
@@ -101,7 +102,10 @@ def _is_why_it_exited(steps: Steps, printed: Crash, asked: Crash) -> bool:
 
 
 def _raised_with_text(steps: Steps) -> Crash | None:
-    """`raise SystemExit("text")` passes every hook. It shows as a last line that the source has."""
+    """Find a `raise SystemExit("text")` by matching the last lines of output to the source.
+
+    No hook sees such an exit.
+    """
     if exit_code(steps) != 1:
         return None
     last_lines = steps.text().splitlines()[-_LAST_LINES:][::-1]
@@ -114,7 +118,7 @@ def _raised_with_text(steps: Steps) -> Crash | None:
 
 
 def _own_sources(steps: Steps) -> Iterator[tuple[str, str]]:
-    """The path and the text of each module that the step loaded, other than installed ones."""
+    """Yield the path and text of each module that the step loaded, other than installed ones."""
     own = [path for path in steps.journal().loaded if not is_installed(path)]
     for path in own[:_MOST_SOURCES]:
         with (
@@ -126,6 +130,6 @@ def _own_sources(steps: Steps) -> Iterator[tuple[str, str]]:
 
 
 def _missing_module(steps: Steps) -> str | None:
-    """`python -m` says so without a traceback."""
+    """Return the "No module named" message that `python -m` prints without a traceback."""
     found = _NO_SUCH_MODULE.fullmatch(steps.text().strip())
     return found[1] if found else None

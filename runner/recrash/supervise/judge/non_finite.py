@@ -1,4 +1,4 @@
-"""What it means for an attempt that its numbers are NaN or infinite."""
+"""Judges an attempt whose result or output has NaN or infinity."""
 
 import math
 from dataclasses import replace
@@ -10,7 +10,10 @@ from recrash.parse.non_finite import printed_non_finite
 
 
 def with_non_finite(attempt: Attempt, asked: Surroundings) -> Attempt:
-    """A result that is NaN fails it. A printed one gets a note, and fails under `nan_check`."""
+    """Fail a passing attempt if its result is NaN.
+
+    A NaN or infinity that is only printed adds a note, and fails the attempt under `nan_check`.
+    """
     printed = None if attempt.tests else printed_non_finite(attempt.output)
     if printed:
         attempt = replace(attempt, notes=(*attempt.notes, PRINTED_NON_FINITE + printed))
@@ -26,6 +29,6 @@ def with_non_finite(attempt: Attempt, asked: Surroundings) -> Attempt:
 
 
 def _is_nan(numbers: bytes) -> bool:
-    """Whether half or more of them are. A few in a saved array may stand for missing values."""
+    """Tell whether at least half of these doubles are NaN. A few may mark missing values."""
     values = memoryview(numbers).cast("d")
     return math.isnan(sum(values)) and 2 * sum(map(math.isnan, values)) >= len(values)

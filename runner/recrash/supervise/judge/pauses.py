@@ -1,4 +1,4 @@
-"""What it means for an attempt that a pause was not made."""
+"""Judges an attempt in which a requested pause was not made."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -12,7 +12,10 @@ _MOST_NAMED = 3  # a longer list is a search, which reaches only some of its lin
 def with_missed_pauses(
     attempt: Attempt, asked: Surroundings, seen: Collection[tuple[str, str]]
 ) -> Attempt:
-    """A pass says nothing of a race whose line is gone."""
+    """Add a note to a passing attempt for each line at which no pause was made.
+
+    If the line is gone, the attempt becomes an error, since its pass says nothing about the race.
+    """
     entries = asked.hooks.get("pause")
     lines = [entry for entry in entries if ":" in entry] if isinstance(entries, tuple) else []
     if attempt.outcome is not Outcome.PASSED or len(lines) > _MOST_NAMED:

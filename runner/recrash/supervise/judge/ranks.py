@@ -1,4 +1,4 @@
-"""Which rank of a distributed job failed first. What the others then did is only its effect."""
+"""Finds the rank of a distributed job that failed first, and so caused the other failures."""
 
 import os
 import signal
@@ -22,22 +22,22 @@ class RankFailure:
     """How one process of a distributed job failed."""
 
     pid: int | None  # None where the output does not show whose traceback it is
-    order: tuple[int, int]  # the journal's size by then; a tie goes to what was seen from outside
+    order: tuple[int, int]  # the journal's size then; a failure seen from outside wins a tie
     crash: Crash
     captured_by: str
     variables: tuple[Variables, ...] = ()
-    death: SeenDeath | None = None  # which has more to tell than `crash`
+    death: SeenDeath | None = None  # if seen, it has more detail than `crash`
     may_be_launchers_doing: bool = False
 
 
 def rank_numbers(steps: Steps) -> dict[int, int]:
-    """The rank of each process that has reported one, or that has ended with one."""
+    """Return the rank of each process that has reported one or ended with one, by pid."""
     ended = {pid: end.rank for pid, end in steps.ends.items() if end.rank is not None}
     return {**ended, **steps.journal().ranks.numbers}
 
 
 def first_failure(steps: Steps) -> tuple[RankFailure, tuple[Rank, ...]] | None:
-    """The failure that the others followed from, and what became of each rank."""
+    """Return the failure that the others followed from, and what became of each rank."""
     numbers = rank_numbers(steps)
     if not numbers or steps.runs_tests():
         return None
@@ -54,7 +54,7 @@ def first_failure(steps: Steps) -> tuple[RankFailure, tuple[Rank, ...]] | None:
 
 
 def rank_notes(first: RankFailure, ranks: tuple[Rank, ...]) -> Iterator[str]:
-    """Says which rank the crash is of."""
+    """Yield a note that says which rank the crash belongs to."""
     name = next((f"rank {each.rank}" for each in ranks if each.pid == first.pid), None)
     if is_loss_of_a_peer(first.crash):
         yield f"{name or 'a rank'} lost a peer, and no rank was seen to fail by itself"
@@ -65,7 +65,7 @@ def rank_notes(first: RankFailure, ranks: tuple[Rank, ...]) -> Iterator[str]:
 
 
 def ending_of(end: End) -> str:
-    """How a process ended, as a rank's state."""
+    """Describe how a process ended, for use as a rank's state."""
     if os.WIFSIGNALED(end.status):
         return f"ended by {signal_name(os.WTERMSIG(end.status))}"
     code = os.WEXITSTATUS(end.status)
@@ -107,7 +107,7 @@ def _failures(steps: Steps, numbers: dict[int, int]) -> Iterator[RankFailure]:
 def _seen_from_outside(
     steps: Steps, ends: dict[int, End], numbers: dict[int, int]
 ) -> Iterator[RankFailure]:
-    """The failures of ranks of which there is only how they ended, and what was printed."""
+    """Yield the failures of ranks that are known only by their exit status and their output."""
     text, helped = steps.text(), steps.journal().ranks.numbers
     marked = {pid: printed_by_rank(text, numbers[pid]) for pid in ends if pid not in helped}
     claimed = list(filter(None, marked.values()))

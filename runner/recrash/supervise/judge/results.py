@@ -13,7 +13,7 @@ from recrash.supervise.observe.steps import Steps
 
 
 def with_result(attempt: Attempt, job: Job, steps: Steps, inherited: Mapping[str, str]) -> Attempt:
-    """One whose result never appeared is neither a pass nor a failure."""
+    """Add the declared result to a passing attempt, or make it an error if none can be read."""
     rule, environment = steps.repro.result, job.prepared.environment
     if not rule or attempt.outcome is not Outcome.PASSED:
         return attempt

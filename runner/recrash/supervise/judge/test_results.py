@@ -1,4 +1,4 @@
-"""Each test's result in an attempt, and the attempt's own where one test decides it."""
+"""Works out each test's result, and the attempt's outcome where one test decides it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +18,7 @@ def results_of_tests(steps: Steps, stop: Stop | None) -> tuple[TestResult, ...]:
 
 
 def _never_ended(steps: Steps, stop: Stop | None) -> Iterator[TestResult]:
-    """A death or a hang is charged to the test that its process was running, and to no other."""
+    """Yield a failure for each test whose process died or hung while running it."""
     running = steps.journal().running
     deaths = {seen.death.pid: seen for seen in steps.deaths if seen.death.signal}
     threads = stop.stacks.threads if stop and stop.stacks else ()
@@ -34,7 +34,7 @@ def _never_ended(steps: Steps, stop: Stop | None) -> Iterator[TestResult]:
 
 
 def decided_by(test: str, attempt: Attempt, missing: tuple[str, ...], times: int) -> Attempt:
-    """The attempt with the outcome of this test, in the last of the `times` that it was to run."""
+    """Return the attempt with the outcome that `test` had in the last of its `times` runs."""
     results = [result for result in attempt.tests if result.id == test]
     last = results[-1] if results and len(results) >= times else None
     # A test has failed if its own file cannot be collected.

@@ -38,19 +38,21 @@ from recrash.workspace.paths import is_installed
 
 MAX_CHANGED_FILES = 10
 MOST_FRAMES_WITH_VARIABLES = 12
-# Runtimes end a process with these, having said why. Other faults come unannounced.
+# Runtimes print a reason before they end a process with these. Other faults come with no message.
 ANNOUNCED = ("SIGABRT", "SIGILL", "SIGTRAP", None)
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A step's failure, with the evidence for it and how that was captured."""
+
     crash: Crash
     captured_by: str | None
     threads: tuple[Thread, ...] = ()
     variables: tuple[Variables, ...] = ()
 
     def explained(self, shortfall: str, fallback: str | None) -> "Finding":
-        """With a note on what is missing, where stacks are."""
+        """Return the finding with a note on why its stacks are missing or second best, if so."""
         crash = self.crash
         if self.captured_by == "report":
             note = "the stack is from the system's crash report, which has no Python frames"
@@ -65,7 +67,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Stop:
-    """The supervisor ended the attempt, for its time or its memory."""
+    """The supervisor's reason for ending an attempt: its time or its memory."""
 
     kind: Kind
     message: str
@@ -73,7 +75,10 @@ class Stop:
 
 
 def judge(steps: Steps, stop: Stop | None = None) -> Finding | None:
-    """The first rule that finds something names the failure, so causes stand before effects."""
+    """Return the step's failure, or None if it has not failed.
+
+    The first rule that finds something names the failure, so causes are listed before effects.
+    """
     _check_the_hooks(steps)
     check_that_it_ran(steps)
     finding = (
@@ -82,7 +87,7 @@ def judge(steps: Steps, stop: Stop | None = None) -> Finding | None:
         or (_stopped(stop) if stop and stop.kind is Kind.MEMORY else None)
         or _uncaught_exception(steps)
         or _killed(steps)
-        or (_exception_aside(steps) if not stop else None)
+        or (_side_exception(steps) if not stop else None)
         or _exit_code(steps)
         or _forbidden_text(steps)
         or (_stopped(stop) if stop else None)
@@ -92,7 +97,7 @@ def judge(steps: Steps, stop: Stop | None = None) -> Finding | None:
 
 
 def _check_the_hooks(steps: Steps) -> None:
-    """Raises CannotRun if a hook has failed. Whatever the step then did is not the program's."""
+    """Raise CannotRun if a hook failed, since the step then says nothing about the program."""
     for seen in steps.journal().sightings:
         if seen.kind == "hook failed":
             raise CannotRun(
@@ -102,7 +107,7 @@ def _check_the_hooks(steps: Steps) -> None:
 
 
 def side_notes(steps: Steps, crash: Crash | None) -> list[str]:
-    """What went wrong in the step besides `crash`."""
+    """Return notes on what else went wrong in the step, besides `crash`."""
     seen = [("an exception was ignored", ignored) for ignored in steps.journal().unraisable]
     seen += [(f"{which} died of an exception", died) for which, died, _ in raised_aside(steps)]
     notes = [
@@ -122,7 +127,10 @@ def _signal(steps: Steps) -> int | None:
 
 
 def _first_rank(steps: Steps, stop: Stop | None) -> Finding | None:
-    """A job that passes has got over whatever its ranks did."""
+    """Return the failure of the rank that failed first, if the job failed or timed out.
+
+    A job that passes has recovered from whatever its ranks did.
+    """
     has_failed = stop.kind is Kind.TIMEOUT if stop else steps.status
     if not (found := first_failure(steps) if has_failed else None):
         return None
@@ -140,20 +148,23 @@ def _fault(steps: Steps) -> Finding | None:
 def of_death(steps: Steps, seen: SeenDeath) -> Finding:
     death = seen.death
     name = signal_name(death.signal or 0)
-    crash = _signalled(name, steps.printed_crashes(seen.printed))
+    crash = _crash_for_signal(name, steps.printed_crashes(seen.printed))
     if crash.kind is Kind.SIGNAL and death.reported:
-        reported = _signalled(name, (death.reported,))
+        reported = _crash_for_signal(name, (death.reported,))
         crash = replace(reported, python_stack=crash.python_stack)
     notes = () if death.pid == steps.pid else (death_note(death),)
     return _with_stacks(replace(crash, notes=crash.notes + notes), death)
 
 
 def of_core(death: Death, printed: tuple[Crash, ...]) -> Crash:
-    return _with_stacks(_signalled(signal_name(death.signal or 0), printed), death).crash
+    return _with_stacks(_crash_for_signal(signal_name(death.signal or 0), printed), death).crash
 
 
-def _signalled(name: str, printed: tuple[Crash, ...]) -> Crash:
-    """The last words that fit this signal: a traceback printed earlier is not why it came."""
+def _crash_for_signal(name: str, printed: tuple[Crash, ...]) -> Crash:
+    """Return the printed crash that fits this signal, or else a bare crash with its name.
+
+    A traceback that was printed earlier is not the signal's cause.
+    """
     for crash in printed:
         if crash.kind in (Kind.EXCEPTION, Kind.EXIT, Kind.TIMEOUT, Kind.OUTPUT):
             continue
@@ -173,7 +184,7 @@ def _with_stacks(crash: Crash, death: Death) -> Finding:
         notes=crash.notes + stacks.notes,
     )
     if block := stacks.block:
-        # Whoever came upon an earlier write is not to blame for it.
+        # The code that discovered an earlier bad write is not to blame for it.
         native = block.allocated.native if block.setting_to_catch else crash.native_stack
         late = "the write was found later, so the native stack is of the block's allocation"
         crash = replace(
@@ -192,7 +203,7 @@ def _uncaught_exception(steps: Steps) -> Finding | None:
     # An uncaught KeyboardInterrupt ends the interpreter with SIGINT.
     if uncaught is None or steps.status == 0 or _signal(steps) not in (None, signal.SIGINT):
         return None
-    if (uncaught.type or "").endswith("PanicException"):  # only Rust's own words say where
+    if (uncaught.type or "").endswith("PanicException"):  # only Rust's message says where
         panics = (crash for crash in steps.printed_crashes() if crash.kind is Kind.PANIC)
         if panic := next(panics, None):
             uncaught = replace(
@@ -208,10 +219,10 @@ def _killed(steps: Steps) -> Finding | None:
     number = _signal(steps)
     if number is None:
         return None
-    return Finding(_signalled(signal_name(number), steps.printed_crashes()), "output")
+    return Finding(_crash_for_signal(signal_name(number), steps.printed_crashes()), "output")
 
 
-def _exception_aside(steps: Steps) -> Finding | None:
+def _side_exception(steps: Steps) -> Finding | None:
     for which, crash, fails in raised_aside(steps):
         if fails:
             return Finding(replace(crash, notes=(*crash.notes, f"raised in {which}")), "helper")
@@ -229,7 +240,10 @@ def _exit_code(steps: Steps) -> Finding | None:
 
 
 def _exited_from_the_failure(death: Death, printed: Crash) -> bool:
-    """Rather than by the usual way out, which says nothing about what was printed."""
+    """Tell whether the failing code called `exit` itself, so that its stack is worth keeping.
+
+    The stack of an ordinary exit says nothing about the printed crash.
+    """
     modules = (frame.module or "" for frame in death.stacks.native)
     caller = next((module for module in modules if not module.startswith(C_LIBRARY)), "")
     if printed.kind is Kind.EXCEPTION or caller.startswith(INTERPRETER):
@@ -259,7 +273,7 @@ def _stopped(stop: Stop) -> Finding:
 
 
 def of_ending(steps: Steps, stop: Stop | None) -> Finding:
-    """Why a step's own process is no longer running, whatever failed before that."""
+    """Return the reason that a step's own process ended, whatever failed before that."""
     own = (of_death(steps, seen) for seen in fatal_deaths(steps) if seen.death.pid == steps.pid)
     finding = next(own, None) or (_stopped(stop) if stop else _killed(steps))
     if not finding:
@@ -275,7 +289,7 @@ def of_ending(steps: Steps, stop: Stop | None) -> Finding:
 
 
 def placed(crash: Crash, steps: Steps) -> Crash:
-    """With its site, and without the folders and frames that are recrash's own."""
+    """Return the crash with its site, and without recrash's own folders and frames."""
     return _shortened(replace(crash, site=site_of(crash, steps.place.cwd)), steps.place)
 
 
@@ -318,7 +332,10 @@ def _hung_ranks(threads: tuple[Thread, ...], steps: Steps) -> tuple[Rank, ...]:
 
 
 def _with_waits(finding: Finding, steps: Steps) -> Finding:
-    """Gives threads their names. A hung event loop is blamed on the task that waits."""
+    """Name a finding's threads, and for a hang add the locks and tasks that they wait on.
+
+    A hung event loop is blamed on its stuck task.
+    """
     crash, journal = finding.crash, steps.journal()
     threads = [
         replace(t, name=journal.thread_names.get(t.id or 0, t.name)) for t in finding.threads
@@ -337,9 +354,9 @@ def _with_waits(finding: Finding, steps: Steps) -> Finding:
 
 
 def _variables(finding: Finding, steps: Steps) -> tuple[Variables, ...]:
-    """The innermost frames', and those of the repro's own."""
+    """Return the variables of the two innermost frames, and of the repro's own frames."""
     stack = finding.crash.python_stack
-    raised = () if finding.crash.ranks else steps.journal().variables  # a rank has brought its own
+    raised = () if finding.crash.ranks else steps.journal().variables  # a rank reports its own
     told = (each for each in reversed(raised) if each[0].frame in stack)
     every = [each for each in next(told, finding.variables) if steps.place.is_repros(each.frame)]
     kept = (v for n, v in enumerate(every) if n < 2 or not is_installed(v.frame.file or ""))
@@ -350,7 +367,7 @@ def _variables(finding: Finding, steps: Steps) -> tuple[Variables, ...]:
 def _changed_sources(steps: Steps, crash: Crash) -> list[str]:
     journal = steps.journal()
     changed = dict.fromkeys(journal.changed_since_loaded(), "after it was loaded")
-    # Of a process without the helper, all that is known is when the step began.
+    # For a process without the helper, only the time that the step began is known.
     suspects = [os.path.join(steps.place.cwd, f.file) for f in crash.python_stack if f.file]
     if not steps.helped:
         suspects += [path for path in steps.editor.made_while_running if path.endswith(".py")]

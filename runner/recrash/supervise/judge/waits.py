@@ -22,7 +22,7 @@ def is_idle_event_loop(stack: Sequence[PythonFrame]) -> bool:
 
 
 def stuck_task(tasks: Sequence[Task]) -> Task:
-    """Ties go by name, since the order of tasks is chance."""
+    """Return the task that is most likely stuck. Ties go by name, since tasks have no order."""
 
     def rank(task: Task) -> tuple[object, ...]:
         sleeps = any(frame.function == "sleep" for frame in task.stack[:1])
@@ -51,7 +51,10 @@ def lock_notes(threads: Sequence[Thread]) -> Iterator[str]:
 
 
 def _wait_for_a_lock(thread: Thread) -> str | None:
-    """Not for an event, a queue or another thread, which the standard library builds on locks."""
+    """Describe the lock that a thread waits for, or return None if it waits for none.
+
+    Waits for an event, a queue or a thread do not count, though they are built on locks.
+    """
     depth = next((n for n, call in enumerate(thread.calls) if call.python), None)
     frame = None if depth is None else thread.calls[depth].python
     native = (call.native.function or "" for call in thread.calls[:depth] if call.native)

@@ -16,7 +16,7 @@ _BOOTSTRAPS = {"_bootstrap": "multiprocessing/process.py", "_bootstrap_inner": "
 
 
 def fatal_deaths(steps: Steps) -> list[SeenDeath]:
-    """The deaths by a signal that fail the step."""
+    """Return the deaths by a signal that fail the step."""
     return [seen for seen in steps.deaths if seen.death.signal and _is_fatal(steps, seen)]
 
 
@@ -46,7 +46,10 @@ def harmless_death_notes(steps: Steps) -> list[str]:
 
 
 def raised_aside(steps: Steps) -> Iterator[tuple[str, Crash, bool]]:
-    """Each exception that ended a thread or a process: which, the exception, and if it fails."""
+    """Yield each exception that ended a secondary thread or a child process.
+
+    Each item is a description of what ended, the exception, and whether it fails the step.
+    """
     in_threads = steps.journal().in_threads
     for name, crash in in_threads:
         thread = f"the thread {name}" if name else "a thread"
@@ -55,7 +58,7 @@ def raised_aside(steps: Steps) -> Iterator[tuple[str, Crash, bool]]:
         return
     counts = not (steps.runs_tests() or _tests_passed(steps))
     for crash in reversed(steps.printed_crashes()):
-        # Only a traceback that nothing handled reaches out as far as this frame.
+        # Only the traceback of an unhandled exception reaches the bootstrap frame.
         catcher = crash.python_stack[-1] if crash.python_stack else None
         file = _BOOTSTRAPS.get(catcher.function or "") if catcher else None
         if not (catcher and file and (catcher.file or "").endswith(os.sep + file)):

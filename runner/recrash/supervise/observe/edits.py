@@ -13,7 +13,7 @@ from recrash.supervise.observe.output import TextFinder
 
 
 def draw_delays(job: Job) -> tuple[tuple[float | None, ...], ...]:
-    """For each edit of each step, its delay if it has one."""
+    """Return a random delay for each edit of each step, or None where it has no delay."""
     return tuple(
         tuple(
             edit.after and random.Random(f"edit {job.seed} {s} {e}").uniform(*edit.after)
@@ -24,7 +24,7 @@ def draw_delays(job: Job) -> tuple[tuple[float | None, ...], ...]:
 
 
 class Editor:
-    """One step's edits. Those that wait for nothing are made at once."""
+    """The edits of one step, made as they fall due. Those with no trigger are made at once."""
 
     def __init__(
         self, edits: tuple[Edit, ...], delays: tuple[float | None, ...], scratch: str | None
@@ -66,7 +66,7 @@ class Editor:
 
 
 def apply_edit(edit: Edit, scratch: str | None) -> str:
-    """Changes the file, which must really be in `scratch`, and returns its path."""
+    """Apply an edit to its file, which must resolve to a path in `scratch`. Return that path."""
     if scratch is None:
         raise CannotRun(
             f"{edit.file} cannot be edited: the repro runs in place",
@@ -101,7 +101,7 @@ def _edited(edit: Edit, path: str) -> bytes:
 
 
 def _save(path: str, content: bytes) -> None:
-    """By renaming, so that nobody reads half a file and a hard link's other name is spared."""
+    """Replace a file by renaming, so that nobody reads half of it and hard links are spared."""
     before = os.stat(path) if os.path.exists(path) else None
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), prefix=".", delete=False) as file:

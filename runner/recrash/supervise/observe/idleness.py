@@ -12,7 +12,7 @@ _LOOKS_PER_LIMIT = 8
 
 
 class IdleWatch:
-    """Says when processes have used next to no CPU for `limit` seconds. Only Linux can tell."""
+    """A check for processes that use almost no CPU for `limit` seconds. It needs Linux."""
 
     def __init__(self, limit: float | None, now: float) -> None:
         self._limit = limit if limit and system() == "linux" else math.inf
@@ -24,11 +24,11 @@ class IdleWatch:
         used = sum(map(_cpu_seconds, pids))
         if abs(used - self._used) > _IDLE_SHARE * self._limit:  # it falls when a process ends
             self._busy_at, self._used = now, used
-        # One that waits for a CPU or for the disk is slow.
+        # A process that waits for a CPU or for the disk is slow, not idle.
         return now - self._busy_at >= self._limit and not any(map(tree.is_runnable, pids))
 
 
 def _cpu_seconds(pid: int) -> float:
-    """Of all its threads, and of the children that it has waited for. See proc_pid_stat(5)."""
+    """Return the CPU time of a process and of its reaped children. See proc_pid_stat(5)."""
     fields = read_proc(f"{pid}/stat").rpartition(b")")[2].split()
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")

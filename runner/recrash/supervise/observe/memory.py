@@ -19,7 +19,8 @@ class MemoryGauge:
         self.at_most = 0  # for an attempt that was too brief to measure
         usual = SECONDS_WITH_LIMIT if limit else SECONDS_WITHOUT_LIMIT
         self._interval = SECONDS_IF_WATCHED if closely else usual
-        self._rest = 5 if limit or closely else 100  # times what a measurement costs
+        # the pause, in multiples of a measurement's cost
+        self._rest = 5 if limit or closely else 100
         self.next_due = time.monotonic() + self._interval
 
     @property
@@ -30,13 +31,16 @@ class MemoryGauge:
         self.peak = max(self.peak, size)
 
     def saw_at_exit(self, size: int) -> None:
-        """The kernel's figure for a child starts from the size of the process that started it."""
+        """Record the peak size that the kernel reports for a child that has exited.
+
+        That figure starts from the parent's size, so it counts only if it is clearly above ours.
+        """
         self.at_most = max(self.at_most, size)
         if size > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_UNIT * 1.1:
             self.saw(size)
 
     def measure(self, pids: Sequence[int]) -> int:
-        """Returns about how much they hold now."""
+        """Return roughly how many bytes these processes hold, and update the peak."""
         started = time.process_time()
         sizes = _resident_on_linux(pids) if system() == "linux" else _resident_elsewhere(pids)
         self.saw(max(sizes.values(), default=0))
@@ -52,7 +56,10 @@ class MemoryGauge:
 
 
 def _resident_on_linux(pids: Sequence[int]) -> dict[int, int]:
-    """Without any child between vfork and exec, whose memory is its parent's own."""
+    """Return each process's resident bytes, by pid.
+
+    A child between vfork and exec is left out, since its memory is its parent's.
+    """
     statuses = {pid: read_proc(f"{pid}/status") for pid in pids}
     sizes = {}
     for pid, status in statuses.items():
@@ -73,7 +80,7 @@ def _resident_elsewhere(pids: Sequence[int]) -> dict[int, int]:
 
 
 def _total(sizes: Mapping[int, int]) -> int:
-    """Forks share most of their pages, which a plain sum would count again for each."""
+    """Return the processes' total size, on Linux counting each shared page only once."""
     if system() != "linux":
         return sum(sizes.values())
     return sum(_share(pid, size) for pid, size in sizes.items())
@@ -82,4 +89,4 @@ def _total(sizes: Mapping[int, int]) -> int:
 def _share(pid: int, resident: int) -> int:
     if rollup := read_proc(f"{pid}/smaps_rollup"):
         return min(int(status_field(rollup, b"Pss")) * 1024, resident)
-    return _resident_on_linux([pid]).get(pid, 0)  # it has ended, or is not ours to look into
+    return _resident_on_linux([pid]).get(pid, 0)  # it has ended, or we may not inspect it

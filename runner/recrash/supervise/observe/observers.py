@@ -32,7 +32,7 @@ class CannotTrace(Exception):
 
 
 class Observer:
-    """Gathers evidence from an attempt's processes. This one knows only what they print."""
+    """A source of evidence about an attempt's processes. This base has only their output."""
 
     attach: Attach | None = None
     wants_core_files = False
@@ -43,15 +43,15 @@ class Observer:
         self.shortfall = shortfall  # why there is no better way
 
     def next_event(self) -> tuple[int, int, int] | None:
-        """The pid, status and peak memory of a process that has ended."""
+        """Return the pid, status and peak memory of a process that has ended, if any."""
         return tree.wait_any()
 
     def before_waiting(self) -> float:
-        """Does what no event announces. Returns how long the wait may last."""
+        """Do the work that no event announces, and return how long the next wait may last."""
         return math.inf
 
     def step_ended(self, steps: Steps) -> None:
-        """Adds the deaths that left a trace."""
+        """Add to `steps` the deaths that left a trace, such as a core file."""
 
     def hang(self, steps: Steps, pids: Sequence[int], run_on: RunOn) -> Stacks | None:
         return None
@@ -60,14 +60,18 @@ class Observer:
         return None
 
     def release(self) -> None:
-        """Lets go of the processes that it holds, which have just been killed."""
+        """Release any processes that are held stopped, once they have been killed."""
 
     def clear_up(self) -> None:
-        """Removes what the attempt's processes left for it."""
+        """Remove the files that the attempt's processes left for this observer."""
 
 
 def next_end(tracer: Tracer) -> tuple[int, int, int] | None:
-    """Handles a bounded number of stops: a repro can cause them without end."""
+    """Handle ptrace stops until a process ends, and return its pid, status and peak memory.
+
+    Return None if nothing is pending. A repro can cause stops without end, so after a bounded
+    number it returns zeros.
+    """
     for _ in range(256):
         event = (*tracer.backlog.popleft(), 0) if tracer.backlog else tree.wait_any()
         if event is None:
@@ -88,7 +92,7 @@ class PtraceObserver(Observer):
         self._tracer = Tracer(
             self._died,
             self._exiting,
-            self._has_last_words,
+            self._printed_a_fatal_error,
             copies[0].repro.keeps_locals,
             is_a_guest,
         )
@@ -137,7 +141,7 @@ class PtraceObserver(Observer):
         elif int(status_field(read_proc(f"{tid}/status"), b"Tgid")) == tid:
             self._owner(tid).process_ended(tid, ptrace.exit_status(tid) or 0, rank_of(tid))
 
-    def _has_last_words(self, pid: int) -> bool:
+    def _printed_a_fatal_error(self, pid: int) -> bool:
         steps = self._owner(pid)
         steps.read()
         if pid == steps.pid:
@@ -173,11 +177,11 @@ class CoreFileObserver(Observer):
             add_deaths_from_cores(steps, self._files[steps], steps.groups)
 
     def hang(self, steps: Steps, pids: Sequence[int], run_on: RunOn) -> Stacks | None:
-        """Has the process dump its core."""
+        """Make a hung process dump its core, and return the stacks from that."""
         self.step_ended(steps)  # a worker's death may be why it hangs
         if not self.wants_core_files or steps.deaths:
             return None
-        # Under a shell or a launcher, the work is done by the youngest of the family.
+        # Under a shell or a launcher, the last descendant does the work.
         pid = steps.pid if steps.helped else [steps.pid, *tree.descendants(of=steps.pid)][-1]
         tree.kill([pid], signal.SIGABRT)
         tree.kill([pid], signal.SIGCONT)

@@ -20,6 +20,8 @@ _Part = tuple[int, bytes]  # with its offset in all that was printed
 
 
 class Output:
+    """A bounded copy of an attempt's output: its head, its tail and the failures between."""
+
     def __init__(self, keeps_failures: bool = True) -> None:
         self._keeps_failures = keeps_failures
         self.size = 0
@@ -40,7 +42,7 @@ class Output:
             del self._tail[: -TAIL_BYTES - _BEFORE]
 
     def _keep_failures(self) -> None:
-        """Keeps the text around each marker that is about to leave the tail."""
+        """Keep the text around each failure marker that is about to leave the tail."""
         offset = self.size - len(self._tail)
         start, end = self._searched - offset, len(self._tail) - TAIL_BYTES
         self._searched = offset + end
@@ -58,7 +60,7 @@ class Output:
         return self.size - len(self._tail) + start, bytes(self._tail[start : at + _AFTER])
 
     def text(self, start: int = 0, end: int | None = None) -> str:
-        """What is kept of the bytes from `start` to `end` of all that was printed."""
+        """Return what is kept of the output between the byte offsets `start` and `end`."""
         end = self.size if end is None else end
         tail = (self.size - len(self._tail), bytes(self._tail))
         parts = sorted([(0, bytes(self._head)), *self._first.values(), *self._latest, tail])
@@ -67,17 +69,17 @@ class Output:
             data = data[max(reached - offset, 0) : max(end - offset, 0)]
             after = max(offset, reached) + len(data)
             if data and offset > reached:  # half of a secret would not be recognised
-                del kept[len(kept) - _cut_word(kept[: -_LONGEST_WORD - 1 : -1]) :]
+                del kept[len(kept) - _first_word_length(kept[: -_LONGEST_WORD - 1 : -1]) :]
                 kept += f"\n[recrash left out {size_text(offset - reached)} here]\n".encode()
-                kept += data[_cut_word(data) :]
+                kept += data[_first_word_length(data) :]
             else:
                 kept += data
             reached = after if data else reached
         return kept.decode("utf-8", "replace")
 
 
-def _cut_word(data: bytes | bytearray) -> int:
-    """The length of the word that it starts with."""
+def _first_word_length(data: bytes | bytearray) -> int:
+    """Return the length of the word that `data` starts with."""
     return len(re.split(rb"\s", data[:_LONGEST_WORD], maxsplit=1)[0])
 
 

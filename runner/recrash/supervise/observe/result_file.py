@@ -17,14 +17,14 @@ _latest: dict[object, Result] = {}  # most attempts write the same bytes as the 
 
 
 class ResultFile:
-    """Make it before the attempt starts, so that it knows a file that was merely left there."""
+    """A repro's result file. Create it before the attempt, so that it can spot a stale file."""
 
     def __init__(self, cwd: str, name: str) -> None:
         self._name, self._path = name, os.path.join(cwd, name)
         self._before = self._versions()
 
     def read(self, reader: tuple[str, ...], env: Mapping[str, str]) -> Result:
-        """`reader` is the command that takes the numbers out of a binary file."""
+        """Return the result in the file. `reader` is the command that reads a binary one."""
         versions = self._versions()
         if not versions or versions == self._before:
             problem = f"it passed, but did not write its result, {self._name}"
@@ -49,7 +49,7 @@ class ResultFile:
             return None
         with open(self._path, encoding="utf-8", errors="backslashreplace") as file:
             text = file.read()
-        if "\0" in text or text.startswith("\\x80"):  # a pickle need hold no zero
+        if "\0" in text or text.startswith("\\x80"):  # a pickle may have no NUL byte
             return None
         result = result_of_text(text.strip())
         return result if len(text) <= 60 else self._named(result)

@@ -33,17 +33,17 @@ Starter = Callable[[int, Place, int], int]
 
 class SeenDeath(NamedTuple):
     death: Death
-    printed: int  # how much, by then
+    printed: int  # the size of the output by then
     test: str | None  # the one that was running
     told: int  # the journal's size by then
-    had_raised: bool  # the step's main thread, by then
+    had_raised: bool  # whether the step's main thread had raised by then
 
 
 class End(NamedTuple):
     """How a process that the step started has ended."""
 
     status: int
-    rank: int | None  # as its variables have it
+    rank: int | None  # according to its environment
     printed: int
     told: int
 
@@ -146,7 +146,7 @@ class Steps:
         return self.repro.steps[self.number].names_a_runner
 
     def recover_captured_output(self, pid: int) -> None:
-        """Adds what a dying process wrote to a nameless file, as it does while pytest captures."""
+        """Add what a dying process wrote to a nameless file, as it does while pytest captures."""
         self.read()
         for stream in (f"/proc/{pid}/fd/1", f"/proc/{pid}/fd/2"):
             with contextlib.suppress(OSError):
@@ -172,7 +172,7 @@ class Steps:
                 return
 
     def take(self, data: bytes) -> None:
-        """Something that the step has printed."""
+        """Process a chunk of the step's output."""
         self.output.add(data)
         self.editor.saw(data)
         self.lines.add(data)
@@ -194,18 +194,18 @@ class Steps:
         return self._journal[1]
 
     def finish_journal(self) -> None:
-        """Reads it for the last time, once no process is left that could add to it."""
+        """Read the journal for the last time, once no process is left that could add to it."""
         self.journal()
         self._is_journal_final = True
 
     def seconds_without_news(self) -> float:
-        """Since the journal was last seen to have grown."""
+        """Return the seconds since the journal was last seen to grow."""
         size, now = journal_size(self.place.journal), time.monotonic()
         self._news = self._news if size == self._news[0] else (size, now)
         return now - self._news[1]
 
     def loaded(self) -> set[str]:
-        """The source files that its steps have loaded so far."""
+        """Return the source files that all steps so far have loaded."""
         return {path for journal in (*self._earlier, self.journal()) for path in journal.loaded}
 
     def sightings(self) -> tuple[Sighting, ...]:
@@ -217,18 +217,18 @@ class Steps:
         return self.journal().pauses.union(*(journal.pauses for journal in self._earlier))
 
     def tests(self) -> tuple[TestResult, ...]:
-        """The results of its steps' tests that have ended."""
+        """Return the results of the tests that have ended, in all steps so far."""
         return tuple(test for journal in (*self._earlier, self.journal()) for test in journal.tests)
 
     def printed_crashes(self, end: int | None = None) -> tuple[Crash, ...]:
-        """Those in the current step's output."""
+        """Return the crashes in the current step's output, up to the offset `end`."""
         span = (self.output_start, self.output.size if end is None else end)
         if span != self._parsed[0]:
             self._parsed = span, parse.read_text(self.output.text(*span))
         return self._parsed[1]
 
     def text(self) -> str:
-        """The current step's output."""
+        """Return the current step's output."""
         return self.output.text(self.output_start)
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ _MOST_KEPT = 64
 
 
 class UsageLog:
-    """Keeps a bounded number of moments, evenly spread."""
+    """A bounded number of samples of resource usage, evenly spread over the attempt."""
 
     def __init__(self, journal: str) -> None:
         self._journal, self._journal_size = journal, 0
@@ -41,7 +41,7 @@ class UsageLog:
             self._stride *= 2
 
     def moments(self) -> tuple[Usage, ...]:
-        """None of an attempt that was too brief to draw."""
+        """Return the samples, or none if there are too few to draw."""
         return tuple(self._kept) if len(self._kept) > 2 else ()
 
 
@@ -49,7 +49,8 @@ def _counts(pid: int) -> tuple[int, int]:
     if system() == "linux":
         with contextlib.suppress(OSError):
             folder = f"/proc/{pid}/fd"
-            descriptors = os.stat(folder).st_size or len(os.listdir(folder))  # a size from 6.2 on
+            # Linux 6.2 and later give the count as the size
+            descriptors = os.stat(folder).st_size or len(os.listdir(folder))
             return descriptors, int(status_field(read_proc(f"{pid}/status"), b"Threads"))
         return 0, 0
     import psutil

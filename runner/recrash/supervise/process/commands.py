@@ -14,7 +14,10 @@ _HARMLESS_OPTION = regex(r"-[bBOqsu]+")
 
 @lru_cache(maxsize=64)
 def starts_python(argv: tuple[str, ...], python: str, path: str | None, folder: str) -> bool:
-    """Only the repro's own interpreter counts: another may be too old for the helper."""
+    """Tell whether a command starts the repro's own Python, in a way that loads the helper.
+
+    Another interpreter does not count, since it may be too old for the helper.
+    """
 
     def find(program: str) -> str | None:
         return shutil.which(os.path.join(folder, program) if "/" in program else program, path=path)
@@ -35,7 +38,7 @@ def starts_python(argv: tuple[str, ...], python: str, path: str | None, folder: 
 
 
 def as_python_step(step: Step, python: str, path: str | None, folder: str) -> Step:
-    """`python job.py` and `python -m job` as the script or module that they are."""
+    """Turn the command `python job.py` or `python -m job` into a script step or a module step."""
     words = (*step.command, *step.args)
     if not step.command or len(words) < 2:
         return step

@@ -10,12 +10,15 @@ from collections.abc import Callable, Collection, Sequence
 from recrash.model.text import one_line
 from recrash.supervise.process import tree
 
-AFTER_LAST_STEP = 0.5  # for what ends by itself just after its parent
-FOR_A_TRACKER = 10.0  # multiprocessing's, which removes semaphores and shared memory as it ends
+AFTER_LAST_STEP = 0.5  # seconds for a process that ends by itself just after its parent
+FOR_A_TRACKER = 10.0  # multiprocessing's tracker removes semaphores and shared memory as it ends
 
 
 class Containment:
-    """The descendants of this process, other than `spare`. The guardian reads what is in `root`."""
+    """The descendants of this process, other than `spare`.
+
+    Where orphans cannot be adopted, their groups are recorded in `root` for the guardian.
+    """
 
     def __init__(self, root: str, spare: Collection[int]) -> None:
         self._root = root
@@ -25,7 +28,7 @@ class Containment:
         self.all_gone = False
 
     def add(self, leader: int) -> None:
-        """Takes in a process that was started in a group of its own."""
+        """Add a process that was started as the leader of a new group."""
         self._groups.append(leader)
         tree.record_groups(self._root, self._groups)
 
@@ -34,7 +37,7 @@ class Containment:
         return tree.with_unadopted(found, self._groups, self._seen)
 
     def await_stragglers(self, run_on: Callable[[float], None]) -> list[str]:
-        """Gives what is left a moment to end. Returns a note on those that do not."""
+        """Give the remaining processes a moment to end, and return a note on any that do not."""
         began, pause = time.monotonic(), 0.001
         while (left := self.processes()) and _worth_waiting(left, time.monotonic() - began):
             run_on(pause)
@@ -47,7 +50,7 @@ class Containment:
         return [f"leaked {count}, which recrash killed: {one_line(', '.join(names))}"]
 
     def kill(self, running_leaders: Sequence[int], release: Callable[[], None]) -> None:
-        """Ends them all. `release` lets go of those that an observer holds stopped."""
+        """Kill every process. `release` lets go of those that an observer holds stopped."""
         if not self.all_gone and (left := self.processes()):
             tree.kill([*left, *(-leader for leader in running_leaders)])
             release()

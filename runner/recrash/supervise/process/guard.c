@@ -139,7 +139,8 @@ static void record(struct origin *origin, void *caller) {
     }
 }
 
-/* The first blocks of each size, and then a sample. Where room is short, the rare sizes. */
+/* Whether to guard a block. The first blocks of each size are guarded, and then a sample.
+ * When room is short, rare sizes are preferred. */
 static int is_wanted(size_t size, void *caller) {
     if (G.only_size != (uint64_t)-1) return size == G.only_size;
     unsigned at = bucket(size), is_pythons = module_of(caller) == interpreter;
@@ -241,7 +242,7 @@ static void release(void *pointer, void *caller) {
     is_inside = was_inside, errno = error;
 }
 
-/* Compilers count on 16. Only the one size that is known to be overrun does with less. */
+/* Compilers rely on an alignment of 16. Only the size that is known to be overrun gets less. */
 static size_t usual_alignment(size_t size) {
     return G.only_size == size && size % 16 ? size & -size : 16;
 }
@@ -290,7 +291,8 @@ int posix_memalign(void **result, size_t alignment, size_t size) {
     return block ? (*result = block, 0) : ENOMEM;
 }
 
-/* Only a handler is told whether it was a write. The fault then comes again, and kills. */
+/* Records whether a fault was a write, which only a handler can learn. The fault then recurs,
+ * and kills the process. */
 static void on_fault(int number, siginfo_t *info, void *context) {
     signal(number, SIG_DFL);
     if (info->si_code <= 0) raise(number);
@@ -300,7 +302,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
 #endif
 }
 
-/* The hook calls these. Libraries make most of their blocks as they are imported. */
+/* The hook calls these. It pauses guarding during imports, when libraries make most blocks. */
 void recrash_guard_pause(long pauses) { paused = pauses; }
 
 void recrash_guard_python(long frame, long inner, long code, long position) {

@@ -37,7 +37,10 @@ _OFFSETS = {
 
 @cache
 def library() -> str:
-    """Built once for each machine. Call it outside a view first, or that would keep the file."""
+    """Return the path of the guard allocator, building it once for each machine.
+
+    Call it outside a view first, or the built file would exist only in that view.
+    """
     if system() != "linux" or "CS_GNU_LIBC_VERSION" not in os.confstr_names:
         raise CannotRun("the guard allocator needs Linux with glibc")
     kind = f"{os.uname().machine} {os.confstr('CS_GNU_LIBC_VERSION')}".encode()
@@ -78,7 +81,10 @@ def hooks(job: Job) -> Mapping[str, object]:
 
 
 def on_both_sides(job: Job, execute: Callable[[Job], Attempt]) -> Attempt:
-    """A page can guard only one end of a block, so a second execution may take the other."""
+    """Execute a job under the guard allocator, and again with another setting if that helps.
+
+    A page can guard only one end of a block, so the second execution may guard the other.
+    """
     first = execute(job)
     block = first.crash and first.crash.block
     if job.surroundings.guard != "after":

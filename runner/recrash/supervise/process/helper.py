@@ -17,7 +17,7 @@ sys.dont_write_bytecode = False
 for path in sys.argv[1:]:
     sys.modules["_frozen_importlib_external"].SourceFileLoader("it", path).get_code("it")
 """
-_CHOOSE_THE_BYTECODE = ("PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX")
+_BYTECODE_VARIABLES = ("PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX")
 _FOR_TESTS = (
     "core/hook_tools",
     "runners/pytest_results",
@@ -33,7 +33,10 @@ _compiled: dict[tuple[str | None, ...], set[str]] = defaultdict(set)
 
 
 def copy_helper(folder: str) -> str:
-    """A copy that any interpreter can cache its bytecode in, wherever recrash is installed."""
+    """Copy the helper into `folder`, and return the copy's path.
+
+    Any interpreter can cache its bytecode there, wherever recrash is installed.
+    """
     copy = f"{folder}/helper"
     copy_folder(HELPER, copy, leave_out="__pycache__")
     return copy
@@ -53,15 +56,15 @@ def compile_helper(
     python: str,
     env: Mapping[str, str],
 ) -> None:
-    """In another process, because compiling leaves traces in an interpreter.
+    """Compile, in a separate process, the helper's files that an attempt will load.
 
-    The strings that it interns can reorder a set, so an attempt that compiled the helper itself
-    would differ from the next with the same hash seed.
+    Compiling interns strings, which can reorder a set. So an attempt that compiled the helper
+    itself would differ from the next with the same hash seed.
     """
     names = ["sitecustomize", "core/threads37", *(f"hooks/{name}" for name in hooks)]
     names += _FOR_TESTS if runs_tests else ()
     names += _FOR_HOOKS if hooks or skips_exit else ()
-    compiled = _compiled[helper, python, *map(env.get, _CHOOSE_THE_BYTECODE)]
+    compiled = _compiled[helper, python, *map(env.get, _BYTECODE_VARIABLES)]
     if not compiled.issuperset(names):
         missing = [f"{helper}/{name}.py" for name in names if name not in compiled]
         compiled.update(names)

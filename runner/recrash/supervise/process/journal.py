@@ -26,7 +26,7 @@ from recrash.workspace.paths import is_installed
 
 MAX_BYTES = 256 * 1024 * 1024
 MAX_SIDE_EXCEPTIONS = 5
-_OF_THE_PARENT_ALONE = ("settings", "test began", "thread name")
+_PARENT_ONLY_ENTRIES = ("settings", "test began", "thread name")
 _FAILED_WITHOUT_EXCEPTION = Crash(
     Kind.EXCEPTION, "Failed", "pytest failed the test without an exception"
 )
@@ -41,14 +41,14 @@ class Task:
     name: str
     stack: tuple[PythonFrame, ...]  # its chain of awaits, innermost first
     waits_for_tasks: bool
-    is_awaited: bool  # by the first task, or by one that is
+    is_awaited: bool  # by the first task, directly or through others
 
 
 @dataclass(frozen=True)
 class ToldFailure:
     """A rank's own report of its failure."""
 
-    offset: int  # the journal's size when it first told of one
+    offset: int  # the journal's size when the rank first reported a failure
     crash: Crash
     variables: tuple[Variables, ...]
 
@@ -61,7 +61,8 @@ class Ranks:
 
     numbers: dict[int, int] = field(default_factory=dict)
     failures: dict[int, ToldFailure] = field(default_factory=dict)
-    collectives: dict[int, int] = field(default_factory=dict)  # of those that stand still
+    # counts, from the ranks that have stalled
+    collectives: dict[int, int] = field(default_factory=dict)
 
     def take(self, what: str, pid: Any, first: Any, second: Any, kept: _Kept) -> None:
         if what == "rank":
@@ -105,11 +106,11 @@ class Journal:
 
 
 def start_journal(path: str, settings: Any) -> None:
-    # As bytes, which the helper can read at one go.
+    # The settings are nested as bytes, which the helper can read in one call.
     first = marshal.dumps(("settings", marshal.dumps(settings, 2), None, None), 2)
     file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
     try:
-        # Not to nothing, after which ext4 writes the file to disk whenever it is closed.
+        # Truncating to zero first would make ext4 flush the file to disk when it is closed.
         os.write(file, first)
         os.ftruncate(file, len(first))
     finally:
@@ -121,22 +122,25 @@ def journal_size(path: str) -> int:
 
 
 def has_only_thread_names(path: str, start: int) -> bool:
-    """From this byte on."""
+    """Tell whether every entry from the offset `start` on is a thread's name."""
     return all(entry[0] == "thread name" for entry in _entries(path, start))
 
 
 def lasting_entries(path: str) -> bytes:
-    """What a warm parent has reported that holds for its forks, ready to append to a journal.
+    """Return a warm parent's entries that also hold for its forks, ready to append to a journal.
 
     Installed modules are left out: there are hundreds, to be read again for each fork.
     """
-    entries = [entry for entry in _entries(path) if entry[0] not in _OF_THE_PARENT_ALONE]
+    entries = [entry for entry in _entries(path) if entry[0] not in _PARENT_ONLY_ENTRIES]
     kept = (e for e in entries if not (e[0] == "loaded" and is_installed(e[1])))
     return b"".join(marshal.dumps(entry, 2) for entry in kept)
 
 
 def read_journal(path: str, pid: int) -> Journal:
-    """`pid` is the step's own process: what ends a fork of it is that fork's affair."""
+    """Return what a journal reports.
+
+    `pid` is the step's own process. The uncaught exceptions and exits of its forks are ignored.
+    """
     uncaught = asked = None
     in_threads: list[tuple[str | None, Crash]] = []
     unraisable: list[Crash] = []
@@ -286,7 +290,7 @@ def _crash(described: Any) -> Crash:
 
 
 def _encodable(text: str) -> str:
-    """Lone surrogates, spelled as a traceback prints them."""
+    """Return the text with any lone surrogates escaped, as a traceback prints them."""
     return text.encode("utf-8", "backslashreplace").decode()
 
 

@@ -52,7 +52,7 @@ class Launch:
         return os.getpid if self.restriction and _VFORK_HOLDS_THE_GIL else None
 
     def call(self, start: Callable[[], T]) -> T:
-        """Calls a function that starts the process, so that the process is restricted."""
+        """Call `start`, which starts the process, under this launch's restriction if it has one."""
         return self.restriction.call(start) if self.restriction else start()
 
 
@@ -68,13 +68,13 @@ class Place:
     restriction: Restriction | None = None
 
     def shorten(self, path: str) -> str:
-        """A file's name without the folders that exist only for this attempt."""
+        """Return a path without the folders that exist only for this attempt."""
         if path.startswith(self.private) and path.endswith(INLINE_CODE):
             return INLINE_CODE
         return path.removeprefix(f"{self.private}/scratch/")
 
     def is_repros(self, frame: PythonFrame) -> bool:
-        """Rather than the helper's."""
+        """Tell whether a frame belongs to the repro, and not to the helper."""
         return not (frame.file or "").startswith(f"{self.helper}/")
 
     def shorten_frame(self, frame: PythonFrame) -> PythonFrame:
@@ -105,7 +105,7 @@ class Plan:
 
     @property
     def tests(self) -> dict[str, object]:
-        """What the plugins of the test runners are told."""
+        """The settings for the test runners' plugins."""
         asked, probe = self.surroundings, self.surroundings.state_probe
         return {
             "order": asked.test_order,
@@ -117,7 +117,7 @@ class Plan:
         }
 
     def begin(self, gate: tuple[int, int] | None = None, watched: bool = True) -> Launch:
-        """Starts the step's journal with these settings. It comes before the process starts."""
+        """Write the step's settings to its journal, and return the launch to start next."""
         settings = {
             "hooks": dict(self.hooks),
             "watched": watched,
@@ -143,7 +143,10 @@ class Plan:
 def launch_commands(
     job: Job, folder: str, restriction: Restriction | None = None
 ) -> tuple[Launch, ...]:
-    """A job's steps, to run unwatched with the same seeds and hooks. Fills the empty `folder`."""
+    """Return launches that run a job's steps unwatched, with the same seeds and hooks.
+
+    The files that they need are written to `folder`, which must be empty.
+    """
     folder = os.path.realpath(folder)
     place = make_place(job, f"{folder}/attempt", copy_helper(folder), "", restriction)
     plans = (
@@ -173,7 +176,7 @@ def make_place(
 
 
 def hash_seed(job: Job, inherited: Mapping[str, str]) -> int | None:
-    """The one that the job's interpreters start with, if it is known."""
+    """Return the hash seed that the job's interpreters start with, if it is known."""
     chosen = variable(HASH_SEED, job, inherited)
     if chosen:
         return int(chosen) if chosen.isdecimal() else None
@@ -186,7 +189,7 @@ def hash_seed(job: Job, inherited: Mapping[str, str]) -> int | None:
 
 
 def with_python_steps(job: Job, inherited: Mapping[str, str]) -> Job:
-    """So that `-- python job.py` is the same as `job.py` in everything."""
+    """Return the job with each command like `python job.py` turned into a Python step."""
     prepared, repro = job.prepared, job.prepared.repro
     if not any(step.command for step in repro.steps):
         return job
@@ -197,7 +200,7 @@ def with_python_steps(job: Job, inherited: Mapping[str, str]) -> Job:
 
 
 def _is_python(step: Step, job: Job, inherited: Mapping[str, str]) -> bool:
-    if not step.command or step.runs_tests:  # which may be a shim, or of another environment
+    if not step.command or step.runs_tests:  # a runner may be a shim, or from another environment
         return True
     prepared, path = job.prepared, variable("PATH", job, inherited)
     folder = prepared.repro.cwd or prepared.stage or os.devnull
@@ -205,7 +208,7 @@ def _is_python(step: Step, job: Job, inherited: Mapping[str, str]) -> bool:
 
 
 def variable(name: str, job: Job, inherited: Mapping[str, str]) -> str | None:
-    """The value that a job's processes start with."""
+    """Return the value of an environment variable as a job's processes start with it."""
     if name in job.prepared.unset:
         return job.surroundings.env.get(name)
     layers = (job.surroundings.env, job.prepared.repro.env, job.prepared.environment.variables)
@@ -228,7 +231,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
     is_python = _is_python(step, job, inherited)
     if hooks or is_python:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (helper, env.get("PYTHONPATH"))))
-        if not job.surroundings.private_home:  # which is to start with no bytecode at all
+        if not job.surroundings.private_home:  # a private home must start with no bytecode
             python = job.prepared.environment.python
             compile_helper(helper, hooks, step.runs_tests, job.surroundings.skips_exit, python, env)
     is_seeded = not job.as_it_is and (not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env)
@@ -262,7 +265,10 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
 
 
 def _skips_exit(job: Job, number: int) -> bool:
-    """Not where a file is read afterwards: one that was left open is flushed by the teardown."""
+    """Tell whether a step may skip the interpreter's teardown.
+
+    It may not if its files are read afterwards, since the teardown flushes those left open.
+    """
     repro = job.prepared.repro
     is_read_afterwards = number < len(repro.steps) - 1 or (repro.result and repro.result.file)
     return job.surroundings.skips_exit and not is_read_afterwards
@@ -296,7 +302,10 @@ def _stdin(job: Job, place: Place) -> str:
 
 
 def _script(step: Step, number: int, place: Place) -> str | None:
-    """Inline code runs from a file, because AutoGraph and spawned workers read their source."""
+    """Return the path of a step's script, first writing any inline code to a file.
+
+    Inline code needs a file because AutoGraph and spawned workers read their source.
+    """
     if step.code is None:
         return f"./{step.script}" if step.script and step.script.startswith("-") else step.script
     folder = f"{place.private}/step-{number + 1}"

@@ -4,24 +4,25 @@ import json
 
 from recrash.system import read_proc, status_field
 
-# Each holds the rank, and counts only beside the second, since `RANK` alone could be anything.
+# The first of each pair holds the rank. It counts only if the second is set too, since `RANK` alone
+# could be anything.
 _NUMBERS = (
     (b"RANK", b"WORLD_SIZE"),
     (b"OMPI_COMM_WORLD_RANK", b"OMPI_COMM_WORLD_SIZE"),
     (b"PMI_RANK", b"PMI_SIZE"),
     (b"PMIX_RANK", b"PMIX_NAMESPACE"),
 )
-_TELLING = (*(name for name, _ in _NUMBERS), b"LOCAL_RANK", b"TF_CONFIG")
+_RANK_VARIABLES = (*(name for name, _ in _NUMBERS), b"LOCAL_RANK", b"TF_CONFIG")
 _LEADING_TASKS = ("chief", "master", "worker")
 
 
 def rank_of(pid: int) -> int | None:
-    """The rank that a process was started as. Its children, which inherit that, have none."""
+    """Return the rank that a process was started as, or None if it only inherited one."""
     own = _variables(pid)
-    if not own.keys() & set(_TELLING):
+    if not own.keys() & set(_RANK_VARIABLES):
         return None
     parents = _variables(int(status_field(read_proc(f"{pid}/status"), b"PPid")))
-    changed = {name for name in _TELLING if own.get(name) != parents.get(name)}
+    changed = {name for name in _RANK_VARIABLES if own.get(name) != parents.get(name)}
     changed |= {b"RANK"} if b"LOCAL_RANK" in changed else set()
     for name, beside in _NUMBERS:
         if name in changed and beside in own and own.get(name, b"").isdigit():
@@ -37,7 +38,7 @@ def _variables(pid: int) -> dict[bytes, bytes]:
 
 
 def _task_number(config: bytes) -> int | None:
-    """A TensorFlow task's place in its cluster: the chief, the workers, and then the others."""
+    """Return a TensorFlow task's number, counting the chief, the workers and then the others."""
     try:
         given = json.loads(config)
         cluster, task = given["cluster"], given["task"]

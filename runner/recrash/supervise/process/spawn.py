@@ -85,7 +85,10 @@ def _start(launch: Launch, output: int, keep: tuple[int, ...]) -> int:
 
 
 def _start_held_by_helper(plan: Plan, output: int, attach: Attach) -> int:
-    """The quick way, with vfork: the helper waits at a gate until the tracer is attached."""
+    """Start a Python step whose helper waits on a pipe until the tracer is attached.
+
+    This is quicker than `start_held`, because it can use vfork.
+    """
     gate, opener = os.pipe()
     try:
         pid = start(plan.begin((gate, os.fstat(gate).st_ino)), output, keep=(gate,))
@@ -101,7 +104,10 @@ def start_held(
     attach: Attach,
     call: Callable[[Callable[[], int]], int] = operator.call,
 ) -> int:
-    """Forks, through `call`. `become` readies the fork, reads from its gate, and execs."""
+    """Fork a process through `call`, attach to it before it execs, and return its pid.
+
+    `become` runs in the fork. It must prepare it, read from the gate that it is given, and exec.
+    """
     gate, opener = os.pipe()
     complaints, complain = os.pipe()
 
@@ -131,7 +137,7 @@ def start_held(
 
 
 def attach_or_kill(pid: int, attach: Attach) -> None:
-    """The gate is about to open, and the repro must not run for an attempt that is given up."""
+    """Attach to a held process, or kill it if that fails, so that it never runs unwatched."""
     try:
         attach(pid)
     except BaseException:
@@ -152,7 +158,7 @@ def _become(launch: Launch, output: int, gate: int) -> None:
 
 @contextlib.contextmanager
 def handing_down(inheritance: Inheritance) -> Iterator[None]:
-    """Takes the settings on, for as long as it takes to start processes that inherit them."""
+    """Apply the settings to this process during the block, for new children to inherit."""
     with contextlib.ExitStack() as undo:
         if inheritance.core_files:
             before = resource.getrlimit(resource.RLIMIT_CORE)

@@ -15,7 +15,10 @@ KILL_SECONDS = 10.0  # a process stuck in the kernel cannot be waited for
 
 
 def load_before_forking() -> None:
-    """macOS aborts a fork of a process with threads that is first to touch a system framework."""
+    """On macOS, load the system frameworks that a fork will need.
+
+    macOS aborts a fork of a threaded process if the fork is the first to touch a framework.
+    """
     if system() == "macos":
         import psutil
         import pycxxfilt  # noqa: F401
@@ -25,7 +28,7 @@ def load_before_forking() -> None:
 
 
 def adopt_orphans() -> None:
-    """On Linux, a process whose parent ends becomes this one's child, whatever its session."""
+    """On Linux, become the parent of every orphaned descendant, whatever its session."""
     if system() == "linux":
         libc().prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -51,7 +54,7 @@ def children(pid: int) -> list[int]:
 
 
 def descendants(spare: Collection[int] = (), of: int | None = None) -> list[int]:
-    """Parents before their children."""
+    """Return the descendants of `of`, or of this process, with parents before their children."""
     found = [pid for pid in children(of or os.getpid()) if pid not in spare]
     for pid in found:
         found.extend(children(pid))
@@ -74,7 +77,7 @@ def is_runnable(pid: int) -> bool:
 
 
 def is_stopped(pid: int) -> bool:
-    """By a signal, and not by a tracer."""
+    """Tell whether a process is stopped by a signal, and not by a tracer."""
     import psutil
 
     try:
@@ -84,7 +87,7 @@ def is_stopped(pid: int) -> bool:
 
 
 def ends_with_its_parent(pid: int) -> bool:
-    """Whether it is one of multiprocessing's trackers, or has ended already."""
+    """Tell whether a process is one of multiprocessing's trackers, or has ended already."""
     import psutil
 
     try:
@@ -94,14 +97,14 @@ def ends_with_its_parent(pid: int) -> bool:
 
 
 def kill(pids: Iterable[int], number: int = 9) -> None:
-    """A negative pid names a process group."""
+    """Send a signal to each process that can be reached. A negative pid names a process group."""
     for pid in pids:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, number)
 
 
 def kill_descendants(spare: Collection[int] = ()) -> None:
-    """Kills and reaps until none is left, since one may fork while another is killed."""
+    """Kill and reap descendants until none is left, since one may fork while another is killed."""
     deadline = time.monotonic() + KILL_SECONDS
     pause = 0.0002
     while (found := descendants(spare)) and time.monotonic() < deadline:
@@ -118,7 +121,7 @@ def _reap() -> None:
 
 
 def wait_any() -> tuple[int, int, int] | None:
-    """The pid, status and peak memory of a child or tracee that has something to report."""
+    """Return the pid, status and peak memory of a child or tracee with something to report."""
     threads_too = ptrace.WAIT_FOR_THREADS_TOO if system() == "linux" else 0
     try:
         pid, status, usage = os.wait4(-1, os.WNOHANG | threads_too)
@@ -128,7 +131,10 @@ def wait_any() -> tuple[int, int, int] | None:
 
 
 def with_unadopted(found: list[int], groups: Collection[int], seen: set[int]) -> list[int]:
-    """Where orphans cannot be adopted: adds those of these groups, and any that were `seen`."""
+    """Return `found`, plus the live orphans on a system that cannot adopt them.
+
+    Those are the processes in `groups` or in `seen`, which this function keeps up to date.
+    """
     if system() == "linux":
         return found
     import psutil
@@ -144,7 +150,7 @@ def with_unadopted(found: list[int], groups: Collection[int], seen: set[int]) ->
 
 
 def record_groups(root: str, groups: Iterable[int]) -> None:
-    """Where orphans cannot be adopted, tells the guardian which process groups are running."""
+    """Tell the guardian which process groups are running, where orphans cannot be adopted."""
     if system() != "linux":
         with open(f"{root}/groups", "w") as file:
             file.write(" ".join(map(str, groups)))
