@@ -1,1 +1,4 @@
-"""Runs inside the repro's interpreter: standard library only, run by path, imported by nobody."""
+"""The helper, which runs inside the repro's interpreter.
+
+It uses only the standard library, is loaded by path, and is imported by no other layer.
+"""

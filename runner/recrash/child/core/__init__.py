@@ -1,1 +1,1 @@
-"""The helper's own parts: describing failures, and what it hands to hooks."""
+"""The helper's core: it describes failures, and provides the tools that hooks use."""

@@ -1,4 +1,4 @@
-"""Finds where loaded modules keep a function of another's, as after `from time import time`."""
+"""Finds where modules hold another module's function, as after `from time import time`."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ _FUNCTION, _METHOD, _BUILT_IN = type(_Example.method), type(_Example().method), 
 
 
 class Aliases:
-    """The names, attributes, defaults and closures that hold a function. It runs none of theirs."""
+    """An index of the names, attributes, defaults and closures that hold each function.
+
+    Building it runs none of the program's code.
+    """
 
     def __init__(self, stand_in: type) -> None:
         self._kinds = {id(kind) for kind in (_FUNCTION, _METHOD, _BUILT_IN, stand_in)}
@@ -32,7 +35,7 @@ class Aliases:
             self._add_module(_names(module))
 
     def rebind(self, module: str, old: Any, new: Any) -> None:
-        """Gives `new` to those who would have got it, had `module` had it since its import."""
+        """Replace `old` with `new` in the modules whose import ended after that of `module`."""
         first = self._order.get(module, len(sys.modules))
         holders = [each for each in self._held.get(id(old), ()) if each[0] > first]
         for _, swap, holder, key in holders:
@@ -83,7 +86,7 @@ class Aliases:
 
 
 def _names(owner: Any) -> Any:
-    """Its own attributes. Asking in the usual way would wake a lazy module or a proxy."""
+    """Return an object's own attributes, without triggering a lazy module or a proxy."""
     kind = type(owner)
     if issubclass(kind, type):
         # A compiled class has none until its first use.

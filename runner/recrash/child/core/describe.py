@@ -34,7 +34,7 @@ def exception(error: BaseException, helper_folder: str) -> Any:
 
 
 def exit_request(status: Any, frame: Any, handled: Any, helper_folder: str) -> Any:
-    """A call of `sys.exit`, in the form of an exception, and the exit code that it asks for."""
+    """Return a call of `sys.exit` described as an exception, and the exit code that it asks for."""
     frames: Any = []
     while frame is not None and len(frames) < MAX_FRAMES:
         if not frame.f_code.co_filename.startswith(helper_folder):
@@ -45,7 +45,7 @@ def exit_request(status: Any, frame: Any, handled: Any, helper_folder: str) -> A
 
 
 def _type_name(kind: type) -> str:
-    """As a traceback prints it."""
+    """Return an exception class's name as a traceback prints it."""
     if kind.__module__ in ("builtins", "__main__"):
         return kind.__qualname__
     return f"{kind.__module__}.{kind.__qualname__}"

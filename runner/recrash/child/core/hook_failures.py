@@ -1,7 +1,7 @@
-"""Tells the supervisor of an exception that a hook's own work raised, which is not the program's.
+"""Reports the exceptions that come from a hook's own work, and not from the program.
 
-A function of a hook that passes the program's own call on sets `__tracebackhide__`, as pytest has
-it. What is raised through such a function is the program's.
+A hook's function that only forwards the program's call sets `__tracebackhide__`, as in pytest. An
+exception that passes through such a function is the program's.
 """
 
 from __future__ import annotations
@@ -13,12 +13,13 @@ if TYPE_CHECKING:
 _HELPER = __file__.rsplit("/", 2)[0] + "/"
 _FORWARDS = "__tracebackhide__"
 _MOST_EXCEPTIONS = 100
-_AT_A_LIMIT = (RecursionError, MemoryError)  # the program's own, which it meets by itself too
+# the program would reach these limits without a hook too
+_LIMIT_ERRORS = (RecursionError, MemoryError)
 
 
 def report_caught(error: Exception, journal: Any) -> None:
-    """Reports what a hook raised between the program's lines. The program never sees it."""
-    if isinstance(error, _AT_A_LIMIT):
+    """Report what a hook raised between the program's lines. The program never sees it."""
+    if isinstance(error, _LIMIT_ERRORS):
         return
     frames = _from_the_last_hook(error)
     if _is_of_a_signal_handler(frames):
@@ -27,11 +28,11 @@ def report_caught(error: Exception, journal: Any) -> None:
 
 
 def report_if_from_a_hook(error: Any, journal: Any) -> None:
-    """Reports an exception that failed the program, if it or one behind it came from a hook."""
+    """Report an exception that failed the program, if it or any in its chain came from a hook."""
     errors = [error]
     for number, each in enumerate(errors):
         frames = _from_the_last_hook(each)
-        is_error = isinstance(each, Exception) and not isinstance(each, _AT_A_LIMIT)
+        is_error = isinstance(each, Exception) and not isinstance(each, _LIMIT_ERRORS)
         if is_error and frames and _is_own_work(frames[0]) and not _is_of_a_signal_handler(frames):
             return _report(each, frames[0], journal)
         if number < _MOST_EXCEPTIONS:
@@ -42,7 +43,7 @@ def report_if_from_a_hook(error: Any, journal: Any) -> None:
 
 
 def _from_the_last_hook(error: BaseException) -> list[Any]:
-    """The frames of its traceback from the innermost of the helper's on."""
+    """Return the frames of a traceback, from the helper's innermost frame inward."""
     frames: list[Any] = []
     entry = error.__traceback__
     while entry:
@@ -60,7 +61,10 @@ def _is_own_work(frame: Any) -> bool:
 
 
 def _is_of_a_signal_handler(frames: list[Any]) -> bool:
-    """Whether the program's handler raised it. A handler is given the frame that it breaks into."""
+    """Tell whether one of the program's signal handlers raised the exception.
+
+    A handler is recognised by its argument, which is the frame that it interrupted.
+    """
     if len(frames) < 2:
         return False
     given = list(frames[1].f_locals.values())

@@ -27,19 +27,19 @@ pause_listeners: list[Callable[[list[Any], float], Callable[[], None]]] = []
 
 
 def is_own(path: str) -> bool:
-    """Whether a source file is the repro's, rather than Python's or an installed package's."""
+    """Tell whether a source file is the repro's, and not Python's or an installed package's."""
     return not (path.startswith(_NOT_OWN) or "site-packages" in path or "dist-packages" in path)
 
 
 def failed(error: Exception) -> None:
-    """Keeps an exception of a hook from the program, and has the attempt not counted."""
+    """Report a hook's exception, so that the program never sees it and the attempt is void."""
     if not journal:  # no hook is installed
         raise error
     failures.report_caught(error, journal)
 
 
 def aside(work: Callable[..., Any], *arguments: Any) -> Any:
-    """Does a hook's work in the midst of the program. Returns None if that failed."""
+    """Call a hook's function in the midst of the program, and return None if it raises."""
     try:
         return work(*arguments)
     except Exception as error:
@@ -47,7 +47,7 @@ def aside(work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 class StandIn:
-    """Takes a built-in function's place. Like one, it does not become a method inside a class."""
+    """A replacement for a built-in function. Like one, it does not become a method in a class."""
 
     def __init__(self, original: Any, call: Callable[..., Any]) -> None:
         self.__wrapped__: Callable[..., Any] = original
@@ -64,7 +64,7 @@ class StandIn:
 
 
 def replace(module: Any, name: str, call: Callable[..., Any]) -> Any:
-    """Replaces a module's function with one that runs `call`, and returns that one."""
+    """Replace a module's function with a stand-in that runs `call`, and return the stand-in."""
     stand_in = StandIn(getattr(module, name), call)
     stand_in.__module__ = module.__name__
     put(module, name, stand_in)
@@ -72,23 +72,24 @@ def replace(module: Any, name: str, call: Callable[..., Any]) -> Any:
 
 
 def put(module: Any, name: str, function: Any) -> None:
-    """Sets a module's function, also for the modules that have imported the old one by name."""
+    """Set a module's function, also in the modules that imported the old one by name."""
     old = getattr(module, name)
     setattr(module, name, function)
     rebind(module, old, function)
 
 
 def rebind(module: Any, old: Any, new: Any) -> None:
-    """Gives `new` to the loaded modules that took `old` from this one."""
+    """Replace `old` with `new` in the loaded modules that imported it from `module`."""
     if ReachingAliases.is_on:
         _find_aliases().rebind(module.__name__, old, new)
 
 
 class ReachingAliases:
-    """The time in which hooks are installed.
+    """A context in which replacing a function also replaces its aliases in loaded modules.
 
-    A warm parent, or a .pth file, has imported modules by then. What a hook replaces later, it
-    replaces as its module is imported, before any other can take it.
+    Hooks are installed in it, because a warm parent or a .pth file may have imported modules
+    already. Later replacements need no search, since each is made as its own module is imported,
+    before any other module can take the function.
     """
 
     is_on = False
@@ -107,7 +108,7 @@ def _find_aliases() -> Any:
 
 
 def prepare_for_forks() -> None:
-    """Finds the aliases among all that is imported by now, once for every fork."""
+    """Index the aliases in the modules imported so far, so that no fork has to."""
     _aliases.clear()
     _find_aliases()
 
@@ -148,7 +149,10 @@ _finder = _Finder()
 
 
 def when_imported(name: str, action: Callable[[Any], None]) -> None:
-    """Importing a module on the repro's behalf would change what it loads, and when."""
+    """Call `action` with a module once it has been imported, or at once if it already is.
+
+    Importing it on the repro's behalf would change what the repro loads, and when.
+    """
     if name in sys.modules:
         action(sys.modules[name])
         return
@@ -158,20 +162,20 @@ def when_imported(name: str, action: Callable[[Any], None]) -> None:
 
 
 def around_import(name: str, before: Callable[[], None], after: Callable[[Any], None]) -> None:
-    """Like `when_imported`, with something to do just before the module's code runs."""
+    """Call `before` just before a module's code runs, and `after` once it has run."""
     _finder.preparations[name] = before
     when_imported(name, after)
 
 
 def tracer() -> Any:
-    """The line tracer, which is loaded for the first hook that asks."""
+    """Return the shared line tracer, loading it on first use."""
     if not _tracer:
         _tracer.append(load("shared/tracer").Tracer(when_imported, failed))
     return _tracer[0]
 
 
 def shared(name: str) -> Any:
-    """One of the files in `shared/`, loaded once for all hooks."""
+    """Return a module from `shared/`, which is loaded once for all hooks."""
     if name not in _loaded:
         _loaded[name] = load("shared/" + name)
         _loaded[name].tools = itself
@@ -179,7 +183,7 @@ def shared(name: str) -> Any:
 
 
 def announce_pause(at: Any, seconds: float) -> Callable[[], None]:
-    """Tells the listeners of a pause at a frame, or a task's frames. Returns what ends it."""
+    """Tell the listeners that a frame or a task's frames pause, and return a function to end it."""
     frames = at if type(at) is list else [at]
     while pause_listeners and type(at) is not list and frames[-1].f_back:
         frames.append(frames[-1].f_back)

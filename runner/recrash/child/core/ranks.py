@@ -24,7 +24,7 @@ _sleep = time.sleep
 
 
 def hand_on(journal: Any, numbered_by: str) -> None:
-    """Has new interpreters load the helper. `numbered_by` is `environment` or `argument`."""
+    """Make new interpreters load the helper. `numbered_by` is `environment` or `argument`."""
     if _VARIABLE not in os.environ:
         paths = filter(None, (_FOLDER, os.environ.get("PYTHONPATH")))
         os.environ["PYTHONPATH"] = os.pathsep.join(paths)
@@ -32,7 +32,7 @@ def hand_on(journal: Any, numbered_by: str) -> None:
 
 
 def take_back() -> None:
-    """Undoes `hand_on`."""
+    """Undo `hand_on`."""
     if os.environ.pop(_VARIABLE, None):
         first, _, others = os.environ.get("PYTHONPATH", "").partition(os.pathsep)
         if first == _FOLDER and others:
@@ -42,7 +42,7 @@ def take_back() -> None:
 
 
 def join(journal: Any, numbered_by: str) -> None:
-    """Begins in an interpreter that a launcher has started."""
+    """Restore a launched interpreter's environment, and record its rank if that names one."""
     take_back()
     alone = "0" if "ACCELERATE_MIXED_PRECISION" in os.environ else ""  # accelerate's one process
     number = os.environ.get("RANK", "") if "LOCAL_RANK" in os.environ else alone
@@ -58,7 +58,7 @@ def watch_torch(journal: Any, tools: Any) -> None:
 def _around(
     module: Any, name: str, before: Callable[..., None], after: Callable[[], None] = lambda: None
 ) -> None:
-    """Has two functions called around one of a module's. `before` gets the plain arguments."""
+    """Wrap a module's function in two calls. `before` gets the positional arguments."""
     real: Any = getattr(module, name, None)
 
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -73,7 +73,7 @@ def _around(
 
     if real:
         stand_in = sys.modules["functools"].wraps(real)(call)
-        # A warm parent's package has taken the function already.
+        # In a warm parent, the package has already imported the function by name.
         for holder in (module, sys.modules.get(module.__package__)):
             if holder and vars(holder).get(name) is real:
                 setattr(holder, name, stand_in)
@@ -95,7 +95,7 @@ class _Group:
 
     def __init__(self, module: Any, journal: Any) -> None:
         self._module, self._journal = module, journal
-        self._lock = _thread.allocate_lock()  # the group must not end while it is being asked
+        self._lock = _thread.allocate_lock()  # the group must not be destroyed while it is read
         self._counting: object = None
         self._pid = 0
         _around(module, "init_process_group", lambda *_: None, self._joined)
@@ -123,7 +123,7 @@ class _Group:
                 self._counting = None
 
     def _count(self, turn: object) -> None:
-        """Reports how many collectives the rank has begun, whenever that number stands still."""
+        """Report how many collectives the rank has begun, whenever that number stops changing."""
         before = told = None
         while True:
             _sleep(_COUNT_SECONDS)

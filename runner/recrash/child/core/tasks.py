@@ -25,7 +25,7 @@ def watch(journal: Any) -> None:
     told: dict[int, Any] = {}
 
     def set_timer(loop: Any) -> None:
-        # An idle attempt may be stopped at any time, so its tasks are told as they stand still.
+        # An idle attempt may be stopped at any time, so its tasks are reported periodically.
         seconds = min(max(0, due - _now()), idle_limit / 2 if idle_limit else _NEVER)
         timers[_thread.get_ident()] = loop.call_later(seconds, report, loop)
 
@@ -74,7 +74,7 @@ def _name(callback: Any) -> str:
 
 
 def _awaited_tasks(task: Any, tasks: Any) -> list[Any]:
-    """Directly, or through gather, wait, wait_for or a TaskGroup."""
+    """Return the tasks that a task awaits, directly or by gather, wait, wait_for or TaskGroup."""
     waiter = task._fut_waiter
     found = [waiter, *getattr(waiter, "_children", ())]
     for frame in _frames(task._coro)[-2:]:

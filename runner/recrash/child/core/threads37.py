@@ -11,7 +11,10 @@ else:
 
 
 def watch(journal: Any) -> None:
-    """`threading` formats a traceback only when a thread dies of it."""
+    """Report each exception that kills a thread, by replacing `threading._format_exc`.
+
+    `threading` calls that function only when a thread dies.
+    """
     start_new_thread = _thread.start_new_thread
 
     def format_exc() -> Any:

@@ -1,4 +1,4 @@
-"""The variables of a traceback's frames in brief, without running any of the program's code."""
+"""Summarises the variables of a traceback's frames, without running the program's code."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ _ARRAY_LIBRARIES = ("numpy", "tensorflow", "torch", "pandas", "jax", "jaxlib")
 
 
 def of_traceback(entry: Any) -> Any:
-    """Its frames, innermost first, and the names and values in each."""
+    """Return a traceback's frames, innermost first, and the names and values in each."""
     entries = []
     while entry:
         entries.append(entry)

@@ -12,7 +12,7 @@ tools: Any = None  # the helper sets it
 
 
 def install(place: tuple[str, int]) -> None:
-    """`place` is a file, as a sighting names it, and a line."""
+    """Count the new work that follows `place`: a file, as a sighting names it, and a line."""
     counter = _Counter(place)
     tools.tracer().trace_main_thread(counter)
     tools.tracer().trace_other_threads(lambda: counter)

@@ -1,4 +1,4 @@
-"""Has another program seem to hold a port that the repro asks for by its number.
+"""Makes a port that the repro asks for by number seem to be in use.
 
 With `fixed`, those are the ports that the repro was not given by the system. With `released`, it is
 the first one that it was given and then let go. A port that it still holds is left alone.

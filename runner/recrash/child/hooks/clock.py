@@ -37,7 +37,8 @@ class _Clock:
         return now
 
     def _now_ns(self, asker: Any) -> int:
-        # Imports take an uneven time, and a moment just before midnight would be gone by then.
+        # Start at the repro's first reading: imports take an uneven time, and could use up a moment
+        # just before midnight.
         if self.started or not (asker and tools.is_own(asker.f_code.co_filename)):
             return _real_ns() + self.offset
         self.started = True
@@ -46,19 +47,19 @@ class _Clock:
         return self.start_ns
 
     def now(self) -> float:
-        """For a stand-in to call."""
+        """Return the time in seconds, as read by the caller of the stand-in that calls this."""
         return self.now_ns(sys._getframe(1).f_back) / _NANO
 
 
 def _nanoseconds(moment: str) -> int:
-    """`moment` is local time, as YYYY-MM-DDTHH:MM:SS with perhaps a fraction."""
+    """Convert a local time, YYYY-MM-DDTHH:MM:SS with an optional fraction, to nanoseconds."""
     whole, _, fraction = moment.partition(".")
     fields: Any = (*map(int, whole.replace("T", "-").replace(":", "-").split("-")), 0, 0, -1)
     return int(time.mktime(fields)) * _NANO + int(fraction.ljust(9, "0"))
 
 
 def install(moment: str) -> None:
-    """With the moment `idle`, the same functions show the real time."""
+    """Set the clock to `moment`. With `idle`, install the same functions but keep real time."""
     clock = _Clock(None if moment == "idle" else _nanoseconds(moment))
     stand_ins = tools.shared("clock_stand_ins")
     _set_time(clock, stand_ins.set_in_time)

@@ -19,7 +19,7 @@ tools: Any = None  # the helper sets it
 
 _VISITS = 3  # of each line
 _MOST_DELAYS = 12
-_FIRST_PROCESS = "RECRASH_DELAYED_PROCESS"  # another's delays could not be hidden from this one
+_FIRST_PROCESS = "RECRASH_DELAYED_PROCESS"  # only it is delayed: others' delays cannot be hidden
 _HELPER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _sleep, _now, _getpid = time.sleep, time.monotonic, os.getpid
 
@@ -34,7 +34,7 @@ class _Delays:
         self._waited = self._until = 0.0
 
     def before_reading(self, frame: Any) -> float:
-        """Waits if it is due. Returns the seconds to leave out of the reading."""
+        """Wait if a delay is due, and return the seconds to subtract from the reading."""
         began = _now()
         if self._left > 0 and self._is_due(self._reader(frame)):
             self._left -= 1
@@ -44,12 +44,12 @@ class _Delays:
         return self._waited - max(0.0, self._until - _now()) if self._is_hidden else 0.0
 
     def _add(self, start: float, end: float) -> None:
-        """Delays that overlap count once."""
+        """Add a delay to the total, counting overlapping time once."""
         self._waited += max(0.0, end - max(start, self._until))
         self._until = max(self._until, end)
 
     def _reader(self, frame: Any) -> Any:
-        """Past the factor `clock`, and past an event loop's `time`."""
+        """Return the frame that reads the clock, skipping hooks and an event loop's `time`."""
         while frame and (
             frame.f_code.co_filename.startswith(_HELPER)
             or (

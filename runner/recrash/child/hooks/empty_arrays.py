@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 
 tools: Any = None  # the helper sets it
 
-_MOST_ITEMS = 10**8  # a larger array may count on its pages never being touched
-# By their size. Arithmetic on these warns, which that on a quiet NaN does not.
+_MOST_ITEMS = 10**8  # a larger array may rely on its pages never being touched
+# By item size. Arithmetic on a signalling NaN warns, unlike that on a quiet one.
 _SIGNALLING_NANS = {2: 0x7C01, 4: 0x7F800001, 8: 0x7FF0000000000001}
 
 

@@ -15,7 +15,7 @@ _sleep, _getpid = time.sleep, os.getpid
 
 
 def install(setting: str) -> None:
-    """`setting` is like "200ms" or "200ms late"."""
+    """Pause at exit, for a `setting` such as "200ms" or "200ms late"."""
     milliseconds, _, late = setting.partition("ms")
     due = {_getpid()}  # not in a fork
 

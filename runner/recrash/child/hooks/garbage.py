@@ -43,7 +43,7 @@ def _follow_tests(runner: Any, traces: bool) -> None:
 
 
 def _complaints() -> list[tuple[Any, str]]:
-    """Collects. Returns each object that warned or raised, with what it said."""
+    """Collect garbage, and return each object that warned or raised, with its message."""
     warnings, raised = sys.modules["warnings"], []
     hook = getattr(sys, "unraisablehook", None)
 

@@ -28,16 +28,16 @@ def install(setting: str) -> None:
         tools.tracer().trace_main_thread(_CollectorAtALine(setting[3:]))
         return
     if setting == "eager":
-        # This is not enough: it hurries objects into the generation that is collected least.
+        # Low thresholds alone would only hurry objects into the least collected generation.
         gc.set_threshold(10, 3, 3)
         atexit.register(gc.unfreeze)
     for name in ("collect", "get_objects"):
-        _thaw_before(name)
+        _unfreeze_before(name)
     tools.tracer().trace_main_thread(_Collector(is_idle=setting == "idle"))
 
 
-def _thaw_before(name: str) -> None:
-    """The program's own calls must see the objects that this hook has frozen."""
+def _unfreeze_before(name: str) -> None:
+    """Make a `gc` function unfreeze first, so that the program sees the frozen objects too."""
     original = getattr(gc, name)
 
     def call(*arguments: Any, **keywords: Any) -> Any:

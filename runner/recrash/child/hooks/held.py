@@ -20,7 +20,7 @@ _sleep, _now = time.sleep, time.monotonic
 
 
 def install(method: str) -> None:
-    """`method` names a class in holders.py."""
+    """Start reporting what is held, as measured by the class in holders.py that `method` names."""
     reporter = _Reporter(getattr(tools.shared("holders"), method)())
     reporter.start()
     os.register_at_fork(after_in_child=reporter.start)
@@ -47,13 +47,13 @@ class _Reporter:
         while not self._is_over:
             _sleep(pause)
             now = _now()
-            if self._is_at_work():
+            if self._is_running_outside_imports():
                 began = began or now
                 self._report(now)
                 pause = max(0.001, (now - began) / 20, 2 * (_now() - now))
 
-    def _is_at_work(self) -> bool:
-        """Rather than importing, which makes much and is no leak."""
+    def _is_running_outside_imports(self) -> bool:
+        """Tell whether the main thread is running outside an import, whose memory is no leak."""
         frame: Any = sys._current_frames().get(self._main)
         is_running = frame is not None
         while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 tools: Any = None  # the helper sets it
 
-_FIRST_VISIT = 8  # a line is weighed then, and each time that its visits have doubled
+_FIRST_VISIT = 8  # a line is measured at this visit, and each time its visits double
 _MOST_OBJECTS = 300_000
 _NODE_BYTES = 400  # of a graph's node, without the tensors that it saves
 _LOADS = ("LOAD_FAST", "LOAD_NAME", "LOAD_GLOBAL", "LOAD_DEREF")
@@ -58,7 +58,7 @@ def _weights(frame: Any, names: Iterable[str]) -> dict[str, int]:
 
 
 def _weight(root: Any) -> int:
-    """The bytes of the tensors that a value leads to, through containers, objects and graphs."""
+    """Return the bytes of tensors that a value reaches through containers, objects and graphs."""
     tensor = getattr(sys.modules.get("torch"), "Tensor", ())
     seen: dict[int, Any] = {}
     storages: dict[int, int] = {}

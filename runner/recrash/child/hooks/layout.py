@@ -22,7 +22,7 @@ _HEADER = sys.getsizeof(b"")
 
 
 def install(layout: int) -> None:
-    """Waits for the repro's first line, by when start-up has freed all that it is going to."""
+    """Move the heap at the repro's first line, when start-up has freed all that it will."""
 
     def on_call(frame: Any, event: str, argument: Any) -> None:
         if frame.f_globals.get("__name__") == "__main__" and event == "call":

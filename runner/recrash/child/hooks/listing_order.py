@@ -12,7 +12,7 @@ tools: Any = None  # the helper sets it
 
 
 class _Entries:
-    """What os.scandir returns."""
+    """A stand-in for the iterator that os.scandir returns."""
 
     def __init__(self, entries: list[Any]) -> None:
         self._entries = iter(entries)
@@ -68,7 +68,7 @@ def _ordered(entries: list[Any], order: str | int | None) -> list[Any]:
 
 
 def _scrambled(name: bytes, seed: int) -> int:
-    """The same for a name in any process, as a file system's hash is."""
+    """Return a seeded hash of a name that, like a file system's, is the same in every process."""
     value = seed + 1
     for byte in name:
         value = (value ^ value >> 29 ^ byte) * 0x9E3779B97F4A7C15 % 2**64

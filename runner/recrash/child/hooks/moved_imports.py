@@ -19,7 +19,7 @@ def install(copies: dict[str, str]) -> None:
     for finder in sys.meta_path:
         module = getattr(finder, "__module__", "")
         if hasattr(finder, "find_spec") and not module.startswith("_frozen_importlib"):
-            _move_findings_of(finder)
+            _redirect_finder(finder)
 
 
 def _moved(path: str) -> str:
@@ -30,7 +30,7 @@ def _moved(path: str) -> str:
     return path
 
 
-def _move_findings_of(finder: Any) -> None:
+def _redirect_finder(finder: Any) -> None:
     find = finder.find_spec
 
     def find_spec(*arguments: Any, **keywords: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Reports the operations that make NaN or infinity, and whose the program goes on to use."""
+"""Reports the operations that make NaN or infinity, and which of those values get used."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def install(_: str) -> None:
 
 
 def _watch_numpy(numpy: Any, origins: Any) -> None:
-    """NumPy tells only of what it would warn about, so a program's `errstate` still hides it."""
+    """Report NumPy's floating-point warnings. The program's own `errstate` still hides them."""
 
     class Log:
         def write(self, warning: str) -> None:

@@ -1,4 +1,4 @@
-"""Asks TensorFlow and PyTorch, as each is imported, for results that no thread can change."""
+"""Turns on deterministic operations in TensorFlow and PyTorch, as each is imported."""
 
 from __future__ import annotations
 
@@ -16,6 +16,6 @@ def install(_: str) -> None:
 
 def _set_torch(torch: Any) -> None:
     torch.use_deterministic_algorithms(True, warn_only=True)
-    # That also fills torch.empty with NaN, on which every attempt that reads it would agree.
+    # That also fills torch.empty with NaN, which would hide reads of uninitialised memory.
     if hasattr(torch.utils, "deterministic"):
         torch.utils.deterministic.fill_uninitialized_memory = False

@@ -31,8 +31,8 @@ def install(_: object) -> None:
     tracer.trace_other_threads(lambda: _Listener(outline))
 
 
-def _mark_in(code: Any) -> str | None:
-    """For a function of Python's own at which to stall, the words of the line to report."""
+def _marker_text(code: Any) -> str | None:
+    """Return the text of the line to report in a standard function, or None if it has none."""
     file, words = _TURNS_IN.get(code.co_name, ("", None))
     return words if code.co_filename.endswith(file) else None
 
@@ -47,14 +47,14 @@ class _Outline:
         self._is_first_process = tools.shared("concurrency").is_first_process
 
     def wants_lines_under(self, code: Any) -> bool:
-        """Whether it is the repro's function, is no test, and has not yet been seen much."""
+        """Tell whether code is a non-test function of the repro that is still worth tracing."""
         path = code.co_filename
         is_own = code.co_flags & self.sites.OF_A_FUNCTION and tools.is_own(path)
         is_new = self._events_under.get(code, 0) < _EVENTS_UNDER and len(self._under) < _MOST_UNDER
         return bool(is_own and is_new and path.endswith(".py") and not self.sites.is_test(path))
 
     def add_under(self, frame: Any) -> None:
-        """`depth` counts the repro's own frames above it."""
+        """Report a new line under a test or script. `depth` counts the repro's frames above it."""
         code, line = frame.f_code, frame.f_lineno
         self._events_under[code] = self._events_under.get(code, 0) + 1
         if (code, line) in self._under or not line or self.sites.is_collecting():
@@ -67,10 +67,13 @@ class _Outline:
             self.sites.report("under", code, line, depth=depth)
 
     def add(self, frame: Any) -> None:
-        """`rank` is 0 in a test, `depth` is 0 in the main thread, and `amount` counts visits."""
+        """Report a visit to a line, unless it has had enough visits reported.
+
+        `rank` is 0 in a test, `depth` is 0 in the main thread, and `amount` counts visits.
+        """
         place = frame.f_code.co_filename, frame.f_lineno
         visit = self._visits.get(place, 0) + 1
-        is_a_turn = _mark_in(frame.f_code)
+        is_a_turn = _marker_text(frame.f_code)
         if visit > (_TURNS if is_a_turn else _VISITS) or not place[1] or self.sites.is_collecting():
             return
         if is_a_turn and is_a_turn not in self.sites.described(frame.f_code, place[1])[3]:
@@ -97,7 +100,7 @@ class _Listener:
         return self._is_outermost(code) or self._outline.wants_lines_under(code)
 
     def _is_outermost(self, code: Any) -> bool:
-        return bool(self._outline.sites.is_outermost(code)) or bool(_mark_in(code))
+        return bool(self._outline.sites.is_outermost(code)) or bool(_marker_text(code))
 
     def before_line(self, frame: Any) -> None:
         self._events += 1

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 tools: Any = None  # the helper sets it
 
-_NAP, _WORKERS_NAP = 0.03, 0.004  # seconds: the other test runs whole between two lines of this
+_NAP, _WORKERS_NAP = 0.03, 0.004  # seconds; the other test fits between two lines of this one
 _MOST_NAPS = 30  # in one run of a test
 _KILL = 9
 _sleep, _getppid = time.sleep, os.getppid
@@ -43,7 +43,7 @@ def _follow_tests(runner: Any, other: str) -> None:
 
 
 def _start_worker(item: Any, other: str, run_test: Any, napper: _Napper) -> int:
-    """The worker reports nothing, and never returns from here."""
+    """Fork a worker that keeps running the other test and reports nothing. Return its pid."""
     parent = os.getpid()
     worker = os.fork()
     if worker:

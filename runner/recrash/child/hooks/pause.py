@@ -47,7 +47,7 @@ def install(entries: tuple[str, ...]) -> None:
 
 
 class _Plan:
-    """What all threads share."""
+    """The settings and the state of the pauses, which all threads share."""
 
     def __init__(self, entries: tuple[str, ...]) -> None:
         self.longest = next((int(e[:-2]) / 1000 for e in entries if e.endswith("ms")), _LONGEST)
@@ -67,7 +67,11 @@ class _Plan:
         return self._singly and _now() < self._until
 
     def length(self) -> float:
-        """Uneven, to part the threads. Pauses that overlap count once toward the limit."""
+        """Return the next pause's length, or 0 once the limit on all pauses is reached.
+
+        Lengths are uneven, to separate the threads. Pauses that overlap count once toward the
+        limit.
+        """
         if self._paused > max(_MOST_IN_ALL, min(8 * self.longest, _MOST_IF_LONG)):
             return 0.0
         less = min(0.7 * self.longest, _MOST_UNEVEN) * _urandom(1)[0] / 255
@@ -79,7 +83,7 @@ class _Plan:
         return seconds
 
     def meet(self, seconds: float) -> None:
-        """Waits for another thread, or lets one go that is waiting."""
+        """Release a thread that is waiting here, or else wait for one to arrive."""
         own = _Lock()
         try:
             self._waiter.pop().release()
@@ -114,7 +118,7 @@ class _Pauser:
         self._is_concurrent = tools.shared("concurrency").is_concurrent
 
     def wants(self, code: Any) -> bool:
-        """Not once its lines have had all their pauses, so that a hot loop gets its speed back."""
+        """Tell whether code has lines with pauses left, so that a hot loop regains its speed."""
         if id(code) not in self._entries:
             self._entries[id(code)] = code, self._plan.lines.in_code(code)
         return any(self._visits.get(e, 0) < _LAST_VISIT for e in self._entries[id(code)][1])
@@ -156,7 +160,7 @@ class _Pauser:
     def before_resuming(
         self, frames: list[Any], is_by_a_task: bool
     ) -> tuple[float, Callable[[], None]] | None:
-        """The await at the line takes longer, while the loop runs other tasks."""
+        """Return a delay for an await at a named line, during which the loop runs other tasks."""
         if not self._plan.longest or (is_by_a_task and self._plan.only_outside):
             return None
         for number, frame in enumerate(frames):

@@ -16,7 +16,7 @@ _SIGKILL = 9
 
 
 def install(number: int) -> None:
-    """`number` says which of the files that its own code writes anew, counted from 1."""
+    """Kill the program as its own code opens a file to overwrite for the `number`th time."""
     count = itertools.count(1)
 
     def on_write(path: Any) -> None:
@@ -32,7 +32,7 @@ def install(number: int) -> None:
             tools.aside(on_write, arguments[0])
 
     def watch_writer(owner: Any, is_writing: Any) -> None:
-        """For a class that opens its file in native code."""
+        """Watch a class that opens its file in native code, where no audit event shows it."""
         real = owner.__init__
 
         def begin(self: Any, name: Any, *others: Any, **keywords: Any) -> None:

@@ -31,12 +31,12 @@ def _seed_random(random: Any, seeds: Any) -> None:
     random.Random.seed = seed
     tools.put(random, "seed", random._inst.seed)
     random.seed(seeds.first)
-    # It follows the handler with which `random` reseeds a fork from the system.
+    # This runs after the handler with which `random` reseeds a fork from the system.
     os.register_at_fork(after_in_child=lambda: random.seed(seeds.first))
 
 
 def _seed_numpy(random: Any, seeds: Any) -> None:
-    """A fork goes on with its parent's stream here, as it does without the hook."""
+    """Seed NumPy. A fork continues its parent's stream, as it does without the hook."""
     random.seed(seeds.first)
     generators = tools.shared("entropy").numpy_seeding()
     if generators:

@@ -62,12 +62,12 @@ class _Trace:
             self._words.append("...")
 
     def on_return(self, frame: Any, value: Any) -> None:
-        """A process of `multiprocessing` may end without its exit handlers."""
+        """Report on a return to `multiprocessing`, whose processes may skip exit handlers."""
         if frame.f_back and "/multiprocessing/" in frame.f_back.f_code.co_filename:
             self._report()
 
     def _keep_reporting(self) -> None:
-        """A rank that hangs is killed, and so cannot report at its end."""
+        """Report periodically, since a rank that hangs is killed and cannot report at its end."""
         while True:
             _sleep(_REPORT_SECONDS)
             self._report()

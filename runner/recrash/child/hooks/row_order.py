@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 tools: Any = None  # the helper sets it
 
 _QUOTED = r"'[^']*'|\"[^\"]*\"|`[^`]*`|--[^\n]*|/\*.*?\*/"
-# Drivers and frameworks count on the order of a database's own tables.
+# Drivers and frameworks rely on the order of a database's system tables.
 _OF_THE_SYSTEM = r"\b(sqlite_master|sqlite_schema|pragma_\w+|pg_\w+|information_schema)\b"
 _setting = ["idle"]
 
@@ -47,7 +47,7 @@ def _is_reversed(query: Any) -> bool:
 
 
 def _reverse_rows_of(kind: Any) -> Any:
-    """Has a class of cursors fetch all the rows of such a query at once, and hand them out."""
+    """Patch a cursor class to fetch all rows of an unordered query, and return them reversed."""
     execute, fetchall = kind.execute, kind.fetchall
     kept = __import__("weakref").WeakKeyDictionary()  # the rows that are left, the next one last
 
@@ -97,7 +97,7 @@ def _reverse_rows_of(kind: Any) -> Any:
 
 
 class _Subclasses(dict):  # type: ignore[type-arg]
-    """For each compiled class of cursors, which cannot be changed, one that reverses rows."""
+    """A cache of row-reversing subclasses, for compiled cursor classes that cannot be patched."""
 
     def __missing__(self, kind: Any) -> Any:
         self[kind] = _reverse_rows_of(type(kind.__name__, (kind,), {}))

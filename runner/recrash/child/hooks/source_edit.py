@@ -1,4 +1,4 @@
-"""Once one of the repro's modules has begun to run, reading its file gives shifted lines.
+"""Shifts the lines read from a module's file, once that module of the repro has begun to run.
 
 They come from a private copy with no name, so the file itself is never changed, wherever the
 repro runs and however it ends.
@@ -44,7 +44,7 @@ def _is_running_source(file: Any) -> bool:
         return False
     name = path.rpartition("/")[2]
     for module in list(sys.modules.values()):
-        # Not getattr, which would wake lazy modules. Running its code gives one `__builtins__`.
+        # getattr would load lazy modules. A module gets `__builtins__` once its code runs.
         names = object.__getattribute__(module, "__dict__") if type(module) is type(sys) else {}
         source = names.get("__file__") if "__builtins__" in names else None
         if isinstance(source, str) and source.endswith(name) and _is_same_file(source, path):
@@ -60,7 +60,10 @@ def _is_same_file(one: str, other: str) -> bool:
 
 
 def _is_for_a_report() -> bool:
-    """pytest names a failure by the source that it prints, and the name must not change."""
+    """Tell whether pytest is reading source for a traceback.
+
+    A failure is named by the source that pytest prints, so that must not be shifted.
+    """
     frame: Any = sys._getframe()
     while frame and not str(frame.f_globals.get("__name__")).startswith("_pytest._code"):
         frame = frame.f_back

@@ -27,7 +27,10 @@ class Split:
         self._told: dict[object, int] = {}
 
     def is_chosen(self, frame: Any) -> bool:
-        """With no list, every site is. What has no site goes with the others."""
+        """Tell whether a frame is at a chosen site.
+
+        With no list of sites, every frame is. With one, a missing frame counts as not chosen.
+        """
         if self._chosen is None or not frame:
             return self._chosen is None
         place = frame.f_code.co_filename, frame.f_lineno
@@ -39,11 +42,11 @@ class Split:
         return self._sites.caller(sys._getframe())
 
     def setting_at(self, frame: Any, setting: Any) -> Any:
-        """The factor's setting if this site is chosen, and otherwise the other one."""
+        """Return the factor's setting if this site is chosen, and otherwise the other setting."""
         return setting if self.is_chosen(frame) else self.other
 
     def report(self, frame: Any, value: Callable[[], object], line: int = 0) -> None:
-        """Reports a site's first two visits for each line that asks for it."""
+        """Report a site's first two visits from each calling line."""
         if not frame or len(self._told) >= _MOST_SITES:
             return
         path, line = frame.f_code.co_filename, line or frame.f_lineno

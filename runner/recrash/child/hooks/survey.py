@@ -19,13 +19,13 @@ tools: Any = None  # the helper sets it
 
 _MOST_LINES = 10_000
 _MOST_EVENTS = 300_000  # of each thread, which then runs at full speed
-_LOOK_EVERY = 2000  # events, whether anything still runs beside the thread
+_LOOK_EVERY = 2000  # events between checks that anything still runs beside the thread
 _MOST_NAPS, _NAP = 300, 0.0003
 _sleep, _now, _getpid = time.sleep, time.monotonic, os.getpid
 
 
 def install(naps: bool) -> None:
-    """With `naps`, threads are slowed a little, so that a pool starts all of its workers."""
+    """Start the survey. `naps` slows threads a little, so that a pool starts all its workers."""
     concurrency, survey = tools.shared("concurrency"), _Survey(naps)
     concurrency.when_concurrent(lambda: tools.tracer().trace_from_here(lambda: _Lister(survey)))
     tools.shared("awaits").before_resuming(survey.add_awaits)
@@ -61,7 +61,7 @@ class _Survey:
                     self.sites.report("suspect", *place, value=name, rank=state.use, seconds=waited)
 
     def add(self, kind: str, frame: Any, who: str) -> None:
-        """Two of those that reach a line are enough to show that it is shared."""
+        """Report a line for the first two threads to reach it, enough to show that it is shared."""
         place = frame.f_code, frame.f_lineno
         times = self._seen.get(place, 0)
         if times < 2 and len(self._seen) < _MOST_LINES and frame.f_lineno:
@@ -120,7 +120,7 @@ class _Lister:
 
 
 def _is_imported(frame: Any) -> bool:
-    """A library's import runs under a lock, and has thousands of lines."""
+    """Tell whether a frame is part of a library's import, which is long and runs under a lock."""
     is_own = tools.is_own(frame.f_code.co_filename)
     return not is_own and bool(tools.shared("sites").is_in_an_import(frame))
 

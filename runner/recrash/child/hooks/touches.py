@@ -21,7 +21,7 @@ def install(_: object) -> None:
     told: dict[str, set[str]] = {}
 
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
-        thing = _thing_of(event, arguments)
+        thing = _file_or_port(event, arguments)
         frame = sys._getframe(1) if thing else None
         is_ours = frame and frame.f_code.co_filename.startswith(tools.HELPER)
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0] if thing else ""
@@ -36,7 +36,7 @@ def install(_: object) -> None:
         sys.addaudithook(on_event)
 
 
-def _thing_of(event: str, arguments: tuple[Any, ...]) -> str | None:
+def _file_or_port(event: str, arguments: tuple[Any, ...]) -> str | None:
     if event == "socket.bind":
         address = arguments[1]
         return f"port {address[1]}" if type(address) is tuple and address[1] else None

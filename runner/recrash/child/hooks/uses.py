@@ -44,7 +44,7 @@ _getpid = os.getpid
 
 
 def install(variables: tuple[str, ...]) -> None:
-    """`variables` are those of the environment whose reading is to be reported."""
+    """Start the survey, which also reports any read of these environment variables."""
     watcher = _Watcher()
     watcher.say("survey began")
     tools.tracer().skip_library_imports(tools.is_own)

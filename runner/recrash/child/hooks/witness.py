@@ -16,7 +16,9 @@ _MOST_FRAMES = 12
 _MOST_PAUSES = 24
 _MOST_LINES = 3000  # of others, in one pause
 _MOST_EVENTS = 200_000  # of each thread, which then runs at full speed
-_VISITS_IF_APART = 5  # another process cannot know of the pause, so it reports its first visits
+_VISITS_IN_OTHER_PROCESSES = (
+    5  # another process cannot know of the pause, so it reports its first visits
+)
 _WAITS = ("/threading.py", "/multiprocessing/connection.py")  # where Python's timed waits end
 _getpid = os.getpid
 
@@ -49,8 +51,8 @@ class _Witness:
     def __init__(self) -> None:
         self.sites, self._accesses = tools.shared("sites"), tools.shared("accesses")
         self.pauses: list[_Pause] = []
-        # Others wait for it, or they would be past before the pause began. A task's own thread is
-        # traced while it holds it.
+        # Other threads wait on this lock, or they would run past before the pause began. It is
+        # reentrant because a task's own thread is traced while it holds the lock.
         self.preparing: Any = _thread.RLock()
         self._count = 0
         self._told: set[Any] = set()
@@ -84,11 +86,15 @@ class _Witness:
             if len(pause.seen) <= 20 and not self.sites.is_standard(place[0].co_filename):
                 self.sites.report("meanwhile", *place)
             for key, (_, use, reads) in self._accesses.accesses(frame, frame.f_lineno).items():
-                if reads or key in pause.read:  # what both only write decides nothing
+                if reads or key in pause.read:  # state that both sides only write cannot matter
                     self._report_users(pause.users.get(key, []), use, place)
 
     def _report_users(self, users: list[Any], their_use: int, theirs: tuple[Any, int]) -> None:
-        """Rank 3: one of the two lines writes. 2: a line near ours does. 1: it is a lock."""
+        """Report the paused lines that share state with another line, each with a rank.
+
+        The rank is 3 if one of the two lines writes, 2 if another line of the paused function does,
+        and 1 if the state is a lock.
+        """
         write = self._accesses.WRITE
         written_in = {code for _, code, _, _, use in users if use == write}
         for depth, code, line, name, use in users:
@@ -132,11 +138,11 @@ class _Watcher:
             self._witness.on_line(frame)
         if tools.is_own(path) and self._has_other_processes():
             self._visits[place] = self._visits.get(place, 0) + 1
-            if self._visits[place] <= _VISITS_IF_APART:
+            if self._visits[place] <= _VISITS_IN_OTHER_PROCESSES:
                 self._sites.report("elsewhere", *place, who=str(_getpid()))
 
     def on_return(self, frame: Any, value: Any) -> None:
-        """Reports a wait whose time ran out."""
+        """Report a wait whose time ran out."""
         code = frame.f_code
         if code.co_name not in ("wait", "join") or not self._has_waits(code.co_filename):
             return

@@ -17,12 +17,12 @@ _MORE_CHANGES = ("setdefault", "move_to_end", "sort", "rotate")
 _FILE = sys.modules["_io"]._IOBase
 _ABSENT = object()
 _by_code: dict[Any, dict[int, list[tuple[str, Any]]]] = {}
-_kept: dict[int, Any] = {}  # or another object could take an id
+_kept: dict[int, Any] = {}  # keeps objects alive, so that their ids are not reused
 READ, LOCK, WRITE = 0, 1, 2
 
 
 def lines_of(code: Any) -> dict[int, list[tuple[str, Any]]]:
-    """The instructions of each line."""
+    """Return a code object's instructions, by line."""
     if code not in _by_code:
         starts, line = dict(dis.findlinestarts(code)), code.co_firstlineno
         lines: dict[int, list[tuple[str, Any]]] = {}
@@ -36,7 +36,10 @@ def lines_of(code: Any) -> dict[int, list[tuple[str, Any]]]:
 
 
 def accesses(frame: Any, line: int) -> dict[tuple[int, str], tuple[str, int, bool]]:
-    """By an object's id and an attribute: its spelling, its use, and whether it is read at all."""
+    """Return the shared state that a line uses, by object id and attribute name.
+
+    Each value is its spelling in the source, its strongest use, and whether it is read at all.
+    """
     found: dict[tuple[int, str], tuple[str, int, bool]] = {}
     instructions = lines_of(frame.f_code).get(line, [])
     sets_item = any(op in ("STORE_SUBSCR", "DELETE_SUBSCR") for op, _ in instructions)
@@ -85,7 +88,7 @@ def _is_changed_by(value: Any, method: str) -> bool:
 
 
 def _own_names(owner: Any) -> Any:
-    """A class may have a property of its own by the name of `__dict__`."""
+    """Return an object's real `__dict__`, bypassing any property of that name."""
     for kind in type(owner).__mro__:
         slot = vars(kind).get("__dict__")
         if type(slot) in (types.GetSetDescriptorType, types.MemberDescriptorType):
@@ -97,7 +100,7 @@ def _own_names(owner: Any) -> Any:
 
 
 def _attribute(owner: Any, name: str) -> Any:
-    """Without running any of the object's own code."""
+    """Return an attribute's value, without running any of the object's own code."""
     is_class = issubclass(type(owner), type)
     own = {} if is_class else _own_names(owner)
     for names in (own, *map(vars, (owner if is_class else type(owner)).__mro__)):

@@ -21,14 +21,15 @@ tools: Any = None  # the helper sets it
 _sleep, _now = time.sleep, time.monotonic
 _TURN = 0.0005  # seconds for which a delayed task of trio's leaves the loop idle
 _listeners: list[ResumeListener] = []
-_in_a_step: set[int] = set()  # threads that run a task, or a callback that one has set in train
+_in_a_step: set[int] = set()  # threads that are running a task, or a callback it scheduled
 
 
 def before_resuming(listener: ResumeListener) -> None:
-    """Shows it where a task is awaiting, innermost first, each time that the task is to go on.
+    """Call `listener` with a task's frames, innermost first, each time the task is to resume.
 
-    It is also told whether another task of the loop woke it, and not a timer, a descriptor or a
-    thread. It may return seconds for which other tasks are to run first, and what to call then.
+    The listener is also told whether another task woke it, as opposed to a timer, a descriptor or a
+    thread. It may return a delay in seconds, during which other tasks run, and a function to call
+    when that ends.
     """
     _listeners.append(listener)
     if len(_listeners) == 1:
@@ -38,14 +39,14 @@ def before_resuming(listener: ResumeListener) -> None:
 
 
 def has_other_tasks() -> bool:
-    """Whether the loop of this thread has several. Trio's always has."""
+    """Tell whether this thread's loop has several tasks. A trio loop always has."""
     asyncio: Any = sys.modules.get("asyncio")
     return not (asyncio and asyncio._get_running_loop()) or len(asyncio.all_tasks()) > 1
 
 
 def _watch_asyncio(asyncio: Any) -> None:
     run = asyncio.Handle._run
-    by_tasks: set[int] = set()  # the ids of the handles that a task's step has set in train
+    by_tasks: set[int] = set()  # the ids of the handles that a task's step has scheduled
 
     def run_and_mark(handle: Any, marks: bool) -> None:
         __tracebackhide__ = True
@@ -74,7 +75,7 @@ def _watch_asyncio(asyncio: Any) -> None:
 
 
 def _watch_uvloop(uvloop: Any) -> None:
-    """Its handles are compiled, but tasks and futures ask the loop for `call_soon` by name."""
+    """Wrap uvloop's `call_soon`, which tasks look up by name, since its handles are compiled."""
     call_soon, task_kind = uvloop.Loop.call_soon, sys.modules["asyncio"].Task
 
     def marking(marks: bool, callback: Any, *arguments: Any) -> None:
@@ -111,7 +112,7 @@ def _watch_uvloop(uvloop: Any) -> None:
 
 
 def _watch_trio(core: Any) -> None:
-    """A delayed task gives up its turns until it is due, and then gets what woke it."""
+    """Wrap trio's scheduler, so that a delayed task skips its turns until it is due."""
     reschedule = core.Runner.reschedule
     delayed: dict[Any, tuple[float, Callable[[], None], Any, Any]] = {}
 
@@ -147,9 +148,10 @@ def _delay_for(frames: list[Any], is_by_a_task: bool) -> Delay | None:
 
 
 def _stands_for_a_wait(frames: list[Any], loop: Any) -> bool:
-    """Whether a program's own `sleep(0)` is all that is ready: only outside events can pass it.
+    """Tell whether a script's own `sleep(0)` is the only thing that is ready to run.
 
-    A script writes that where real work would wait. A test means by it one turn of the loop.
+    Only outside events can then overtake it. A script writes `sleep(0)` where real work would wait,
+    but a test means exactly one turn of the loop, so tests do not count.
     """
     is_sleep = len(frames) > 1 and frames[0].f_code.co_name == "sleep"
     is_own = is_sleep and tools.is_own(frames[1].f_code.co_filename)
@@ -158,7 +160,10 @@ def _stands_for_a_wait(frames: list[Any], loop: Any) -> bool:
 
 
 def _awaiting(coroutine: Any) -> list[Any]:
-    """None for a task that has not begun: tasks do start in the order that they were made."""
+    """Return a coroutine's frames, innermost first.
+
+    A task that has not begun has none, and so is never delayed: tasks do start in order.
+    """
     frames = []
     while getattr(coroutine, "cr_await", None) is not None:
         frames.append(coroutine.cr_frame)

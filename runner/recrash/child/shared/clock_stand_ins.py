@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 
 tools: Any = None  # the helper sets it
 
-# A namespace and a name in it, with what was there and what a hook put there.
+# Each entry is a namespace, a name in it, the original and the stand-in.
 _replaced: list[tuple[dict[str, Any], str, Any, Any]] = []
 _is_withdrawn = False
 
 
 def set_in_time(name: str, call: Callable[..., Any]) -> None:
-    """Replaces the `time` module's function of this name with one that runs `call`."""
+    """Replace the `time` module's function of this name with one that runs `call`."""
     original = getattr(time, name)
     stand_in = tools.StandIn(original, call)
     _put(vars(time), name, stand_in)
@@ -30,12 +30,12 @@ def set_in_time(name: str, call: Callable[..., Any]) -> None:
 
 
 def set_datetime(read: Callable[[], float]) -> None:
-    """Has `datetime` take the present from `read`, once it is imported."""
+    """Make `datetime` take the current time from `read`, once it is imported."""
     tools.when_imported("datetime", lambda module: _set_datetime(module, read))
 
 
 def _set_datetime(module: Any, read: Callable[[], float]) -> None:
-    """Changes the built-in classes themselves: a subclass would break pickles and extensions."""
+    """Patch the built-in classes in place, since a subclass would break pickles and extensions."""
     utc = module.timezone.utc
 
     def now(cls: Any, tz: Any = None) -> Any:
@@ -57,14 +57,14 @@ def _set_datetime(module: Any, read: Callable[[], float]) -> None:
 
 def _put(names: dict[str, Any], name: str, stand_in: Any) -> None:
     if not _replaced:
-        tools.around_import("_time_machine", lambda: _withdraw(True), _make_way_for)
+        tools.around_import("_time_machine", lambda: _withdraw(True), _wrap_time_machine)
     earlier = (each[3] for each in reversed(_replaced) if each[0] is names and each[1] == name)
     _replaced.append((names, name, next(earlier, names[name]), stand_in))
     if not _is_withdrawn:
         names[name] = stand_in
 
 
-def _make_way_for(library: Any) -> None:
+def _wrap_time_machine(library: Any) -> None:
     patch = getattr(library, "patch", None) or library.patch_if_needed
     unpatch: Any = getattr(library, "unpatch", None)
 

@@ -22,15 +22,18 @@ _has_children: list[bool] = []
 
 
 def has_other_processes() -> bool:
-    return bool(_has_children and _is_a_parent()) or not is_first_process()
+    return bool(_has_children and _has_unreaped_child()) or not is_first_process()
 
 
 def is_first_process() -> bool:
     return _IS_FIRST and _getpid() == _PROCESS
 
 
-def _is_a_parent() -> bool:
-    """Of a process that has not been waited for. Older Pythons on macOS cannot ask."""
+def _has_unreaped_child() -> bool:
+    """Tell whether this process has an unreaped child. Without `os.waitid`, assume it has.
+
+    Older Pythons on macOS lack that function.
+    """
     try:
         if _waitid:
             _waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
@@ -44,7 +47,10 @@ def is_concurrent() -> bool:
 
 
 def when_concurrent(action: Callable[[], None]) -> None:
-    """Acts just before the first thread or process starts. Until then nothing need be traced."""
+    """Call `action` just before the first thread or process starts, or at once if one has.
+
+    Until then, nothing needs to be traced.
+    """
     _waiting.append(action)
     if len(_waiting) == 1:
         os.register_at_fork(before=_before_a_process)

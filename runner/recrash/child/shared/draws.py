@@ -26,7 +26,7 @@ _MOST_IN_A_FUNCTION = 10_000  # of a library, whose loops would use up the event
 
 
 class _Generator:
-    """One that the program has not seeded itself."""
+    """A random generator that the program has not seeded itself."""
 
     def __init__(self, state: Callable[[], object], seed: Callable[[int], object]) -> None:
         self.state, self.seed = state, seed
@@ -38,13 +38,13 @@ _listeners: list[_Listener] = []
 
 
 def _register(key: object, generator: _Generator) -> None:
-    """The line that makes a generator, or imports its module, may draw from it too."""
+    """Track a generator, and tell the listener, since the line that made it may also draw."""
     _generators[key] = generator
     _listeners[0].on_new_generator(key)
 
 
 def _add(key: object, generator: _Generator) -> None:
-    """Where only the program's own lines are sites, a generator's is the line that makes it."""
+    """Track a new generator, or under `own_lines` make the line that creates it its site."""
     split, frame = tools.split, tools.shared("sites").own_caller(sys._getframe())
     if not split.own_lines:
         _register(key, generator)
@@ -127,7 +127,7 @@ def _watch_numpy(random: Any) -> None:
 
 
 def _watch_tensorflow(tf: Any) -> None:
-    """Once there is a global seed, eager operations take theirs from a generator of Python's."""
+    """Track the Python generator that seeds eager operations once there is a global seed."""
     module: Any = sys.modules.get("tensorflow.python.eager.context")
     context = module.context() if module else None
     if context and getattr(context, "_rng", None):
@@ -155,7 +155,10 @@ def _watch_torch(torch: Any) -> None:
 
 
 class _Listener:
-    """After a call returns, the rest of the caller's line is that line's again."""
+    """The base of the listeners that charge draws to lines.
+
+    After a call returns, further draws are charged to the caller's line again.
+    """
 
     is_done = False
 
@@ -303,7 +306,7 @@ class _Reseeder(_Listener):
 
 
 def _result(frame: Any, line: int, returned: list[Any] | None) -> str:
-    """What the line assigned, or else returned."""
+    """Describe the value that a line assigned, or else the one that it returned."""
     instructions = tools.shared("accesses").lines_of(frame.f_code).get(line, ())
     stores = ("STORE_FAST", "STORE_NAME", "STORE_DEREF")
     names = [name for op, name in instructions if op in stores and name in frame.f_locals]

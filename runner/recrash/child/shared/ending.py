@@ -17,12 +17,15 @@ _is_registered = False
 
 
 class _LastHandler:
-    """`atexit` lets go of its handlers once all have run, whenever they were registered."""
+    """An exit handler whose destructor runs after all the other handlers.
+
+    `atexit` drops its handlers only once all have run, in whatever order they were registered.
+    """
 
     has_run = False
 
     def __call__(self) -> None:
-        self.has_run = sys._getframe().f_back is None  # and not run early by the program
+        self.has_run = sys._getframe().f_back is None  # false if the program ran it early
 
     def __del__(self) -> None:
         global _is_registered
@@ -48,14 +51,14 @@ def after_exit_handlers(action: Callable[[], None]) -> None:
 
 
 def skip_teardown() -> None:
-    """Has the process end without destroying its modules, or running C's exit handlers."""
+    """Make the process end without destroying its modules or running C's exit handlers."""
     global _skips_teardown
     _skips_teardown = True
     _register()
 
 
 def _cut_the_exit_short() -> object:
-    """Leaves the interpreter nothing to destroy once what this returns is dropped.
+    """Return an object that, once it is dropped, leaves the interpreter nothing to destroy.
 
     Calling `os._exit` would be simpler, but only the interpreter knows the exit code.
     """
@@ -63,12 +66,15 @@ def _cut_the_exit_short() -> object:
     kept: list[Any] = [dict(sys.modules)]
     kept.append(kept)  # a frozen cycle is never freed
     gc.freeze()
-    # No line of Python follows this one's work, so no daemon thread gets to miss its modules.
+    # No Python code runs after this destructor, so no daemon thread can find its modules gone.
     return type("Emptier", (), {"__del__": sys.modules.clear})()
 
 
 def _end_at_the_start_of_exit() -> None:
-    """glibc passes the exit code to what `on_exit` registers, and calls the latest first."""
+    """Register `_exit` as C's first exit handler to run, which skips the others.
+
+    glibc passes the exit code to what `on_exit` registers, and calls the latest handler first.
+    """
     try:
         native = __import__("_ctypes")
         everything = native.dlopen(None, os.RTLD_LOCAL)

@@ -1,4 +1,4 @@
-"""The events from which a seeded attempt's seeds follow: unseeded generators, and subprocesses."""
+"""Derives an attempt's seeds for its unseeded generators and its subprocesses."""
 
 from __future__ import annotations
 
@@ -40,19 +40,19 @@ class Seeds:
         return (next(self._drawn) + 1 << 64) + self.first
 
     def name_next_child(self) -> None:
-        """A child that is started in any way finds its place in the environment."""
+        """Put the next child's place in the environment, where it finds it however it starts."""
         self._next_child = os.environ[self._variable] = f"{self._place}/{next(self._children)}"
 
 
 def is_left_random(caller: Any) -> bool:
-    """Whether the frame that called `Random.seed` wants a generator that no seed may repeat."""
+    """Tell whether the caller of `Random.seed` needs a generator that no seed may repeat."""
     is_by_random = caller and caller.f_globals.get("__name__") == "random"
     asker = caller.f_back if is_by_random else caller
     return bool(asker) and asker.f_globals.get("__name__") in _LEFT_RANDOM
 
 
 def after_each_child(action: Callable[[], None]) -> None:
-    """Acts in this process whenever it has started another, in any way."""
+    """Call `action` in this process whenever it has started another, in any way."""
 
     def follow(module: Any, name: str) -> None:
         start = getattr(module, name)
@@ -74,5 +74,5 @@ def after_each_child(action: Callable[[], None]) -> None:
 
 
 def numpy_seeding() -> Any:
-    """The module whose `randbits` gives default_rng() and a bare seed() their entropy, if any."""
+    """Return the module whose `randbits` gives NumPy's unseeded generators entropy, if loaded."""
     return sys.modules.get("numpy.random.bit_generator")

@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 tools: Any = None  # the helper sets it
 
 _FRAMES = 80
-_LONGEST_LOAD = 5.0  # seconds. Until then, a line that has run only once is taken to load data.
+_LONGEST_LOAD = 5.0  # seconds; until then, a line that has run only once is taken to load data
 _MOST_AT_ONCE = 64  # descriptors that one line opens
 
 
 def _holder(lines: Iterable[tuple[str, int]]) -> Any:
-    """Of a stack, innermost first. None for what an import or recrash made."""
+    """Return the key to charge for a stack, or None if an import or recrash made the thing.
+
+    `lines` is the stack, innermost first.
+    """
     sites, inner = tools.shared("sites"), None
     for line in lines:
         if line[0].startswith("<frozen importlib") or line[0].endswith("/hooks/held.py"):
@@ -100,7 +103,10 @@ class _OwnLines:
 
 
 class Descriptors(_OwnLines):
-    """A new descriptor takes the lowest free number, so a change in that shows native ones too."""
+    """A count of open descriptors by the line that opened them.
+
+    A new descriptor takes the lowest free number, so watching that number finds native ones too.
+    """
 
     def __init__(self) -> None:
         self._made: dict[int, tuple[int | None, Any]] = {}  # with its inode
@@ -150,7 +156,7 @@ def _inode(number: int) -> int | None:
 
 
 class Resident(_OwnLines):
-    """By how much the process grew during each of the main thread's own lines, calls included."""
+    """The process's growth during each of the main thread's own lines, calls included."""
 
     def __init__(self) -> None:
         self._grown: dict[Any, int] = {}

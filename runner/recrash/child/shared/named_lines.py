@@ -29,7 +29,7 @@ class NamedLines:
         self.has_any = bool(self._by_ending)
 
     def at(self, frame: Any) -> str | None:
-        """The entry for the line that a frame is at."""
+        """Return the entry for the line that a frame is at, if there is one."""
         return self._in_file(frame.f_code.co_filename).get(frame.f_lineno)
 
     def in_code(self, code: Any) -> list[str]:

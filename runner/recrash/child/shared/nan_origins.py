@@ -24,7 +24,10 @@ _MOST_REMEMBERED = 200_000  # forward operations
 
 
 class Origin:
-    """Where values stopped being finite. A given one is a constant, or came from outside."""
+    """The place where values stopped being finite.
+
+    `is_given` means that the value was a constant, or came from outside.
+    """
 
     def __init__(self, line: Line, text: str, is_given: bool, backward: Line | None = None) -> None:
         self.line, self.text, self.is_given, self.backward = line, text, is_given, backward
@@ -63,7 +66,7 @@ def own_line(frame: Any) -> Line | None:
 
 
 def forward(line: Line | None, *keys: object) -> None:
-    """Remembers a forward operation's line, under keys that its backward operation will have."""
+    """Remember a forward operation's line, under keys that its backward operation will have."""
     _passes.enter(is_backward=False)
     if len(_forward_lines) > _MOST_REMEMBERED:
         for key in list(_forward_lines)[: _MOST_REMEMBERED // 2]:
@@ -72,7 +75,7 @@ def forward(line: Line | None, *keys: object) -> None:
 
 
 def backward(*keys: object) -> Line | None:
-    """The forward line of the backward operation that is running."""
+    """Return the forward line of the backward operation that is running."""
     _passes.enter(is_backward=True)
     return next((_forward_lines[key] for key in keys if key in _forward_lines), None)
 
@@ -85,7 +88,10 @@ def origin_of_output(
     line: Line | None,
     forward_line: Line | None = None,
 ) -> Origin | None:
-    """For an output that is not finite. `line` is the one that is running."""
+    """Return the origin of an output that is not finite, making one if no input explains it.
+
+    `line` is the line that is running.
+    """
     bad = [each for each in inputs if each.state]
     bad = [each for each in bad if each.state >= state] or bad
     known = sorted((e.origin for e in bad if e.origin), key=lambda o: (o.is_given, o.number))
@@ -111,7 +117,7 @@ def origin_of_output(
 
 
 def used(origin: Origin | None) -> None:
-    """The program has read a value of this origin as a number, or has stored it in a variable."""
+    """Report that the program read a value of this origin as a number, or put it in a variable."""
     if origin and _told.get(("used", origin.is_given)) != origin.line:
         _told["used", origin.is_given] = origin.line
         _report("nan used", origin)

@@ -74,7 +74,10 @@ class _Watcher:
                 setattr(each, _ORIGIN, origins.origin_of_output(label, *facts))
 
     def _gradient(self) -> Any:
-        """In a backward pass, the variables of the gradient function that is running, if any."""
+        """Return the variables of the gradient function that is running.
+
+        They are empty elsewhere in a backward pass, and None outside one.
+        """
         frame: Any = sys._getframe()
         while frame and not tools.is_own(frame.f_code.co_filename):
             if frame.f_code.co_name == "_gradient_function" and "op_name" in frame.f_locals:

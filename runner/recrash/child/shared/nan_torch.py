@@ -45,10 +45,10 @@ class _Watcher:
         self._torch, self._origins = torch, tools.shared("nan_origins")
         self._plain = (torch.Tensor, torch.nn.Parameter)
         self._caller: Any = None  # a GPU's backward pass has a thread of its own
-        self._node = -1  # the number of the graph's latest
+        self._node = -1  # the sequence number of the graph's latest node
 
     def before(self, op: Any, given: Any, named: Any) -> dict[int, tuple[Any, int]]:
-        """The tensors that the operation will write to, by id, each with its state."""
+        """Return the tensors that the operation will write to, by id, each with its state."""
         written = [
             given[at] if at < len(given) else named.get(each.name)
             for at, each in enumerate(op._schema.arguments if op._schema.is_mutable else ())

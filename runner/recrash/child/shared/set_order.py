@@ -1,4 +1,4 @@
-"""Changes the order in which a set is gone through, at every line but the chosen ones.
+"""Changes the order in which sets are iterated, at every line but the chosen ones.
 
 A first attempt, with no `argument`, reports the files whose code runs. Later ones get some files,
 and perhaps an order for the chosen lines. The files are compiled with a call around each thing that
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 tools: Any = None  # the helper sets it
 __tracebackhide__ = True  # it compiles and runs the program, and pops its sets
 
-# Calls that take the order of their arguments.
+# Functions whose result depends on the order of an iterable argument.
 _ITERATING = {
     *("list", "tuple", "iter", "enumerate", "zip", "map", "filter", "sorted", "min", "max", "sum"),
     *("join", "fromkeys", "extend", "deque", "chain", "dict", "OrderedDict", "reduce", "islice"),
@@ -42,7 +42,7 @@ def install(split: Any) -> None:
 
 
 class _Files:
-    """The files to compile anew: those that are given, or with none the program's own."""
+    """The files to recompile: the given ones, or the program's own if none are given."""
 
     def __init__(self, paths: tuple[str, ...]) -> None:
         self._paths = frozenset(map(os.path.abspath, paths))
@@ -79,7 +79,7 @@ def _in_order(items: Any, frame: Any) -> list[Any]:
 
 
 def _key(item: Any, order: int) -> Any:
-    """Sorted, reversed, or else shuffled by the number."""
+    """Return a sort key: the item's repr for orders 0 and 1, and otherwise a seeded hash of it."""
     text = repr(item)
     return (
         text
@@ -158,7 +158,7 @@ def _rewrite_imports(files: _Files) -> None:
 
 
 def _rewrite_script(files: _Files) -> None:
-    """The interpreter compiles the script itself, so the rewritten one runs in its place."""
+    """Run a rewritten main script in place of the one that the interpreter compiles itself."""
 
     def on_call(frame: Any, event: str, argument: Any) -> None:
         if event != "call" or frame.f_globals.get("__name__") != "__main__":

@@ -19,7 +19,7 @@ tools: Any = None  # the helper sets it
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _HELPER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _START = os.getcwd() + os.sep
-# They only carry the repro's calls, or are known to be safe for threads.
+# These modules only forward the repro's calls, or are known to be thread-safe.
 _PLUMBING = (
     "threading.py",
     "queue.py",
@@ -40,13 +40,16 @@ _a_test_has_begun: list[bool] = []
 
 
 def source_of(path: str) -> str:
-    """From Python 3.11, the code of some standard modules does not name its file."""
+    """Return the source file for a code object's file name, which may be `<frozen NAME>`.
+
+    From Python 3.11, the code of some standard modules does not name its file.
+    """
     is_frozen = path.startswith("<frozen ")
     return f"{_STANDARD}{path[8:-1].replace('.', os.sep)}.py" if is_frozen else path
 
 
 def whole_path(path: str) -> str:
-    """The absolute path of a code object's file, found without asking the system."""
+    """Return the absolute path of a code object's file, without a system call."""
     return _normal(_join(_START, source_of(path)))
 
 
@@ -64,7 +67,7 @@ def can_hold_a_site(path: str) -> bool:
 
 
 def caller(frame: Any) -> Any:
-    """The innermost frame outside the standard library. None if that is a test runner's."""
+    """Return the innermost frame outside the standard library, or None if it is a runner's."""
     while frame:
         path = frame.f_code.co_filename
         if path.startswith("<doctest "):
@@ -76,14 +79,14 @@ def caller(frame: Any) -> Any:
 
 
 def own_caller(frame: Any) -> Any:
-    """The innermost frame of the repro's own code. None while a library is being imported."""
+    """Return the innermost frame of the repro's own code, or None during a library's import."""
     while frame and not tools.is_own(frame.f_code.co_filename):
         frame = None if frame.f_code.co_filename.startswith("<frozen importlib") else frame.f_back
     return frame
 
 
 def is_test(path: str) -> bool:
-    """Whether a file of the repro's own holds tests or their helpers."""
+    """Tell whether a file is the repro's own, and holds tests or their helpers."""
     if path not in _is_test:
         whole = whole_path(path)
         *folders, name = (whole[len(_START) :] if whole.startswith(_START) else whole).split("/")
@@ -94,7 +97,7 @@ def is_test(path: str) -> bool:
 
 
 def is_outermost(code: Any) -> bool:
-    """Whether code is that of a test's function, or of the script that Python was given."""
+    """Tell whether code is a function in a test file, or is in the script that Python was given."""
     path = code.co_filename
     if path == getattr(sys.modules.get("__main__"), "__file__", None) and tools.is_own(path):
         return bool(path.endswith(".py"))  # a launcher in `bin` is not the user's script
@@ -102,7 +105,7 @@ def is_outermost(code: Any) -> bool:
 
 
 def asker(frame: Any) -> Any:
-    """The innermost frame of a test, or else of the repro's own code."""
+    """Return the innermost frame of a test, or else of the repro's own code."""
     own = outer = own_caller(frame)
     while outer and not is_test(outer.f_code.co_filename):
         outer = own_caller(outer.f_back)
@@ -116,7 +119,7 @@ def is_in_an_import(frame: Any) -> bool:
 
 
 def is_collecting() -> bool:
-    """Whether this is a pytest that has not yet begun a test."""
+    """Tell whether this is a pytest that has not yet begun a test."""
     if not _a_test_has_begun and "PYTEST_CURRENT_TEST" in os.environ:
         _a_test_has_begun.append(True)
     return "_pytest.main" in sys.modules and not _a_test_has_begun and _is_under_pytest()
@@ -130,7 +133,7 @@ def _is_under_pytest() -> bool:
 
 
 def _in_docstring(frame: Any) -> Any:
-    """As much of a frame as names the line that a doctest's example is on."""
+    """Return a stand-in frame that names the source line of the running doctest example."""
     names = frame.f_back.f_locals
     test, example = names.get("test"), names.get("example")
     record: Any = type(sys.implementation)  # SimpleNamespace, without an import
@@ -152,7 +155,7 @@ def name_of(path: str, line: int) -> str:
 
 
 def line_now(path: str, line: int, digest: str) -> int | None:
-    """The nearest line with that digest."""
+    """Return the number of the nearest line that has this digest, or None if it is gone."""
     lines = _lines(path)
     nearest = sorted(range(1, len(lines) + 1), key=lambda number: abs(number - line))
     return next((number for number in nearest if _digest(lines, number) == digest), None)
@@ -164,7 +167,7 @@ def described(code: Any, line: int) -> tuple[str, int, str, str]:
 
 
 def described_line(path: str, line: int) -> tuple[str, int, str, str]:
-    """With the function's name as the source has it."""
+    """Return a line's path, number, function name and text, as read from the source."""
     path = whole_path(path)
     lines, is_near = _lines(path), path.startswith(_START) and tools.is_own(path)
     text = b"".join(lines[line - 1 : line]).strip()[:200].decode("utf-8", "replace")
@@ -173,7 +176,7 @@ def described_line(path: str, line: int) -> tuple[str, int, str, str]:
 
 
 def report(kind: str, code: Any, line: int, **details: Any) -> None:
-    """The details are fields of a `Sighting`."""
+    """Write a sighting at this line to the journal. `details` are fields of `Sighting`."""
     details.update(site=name_of(code.co_filename, line), time=_now())
     tools.journal.write("sighting", kind, described(code, line), details)
 
@@ -189,7 +192,7 @@ def _lines(path: str) -> list[bytes]:
 
 
 def _definition(lines: list[bytes], line: int) -> bytes:
-    """The start of the `def` that a line is under, up to its bracket."""
+    """Return the start of the `def` that encloses a line, up to its bracket."""
     text = b"".join(lines[line - 1 : line])
     depth = len(text) - len(text.lstrip())
     for above in reversed(lines[: line - 1]) if depth else ():
@@ -202,7 +205,10 @@ def _definition(lines: list[bytes], line: int) -> bytes:
 
 
 def _digest(lines: list[bytes], line: int) -> str:
-    """Without spaces, quotes and comments, which a formatter may change."""
+    """Return a short hash of a line and its function's name.
+
+    It ignores spaces, quotes and comments, which a formatter may change.
+    """
     text, function = b"".join(lines[line - 1 : line]), _definition(lines, line)
     value = 0
     for byte in function + text.partition(b"  #")[0].translate(None, b" \t\"'"):

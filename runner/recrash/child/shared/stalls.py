@@ -36,7 +36,7 @@ def install(entries: tuple[str, ...], seconds: float, visit: int) -> None:
 
 
 class _Stall:
-    """What all threads share."""
+    """The state of the stall, which all threads share."""
 
     def __init__(self, entries: tuple[str, ...], seconds: float, visit: int) -> None:
         self.lines = tools.shared("named_lines").NamedLines(entries, is_quiet=not seconds)
@@ -81,7 +81,7 @@ class _Stall:
 
     def _continue_in_time(self, processes: set[int]) -> None:
         _sleep(max(0.0, self._held_until - _now()))
-        # One that has been waited for meanwhile may have passed its number on.
+        # A process that was reaped meanwhile may have had its pid reused.
         _signal_each(processes.intersection(_descendants(_getpid())), _signals.SIGCONT)
 
 
@@ -115,7 +115,7 @@ def _wait(frame: Any, seconds: float) -> None:
 
 
 def _descendants(process: int) -> list[int]:
-    """The processes below one. Only Linux lists them."""
+    """Return the descendants of a process. Only Linux lists them."""
     children: list[int] = []
     try:
         for thread in _listdir(f"/proc/{process}/task"):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         is_done: bool  # it wants no more lines of this thread
 
         def wants(self, code: Any) -> bool:
-            """Once it has said no, it may not be asked again."""
+            """Tell whether to trace this code. After a no, it may not be asked again."""
 
         def before_line(self, frame: Any) -> None: ...
 
@@ -46,7 +46,10 @@ class _Refresh(_functools.partial):  # type: ignore[misc]
 
 
 def _guard(frame: Any) -> Any:
-    """To be held in a local of the trace function."""
+    """Return an object that refreshes a frame's locals when it is dropped, if that is needed.
+
+    A trace function must hold it in a local variable. `_Refresh` says why.
+    """
     has_cells = frame.f_code.co_freevars or frame.f_code.co_cellvars
     return _Refresh(getattr, frame, "f_locals") if has_cells and _WRITES_BACK else None
 
@@ -57,22 +60,22 @@ class Tracer:
     def __init__(
         self, when_imported: Callable[[str, Callable[[Any], None]], None], failed: Failed
     ) -> None:
-        """`failed` is given what a listener raises, which would otherwise reach the program."""
+        """Set up the tracer. `failed` gets what listeners raise, so the program never does."""
         self._when_imported, self._failed = when_imported, failed
         self._makers: list[Callable[[], LineListener]] = []
         self._main = _ThreadTracer([], failed)
         self._main_id = _thread.get_ident()
         self._beside_coverage = False
-        when_imported("coverage", self._make_way)
+        when_imported("coverage", self._switch_to_profiling)
 
     def watch_built_in_calls(self, on_event: Callable[[Any, str, Any], None]) -> None:
-        """Makes it the profile function of every thread, or has that pass events on to it."""
+        """Send every thread's profile events to `on_event`, directly or through the tracer."""
         _built_in_watchers.append(on_event)
         sys.setprofile(sys.getprofile() or on_event)
         self._when_imported("threading", lambda m: m.setprofile(m._profile_hook or on_event))
 
     def skip_library_imports(self, is_own: Callable[[str], bool]) -> None:
-        """Watches nothing while a library is imported, which makes millions of calls."""
+        """Turn tracing off while a library is imported, which makes millions of calls."""
         bootstrap: Any = sys.modules["_frozen_importlib"]
         real_load = bootstrap._load_unlocked
 
@@ -88,7 +91,7 @@ class Tracer:
             sys.setprofile(None)
             try:
                 return real_load(spec)
-            finally:  # unless the import has brought coverage, or a thread, and so a new function
+            finally:  # the import may have installed a new function, such as coverage's
                 if trace:
                     sys.settrace(sys.gettrace() or trace)
                 sys.setprofile(sys.getprofile() or profile)
@@ -104,20 +107,20 @@ class Tracer:
         self._main.start(self._beside_coverage)
 
     def trace_from_here(self, make: Callable[[], LineListener]) -> None:
-        """This thread, the frames that are running in it too, and each one that starts later."""
+        """Trace the threads that start later and, if called on it, the main thread from here on."""
         self.trace_other_threads(make)
         if _thread.get_ident() == self._main_id:
             self._main.listeners.append(make())
             self.resume_main_thread()
 
     def resume_main_thread(self) -> None:
-        """For a listener that is new, or no longer done. It acts only on that thread."""
+        """Trace the main thread again, for a new or revived listener. Elsewhere, do nothing."""
         if _thread.get_ident() == self._main_id:
             self._start_main()
             self._main.attach(sys._getframe(1), self._beside_coverage)
 
     def trace_other_threads(self, make: Callable[[], LineListener]) -> None:
-        """Each thread that `threading` starts gets a listener of its own."""
+        """Give each thread that `threading` starts a listener of its own."""
         if not self._makers:
             self._when_imported("threading", self._hook_threads)
         self._makers.append(make)
@@ -130,7 +133,7 @@ class Tracer:
         tracer = _ThreadTracer([make() for make in self._makers], self._failed)
         return tracer.start(self._beside_coverage)(frame, event, argument)
 
-    def _make_way(self, _: Any) -> None:
+    def _switch_to_profiling(self, _: Any) -> None:
         self._beside_coverage = True
         if self._main.listeners and _thread.get_ident() == self._main_id:
             sys.settrace(_ignore)
@@ -178,9 +181,10 @@ class _ThreadTracer:
             sys.setprofile(next(iter(_built_in_watchers), None))
         current = sys.gettrace()
         if current is None and self._has_met_coverage:
-            return  # it has stopped, and would fail on the last events of the frames that it traced
+            return  # coverage has stopped, and would fail on its frames' remaining events
         self._has_met_coverage |= current not in (None, _ignore)
-        # At each call, coverage's C tracer puts itself where a frame's own tracer is passed over.
+        # Set it again: at each call, coverage's C tracer reinstalls itself in a way that skips a
+        # frame's own tracer.
         sys.settrace(current or _ignore)
         theirs = getattr(frame.f_trace, "theirs", frame.f_trace)  # a generator is called again
         frame.f_trace = self._line_tracer(frame, theirs) or theirs
@@ -227,4 +231,4 @@ class _FrameTracer:
 
 
 def _ignore(frame: Any, event: str, argument: Any) -> None:
-    """A frame's own tracer is called only while its thread has a trace function."""
+    """Do nothing. A frame's own tracer is called only while its thread has a trace function."""
