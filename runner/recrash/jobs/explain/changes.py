@@ -1,4 +1,4 @@
-"""Which tests a branch adds or edits, by comparing syntax trees with those at its fork."""
+"""Finds the tests that a branch adds or edits, by comparing syntax trees with its merge base."""
 
 import ast
 import contextlib
@@ -27,16 +27,19 @@ class Changes:
     names: Mapping[str, frozenset[Name]]
 
     def includes(self, test: str, root: str) -> bool:
-        """Whether the test with this id is among them. Its path starts from `root`."""
+        """Tell whether the test with this id is new or edited. Its path starts from `root`."""
         file, *parts = test.partition("[")[0].split("::")
         names = self.names.get(os.path.realpath(os.path.join(root, file)), frozenset())
         return any(tuple(parts[:end]) in names for end in range(1, len(parts) + 1))
 
 
 def changes_since(ref: str, folder: str) -> Changes:
-    """Those since the checkout's commit left `ref`, uncommitted ones too. Raises BadInput."""
+    """Return the changes since HEAD branched from `ref`, uncommitted ones too.
+
+    Raises BadInput if there is no repository, or no merge base with `ref`.
+    """
     repository = checkout_for("--changed", folder)
-    fork = _fork_from(repository, ref)
+    fork = _merge_base(repository, ref)
     paths = [*repository.changed_since(fork), *map(str, repository.untracked())]
     paths = [path for path in paths if path.endswith(".py") and not is_installed(f"/{path}")]
     before, now = {}, {}
@@ -55,7 +58,7 @@ def changes_since(ref: str, folder: str) -> Changes:
 
 
 def checkout_for(flag: str, folder: str) -> Repository:
-    """The repository that a folder is in. Raises BadInput, which names the flag that needs one."""
+    """Return the repository that a folder is in, or raise BadInput that `flag` needs one."""
     try:
         return Repository(folder)
     except BadInput:
@@ -63,8 +66,11 @@ def checkout_for(flag: str, folder: str) -> Repository:
         raise BadInput(f"{flag} needs a git repository", cure, folder) from None
 
 
-def _fork_from(repository: Repository, ref: str) -> str:
-    """A checkout in CI has the other branches only as its remote's, so those are tried too."""
+def _merge_base(repository: Repository, ref: str) -> str:
+    """Return the merge base of `ref` and HEAD, or raise BadInput.
+
+    A checkout in CI has other branches only under `origin/`, so that name is tried too.
+    """
     for revision in (ref, f"refs/remotes/origin/{ref}"):
         with contextlib.suppress(BadInput):
             commit = repository.resolve(revision)
@@ -86,7 +92,10 @@ def _content(path: os.PathLike[str]) -> bytes:
 
 
 def _definitions(sources: Sequence[bytes]) -> list[dict[Name, str]]:
-    """Of each source, the form of each function and class. All are read in the same way."""
+    """Return, for each source, a comparable form of each of its functions and classes.
+
+    If any source cannot be parsed, all are read by indentation, so that their forms still compare.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             return [dict(_in_tree(ast.parse(source), ())) for source in sources]
@@ -107,7 +116,7 @@ def _in_tree(node: ast.AST, outer: Name) -> Iterator[tuple[Name, str]]:
 
 
 def _by_indentation(source: str) -> Iterator[tuple[Name, str]]:
-    """For a file in the syntax of a newer Python than recrash's own."""
+    """Yield the definitions of a source without parsing it, as for a newer Python's syntax."""
     lines = [line for line in source.splitlines() if line.strip()]
     depths = [len(line) - len(line.lstrip()) for line in lines]
     classes: list[tuple[int, str]] = []

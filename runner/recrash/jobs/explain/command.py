@@ -25,7 +25,7 @@ _LEAST_FOR_A_PATCH = 20.0  # seconds. Otherwise it gets as long as the cause too
 
 
 def checked_factors(typed: Sequence[str]) -> tuple[str, ...]:
-    """The names that --factor gives. Raises BadInput for one that no strategy has."""
+    """Return the names that --factor gives, or raise BadInput for one that no strategy has."""
     known = sorted({row.factor for row in STRATEGIES if row.factor})
     names = [part.strip().lower().replace("-", "_") for each in typed for part in each.split(",")]
     for name in (name for name in names if name not in known):
@@ -39,7 +39,10 @@ def checked_factors(typed: Sequence[str]) -> tuple[str, ...]:
 
 
 def investigate(campaign: Campaign, repro: Repro, brief: Brief, may_widen: bool) -> Investigation:
-    """With `may_widen`, more attempts than CPUs may run at once while they mostly sleep."""
+    """Investigate a repro, look for a patch if one is wanted, and store the explanations.
+
+    With `may_widen`, more attempts than CPUs may run at once while they mostly sleep.
+    """
     base = campaign.arm(repro, warm=False)
 
     def run() -> Investigation:
@@ -67,7 +70,7 @@ def investigate(campaign: Campaign, repro: Repro, brief: Brief, may_widen: bool)
 
 
 def check_own_fix(campaign: Campaign, repro: Repro, edit: Edit, may_widen: bool) -> Explanation:
-    """Checks an edit against the latest recipe for the repro. Raises BadInput if it has none."""
+    """Check an edit against the repro's latest recipe, or raise BadInput if it has none."""
     stored = campaign.reader.findings(Explanation, "explain", repro.plain_name or repro.name)
     usable = (found for _, found in stored if found.causes and found.recipe and found.signature)
     if not (found := next((each for each in usable if repro.test in (None, each.test)), None)):
@@ -87,7 +90,7 @@ def check_own_fix(campaign: Campaign, repro: Repro, edit: Edit, may_widen: bool)
 
 
 def _add_patch(investigation: Investigation, seconds: float) -> None:
-    """Looks for a patch of the first cause that the answer will have."""
+    """Look for a patch for the cause that will come first in the answer."""
     for case in [case for case in investigation.cases.values() if ranked(case)][:1]:
         began = case.experiment.runner.now()
         case.experiment.budget.renew(seconds)
@@ -100,14 +103,14 @@ def _add_patch(investigation: Investigation, seconds: float) -> None:
 
 
 def with_explained_order(campaign: Campaign, repro: Repro) -> Repro | None:
-    """The repro of one test under the recipe that `explain` last found for it."""
+    """Return the repro of one test under the recipe that `explain` last found for it."""
     stored = campaign.reader.findings(Explanation, "explain", repro.plain_name or repro.name)
     recipes = (found.recipe for _, found in stored if found.test == repro.test and found.recipe)
     return next((recipe.applied_to(repro) for recipe in recipes), None)
 
 
 def with_failing_order(campaign: Campaign, repro: Repro, attempts: int | None) -> Repro:
-    """The repro of one test with just the tests that make it fail, if such are found."""
+    """Return the repro of one test with just the tests that make it fail, if they are found."""
     brief = Brief(attempts=attempts, factors=[TEST_ORDER.name], is_described=False)
     investigation = investigate(campaign, repro, brief, may_widen=False)
     if investigation.was_interrupted:

@@ -1,4 +1,4 @@
-"""What an investigation has shown, however far it got."""
+"""Builds the explanation of what an investigation has shown, however far it got."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ from recrash.workspace.paths import from_folder, own_frames
 
 _AS_STRONG = 0.15  # a smaller gap between two causes' effects may be chance
 _ALWAYS = 4  # attempts that must all have failed, for a repro to be its own recipe
-_LEAD = 0.01  # a p-value
+_LEAD_P_VALUE = 0.01
 _NUMERIC_WARNING = regex(
     r"(?m)^\s*(.+\.py):(\d+): RuntimeWarning: "
     r"((?:invalid value|divide by zero|overflow) encountered.*|Mean of empty slice.*)"
@@ -38,7 +38,11 @@ _NOT_A_NUMBER = regex(r"(?i)\b(nans?|infs?|infinity|(non-?)?finite)\b|^Assertion
 
 
 def conclude(case: Case, named_test: str | None) -> Explanation:
-    """`named_test` is the one that the user chose, which the answer then names in any case."""
+    """Build the explanation of one case.
+
+    `named_test` is the test that the user chose, which the answer names even if order plays no
+    part.
+    """
     experiment, findings = case.experiment, ranked(case)
     symptoms = _symptoms(case, findings)
     signature = _main_signature(case, findings, symptoms)
@@ -63,10 +67,14 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
         ruled_out=tuple(exclusion.tried(case, factor) for factor in cleared),
         not_reached=tuple(exclusion.tried(case, f) for f in unnamed if f not in cleared),
         excluded=exclusion.excluded_effect(case) if cleared else None,
-        lead=exclusion.best_lead(case, unnamed, _LEAD) if signature and not findings else None,
+        lead=exclusion.best_lead(case, unnamed, _LEAD_P_VALUE)
+        if signature and not findings
+        else None,
         not_tried=tuple(case.not_tried),
         notes=(*case.notes, *_notes(case, findings, signature, recipe)),
-        other_symptoms=tuple(s for id in sorted(symptoms) if (s := _of(case, id)) != signature),
+        other_symptoms=tuple(
+            s for id in sorted(symptoms) if (s := _signature_of(case, id)) != signature
+        ),
         other_failures=tuple(_other_failures(case, symptoms)),
         out_of_time=case.is_out_of_time,
         resumed_attempts=case.resumed_attempts,
@@ -92,7 +100,7 @@ def conclude_for_suite(
     test: str | None,
     flaky: Sequence[str],
 ) -> Explanation:
-    """The first explanation that has a cause, with the causes of all."""
+    """Merge a suite's explanations into the first one that has a cause."""
     seen, runs = suite.seen, [trial for trial in suite.usual if not trial.error]
     usual = Sample(sum(not trial.passed for trial in runs), len(runs))
     usual = seen.usual_rate(test) if seen and test else usual
@@ -117,7 +125,11 @@ def conclude_for_suite(
 
 
 def ranked(case: Case) -> list[Finding]:
-    """A fault that was seen first, and then by effect. Growth counts only where nothing fails."""
+    """Return the case's findings, the best answer first.
+
+    They are ordered by standing, then observed faults before compared ones, then by effect. A
+    finding with no failure, such as growth, counts only if nothing fails.
+    """
     findings = list(case.findings.values())
     if any(finding.symptoms for finding in findings) or case.is_known:
         findings = [finding for finding in findings if finding.symptoms]
@@ -135,7 +147,7 @@ def ranked(case: Case) -> list[Finding]:
 
 
 def _distinct(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Leaves out each that only says less of a failure whose line an earlier one has named."""
+    """Yield the findings, without any that only repeats or blurs an earlier one's line."""
     for number, finding in enumerate(findings):
         factor, first = BY_NAME.get(finding.cause.factor), finding.cause.places[:1]
         if finding.cause.tests or not any(
@@ -165,7 +177,7 @@ def _symptoms(case: Case, findings: Sequence[Finding]) -> frozenset[str]:
     return findings[0].symptoms.union(*alike)
 
 
-def _of(case: Case, id: str) -> Signature:
+def _signature_of(case: Case, id: str) -> Signature:
     signature = case.examples[id].signature
     assert signature
     return signature
@@ -177,13 +189,13 @@ def _main_signature(
     seen = Counter(trial.failure for trial in case.trials)
     main = findings[0].main_symptom if findings else None
     id = main or max(sorted(symptoms), key=lambda id: (id in case.followed, seen[id]), default=None)
-    return _of(case, id) if id else None
+    return _signature_of(case, id) if id else None
 
 
 def _baseline(
     case: Case, findings: Sequence[Finding], symptoms: frozenset[str]
 ) -> tuple[Sample, int]:
-    """The failure's rate with nothing changed, and how many of those attempts are stored ones."""
+    """Return the failure's counts with nothing changed, and how many attempts are stored ones."""
     test, suite = case.base.test, case.suite
     if suite and test and case.base.order and findings and findings[0].cause.tests:
         return suite.usual_rate(test), suite.stored_rate(test).attempts
@@ -195,7 +207,7 @@ def _baseline(
 
 
 def _recipe(case: Case, findings: Sequence[Finding], symptoms: frozenset[str]) -> Recipe | None:
-    """That of the best finding, unless another's is steadier."""
+    """Return the recipe of the best finding, or another finding's if that fails more often."""
     experiment = case.experiment
 
     def sample(treatment: Treatment) -> Sample:
@@ -222,7 +234,7 @@ def _recipe(case: Case, findings: Sequence[Finding], symptoms: frozenset[str]) -
 
 
 def _other_failures(case: Case, symptoms: frozenset[str]) -> Iterator[OtherFailure]:
-    """Every failure that was seen and not followed, with the settings that brought it on."""
+    """Yield every failure that was seen and not followed, with the settings that brought it on."""
     trials = [t for t in case.trials if t.failure and not case.is_disowned(t)]
     for id, times in Counter(trial.failure or "" for trial in trials).most_common():
         if id in symptoms or any(id in each.symptoms for each in case.findings.values()):
@@ -230,11 +242,16 @@ def _other_failures(case: Case, symptoms: frozenset[str]) -> Iterator[OtherFailu
         first = next(trial for trial in trials if trial.failure == id)
         is_natural = case.comes_by_itself(id)
         settings = case.blamed.get(id) or {**case.changes(first.treatment), **first.seeds}
-        yield OtherFailure(_of(case, id), times, {} if is_natural else settings, is_natural)
+        yield OtherFailure(
+            _signature_of(case, id), times, {} if is_natural else settings, is_natural
+        )
 
 
 def _with_secrets_hidden(case: Case, cause: Cause) -> Cause:
-    """Some lines are read from files and come from no attempt, so nothing has hidden them yet."""
+    """Return the cause with secrets hidden in its source lines and its limit.
+
+    Some of those are read from files and come from no attempt, so nothing has hidden them yet.
+    """
     hide = case.experiment.runner.redactor.hide_printed
     places = (replace(place, source=place.source and hide(place.source)) for place in cause.places)
     return replace(cause, places=tuple(places), limit=cause.limit and hide(cause.limit))

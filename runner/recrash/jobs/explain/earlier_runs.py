@@ -36,7 +36,7 @@ class EarlierRuns:
         self._is_comparable = not (campaign.stdin or base.repro.result)
 
     def add_failures(self, case: Case) -> None:
-        """Gives the case its measured failures, and their rate if the program is unchanged."""
+        """Give the case its measured failures, and their rate if the program is unchanged."""
         failures: dict[str, list[Attempt]] = {}
         for each, is_unchanged in self._measurements():
             for signature in each.by_signature.keys() - failures.keys():
@@ -50,7 +50,11 @@ class EarlierRuns:
         case.recall(attempt for kept in failures.values() for attempt in kept)
 
     def add_orders(self, suite: SeenSuite, test: str | None) -> None:
-        """Adds an order for each way in which the test failed, or any test of the same program."""
+        """Give the suite a stored order for each way in which `test` has failed.
+
+        With no `test`, the failures of every test count, but only from runs of the unchanged
+        program.
+        """
         ids: dict[tuple[str, str], int] = {}
         for each, is_unchanged in self._measurements():
             totals = self._reader.suites.totals(each.id) if test or is_unchanged else None
@@ -63,7 +67,7 @@ class EarlierRuns:
             suite.add(self._reader.attempt(attempt).attempt, is_usual=False)
 
     def resume(self, case: Case) -> None:
-        """Gives the case the guesses that `explain` has made on the program as it is now."""
+        """Give the case the guesses that `explain` has already made on the unchanged program."""
         for each in self._reader.experiments(self._ours) if self._is_comparable else ():
             then = self._reader.context(each.id)
             own, all_factors = self._now.repro.factors, then.repro.factors
@@ -83,7 +87,7 @@ class EarlierRuns:
         return [self._reader.attempt(id).attempt for id in ids]
 
     def _measurements(self) -> Iterator[tuple[Series, bool]]:
-        """The latest first, each with whether it measured the program as it is now.
+        """Yield earlier measurements, the latest first, each with whether the program is the same.
 
         A run that had another rule for what fails is left out: its failures and its passes say
         nothing of this one's.

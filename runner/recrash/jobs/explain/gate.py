@@ -68,7 +68,7 @@ class Gate:
         self._take_turns(unfinished)  # with what the quicker ones have left
 
     def notes(self, cases: Mapping[Treatment, Case]) -> Iterator[str]:
-        """What a reader must know of the tests that have no cause."""
+        """Yield notes on the changed tests that failed with no cause, or that had no turn."""
         opened = {case.base.test: case for case in cases.values() if case.first_trials}
         for test, case in opened.items():
             if case.examples and not case.findings:
@@ -84,7 +84,7 @@ class Gate:
             )
 
     def _run_files(self, tests: tuple[str, ...]) -> None:
-        """Runs the changed tests after their neighbours, and before them."""
+        """Run the tests of the changed files in their usual order, and in reverse."""
         experiment = self._experiment
         experiment.say("running the changed files")
         orders = [(*experiment.imports, *order) for order in (tests, tests[::-1]) if tests[1:]]
@@ -92,7 +92,10 @@ class Gate:
             experiment.run([Treatment().setting(TEST_ORDER, each) for each in orders], fresh=True)
 
     def _take_turns(self, tests: list[str]) -> list[str]:
-        """Returns the tests that have more to try and no answer, those with a lead first."""
+        """Give each test a share of the time, and return those that ran out with no answer.
+
+        Those that have both passed and failed come first.
+        """
         shortest = _SHORTEST_TURN * self._experiment.limits.usual[None] / self._experiment.jobs
         unfinished = []
         for number, test in enumerate(tests):
@@ -117,7 +120,10 @@ class Gate:
         return max(0.0, self._ends - self._runner.now())
 
     def _has_a_lead(self, test: str) -> bool:
-        """One that only ever fails may just be broken, which the usual run of the tests shows."""
+        """Tell whether a test has both passed and failed.
+
+        One that only ever fails may just be broken, which the usual run of the tests shows.
+        """
         return self._outcomes[test] >= {TestOutcome.PASSED, TestOutcome.FAILED}
 
     def _extend_for_a_lead(self, trial: Trial) -> None:
@@ -130,7 +136,10 @@ class Gate:
 
 
 def _one_of_each_first(tests: list[str]) -> list[str]:
-    """So that one function with many parameters does not take all the turns."""
+    """Order the tests so that each function has one turn before any has a second.
+
+    Otherwise one function with many parameters could take all the turns.
+    """
     seen: Counter[str] = Counter()
     ranks = {}
     for test in tests:

@@ -46,6 +46,7 @@ class Brief:
 
 
 def has_open_order(repro: Repro) -> bool:
+    """Tell whether the repro runs tests, and leaves their order free to be varied."""
     return repro.steps[-1].runs_tests and TEST_ORDER.name not in repro.factors
 
 
@@ -91,7 +92,7 @@ class Investigation:
         return b"".join(case.diff for case in self.cases.values())
 
     def explanations(self) -> list[Explanation]:
-        """One for each case that has a cause, or that was searched in full."""
+        """Return an explanation for each case that has a finding, or that was searched in full."""
         opened = (case for case in self.cases.values() if case.first_trials or not self._gate)
         searched = (c for c in opened if c.findings or c.base in self._in_full)
         return [conclude(case, self.test) for case in searched]
@@ -139,7 +140,11 @@ class Investigation:
         return self._explain_every_test()
 
     def _choose_from_job(self, job: CiJob) -> FailedTest | None:
-        """Follows the test that was asked for, or else the job's first that is not just broken."""
+        """Choose the test to follow, and return its failure in the CI job, if it had one.
+
+        It is the test that was asked for, or else the job's first failed test that does not always
+        fail here.
+        """
         assert self.suite.seen
         failed = like.failed_here(job, self.suite.seen.listing.tests)
         if job.is_junit and not (failed or self.test):
@@ -154,7 +159,7 @@ class Investigation:
         return chosen
 
     def _explain_every_test(self) -> None:
-        """Searches the order of each flaky test, and all factors for the first few left over."""
+        """Search the orders of each flaky test, then all factors for a few that remain."""
         suite, factors = self.suite, self._brief.factors
         assert suite.seen
         suite.measure(self._brief.attempts)
@@ -186,7 +191,7 @@ class Investigation:
         return bool(case and case.standing > Standing.ASIDE)
 
     def _flaky(self) -> list[str]:
-        """The tests that have both passed and failed, those that do so by themselves first."""
+        """Return the tests that both passed and failed, those flaky in the usual order first."""
         if not (seen := self.suite.seen):
             return []
         tests = dict.fromkeys([*seen.flaky(), *seen.changeable()])
@@ -194,7 +199,7 @@ class Investigation:
         return self._wanted([t for t in tests if t in seen.listing.tests and t not in withdrawn])
 
     def _wanted(self, tests: Sequence[str]) -> list[str]:
-        """Those that failed like the log, if there is one."""
+        """Return the tests that failed as in the pasted log, or all of them if there is no log."""
         seen, signer = self.suite.seen, self._experiment.signer
         if not (seen and self._brief.report):
             return list(tests)
@@ -219,7 +224,11 @@ class Investigation:
         return self.cases[base]
 
     def _search(self, case: Case, made: Sequence[Trial] = (), only: Collection[str] = ()) -> None:
-        """Raises OutOfTime. `made` are first attempts that the whole suite has had."""
+        """Open a case if need be, and search it. Raise OutOfTime.
+
+        `made` are first attempts that the whole suite has had. `only` limits the search to these
+        factors.
+        """
         experiment, has_own_budget = self._experiment, not (only or self._gate)
         try:
             if not only:

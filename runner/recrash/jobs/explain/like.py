@@ -24,13 +24,16 @@ _SYSTEMS = {"darwin": "macos", "win32": "windows"}  # by `sys.platform`
 
 
 def failed_here(job: CiJob, tests: Sequence[str]) -> dict[str, FailedTest]:
-    """The job's failed tests that are among these, by their ids here."""
+    """Return the job's failed tests that are among `tests`, by their ids here."""
     named = ids_by_name(tests)
     return {ids[0]: each for each in job.failed if len(ids := named(each.name)) == 1}
 
 
 def add_order(seen: SeenSuite, test: str, failed: FailedTest) -> int:
-    """Has the tests that ran before it in the job tried first. Returns how many are here."""
+    """Record the job's order as one that failed the test, so that the search tries it.
+
+    Returns how many of the tests that ran before it in the job exist here.
+    """
     tests, named = seen.listing.tests, ids_by_name(seen.listing.tests)
     earlier: list[str] = []
     for name in failed.before:
@@ -48,7 +51,7 @@ def add_order(seen: SeenSuite, test: str, failed: FailedTest) -> int:
 def run_with_seed_options(
     experiment: Experiment, seen: SeenSuite, job: CiJob, test: str
 ) -> Iterator[str]:
-    """Runs the suite once with the seeds that the job's runner printed, and says how that went."""
+    """Run the suite once with the seeds that the job's runner printed, and yield notes on it."""
     step = experiment.repro.steps[-1]
     known = {f"--{name.replace('_', '-')}" for name in seen.listing.options}
     known |= {"--shuffle"} if step.runner is TestRunner.DJANGO else set()
@@ -65,7 +68,7 @@ def run_with_seed_options(
 
 
 def try_settings(case: Case, job: CiJob) -> None:
-    """Makes the first guesses with the job's hash seed and time, each alone and together."""
+    """Make the first guesses with the job's hash seed and time, each alone and together."""
     settings: dict[str, FactorSetting] = {}
     if job.hash_seed is not None:
         settings[HASH_SEED.name] = job.hash_seed
@@ -79,14 +82,17 @@ def try_settings(case: Case, job: CiJob) -> None:
 
 
 def described(job: CiJob, environment: Environment, workers: int) -> Iterator[str]:
-    """What the job showed, and how this machine differs. `workers` ran the tests here."""
+    """Yield notes on what the job showed, and on how this machine differs from the job's.
+
+    `workers` is the number of workers that ran the tests here.
+    """
     shown = [f"the hash seed {job.hash_seed}"] if job.hash_seed is not None else []
     shown += [f"the time {job.time.isoformat(timespec='seconds')}"] if job.time else []
     if shown:
         yield f"{job.path} shows {' and '.join(shown)}."
     if job.problem:
         yield f"{job.path}: {job.problem}."
-    pairs = list(_pairs(job, environment, workers))
+    pairs = list(_compared_facts(job, environment, workers))
     if differing := [f"{what} {there} there, {here} here" for what, there, here in pairs if here]:
         more = f"; and {len(differing) - _MOST_LISTED} more" * (len(differing) > _MOST_LISTED)
         yield f"This machine differs from the job's: {'; '.join(differing[:_MOST_LISTED])}{more}."
@@ -102,10 +108,10 @@ def other_failures(job: CiJob, followed: FailedTest) -> Iterator[str]:
         yield f"{counted(len(others), 'other test')} failed in the job (give --test): {listed}."
 
 
-def _pairs(
+def _compared_facts(
     job: CiJob, environment: Environment, workers: int
 ) -> Iterator[tuple[str, str, str | None]]:
-    """Each fact that the job shows, with its value there, and here if that is another."""
+    """Yield each fact that the job shows: its name, its value there, and here if that differs."""
     if job.python and environment.version:
         is_same = f"{environment.version}.".startswith(f"{job.python}.")
         yield "Python", job.python, None if is_same else environment.version

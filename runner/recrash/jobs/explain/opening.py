@@ -16,7 +16,7 @@ _BASELINE, _RESULTS_THAT_AGREE = 10, 6
 
 
 def look(case: Case, made: Sequence[Trial] = ()) -> None:
-    """Makes the first attempts and the survey. `made` are plain first attempts that it has had."""
+    """Make a case's first attempts and its survey. `made` are plain ones that it already has."""
     experiment = case.experiment
     experiment.say("looking at what the program uses")
     plain = [case.base] * max(experiment.jobs - 1, not made)
@@ -26,7 +26,7 @@ def look(case: Case, made: Sequence[Trial] = ()) -> None:
 
 
 def measure_baseline(case: Case) -> None:
-    """Makes as many attempts with nothing changed as were asked for, or as take a moment."""
+    """Make as many attempts with nothing changed as were asked for, or as are cheap."""
     case.experiment.say("measuring the baseline")
     least = case.least_attempts or case.experiment.affordable(case.base, _BASELINE, fresh=True)
     case.experiment.run([case.base] * (max(1, least) - len(case.baseline)), fresh=True)
@@ -37,7 +37,7 @@ def measure_baseline(case: Case) -> None:
 
 
 def applicable(case: Case, table: Sequence[Strategy], chosen: Collection[str]) -> list[Strategy]:
-    """The rows that are worth trying. It notes in the case why each of the others is not."""
+    """Return the strategies that are worth trying, and note in the case why others are not."""
     rows, reasons = [], {}
     # The rows that serve all the factors vary values and mix settings, and orders have neither.
     wanted: list[str | None] = [*chosen, None] if set(chosen) != {TEST_ORDER.name} else list(chosen)
@@ -52,7 +52,8 @@ def applicable(case: Case, table: Sequence[Strategy], chosen: Collection[str]) -
     case.open_factors = {name: factor for name, factor in BY_NAME.items() if name in names}
     case.not_tried += [NotTried(n, None, why) for n, why in reasons.items() if n not in names]
     case.experiment.seeds_guesses = RANDOM_SEED.name in names
-    # A fork of pytest has imported the tests already. It makes up for their draws, but no more.
+    # A fork of pytest has imported the tests already. It makes up for the random draws of those
+    # imports, but for nothing else that they use.
     early = (
         r.factor for r in rows if case.suite and any(map(case.survey.saw_in_an_import, r.needs))
     )
@@ -82,7 +83,10 @@ def _either(uses: Sequence[Use]) -> str:
 
 
 def _leave_out_what_is_not_installed(case: Case, factor: Factor) -> None:
-    """Other programs do not object to a zone or a locale that they lack, so Python is asked."""
+    """Mark as not tried each zone or locale of the factor that is not installed.
+
+    Other programs do not object to one that they lack, so Python is asked.
+    """
     settings = factor.tries if factor.may_be_missing else ()
     probes = [replace(case.guess(factor, each), last_step=Step(code="pass")) for each in settings]
     for trial in (trial for trial in case.experiment.run(probes, fresh=True) if trial.error):

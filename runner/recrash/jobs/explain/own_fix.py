@@ -24,7 +24,7 @@ _LEAST_SECONDS, _ATTEMPTS = 60.0, 100  # for the default budget
 
 
 def edits_since(ref: str, folder: str) -> Edit:
-    """The tracked files that differ from those of a commit. Raises BadInput if there are none."""
+    """Return the edits of tracked files since a commit, or raise BadInput if there are none."""
     repository = checkout_for("--check-fix", folder)
     commit, files = repository.resolve(ref), []
     for name in repository.changed_since(commit):
@@ -38,7 +38,7 @@ def edits_since(ref: str, folder: str) -> Edit:
 
 
 def is_committed(folder: str, name: str) -> bool:
-    """Whether git's HEAD has a file just as it is, so that a later edit can be told from it."""
+    """Tell whether a file is the same as in git's HEAD, so that a later edit will show."""
     with contextlib.suppress(BadInput, CannotRun, OSError):
         repository, path = Repository(folder), os.path.realpath(os.path.join(folder, name))
         inside = os.path.relpath(path, os.path.realpath(repository.root))
@@ -48,7 +48,7 @@ def is_committed(folder: str, name: str) -> bool:
 
 
 def check_fix(experiment: Experiment, found: Explanation, edit: Edit) -> Explanation:
-    """A stored explanation, with the user's edit as its patch or as one that was refused."""
+    """Check the user's edit, and return the explanation with it as a patch or a refused one."""
     assert found.recipe and found.signature
     original = tuple(replace(file, new=file.old) for file in edit)
     case = _opened(experiment, found, original)
@@ -71,7 +71,7 @@ def check_fix(experiment: Experiment, found: Explanation, edit: Edit) -> Explana
 
 
 def _opened(experiment: Experiment, found: Explanation, original: Edit) -> Case:
-    """The case that was explained, with a survey of the program as it was."""
+    """Reopen the case that was explained, with a survey of the program before the edit."""
     assert found.recipe
     suite, base = Suite(experiment), Treatment(test=experiment.repro.test)
     if has_open_order(experiment.repro):

@@ -13,7 +13,7 @@ from recrash.workspace.output import Outputs
 
 
 def check_output(output: str, outputs: Outputs) -> None:
-    """Raises BadInput if a recipe could not be written there."""
+    """Raise BadInput if a recipe could not be written to this path."""
     path = Path(output)
     if path.suffix.lower() not in (".yaml", ".yml") or path.is_dir():
         raise BadInput("a recipe is a YAML file", "Give -o a name that ends in .yaml.", output)
@@ -26,6 +26,7 @@ def check_output(output: str, outputs: Outputs) -> None:
 def with_recipe_written(
     found: Explanation, repro: Repro, output: str, outputs: Outputs, redactor: Redactor
 ) -> Explanation:
+    """Write the recipe to `output`, if there is one, and return the explanation with that path."""
     from recrash.spec.writer import repro_yaml
 
     if not (found.recipe and found.signature):

@@ -18,7 +18,10 @@ _LONGEST_LINE = 300
 def sources_of(
     found: Explanation, repro: Repro, redactor: Redactor
 ) -> dict[tuple[str, int | None], Excerpt]:
-    """By each place's file and line. An excerpt has the absolute path of its file."""
+    """Return the source around each of an explanation's places, by the place's file and line.
+
+    An excerpt has the absolute path of its file.
+    """
     places = [place for cause in found.causes for place in cause.places] + [found.failed_at]
     excerpts = {(p.file, p.line): _excerpt(p, repro, redactor) for p in filter(None, places)}
     return {key: excerpt for key, excerpt in excerpts.items() if excerpt}

@@ -27,6 +27,7 @@ _AS_IT_IS = Treatment()
 
 
 def alone(test: str) -> Treatment:
+    """Return the treatment that runs one test by itself."""
     return Treatment(test=test).setting(TEST_ORDER, (test,))
 
 
@@ -46,7 +47,7 @@ class Suite:
         self._experiment = experiment
 
     def run_first(self) -> None:
-        """Finds out which tests there are, and how long they take."""
+        """Run the suite to find out which tests there are, and how long they take."""
         experiment = self._experiment
         experiment.say("running the suite")
         made = experiment.first_attempts(
@@ -61,7 +62,10 @@ class Suite:
                 self._add(trial)
 
     def list_only(self, file: str) -> Listing:
-        """Finds out which tests there are, and runs none. `file` is any, to make an order of."""
+        """Collect the tests without running any.
+
+        `file` can be any file. It only serves to make an order that holds no test.
+        """
         self._experiment.say("collecting the tests")
         no_test = _AS_IT_IS.setting(TEST_ORDER, (IMPORT_ENTRY + file,))
         attempt = self._experiment.first_attempts([no_test])[-1].attempt
@@ -72,13 +76,13 @@ class Suite:
         return attempt.suite
 
     def keep_to(self, listing: Listing) -> None:
-        """Takes these tests as the whole suite."""
+        """Treat these tests as the whole suite."""
         self.seen = SeenSuite(listing)
         self._experiment.imports = tuple(IMPORT_ENTRY + file for file in listing.files)
         self._experiment.listeners.append(self._add)
 
     def measure(self, runs: int | None) -> None:
-        """Runs it some more times, and leaves out those runs that got in each other's way."""
+        """Run the suite until it has had `runs` runs, not counting any that clashed with others."""
         experiment = self._experiment
         with experiment.budget.share(_SHARE):
             self._leave_out_clashes()
@@ -93,7 +97,7 @@ class Suite:
         return [t for t in made if not (self._experiment.is_apart and t.attempt.overlapped)]
 
     def hunt(self) -> Iterator[None]:
-        """Runs it in other orders, and yields after each batch."""
+        """Run the suite in other orders, and yield after each batch."""
         assert self.seen
         experiment, seen = self._experiment, self.seen
         orders = orders_for_any(seen.without_fatal(seen.listing.tests), Random(0))
@@ -110,7 +114,7 @@ class Suite:
             yield
 
     def node_id(self, typed: str) -> str:
-        """The id of a test that was typed from the working folder, or by its dotted name."""
+        """Return the id of a test that was typed from the working folder, or by its dotted name."""
         if not self.seen:
             raise _no_tests(self.first_trials[0].attempt.output)
         listing = self.seen.listing
@@ -144,7 +148,7 @@ class Suite:
                 self._add(trial)
 
     def _has_hung(self, trial: Trial) -> bool:
-        """A test that was stopped has hung only if it is quick alone."""
+        """Tell whether a test that was stopped had hung, by checking that it is quick alone."""
         stuck = next((t for t in trial.attempt.tests if t.stuck_for and "::" in t.id), None)
         if not (stuck and stuck.stuck_for):
             return False

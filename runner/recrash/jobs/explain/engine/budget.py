@@ -9,11 +9,11 @@ from recrash.model.errors import OutOfTime
 
 _QUICK_ATTEMPT, _QUICK_BUDGET = 0.6, 40.0  # seconds
 _ATTEMPTS, _FEWEST_ATTEMPTS, _LONGEST = 100, 30, 1800.0
-_FOR_PLACES = 0.4  # of a default budget, on top of it
+_EXTENSION_SHARE = 0.4  # of a default budget, on top of it
 
 
 class ShareSpent(Exception):
-    """One piece of work has had its share of the time. The search goes on without it."""
+    """Raised when one piece of work has used its share of the time. The search goes on."""
 
 
 class Budget:
@@ -26,31 +26,31 @@ class Budget:
         self._share_ends = math.inf
 
     def scale_to(self, seconds: float) -> None:
-        """Unless the user gave a budget, starts one for attempts that take this long."""
+        """Start a default budget for attempts that take this long, unless the user gave one."""
         if not self._is_given:
             slow = max(min(_ATTEMPTS * seconds, _LONGEST), _FEWEST_ATTEMPTS * seconds)
             budget = _QUICK_BUDGET if seconds < _QUICK_ATTEMPT else slow
             self._runner.set_budget(budget)
-            self._extension = _FOR_PLACES * budget
+            self._extension = _EXTENSION_SHARE * budget
 
     def extend(self) -> None:
-        """Adds to a default budget, once, so that a cause that was found late gets its place."""
+        """Add to a default budget, once, so that there is time to locate a cause found late."""
         self._runner.set_budget(self._runner.time_left + self._extension)
         self._extension = 0.0
 
     def renew(self, seconds: float) -> None:
-        """Starts a budget for further work. Of one that the user gave, that gets the rest."""
+        """Start a new budget for further work. If the user gave one, the work gets its rest."""
         if not self._is_given:
             self._runner.set_budget(seconds)
 
     def lift(self) -> None:
-        """Ends a default budget."""
+        """Remove the deadline, unless the user gave the budget."""
         if not self._is_given:
             self._runner.set_budget(math.inf)
 
     @contextlib.contextmanager
     def share(self, part: float) -> Iterator[None]:
-        """Leaves the block once it has taken this part of the time that is left."""
+        """Leave the block early once it has taken this part of the time that is left."""
         before, ends = self._share_ends, self._runner.now() + part * self._runner.time_left
         self._share_ends = min(before, ends)
         try:
@@ -62,6 +62,7 @@ class Budget:
             self._share_ends = before
 
     def check(self) -> None:
+        """Raise OutOfTime if the budget has ended, or ShareSpent if the current share has."""
         if not self._runner.time_left:
             raise OutOfTime
         if self._runner.now() >= self._share_ends:

@@ -64,7 +64,9 @@ class Case:
         self.is_out_of_time = False
         self.is_only_failed_by_recrash = False  # in a way of repeating it that pytest does not have
         self._disowned: set[tuple[str, str]] = set()  # a factor, and a failure of its hook's
-        self._met: Counter[tuple[str, bool]] = Counter()  # by failure, and whether it was plain
+        self._times_seen: Counter[tuple[str, bool]] = (
+            Counter()
+        )  # by failure, and whether it was plain
         self._unchanged: list[Trial] = []
         self._first_of: dict[Treatment, Trial] = {}
         self._pool: Counter[tuple[str | None, bool]] = Counter()  # by failure, and whether warm
@@ -89,24 +91,28 @@ class Case:
 
     @property
     def is_about_results(self) -> bool:
+        """Whether the followed failure is that results differ with nothing changed."""
         return bool(
             self.crash and self.crash.kind is Kind.RESULT and self.tally(self.base).failures
         )
 
     @property
     def standing(self) -> Standing:
-        """That of the best finding."""
+        """The standing of the best finding so far."""
         return max((each.worth for each in self.findings.values()), default=Standing.ASIDE)
 
     def guess(self, factor: Factor, setting: FactorSetting) -> Treatment:
         return self.base.setting(factor, setting)
 
     def changes(self, treatment: Treatment) -> Settings:
-        """Its settings, less those that every treatment of this case has."""
+        """Return the treatment's settings, without those of the case's base treatment."""
         return Treatment(treatment.pairs - self.base.pairs).settings
 
     def shows(self, symptoms: Collection[str]) -> Question:
-        """Asks for these failures. Another may have hidden them, so that is no answer."""
+        """Return a question that asks whether a trial failed in one of these ways.
+
+        A trial with another failure gives no answer, because that may have hidden these.
+        """
 
         def question(trial: Trial) -> bool | None:
             if self.is_disowned(trial):
@@ -117,19 +123,25 @@ class Case:
         return question
 
     def lacks(self, symptoms: Collection[str]) -> Question:
+        """Return the opposite question to `shows`."""
         shows = self.shows(symptoms)
         return lambda trial: None if (answer := shows(trial)) is None else not answer
 
     def tally(self, treatment: Treatment, symptoms: Collection[str] | None = None) -> Sample:
+        """Count a treatment's trials with these failures, or else with the followed one."""
         trials = self.baseline if treatment == self.base else self.experiment.of(treatment)
         return count(trials, self.shows(self.followed if symptoms is None else symptoms))
 
     def rate(self, trials: Iterable[Trial], symptoms: Collection[str]) -> Sample:
-        """Counts the failure as `recrash run` would: among all the attempts that were made."""
+        """Count these failures as `recrash run` would: among all the attempts that were made."""
         return count(trials, lambda trial: None if trial.error else trial.failure in symptoms)
 
     def usual(self, symptoms: Collection[str], without: Treatment | None = None) -> Sample:
-        """How often they come anyway. Most guesses change nothing, so each one's first counts."""
+        """Count how often these failures come when nothing provokes them.
+
+        Most guesses change nothing, so the first trial of each is counted, except that of
+        `without`.
+        """
         failures, attempts = self._pooled(symptoms, (False, True)[: 1 + self.experiment.may_fork])
         own = count(filter(None, [self._first_of.get(without or self.base)]), self.shows(symptoms))
         stored = sum(self.stored_failures[id] for id in symptoms)
@@ -139,13 +151,14 @@ class Case:
         )
 
     def comes_by_itself(self, id: str) -> bool:
-        """Whether this failure is known from the log, an earlier run or the baseline."""
+        """Tell whether this failure is known from the log, an earlier run or the baseline."""
         is_reported = bool(self.report) and id in self.followed
         return (
             is_reported or id in self.known_elsewhere or bool(self.tally(self.base, [id]).failures)
         )
 
     def is_hinted(self, factor: Factor) -> bool:
+        """Tell whether the words of the followed failure match the factor's `hints`."""
         crash = self.crash
         return bool(crash and factor.hints and re.search(factor.hints, _words_of(crash), re.I))
 
@@ -154,7 +167,7 @@ class Case:
         return not any({(name, s), (name, None)} & unusable for name, s in settings.items())
 
     def disown(self, factor: Factor, ids: Iterable[str]) -> None:
-        """Has attempts that fail in these ways under this factor count as not made."""
+        """Stop counting the attempts that fail in these ways under this factor."""
         self._disowned.update((factor.name, id) for id in ids)
 
     def is_disowned(self, trial: Trial) -> bool:
@@ -165,22 +178,23 @@ class Case:
         self.notes += [text] * (text not in self.notes)
 
     def found(self, finding: Finding) -> None:
+        """Add a finding, in the place of any with the same key."""
         self.findings[finding.key] = finding
 
     def withdraw(self, finding: Finding) -> None:
         del self.findings[finding.key]
 
     def recall(self, failures: Iterable[Attempt]) -> None:
-        """Takes in failures that this program had elsewhere, the most telling first."""
+        """Add failures that this program had elsewhere. Give the most telling first."""
         for attempt in failures:
             trial = Trial(self.base, attempt)
             if trial.failure:
                 self.known_elsewhere.append(trial.failure)
-                self._meet(trial)
+                self._record_failure(trial)
         self.choose_failure()
 
     def forget(self, ids: Collection[str]) -> None:
-        """Drops these failures, and every trial that ran beside another."""
+        """Drop these failures, and every trial that ran beside another."""
         trials = [trial for trial in self.trials if not trial.attempt.overlapped]
         if not self.stored_failures.keys().isdisjoint(ids):
             self.stored_failures, self.stored_attempts = Counter(), 0
@@ -193,16 +207,16 @@ class Case:
         self.choose_failure()
 
     def holds(self, treatment: Treatment) -> bool:
-        """Whether a treatment is one of this case's, and not another test's or the suite's."""
+        """Tell whether a treatment is this case's, and not another test's or the suite's."""
         return treatment.test == self.base.test and (bool(treatment.test) or not treatment.order)
 
     def adopt(self, trial: Trial) -> Trial:
-        """Counts a trial that was made before this case was opened."""
+        """Count a trial that was made before this case was opened."""
         self._add(trial)
         return trial
 
     def resume(self, treatment: Treatment, attempt: Attempt) -> None:
-        """Counts an attempt that an earlier run made."""
+        """Count an attempt that an earlier run made."""
         self.resumed_attempts += 1
         self.experiment.add(treatment, attempt, is_seeded=not treatment.is_plain)
 
@@ -222,18 +236,20 @@ class Case:
         elif is_first:
             self._pool[trial.failure, trial.attempt.warm] += 1
         if trial.failure:
-            self._meet(trial)
+            self._record_failure(trial)
         if trial.failure and treatment == self.base:
             self.choose_failure()
         if is_first and trial.attempt.warm:
             self._check_forks(trial)
 
-    def _meet(self, trial: Trial) -> None:
+    def _record_failure(self, trial: Trial) -> None:
         id, crash = trial.failure or "", trial.attempt.crash
         self.examples.setdefault(id, trial.attempt)
-        is_new = not (self._met[id, True] or self._met[id, False])
-        self._met[id, trial.treatment.is_plain] += 1
-        if self._met[id, trial.treatment.is_plain].bit_count() == 1:  # the 1st, 2nd, 4th and so on
+        is_new = not (self._times_seen[id, True] or self._times_seen[id, False])
+        self._times_seen[id, trial.treatment.is_plain] += 1
+        if (
+            self._times_seen[id, trial.treatment.is_plain].bit_count() == 1
+        ):  # the 1st, 2nd, 4th and so on
             self.samples.append(trial)
         if self.report and crash and is_new:
             reported = Bug(report=self.report, takes_lookalikes=True)
@@ -241,7 +257,11 @@ class Case:
             self.followed |= {id} if is_like else set()
 
     def choose_failure(self) -> None:
-        """Keeps to one failure that comes by itself: the commonest when the first is seen."""
+        """Choose the failure to follow: the commonest of those that come with nothing changed.
+
+        The choice stands once that failure has been seen here, or if a log or a finding has settled
+        it.
+        """
         seen = Counter(trial.failure for trial in self.baseline if trial.failure)
         seen += self.stored_failures
         if not (self.report or self.followed & seen.keys() or self.standing):
@@ -255,7 +275,7 @@ class Case:
         return Sample(failures, failures + sum(self._pool[None, each] for each in warm))
 
     def _check_forks(self, latest: Trial) -> None:
-        """Stops forking if guesses in forks fail at another rate than fresh attempts do."""
+        """Stop forking if guesses in forks fail at another rate than fresh attempts do."""
         for symptoms in filter(all, ([latest.failure or ""], self.followed or [""])):
             forks, fresh = self._pooled(symptoms, [True]), self.tally(self.base, symptoms)
             is_higher = forks.share > 0.9 and p_higher(forks, fresh) < _FORKS_DIFFER
@@ -276,7 +296,10 @@ class Case:
 
 
 def _words_of(crash: Crash) -> str:
-    """Its type, message and innermost frames. A crash passes through much on its way out."""
+    """Return a crash's type, message and innermost frames, as text to match hints in.
+
+    The outer frames are left out, because a crash passes through much unrelated code.
+    """
     frames = [f"{frame.file} {frame.function}" for frame in crash.python_stack[:4]]
     frames += [f"{frame.module} {frame.function}" for frame in crash.native_stack[:8]]
     related = [_words_of(other) for other in (crash.cause, crash.context) if other]

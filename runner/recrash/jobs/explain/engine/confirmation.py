@@ -1,4 +1,4 @@
-"""The one test that can name a cause or a place: two treatments, fresh, in random order."""
+"""The only comparison that can name a cause or a place: fresh attempts, in random order."""
 
 import itertools
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ from recrash.stats.shift import Sample, total
 
 _LATER_BLOCKS = (4, 4, 4, 6, 8, 12, 16, 20, 20, 20)  # attempts on each side
 _HOPELESS = 0.4  # the e-value below which it gives up
-_PATIENCE, _GROWING = 30, 3.0  # after that many attempts on each side, it must have this e-value
+# After this many attempts on each side, it gives up unless it has reached this e-value.
+_MANY_ATTEMPTS, _EVIDENCE_BY_THEN = 30, 3.0
 
 
 class Comparison(NamedTuple):
@@ -25,7 +26,7 @@ class Comparison(NamedTuple):
 def compare(
     experiment: Experiment, provoking: Treatment, calming: Treatment, shows: Question
 ) -> Comparison | None:
-    """The counts, if the failure is shown to come more often under the first. Otherwise None.
+    """Return the counts if the failure is shown to be likelier under `provoking`, or else None.
 
     Each call takes a share of the run's error allowance. Giving up early only makes errors rarer.
     """
@@ -35,7 +36,10 @@ def compare(
     group = max(1, copies[0] // copies[1])
 
     def is_hit(trial: Trial) -> bool | None:
-        """Another failure counts against the provoking treatment, and not for the calming one."""
+        """Tell whether a trial shows the failure. Any other failure counts as a miss.
+
+        That counts against the provoking treatment. It is not counted in favour of the calming one.
+        """
         return None if trial.error else bool(shows(trial))
 
     def is_hopeless(made: list[Trial]) -> bool:
@@ -57,7 +61,7 @@ def compare(
         contrast = contrast.after(highs[-1], grouped)
         if contrast.evidence >= needed:
             return Comparison(total(highs), total(lows))
-        least = _GROWING if total(highs).attempts >= _PATIENCE else _HOPELESS
+        least = _EVIDENCE_BY_THEN if total(highs).attempts >= _MANY_ATTEMPTS else _HOPELESS
         if contrast.evidence < least or not highs[-1].attempts * grouped.attempts:
             return None
     return None
@@ -72,5 +76,6 @@ def _evidence_if_certain(size: int) -> float:
 
 
 def _first_failures(trials: Sequence[Trial], size: int) -> list[Trial]:
+    """Reduce each group of `size` trials to one: its first that did not pass, if any."""
     groups = (trials[start : start + size] for start in range(0, len(trials) - size + 1, size))
     return [next((trial for trial in group if not trial.passed), group[0]) for group in groups]

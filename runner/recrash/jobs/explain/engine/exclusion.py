@@ -1,4 +1,4 @@
-"""Whether the trials exclude that a factor matters, and else the best lead that they give."""
+"""Decides which factors the trials rule out, and finds the best lead among the rest."""
 
 import math
 from collections import defaultdict
@@ -13,7 +13,7 @@ from recrash.stats.shift import Sample, p_higher, p_lower
 
 _ODDS_RATIO = 3
 _Z = 2.33  # 1% on each side
-_ALWAYS = 7  # attempts that all failed, which a setting that passes half of the time gives in 1%
+_ALWAYS = 7  # failures in a row: under 1% likely for a setting that passes half of the time
 
 CHANGE_OF_ODDS = "no setting triples the odds of the failure, or cuts them to a third"
 HALF_PASS = "no setting makes it pass half of the time"
@@ -22,7 +22,7 @@ Comparison = tuple[FactorSetting, Sample, Sample]  # with a setting, and without
 
 
 def excluded_effect(case: Case) -> str | None:
-    """What ruling out can mean here. Without a failure, it can mean nothing."""
+    """Return, in words, the effect that ruling a factor out excludes. None with no failure."""
     overall = count(case.trials, case.shows(case.followed))
     return (HALF_PASS if overall.is_steady else CHANGE_OF_ODDS) if overall.failures else None
 
@@ -41,7 +41,7 @@ def is_ruled_out(case: Case, factor: Factor) -> bool:
 
 
 def tried(case: Case, factor: Factor) -> Tried:
-    """How many settings of it were tried, and how they did."""
+    """Count the factor's settings that were tried, and their failures and attempts."""
     groups = [
         trials for setting, trials in _by_setting(case, factor).items() if setting is not None
     ]
@@ -50,7 +50,7 @@ def tried(case: Case, factor: Factor) -> Tried:
 
 
 def best_lead(case: Case, factors: Iterable[Factor], most_p: float) -> Lead | None:
-    """The listed setting whose attempts differed most from the others. It may be chance."""
+    """Return the listed setting whose attempts differed most from the rest. It may be chance."""
     leads = [
         (min(p_higher(inside, outside), p_lower(inside, outside)), factor, setting, inside, outside)
         for factor in factors
@@ -82,8 +82,8 @@ def _comparisons(case: Case, factor: Factor) -> Iterator[Comparison]:
     if factor.draw and excluded_effect(case) == HALF_PASS:
         yield "", count((group[0] for group in groups.values()), shows), outside
     elif factor.draw:
-        # Values drawn at random fail at the usual rate even where they decide. What tells is
-        # whether one that has failed fails again.
+        # Random values fail at the usual rate even if they decide the outcome. So the test is
+        # whether a value that has failed fails again.
         firsts = (
             (g, next((n for n, t in enumerate(g) if shows(t)), len(g))) for g in groups.values()
         )
@@ -91,7 +91,7 @@ def _comparisons(case: Case, factor: Factor) -> Iterator[Comparison]:
 
 
 def _odds_are_close(one: Sample, other: Sample) -> bool:
-    """By Woolf's interval for the odds ratio."""
+    """Tell whether Woolf's interval puts the two samples' odds within `_ODDS_RATIO`."""
     cells = [n + 0.5 for s in (one, other) for n in (s.failures, s.attempts - s.failures)]
     log_ratio = math.log(cells[0] * cells[3] / (cells[1] * cells[2]))
     return abs(log_ratio) + _Z * math.sqrt(sum(1 / n for n in cells)) < math.log(_ODDS_RATIO)

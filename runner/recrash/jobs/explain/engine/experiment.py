@@ -1,4 +1,4 @@
-"""The one way to run a treatment. It owns the outcomes, the budget and the error allowance."""
+"""Runs every treatment, and owns the outcomes, the budget and the error allowance."""
 
 import math
 from collections import defaultdict, deque
@@ -24,7 +24,7 @@ _TOO_QUICK_TO_FORK = 0.08  # seconds for a fresh attempt
 _A_MOMENT = 0.5  # seconds that are worth spending on a better count
 # Seconds of idleness for the first attempts, when nothing says yet how long a good one takes.
 _FIRST_IDLE_LIMITS = (2.0, 6.0, 30.0)
-_BUSY_FOR_LONGER = 15  # times an idle limit
+_BUSY_LIMIT_MULTIPLE = 15  # times the idle limit, for an attempt that is at work
 
 Report = Callable[[Trial], None]
 
@@ -52,18 +52,18 @@ class Experiment:
         self._fork_seconds: dict[str | None, float] = {}
         self._allows_warm: dict[object, bool] = {}  # by a treatment's settings
         self._confirmations = 0
-        self._has_deadlocked = False  # so an idle attempt is looked at without delay
+        self._has_deadlocked = False  # if so, idle attempts get the shortest idle limit
 
     @property
     def jobs(self) -> int:
         return 1 if self.is_apart else self.runner.jobs
 
     def width(self, treatment: Treatment) -> int:
-        """How many attempts with this treatment can be made at once."""
+        """Return how many attempts with this treatment can be made at once."""
         return 1 if treatment.surroundings.alone else self.jobs
 
     def of(self, treatment: Treatment) -> list[Trial]:
-        """Its trials so far, without those forks that have been found to mislead."""
+        """Return the treatment's trials so far, without forks if those were found to mislead."""
         trials = self._trials.get(treatment, [])
         return trials if self._trusts_forks(treatment) else _fresh(trials)
 
@@ -71,12 +71,12 @@ class Experiment:
         return _fresh(self.of(treatment))
 
     def begun(self, treatment: Treatment) -> int:
-        """How many attempts it has had, with those that are not over yet."""
+        """Count the treatment's attempts, including those that are waiting or under way."""
         asked = (*self._under_way, *self._waiting)
         return len(self.of(treatment)) + sum(each.treatment == treatment for each, _ in asked)
 
     def cost(self, treatment: Treatment, fresh: bool = False) -> float:
-        """About how many seconds of one worker an attempt takes."""
+        """Estimate how many seconds of one worker an attempt takes."""
         asked, seconds = treatment.surroundings, self.limits.seconds(treatment)
         if not fresh and self.forks(treatment):
             usual = self.limits.usual.get(treatment.test, seconds)
@@ -87,12 +87,15 @@ class Experiment:
         return max(seconds, 0.001) * (self.jobs if asked.alone else 1)
 
     def affordable(self, treatment: Treatment, most: int, fresh: bool = False) -> int:
-        """How many attempts, up to `most`, take only a moment, or half as long as a fresh one."""
+        """Return how many attempts, up to `most`, are cheap enough to make for a better count.
+
+        Together they take about `_A_MOMENT`, or half as long as a fresh attempt if that is longer.
+        """
         moment = max(_A_MOMENT, self.limits.seconds(treatment) / 2)
         return min(most, int(moment * self.jobs / self.cost(treatment, fresh)))
 
     def evidence_needed(self) -> float:
-        """Takes the next share of the error allowance, and returns the e-value that keeps to it."""
+        """Take the next share of the error allowance, and return the e-value that keeps to it."""
         self._confirmations += 1
         return 1 / share_of_error(FALSE_CAUSES, self._confirmations)
 
@@ -102,7 +105,7 @@ class Experiment:
         fresh: bool = False,
         until: Callable[[list[Trial]], bool] = lambda _: False,
     ) -> list[Trial]:
-        """Makes one attempt for each entry, in random order. Raises OutOfTime or ShareSpent.
+        """Make one attempt for each entry, in random order. Raise OutOfTime or ShareSpent.
 
         They are forks where they can be, unless `fresh`. No more are started once `until` holds.
         """
@@ -110,7 +113,7 @@ class Experiment:
         return self._run([self._request(each, fresh) for each in shuffled], until)
 
     def first_that(self, treatments: Sequence[Treatment], question: Question) -> Treatment | None:
-        """The first of these whose one fresh attempt answers yes. Later ones may not be made."""
+        """Return the first treatment whose fresh attempt answers yes. Later ones may not be run."""
 
         def earliest(_: object = None) -> Treatment | None:
             open_ones = (t for t in treatments if all(map(question, self.fresh_of(t))))
@@ -124,21 +127,21 @@ class Experiment:
         return earliest()
 
     def at_least(self, treatment: Treatment, attempts: int, fresh: bool = False) -> list[Trial]:
-        """The treatment's trials, after making as many as it lacks."""
+        """Return the treatment's trials, after making more if it has fewer than `attempts`."""
         trials = self.fresh_of if fresh else self.of
         self.run([treatment] * (attempts - len(trials(treatment))), fresh)
         return trials(treatment)
 
     def alone(self, treatment: Treatment) -> list[Trial]:
-        """Makes one fresh attempt with nothing else running."""
+        """Make one fresh attempt with nothing else running."""
         return self._run([replace(self._request(treatment, fresh=True), is_alone=True)])
 
     def within(self, treatment: Treatment, seconds: float) -> Trial:
-        """Makes one fresh attempt with this time limit, and does not keep it."""
+        """Make one fresh attempt with this time limit. The experiment does not keep its trial."""
         return self.each_within([treatment], seconds)[0]
 
     def each_within(self, treatments: Sequence[Treatment], seconds: float) -> list[Trial]:
-        """The same for several, which are returned in their order."""
+        """Do as `within` for each treatment, and return the trials in the same order."""
         limit = min(seconds, self.limits.timeout)
         asked = Request(Treatment(), limit, is_alone=self.is_apart, is_first=True)
         made = self._run([replace(asked, treatment=each) for each in treatments])
@@ -147,7 +150,7 @@ class Experiment:
     def stream(
         self, choose: Callable[[], Treatment | None], report: Report, until: Callable[[], bool]
     ) -> None:
-        """Keeps the workers busy with guesses until `until` holds, or there are none left.
+        """Keep the workers busy with guesses until `until` holds, or there are none left.
 
         Guesses that are under way by then go on, and are reported during later work.
         """
@@ -158,21 +161,23 @@ class Experiment:
             treatment = choose()
             return (self._request(treatment, False, is_guess=True), report) if treatment else None
 
-        self._pump(next_guess, self._waiting.appendleft, until)
+        self._work_until(next_guess, self._waiting.appendleft, until)
 
     def first_attempts(
         self,
         treatments: Sequence[Treatment],
         is_hang: Callable[[Trial], bool] = lambda _: False,
     ) -> list[Trial]:
-        """Finds out how long the first of these takes. Raises CannotRun if it cannot be made.
+        """Make a case's first attempts, and learn from them how long an attempt takes.
+
+        Raises CannotRun if the program cannot be run.
 
         The limit grows until an attempt ends by itself, or `is_hang` vouches for one that did not.
         """
         full = self.limits.timeout
         for idle in (*(idle for idle in _FIRST_IDLE_LIMITS if 4 * idle < full), None):
             is_suite = self.repro.steps[-1].runs_tests  # whose tests each have a limit
-            limit = full if is_suite or not idle else min(full, idle * _BUSY_FOR_LONGER)
+            limit = full if is_suite or not idle else min(full, idle * _BUSY_LIMIT_MULTIPLE)
             requests = [
                 Request(
                     each,
@@ -197,7 +202,7 @@ class Experiment:
         return [self.add(each.treatment, each.attempt) for each in kept]
 
     def add(self, treatment: Treatment, attempt: Attempt, is_seeded: bool = False) -> Trial:
-        """Keeps an outcome, of this run or of an earlier one."""
+        """Keep an attempt of this run or of an earlier one as a trial, and tell the listeners."""
         self._has_deadlocked |= is_deadlock(attempt)
         result = None
         if attempt.result:
@@ -214,11 +219,11 @@ class Experiment:
         return trial
 
     def count_as(self, treatment: Treatment, trial: Trial) -> None:
-        """Spares an attempt, where another treatment has done just the same."""
+        """Count a trial for an equivalent treatment too, which spares an attempt."""
         self._trials[treatment].append(trial)
 
     def forks(self, treatment: Treatment) -> bool:
-        """Whether its guesses are forks."""
+        """Tell whether guesses with this treatment are made as forks."""
         if treatment.pairs not in self._allows_warm:
             settings = {**self.repro.factors, **treatment.settings}
             self._allows_warm[treatment.pairs] = allows_warm(settings)
@@ -262,15 +267,16 @@ class Experiment:
         def is_over() -> bool:
             return len(made) == len(requests) or until(made)
 
-        self._pump(next_request, pending.appendleft, is_over)
+        self._work_until(next_request, pending.appendleft, is_over)
         return list(made)
 
-    def _pump(
+    def _work_until(
         self,
         take: Callable[[], tuple[Request, Report] | None],
         put_back: Callable[[tuple[Request, Report]], None],
         is_over: Callable[[], bool],
     ) -> None:
+        """Start requests and report their outcomes, until `is_over` holds or none is left."""
         while not is_over():
             self.budget.check()
             while self.runner.has_room() and (asked := take()):
@@ -292,7 +298,7 @@ class Experiment:
                     asked[1](self.add(request.treatment, attempt, request.is_seeded))
 
     def _judged(self, attempt: Attempt) -> tuple[Attempt, int]:
-        """Fails the attempt if its result is not the first one's, and numbers that result."""
+        """Fail the attempt if its result differs from the first, and number that result."""
         assert attempt.result
         group = self.results.add(attempt.result, 0)
         number = next(n for n, each in enumerate(self.results.groups) if each is group)
@@ -309,5 +315,5 @@ def _fresh(trials: Iterable[Trial]) -> list[Trial]:
 
 
 def _seconds_at_work(trial: Trial) -> float:
-    """Its time, without that for which a test was stuck."""
+    """Return the trial's duration, less the time for which a test was stuck."""
     return trial.attempt.seconds - max([0, *(t.stuck_for or 0 for t in trial.attempt.tests)])

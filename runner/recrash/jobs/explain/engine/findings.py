@@ -55,21 +55,21 @@ class Finding:
     recipe: Treatment | None = None
     is_steady: bool = True  # its recipe fails on demand, or it needs none
     main_symptom: str | None = None  # the one to name, if that is not the commonest
-    remedy: Remedy | None = None  # its lead's
+    remedy: Remedy | None = None  # from its lead
 
     @property
     def key(self) -> tuple[str, str | None]:
-        """Tells it from other findings. A factor has one, but an order has one of each kind."""
+        """Its key among the findings: its factor, and for a cause with tests its kind too."""
         return self.cause.factor, self.cause.kind if self.cause.tests else None
 
     @property
     def better_factors(self) -> tuple[str, ...]:
-        """The factors that could have the same effect, and say more of it."""
+        """The factors that could have the same effect, and would explain it more exactly."""
         factor = BY_NAME.get(self.cause.factor) if self.recipe and self.calming else None
         return (*filter(None, [factor.vaguer_than]), *factor.rivals) if factor else ()
 
     @property
     def worth(self) -> Standing:
-        """Its standing, or a lower one if its recipe or its factor could be bettered."""
+        """Its standing, lowered to VAGUE if it is not steady or a better factor may exist."""
         is_open = self.better_factors or not self.is_steady
         return min(self.standing, Standing.VAGUE if is_open else Standing.FINAL)

@@ -27,7 +27,9 @@ _ALONE = OVERLAP.isolating
 
 
 def follow(case: Case, lead: Lead, strategies: Mapping[str, Strategy]) -> None:
-    """Adds what the lead shows to the case: findings, another failure's settings, or nothing.
+    """Follow a lead, and add any findings to the case.
+
+    If the lead brings on another failure than the followed one, only its settings are recorded.
 
     `strategies` are by the names of their factors.
     """
@@ -55,7 +57,7 @@ def follow(case: Case, lead: Lead, strategies: Mapping[str, Strategy]) -> None:
             return
         lead = sharp
     if len(factors) > 1 and not lead.opposite:
-        lead = _narrowed(case, lead)  # once one setting is sharp, another may be idle
+        lead = _narrowed(case, lead)  # once one setting is sharpened, another may be needless
     for finding in _findings(case, lead):
         case.found(finding)
         row = strategies.get(finding.cause.factor)
@@ -72,7 +74,7 @@ def follow(case: Case, lead: Lead, strategies: Mapping[str, Strategy]) -> None:
 
 
 def _findings(case: Case, lead: Lead) -> list[Finding]:
-    """Compares each of the lead's factors with its opposite, and leaves out any that is idle."""
+    """Confirm each of the lead's factors against its opposite, and drop any with no effect."""
     case.dead_ends.add(lead.treatment)
     factors, found = _changed(case, lead), []
     if not any(_is_better(case, factor, lead) for factor in factors):
@@ -92,7 +94,7 @@ def _findings(case: Case, lead: Lead) -> list[Finding]:
 def cause_of(
     case: Case, factor: Factor, sides: tuple[Treatment, Treatment], counts: Comparison
 ) -> Cause:
-    """The record of a confirmed factor, in the factor's own words."""
+    """Build the record of a confirmed cause, with the factor's own meaning and advice."""
     high, low = (Side(each.get(factor), *seen) for each, seen in zip(sides, counts, strict=True))
 
     def evidence(side: Side) -> str:
@@ -122,7 +124,10 @@ def _without(case: Case, treatment: Treatment, factor: Factor) -> Treatment:
 
 
 def _is_the_followed_failure(case: Case, lead: Lead) -> bool:
-    """Other symptoms count with a known failure only if the treatment brings that on as well."""
+    """Tell whether the lead is about the failure that is being followed.
+
+    A lead with further symptoms counts only if its treatment brings on the known failure as well.
+    """
     if not case.is_known or lead.symptoms == case.followed or lead.opposite:
         return True
     if case.followed.isdisjoint(lead.symptoms):
@@ -141,7 +146,7 @@ def _is_the_followed_failure(case: Case, lead: Lead) -> bool:
 
 
 def _narrowed(case: Case, lead: Lead) -> Lead:
-    """The lead without each setting that its outcome can do without."""
+    """Return the lead without the settings that its outcome does not need."""
     changes = case.changes(lead.treatment)
     if len(changes) < 2:
         return lead
@@ -160,7 +165,7 @@ def _narrowed(case: Case, lead: Lead) -> Lead:
 
 
 def _strengthened(case: Case, lead: Lead) -> Lead:
-    """The lead with the seeds of one of its hits, or a harsher setting, if that makes it steady."""
+    """Return the lead with a hit's seeds or another setting, if that makes it steady."""
     if leads.is_steady(case, lead):
         return lead
     treatment, question = lead.treatment, leads.question_of(case, lead)
@@ -177,7 +182,7 @@ def _strengthened(case: Case, lead: Lead) -> Lead:
 
 
 def _is_better(case: Case, factor: Factor, lead: Lead) -> bool:
-    """Whether the lead would say more than what has been confirmed of this factor already."""
+    """Tell whether the lead would improve on what has been confirmed of this factor."""
     merit = lead.standing, lead.provokes and leads.hits(case, lead).is_steady
     earlier = (each for each in case.findings.values() if each.cause.factor == factor.name)
     return lead.standing is Standing.ASIDE or all(
@@ -190,7 +195,7 @@ def _confirmed(case: Case, factor: Factor, lead: Lead) -> Finding | None:
     experiment.say(f"confirming {factor.name} on fresh attempts")
     is_alone = surroundings_for({factor.name: treatment.settings[factor.name]}).alone
     if is_alone and not (lead.provokes or factor.own_control):
-        treatment = treatment.setting(OVERLAP, _ALONE)  # or that would be taken for its effect
+        treatment = treatment.setting(OVERLAP, _ALONE)  # or running alone would pass for its effect
     opposite = lead.opposite or _opposite(case, factor, replace(lead, treatment=treatment))
     if not opposite:
         return None
@@ -220,7 +225,7 @@ def _distrust_forks_if_they_misled(case: Case, factor: Factor, lead: Lead) -> No
 
 
 def _opposite(case: Case, factor: Factor, lead: Lead) -> Treatment | None:
-    """The treatment that differs only in this factor, and does most the opposite."""
+    """Find the control: a treatment that differs only in this factor and has the other outcome."""
     unset = _without(case, lead.treatment, factor)
     reverse = replace(lead, provokes=not lead.provokes)
     is_calm = lead.provokes and leads.usual_rate(case, lead) < 2 * leads.RARELY
@@ -241,7 +246,7 @@ def _opposite(case: Case, factor: Factor, lead: Lead) -> Treatment | None:
 
 
 def _other_settings(case: Case, factor: Factor, reverse: Lead) -> Iterator[FactorSetting]:
-    """The values of trials that had the opposite outcome, then the listed ones, then new ones."""
+    """Yield settings for a control: those seen to work, then the listed ones, then new draws."""
     had = (t for t in case.trials if leads.question_of(case, reverse)(t))
     values = ({**t.seeds, **t.treatment.settings}.get(factor.name) for t in had)
     known = [each for each in dict.fromkeys(values) if each is not None and factor.read(str(each))]
@@ -252,7 +257,7 @@ def _other_settings(case: Case, factor: Factor, reverse: Lead) -> Iterator[Facto
 
 
 def _with_recipe(case: Case, found: list[Finding]) -> list[Finding]:
-    """Measures the provoking treatment, and checks that it needs no other attempt beside it."""
+    """Return the findings with a measured recipe, checked to need no other attempt beside it."""
     experiment, last = case.experiment, found[-1]
     recipe = last.provoking
     assert recipe and last.cause.provoking

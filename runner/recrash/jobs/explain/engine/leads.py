@@ -34,6 +34,7 @@ class Verdict:
 
 
 def judge(case: Case, treatment: Treatment) -> Verdict:
+    """Decide from a treatment's trials whether it stands out, or is worth repeating."""
     trials = case.experiment.of(treatment)
     if treatment in case.dead_ends or treatment == case.base or not trials:
         return Verdict()
@@ -56,7 +57,7 @@ def _stands_out(case: Case, lead: Lead, surprise: float) -> bool:
 
 
 def lead_from(case: Case, treatment: Treatment, least: int = 1) -> Lead | None:
-    """Attempts a treatment until it stands out, or is no longer worth repeating."""
+    """Attempt a treatment while it is worth repeating, and return its lead if it stands out."""
     case.experiment.at_least(treatment, least)
     while (verdict := judge(case, treatment)).is_worth_repeating:
         case.experiment.run([treatment])
@@ -64,24 +65,24 @@ def lead_from(case: Case, treatment: Treatment, least: int = 1) -> Lead | None:
 
 
 def question_of(case: Case, lead: Lead) -> Question:
-    """Asks whether a trial had the outcome that the lead brings on."""
+    """Return a question that asks whether a trial had the outcome that the lead brings on."""
     return (case.shows if lead.provokes else case.lacks)(lead.symptoms)
 
 
 def hits(case: Case, lead: Lead, treatment: Treatment | None = None) -> Sample:
-    """How often the lead's treatment, or this other one, has had the lead's outcome."""
+    """Count how often the lead's treatment, or the one given, has had the lead's outcome."""
     return count(case.experiment.of(treatment or lead.treatment), question_of(case, lead))
 
 
 def usual_rate(case: Case, lead: Lead) -> float:
-    """The chance of the lead's outcome, if its treatment does nothing."""
+    """Estimate the chance of the lead's outcome if its treatment has no effect."""
     copies = lead.treatment.surroundings.copies
     passes = (1 - case.usual(lead.symptoms, without=lead.treatment).estimate) ** copies
     return 1 - passes if lead.provokes else passes
 
 
 def is_steady(case: Case, lead: Lead, treatment: Treatment | None = None) -> bool:
-    """Whether it has the lead's outcome every time, in as many attempts as take a moment."""
+    """Tell whether the lead's outcome comes every time, after a few more cheap attempts."""
     experiment, treatment = case.experiment, treatment or lead.treatment
     question = question_of(case, lead)
     while all(map(question, trials := experiment.of(treatment))):
@@ -93,7 +94,11 @@ def is_steady(case: Case, lead: Lead, treatment: Treatment | None = None) -> boo
 
 
 def symptoms_under(case: Case, treatment: Treatment, core: frozenset[str]) -> frozenset[str]:
-    """The core, and the other failures of a race or a damaged heap that strike near it."""
+    """Return the `core` failures, and the others under this treatment that are the same bug.
+
+    A race or a damaged heap can fail in several ways. Those count if they strike near a core
+    failure.
+    """
     if not any(factor.varies_symptoms for factor in treatment.factors):
         return core
     strike_nearby = case.experiment.signer.strike_nearby
@@ -106,7 +111,10 @@ def symptoms_under(case: Case, treatment: Treatment, core: frozenset[str]) -> fr
 
 
 def brought_on(case: Case, treatment: Treatment) -> list[str]:
-    """Its failures, the commonest first. One that comes anyway must come far more often."""
+    """Return the failures that a treatment brings on, the commonest first.
+
+    A failure that also comes by itself counts only if it comes significantly more often.
+    """
     trials = [t for t in case.experiment.of(treatment) if not case.is_disowned(t)]
     seen = Counter(trial.failure for trial in trials if trial.failure)
     return [
@@ -128,7 +136,7 @@ def _possible_leads(case: Case, treatment: Treatment) -> Iterator[Lead]:
 
 
 def _surprise(case: Case, lead: Lead) -> float:
-    """How much likelier its trials are if the treatment has an effect than if it has none."""
+    """Return how much likelier the lead's trials are if its treatment has an effect."""
     trials, question = case.experiment.of(lead.treatment), question_of(case, lead)
     # Another failure is no sign of an effect, or a treatment that hides passes would seem to work.
     sample = count(trials, lambda trial: None if trial.error else bool(question(trial)))
@@ -149,7 +157,7 @@ def needed_items(
     rate: float | None = None,
     too_low: float = 0.05,
 ) -> frozenset[T] | None:
-    """The fewest of the items whose treatment still gives the outcome. None if over `most`.
+    """Find the fewest items whose treatment still gives the outcome. None if over `most`.
 
     Groups are left out in turn, and within one the likeliest culprit comes first. `rate` is that
     of all the items, if their own attempts do not show it. `too_low` is the share of it at which

@@ -10,7 +10,7 @@ from recrash.model.attempt import Attempt
 from recrash.model.crash import Kind
 
 _START_UP = 1.2  # seconds that a busy machine may add to any attempt
-_BENEFIT_OF_THE_DOUBT = 3  # times its limit, for an attempt that overran
+_RETRY_MULTIPLE = 3  # times its limit, for an attempt that overran
 
 
 class TimeLimits:
@@ -21,11 +21,11 @@ class TimeLimits:
         self.usual: dict[str | None, float] = {}  # seconds, by the test that runs alone
         self.tests_in_suite = 1
         self._slack = 1.0
-        self._patience: dict[Treatment, int] = defaultdict(lambda: 1)
+        self._multiples: dict[Treatment, int] = defaultdict(lambda: 1)
         self._real_hangs: set[str] = set()
 
     def seconds(self, treatment: Treatment) -> float:
-        """How long a fresh attempt should take, without the cost of its factors."""
+        """Estimate how long a fresh attempt takes, without the cost of its factors."""
         alone, entries = self.usual.get(treatment.test, 0.0), len(treatment.order)
         if entries == 1 and alone:
             return alone
@@ -39,17 +39,17 @@ class TimeLimits:
         # An edit may wait for as long as the settings delay, and its file must be compiled anew.
         delay = delay_of(treatment) * (4 if treatment.edit else 1) + 2 * bool(treatment.edit)
         ample = _START_UP + delay + self.seconds(treatment) * (3 + 2 * slowdown)
-        seconds = math.ceil(2 * ample * self._slack * self._patience[treatment]) / 2
+        seconds = math.ceil(2 * ample * self._slack * self._multiples[treatment]) / 2
         return min(seconds, self.timeout)
 
     def is_cut_short(self, request: Request, attempt: Attempt) -> bool:
-        """Whether it should be made again with a longer limit, which it then gets."""
+        """Tell whether an attempt should be made again with a longer limit, and set that."""
         treatment, limit = request.treatment, request.limit or math.inf
-        was_doubted = self._patience[treatment] > 1
+        was_extended = self._multiples[treatment] > 1
         if not was_stopped(request, attempt):
-            if was_doubted and attempt.seconds > limit / self._patience[treatment]:
+            if was_extended and attempt.seconds > limit / self._multiples[treatment]:
                 self._slack *= 2  # it was only slow, and so will others be
-                del self._patience[treatment]
+                del self._multiples[treatment]
             return False
         hang = attempt.signature.id if attempt.signature else ""
         last = attempt.tests[-1] if attempt.tests and treatment.test else None
@@ -60,21 +60,21 @@ class TimeLimits:
             return False
         if limit < self.limit(treatment):
             return True  # another attempt has had the limit raised since this one began
-        if is_stuck and was_doubted:
+        if is_stuck and was_extended:
             self._real_hangs.add(hang)
-            del self._patience[treatment]
+            del self._multiples[treatment]
             return False
-        self._patience[treatment] *= _BENEFIT_OF_THE_DOUBT
+        self._multiples[treatment] *= _RETRY_MULTIPLE
         return True
 
 
 def delay_of(treatment: Treatment) -> float:
-    """The most seconds for which its settings make an attempt wait."""
+    """Return the most seconds for which a treatment's settings make an attempt wait."""
     return sum(f.delay(treatment.get(f)) for f in treatment.factors if f.delay)
 
 
 def stall_of(treatment: Treatment) -> float:
-    """The seconds for which its settings are sure to hold an attempt up."""
+    """Return the seconds for which a treatment's settings are sure to hold an attempt up."""
     return delay_of(treatment) if (pause := treatment.pause) and pause.way.is_once else 0.0
 
 
@@ -84,5 +84,5 @@ def is_timeout(attempt: Attempt) -> bool:
 
 
 def was_stopped(request: Request, attempt: Attempt) -> bool:
-    """Whether a time limit ended it."""
+    """Tell whether a time limit ended the attempt."""
     return is_timeout(attempt) or attempt.seconds >= (request.limit or math.inf)

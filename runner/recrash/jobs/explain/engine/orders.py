@@ -18,15 +18,15 @@ class SeenSuite:
     def __init__(self, listing: Suite) -> None:
         self.listing = listing
         self.may_hunt = False  # whether one test's search may try orders that have not been seen
-        self.is_described = True  # whether a dependence is worth its leaked state and a command
-        self.has_workers = False  # which run its tests side by side
+        self.is_described = True  # whether to find a dependence's leaked state and a command
+        self.has_workers = False  # whether its tests run on several workers
         self.polluters: list[Order] = []  # that have been found to decide some test's outcome
         self.stored: list[TestTotals] = []  # of earlier runs of the program as it is now
         self.forget()
 
     def forget(self) -> None:
-        """Starts with no order seen."""
-        self.examples: dict[str, list[Attempt]] = defaultdict(list)  # a few that each test decides
+        """Forget every order and outcome that has been seen."""
+        self.examples: dict[str, list[Attempt]] = defaultdict(list)  # a few failures of each test
         self.never_ended: set[str] = set()  # tests that took their process with them
         self._orders: dict[tuple[Order, frozenset[int]], None] = {}  # with the places that failed
         self._passes: Counter[str] = Counter()
@@ -34,7 +34,10 @@ class SeenSuite:
         self._usual_failures: Counter[str] = Counter()
 
     def add(self, attempt: Attempt, is_usual: bool) -> None:
-        """Notes its tests. `is_usual` says that the command chose the order, as it does today."""
+        """Record the order and the outcomes of an attempt's tests.
+
+        `is_usual` says that the current command chose the order by itself.
+        """
         by_worker: dict[int, list[TestResult]] = defaultdict(list)
         for result in attempt.tests:
             if result.phase != "collection" and result.outcome is not TestOutcome.SKIPPED:
@@ -70,19 +73,19 @@ class SeenSuite:
         return Sample(sum(failures for failures, _ in counts), sum(made for _, made in counts))
 
     def flaky(self) -> list[str]:
-        """The tests that passed and failed with nothing changed. The worst comes first."""
+        """Return the tests that both passed and failed with nothing changed, the worst first."""
         return [test for test, _ in self._usual_failures.most_common() if self._usual_passes[test]]
 
     def always_failing(self) -> list[str]:
-        """The tests that never passed with nothing changed."""
+        """Return the tests that failed and never passed with nothing changed."""
         return [test for test in self._usual_failures if not self._usual_passes[test]]
 
     def changeable(self) -> list[str]:
-        """The tests that have both passed and failed, in any orders."""
+        """Return the tests that have both passed and failed, in any orders."""
         return [test for test, failed in self.examples.items() if failed and self._passes[test]]
 
     def before(self, test: str, outcome: Outcome) -> list[Order]:
-        """What had run earlier in its process when it had this outcome, the shortest first."""
+        """Return the sequences of tests after which a test had this outcome, the shortest first."""
         return sorted(dict.fromkeys(self._before(test, outcome is Outcome.FAILED)), key=len)
 
     def _before(self, test: str, failed: bool) -> Iterator[Order]:
@@ -91,4 +94,5 @@ class SeenSuite:
                 yield order[:place]
 
     def without_fatal(self, tests: Sequence[str]) -> list[str]:
+        """Return these tests, without those that never ended."""
         return [test for test in tests if test not in self.never_ended]

@@ -1,4 +1,4 @@
-"""Keeps the clashes of explain's own attempts, as at a fixed port, from passing for failures."""
+"""Keeps clashes between explain's own attempts, as at a fixed port, from counting as failures."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,10 @@ _SHARE = 0.3  # of the time that is left, for lone attempts
 def clashes(
     experiment: Experiment, treatment: Treatment, made: Iterable[Attempt]
 ) -> list[Signature]:
-    """The failures among these attempts that need their overlap. Later attempts are then alone."""
+    """Return the failures that come only when attempts overlap.
+
+    If there are any, the experiment makes its later attempts one at a time.
+    """
 
     def make_alone() -> list[Attempt]:
         return [trial.attempt for trial in experiment.alone(treatment)]
@@ -29,7 +32,7 @@ def clashes(
 
 
 def set_apart_if_clashing(case: Case) -> None:
-    """Checks the baseline's failures with lone attempts, if the program has something to share."""
+    """Drop the baseline's failures that only overlapping attempts have, if attempts may clash."""
     made = [trial.attempt for trial in case.baseline]
     made += [t.attempt for t in case.samples if t not in case.trials and not t.attempt.overlapped]
     is_hinted = any(speaks_of_a_clash(attempt.crash) for attempt in made)

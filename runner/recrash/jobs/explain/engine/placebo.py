@@ -17,7 +17,7 @@ _IN_A_ROW = 4  # placebos that must fail, at least: what notices a hook does so 
 
 
 def is_of_the_hook(case: Case, factor: Factor, treatment: Treatment, ids: Collection[str]) -> bool:
-    """Whether the factor brings these failures on only through its hook. It disowns them then."""
+    """Tell whether only the factor's hook brings these failures on, and if so disown them."""
     setting = treatment.get(factor)
     only_with_it = [id for id in sorted(ids) if not case.comes_by_itself(id)]
 
@@ -48,7 +48,7 @@ def is_of_the_hook(case: Case, factor: Factor, treatment: Treatment, ids: Collec
 
 
 def _has_passed_with_its_hook(case: Case, factor: Factor, treatment: Treatment) -> bool:
-    """Whether another value has passed, of a factor whose hook does the same work for each."""
+    """Tell whether another drawn value has passed with the same hooks and other settings."""
     hooks = factor.surroundings(treatment.get(factor)).hooks.keys()
     others = (t.treatment for t in case.trials if t.passed and t.treatment.get(factor) is not None)
     return bool(factor.draw) and any(

@@ -63,13 +63,13 @@ class Runner(Protocol):
     def say(self, text: str) -> None: ...
 
     def has_room(self) -> bool:
-        """Whether another attempt should start beside those that are under way."""
+        """Tell whether another attempt should start beside those that are under way."""
 
     def start(self, request: Request) -> bool:
-        """False if it has to wait, because it or another attempt must be alone."""
+        """Start an attempt. Return False if it must wait, as it or another has to run alone."""
 
     def collect(self) -> Iterator[tuple[Request, Attempt]]:
-        """Waits a moment for attempts to finish."""
+        """Wait a moment, and yield the attempts that have finished."""
 
 
 class CampaignRunner:

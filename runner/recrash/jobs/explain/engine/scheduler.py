@@ -59,12 +59,12 @@ class Scheduler:
         self._head_start_ends = self._began + min(max(_HEAD_START, attempts), half)
 
     def run(self) -> None:
-        """Raises OutOfTime."""
+        """Search until there is an answer or nothing is left to try. Raise OutOfTime."""
         for trial in list(self._case.trials):
             self._judge(trial.treatment)  # of a run that this one goes on from
         while not self._is_over():
-            self._experiment.stream(self._choose, self._saw, self._must_pause)
-            if self._case.is_about_results:  # which differ whatever is done, so those are no leads
+            self._experiment.stream(self._choose, self._on_trial, self._must_pause)
+            if self._case.is_about_results:  # results differ under any guess, so none is a lead
                 self._standing_out.clear()
                 self._repeats.clear()
             if self._standing_out:
@@ -77,7 +77,7 @@ class Scheduler:
             self._finish(queue)
 
     def _finish(self, queue: _Queue) -> None:
-        """Makes a strategy's remaining inquiries, for as long as it is suspected."""
+        """Make a strategy's remaining inquiries, for as long as it is suspected."""
         for each in queue.strategy.hypotheses(self._case):
             if not queue.strategy.is_suspected(self._case):
                 break
@@ -85,7 +85,7 @@ class Scheduler:
                 self._inquire(queue, each)
 
     def _follow(self, treatment: Treatment) -> None:
-        """Repeats a treatment that stands out, and follows it if it still does.
+        """Repeat a treatment that stands out, and follow it if it still does.
 
         A run of luck often ends with the next few guesses, which cost far less than a lead.
         """
@@ -129,7 +129,7 @@ class Scheduler:
         return head.treatment
 
     def _waiting(self) -> list[_Queue]:
-        """The strategies that have something to try."""
+        """Return the queues of the strategies that have something to try."""
         self._rank()
         waiting = [queue for queue in self._queues if queue.promise and self._peek(queue)]
         if self._experiment.runner.now() >= self._head_start_ends:
@@ -137,7 +137,7 @@ class Scheduler:
         return [queue for queue in waiting if not queue.is_put_off] or waiting
 
     def _rank(self) -> None:
-        """Starts each strategy afresh whenever there is news of the failure."""
+        """Weigh and restart every strategy, if more has been learned about the failure."""
         case = self._case
         news = (case.followed, len(case.samples), case.news, tuple(case.findings.values()))
         if news == self._ranked_for:
@@ -158,7 +158,7 @@ class Scheduler:
             queue.hypotheses, queue.head = strategy.hypotheses(case), None
 
     def _could_improve(self, strategy: Strategy) -> bool:
-        """Whether a strategy could give a better answer than the steady findings so far."""
+        """Tell whether a strategy could give a better answer than the steady findings so far."""
         steady = (each for each in self._case.findings.values() if each.is_steady)
         better = [each.better_factors for each in steady if each.better_factors]
         return not better or any(strategy.factor in names for names in better)
@@ -187,12 +187,12 @@ class Scheduler:
         is_due = self._experiment.begun(treatment) < hypothesis.times
         return is_due and treatment not in case.dead_ends and case.can_try(case.changes(treatment))
 
-    def _saw(self, trial: Trial) -> None:
+    def _on_trial(self, trial: Trial) -> None:
         if charged := self._charged.pop(trial.treatment, None):
             queue, expected = charged
             queue.spent += self._experiment.cost(trial.treatment) - expected
         self._judge(trial.treatment)
-        # A failure that has not come again is news: its seeds are what is left to try.
+        # A treatment that failed and then passed is worth trying with the failure's seeds.
         if not trial.failure and any(t.treatment == trial.treatment for t in self._case.samples):
             self._case.news += not trial.treatment.is_plain
 

@@ -52,4 +52,4 @@ class Strategy:
     # It would fail many a program that is flaky for another reason, so the others go first.
     is_last_resort: bool = False
     most_guesses: int = 5000  # in one run
-    of_results: bool = False  # it is for results that differ by themselves, and no other is
+    of_results: bool = False  # only such strategies run when results differ by themselves

@@ -52,11 +52,11 @@ class Survey:
         return use in self.unplaced or bool(self.places(use))
 
     def may(self, *uses: Use) -> bool:
-        """Whether the program may do any of these."""
+        """Tell whether the program may do any of these. After an incomplete survey, it may."""
         return not self.is_complete or any(map(self.saw, uses))
 
     def saw_in_an_import(self, use: Use) -> bool:
-        """Whether one of the program's own modules does it as it is imported."""
+        """Tell whether one of the program's own modules does this as it is imported."""
         return any(each.value == use.name.lower() for each in self.of_kind("use in an import"))
 
     def places(self, use: Use) -> list[Place]:
@@ -70,7 +70,7 @@ class Survey:
         return not read.isdisjoint(_variables([factor]))
 
     def why(self, uses: Iterable[Use]) -> str | None:
-        """The first of these that was seen, in words."""
+        """Describe the first of these uses that was seen, with its line if that is known."""
         for use in filter(self.saw, uses):
             places = [place for place in self.places(use) if place.line]
             return f"it {use.value}" + "".join(f" at {p.file}:{p.line}" for p in places[:1])
@@ -78,12 +78,12 @@ class Survey:
 
 
 def surveyed(base: Treatment) -> Treatment:
-    """The treatment that makes a survey."""
+    """Return the treatment with the hooks that make a survey."""
     return base.watching(uses=_variables(FACTORS), survey=True, outline=True)
 
 
 def survey_of(trials: Iterable[Trial]) -> Survey:
-    """From the first attempts, of which one was surveyed."""
+    """Build the survey from a case's first trials, one of which had the survey's hooks."""
     attempts = [trial.attempt for trial in trials]
     sightings = tuple(each for attempt in attempts for each in attempt.sightings)
     kinds = {each.kind for each in sightings}
@@ -100,6 +100,6 @@ def survey_of(trials: Iterable[Trial]) -> Survey:
 
 
 def _variables(factors: Iterable[Factor]) -> tuple[str, ...]:
-    """The environment variables that these factors set."""
+    """Return the environment variables that these factors set."""
     asked = (surroundings_for({f.name: setting}) for f in factors for setting in f.tries)
     return tuple(dict.fromkeys(name for each in asked for name in each.env))

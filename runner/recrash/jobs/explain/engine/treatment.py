@@ -21,7 +21,7 @@ Order = tuple[str, ...]  # a setting of the factor `test_order`
 
 @dataclass(frozen=True)
 class Split:
-    """Has a factor's setting act only at some lines, and another setting at all the rest."""
+    """A factor's setting that acts only at some lines, with another setting at all the rest."""
 
     factor: str
     chosen: Sites | None = None  # None: every line
@@ -53,7 +53,7 @@ class EditedFile:
     new: bytes = field(repr=False)
 
     def line_now(self, line: int) -> int:
-        """The number of a line after the edit. One that is gone gives what took its place."""
+        """Return a line's number after the edit, or that of its replacement if it is gone."""
         old, new = ([each.strip() for each in text.splitlines()] for text in (self.old, self.new))
         for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
             if start < line <= end:
@@ -80,7 +80,7 @@ class Treatment:
 
     @cached_property
     def settings(self) -> Settings:
-        """In the order of the list of factors."""
+        """The settings by factor name, in the order of the list of factors."""
         given = dict(self.pairs)
         return {name: given[name] for name in BY_NAME if name in given}
 
@@ -105,7 +105,7 @@ class Treatment:
 
     @cached_property
     def is_only_settings(self) -> bool:
-        """Whether a repro file can say all of it."""
+        """Whether it has only settings and a test, so that a repro file can describe it."""
         return self == Treatment(self.pairs, self.test)
 
     @cached_property
@@ -121,12 +121,12 @@ class Treatment:
         return replace(self, pairs=frozenset({**dict(self.pairs), **settings}.items()))
 
     def setting(self, factor: Factor, setting: FactorSetting | None) -> Treatment:
-        """A copy with this setting of the factor. With None, the factor is left alone."""
+        """Return a copy with this setting of the factor. None removes the factor's setting."""
         others = frozenset(pair for pair in self.pairs if pair[0] != factor.name)
         return replace(self, pairs=others if setting is None else others | {(factor.name, setting)})
 
     def edited(self, edit: Edit) -> Treatment:
-        """A copy for the edited program, with any pause still at the line that it was at."""
+        """Return a copy for the edited program, with any pause moved along with its line."""
         entries = self.get(PAUSE)
         if not isinstance(entries, tuple):
             return replace(self, edit=edit)

@@ -30,7 +30,7 @@ class Trial:
 
     @property
     def error(self) -> str | None:
-        """Why it is neither a pass nor a failure."""
+        """Why it is neither a pass nor a failure. None if it is one of those."""
         is_counted = self.passed or self.failure or self.attempt.result
         return None if is_counted else self.attempt.reason or "it could not be made"
 
@@ -52,6 +52,6 @@ Question = Callable[[Trial], bool | None]
 
 
 def count(trials: Iterable[Trial], question: Question) -> Sample:
-    """How many of the trials that can answer the question say yes."""
+    """Count the trials that answer yes, among those that can answer the question."""
     answers = [answer for answer in map(question, trials) if answer is not None]
     return Sample(sum(answers), len(answers))

@@ -29,7 +29,7 @@ _SEEDS = (0, 1)
 
 
 def seed_the_draw(target: Target) -> Iterator[Candidate]:
-    """Seeds the test's own generator, or a global one until the test ends."""
+    """Yield edits that seed the test's own generator, or a global one until the test ends."""
     if not (failing := _check_of_closeness(target)):
         return
     file, test = failing.file, failing.file.function_of(failing.node)
@@ -55,7 +55,10 @@ def seed_the_draw(target: Target) -> Iterator[Candidate]:
 
 
 def widen_the_bound(target: Target) -> Iterator[Candidate]:
-    """Doubles the tolerance. The proof's search shows how often the new one is still missed."""
+    """Yield an edit that doubles the tolerance.
+
+    The proof's search shows how often the new tolerance is still missed.
+    """
     if not (failing := _check_of_closeness(target)):
         return
     nodes = list(own_nodes(failing.node))
@@ -73,7 +76,7 @@ def widen_the_bound(target: Target) -> Iterator[Candidate]:
 
 
 def _check_of_closeness(target: Target) -> Statement | None:
-    """The assertion that failed, if it is a test's and allows its value some room."""
+    """Return the failed assertion, if it is a test's check of closeness that a draw fails."""
     failing = target.failing
     is_in_a_test = failing and target.outline.is_of_tests and is_assertion(failing.node)
     if target.cause.factor != RANDOM_SEED.name or not (failing and is_in_a_test):
@@ -81,7 +84,7 @@ def _check_of_closeness(target: Target) -> Statement | None:
     operators = (op for n in own_nodes(failing.node) if isinstance(n, ast.Compare) for op in n.ops)
     is_a_bound = any(isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for op in operators)
     is_a_bound |= any(_OF_A_BOUND.search(name_of(call)) for call in calls_in(failing.node))
-    # A bound on a count or a length is a promise, which one that is measured is not.
+    # Only a bound with a float is a tolerance. One on a count or a length is meant exactly.
     is_a_bound &= any(type(number_in(node)) is float for node in own_nodes(failing.node))
     has_room = any(_OF_CLOSENESS.search(name_of(call)) for call in calls_in(failing.node))
     return failing if is_a_bound or has_room else None

@@ -1,4 +1,4 @@
-"""Writes imports, fixtures and clean-ups in the way of the code around them."""
+"""Writes imports, fixtures and clean-ups in the style of the code around them."""
 
 import ast
 import sys
@@ -10,7 +10,7 @@ _ALIASES = {"numpy": "np"}
 
 
 def imported(file: SourceFile, module: str) -> tuple[str, list[Change]]:
-    """The file's name for a module, and the change that imports it if it has none."""
+    """Return the file's name for a module, and the change that imports it if that is needed."""
     imports = [node for node in file.tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     plain = [node for node in imports if isinstance(node, ast.Import)]
     for alias in (alias for node in plain for alias in node.names if alias.name == module):
@@ -25,7 +25,7 @@ def imported(file: SourceFile, module: str) -> tuple[str, list[Change]]:
 def _import_line(
     file: SourceFile, imports: list[ast.Import | ast.ImportFrom], module: str, line: str
 ) -> Change:
-    """Puts it in order among the imports of its own group, as isort would."""
+    """Return the change that adds an import in order within its group, as isort would."""
     is_standard = _is_standard(module)
     group = [node for node in imports if _is_standard(_module_of(node)) == is_standard]
     group = [node for node in group if _module_of(node) != "__future__"]
@@ -52,13 +52,13 @@ def _is_standard(module: str) -> bool:
 
 
 def is_of_unittest(file: SourceFile, function: Function) -> bool:
-    """Whether it is a method of a class that seems to be a `unittest.TestCase`."""
+    """Tell whether a function is a method of a class that seems to be a `unittest.TestCase`."""
     owner = next(file.around(function))
     return isinstance(owner, ast.ClassDef) and any("Test" in name_of(b) for b in owner.bases)
 
 
 def can_clean_up(file: SourceFile, function: Function | None) -> bool:
-    """Whether it is a test, or set-up for one test, and so can have a fixture or a clean-up."""
+    """Tell whether a function is a test, a fixture or `setUp`, and so can have a clean-up."""
     if not function:
         return False
     is_a_fixture = any(name_of(each) == "fixture" for each in function.decorator_list)
@@ -67,7 +67,7 @@ def can_clean_up(file: SourceFile, function: Function | None) -> bool:
 
 
 def with_fixture(file: SourceFile, function: Function, name: str) -> list[Change]:
-    """The change that has a pytest function ask for a fixture, unless it does."""
+    """Return the change that makes a pytest function ask for a fixture, unless it already does."""
     arguments = function.args
     if name in (each.arg for each in (*arguments.args, *arguments.kwonlyargs)):
         return []
@@ -81,7 +81,7 @@ def with_fixture(file: SourceFile, function: Function, name: str) -> list[Change
 def clean_up(
     file: SourceFile, function: Function, action: str, *arguments: str
 ) -> tuple[str, list[Change]]:
-    """A statement that has a call made when the test ends, and the changes that it needs.
+    """Return a statement that calls `action` when the test ends, and the changes that it needs.
 
     The arguments are evaluated at once.
     """
@@ -96,5 +96,5 @@ def clean_up(
 
 
 def first_statement(function: Function) -> ast.stmt:
-    """The first after its docstring."""
+    """Return a function's first statement after its docstring."""
     return function.body[min(ast.get_docstring(function) is not None, len(function.body) - 1)]

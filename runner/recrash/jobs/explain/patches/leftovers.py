@@ -23,7 +23,7 @@ _VARIABLE = regex(r"^((?:\w+\.)+)(\w+)")
 
 
 def undo_the_write(target: Target) -> Iterator[Candidate]:
-    """Has a test's own write to shared state undone when the test ends."""
+    """Yield an edit that undoes a test's own write to shared state when the test ends."""
     file, node, function = target.file, target.node, target.function
     if not (target.cause.kind in _POLLUTING and function and can_clean_up(file, function)):
         return
@@ -35,7 +35,7 @@ def undo_the_write(target: Target) -> Iterator[Candidate]:
 
 
 def _with_monkeypatch(file: SourceFile, node: ast.stmt) -> str | None:
-    """The statement as a call of pytest's monkeypatch, if it has one."""
+    """Rewrite a statement as a call of pytest's monkeypatch, if there is such a call."""
     written = node.targets[0] if isinstance(node, ast.Assign | ast.Delete) else None
     value = f", {file.text(node.value)}" if isinstance(node, ast.Assign) else ""
     verb = "set" if value else "del"
@@ -55,7 +55,7 @@ def _with_monkeypatch(file: SourceFile, node: ast.stmt) -> str | None:
 
 
 def _undoing(file: SourceFile, function: Function, node: ast.stmt) -> list[Change]:
-    """A clean-up before the statement, which puts back what that changes."""
+    """Return the changes that add a clean-up before a statement, to restore what it changes."""
     written = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
     call = node.value if isinstance(node, ast.Expr) else None
     importing: list[Change] = []
@@ -78,7 +78,7 @@ def _undoing(file: SourceFile, function: Function, node: ast.stmt) -> list[Chang
 
 
 def restore_what_leaks(target: Target) -> Iterator[Candidate]:
-    """Gives the test a copy of the module's variable that the code under it changes."""
+    """Yield edits that give the test a copy of the module variable that the tested code changes."""
     at = target.with_role("caller") or Statement(target.file, target.node)
     file, function = at.file, at.file.function_of(at.node)
     if not (target.cause.kind in _POLLUTING and function and can_clean_up(file, function)):
@@ -101,7 +101,7 @@ def restore_what_leaks(target: Target) -> Iterator[Candidate]:
 
 
 def close_what_is_left_open(target: Target) -> Iterator[Candidate]:
-    """Closes, when its test ends, the object whose collection complains."""
+    """Yield an edit that closes an object when its test ends, so that its collection is quiet."""
     file, node, function = target.file, target.node, target.function
     is_garbage = target.cause.kind == CauseKind.GARBAGE and isinstance(node, ast.Assign)
     if is_garbage and isinstance(node, ast.Assign) and function and can_clean_up(file, function):

@@ -10,11 +10,11 @@ from recrash.jobs.explain.source.syntax import is_assertion, name_of
 from recrash.model.attempt import Place
 from recrash.model.explanation import Cause
 
-_SAYS_NOTHING = ("print", "debug", "info", "warning", "sleep", "__init__")
+_CALLS_NOT_WORTH_DROPPING = ("print", "debug", "info", "warning", "sleep", "__init__")
 
 
 def lines_to_break(case: Case, cause: Cause | None) -> list[Place]:
-    """The lines under the test that ran. Those of the cause come first, then the shallowest.
+    """Return the lines of tested code that ran: the cause's functions first, then by depth.
 
     There are none where attempts reach real files or servers, which broken code could harm.
     """
@@ -28,7 +28,10 @@ def lines_to_break(case: Case, cause: Cause | None) -> list[Place]:
 
 
 def broken_at(case: Case, place: Place, edit: Edit) -> Edit:
-    """The edit, with this line of the original broken too. Empty if the edit has rewritten it."""
+    """Return the edit with this line of the original broken too.
+
+    It is empty if the edit has rewritten that line, or the line cannot be broken.
+    """
     file = own_source(case.experiment.repro, place.file, edit)
     if not (file and place.line):
         return ()
@@ -43,9 +46,12 @@ def broken_at(case: Case, place: Place, edit: Edit) -> Edit:
 
 
 def _breaking(file: SourceFile, node: ast.stmt) -> Iterator[Change]:
-    """A change that drops a statement's effect or its result, or turns its condition around."""
+    """Yield a change that drops a statement's effect or its result, or negates its condition."""
     sets_state = isinstance(node, ast.Assign) and not isinstance(node.targets[0], ast.Name)
-    is_a_call = isinstance(node, ast.Expr) and name_of(node.value) not in ("", *_SAYS_NOTHING)
+    is_a_call = isinstance(node, ast.Expr) and name_of(node.value) not in (
+        "",
+        *_CALLS_NOT_WORTH_DROPPING,
+    )
     if isinstance(node, ast.If):
         yield file.replacing(node.test, f"not ({file.text(node.test)})")
     elif isinstance(node, ast.Return) and node.value:

@@ -30,12 +30,12 @@ _EVADES = regex(r"(?i)skip|xfail|flaky|retry|rerun|expectedFailure|suppress")
 
 
 class Refused(Exception):
-    """An edit has failed a check. The text says how, in words that follow "but"."""
+    """Raised when an edit fails a check. The text says how, in words that follow "but"."""
 
 
 @dataclass(frozen=True)
 class Claim:
-    """That an edit takes a failure away."""
+    """The claim that an edit takes a failure away, with what is needed to check it."""
 
     failing: Treatment  # the recipe
     passing: Treatment  # under which the original passes
@@ -46,7 +46,10 @@ class Claim:
 
 
 def check(case: Case, claim: Claim) -> tuple[Counts, Checks]:
-    """The recipe's counts with the edit, and what else was seen. Raises Refused, or OutOfTime."""
+    """Run the four checks, and return the recipe's counts with the edit and the other results.
+
+    Raises Refused or OutOfTime.
+    """
     say = case.experiment.say
     _check_the_text(claim.edit)
     say("proving a patch: the recipe")
@@ -60,6 +63,7 @@ def check(case: Case, claim: Claim) -> tuple[Counts, Checks]:
 
 
 def _check_the_text(edit: Edit) -> None:
+    """Refuse an edit that drops an assertion, or that skips, retries or catches a failure."""
     for file in edit:
         try:
             old, new = (_counts(ast.parse(each)) for each in (file.old, file.new))
@@ -82,7 +86,7 @@ def _counts(tree: ast.Module) -> Counter[str]:
 
 
 def _check_the_recipe(case: Case, claim: Claim) -> Counts:
-    """Makes as many fresh attempts as the recipe would hardly all pass by chance."""
+    """Check that the edited program passes the recipe more times in a row than chance explains."""
     experiment, patched = case.experiment, claim.failing.edited(claim.edit)
     before = case.rate(experiment.fresh_of(claim.failing.edited(claim.original)), claim.symptoms)
     counts = range(_FEWEST_PASSES, _MOST_PASSES + 1)
@@ -106,7 +110,7 @@ def _ending(trial: Trial) -> str:
 
 
 def _check_mutants(case: Case, claim: Claim) -> int:
-    """Returns how many of the breakages that the original catches were tried on the edit."""
+    """Check that the edited test still catches broken code, and return how many it caught."""
     experiment, pairs = case.experiment, {}
     for place in lines_to_break(case, claim.cause):
         edits = [broken_at(case, place, edit) for edit in (claim.original, claim.edit)]
@@ -128,7 +132,7 @@ def _check_mutants(case: Case, claim: Claim) -> int:
 
 
 def _check_other_tests(case: Case, claim: Claim) -> int:
-    """Returns how many other tests gave the same result with the edit as without."""
+    """Check that the edit breaks no other test, and return how many tests were compared."""
     experiment, suite, test = case.experiment, case.suite, case.base.test
     if not (suite and test):
         return 0
@@ -149,7 +153,7 @@ def _check_other_tests(case: Case, claim: Claim) -> int:
 
 
 def _step_for(step: Step, suite: Suite, files: list[str]) -> Step:
-    """The step with these files in the place of the tests that it names, where it names some."""
+    """Return the step with these files in the place of the tests that it names, if it can be."""
     if step.wrapped or not (step.runs_pytest and set(suite.arguments) <= set(step.words)):
         return step
     words = [word for word in (*step.command, *step.args) if word not in suite.arguments]
@@ -160,7 +164,7 @@ def _step_for(step: Step, suite: Suite, files: list[str]) -> Step:
 
 
 def _test_files(case: Case, claim: Claim) -> list[str]:
-    """The test's own file, and those of the suite that the edit touches."""
+    """Return the test's own file, and those of the suite that the edit touches."""
     assert case.suite
     paths = [os.sep + each.path for each in claim.edit]
     touched = (f for f in case.suite.listing.files if any(p.endswith(os.sep + f) for p in paths))
@@ -172,7 +176,7 @@ def _results(trial: Trial) -> dict[str, TestOutcome]:
 
 
 def _search_again(case: Case, claim: Claim) -> int:
-    """Returns how many guesses with stronger settings the edit has passed."""
+    """Check the edit under stronger settings, and return how many guesses it passed."""
     experiment = case.experiment
     guesses = stronger_guesses(case, claim.failing, claim.edit)
 

@@ -12,7 +12,7 @@ _LOCK = "_lock"
 
 
 def set_the_field_first(target: Target) -> Iterator[Candidate]:
-    """Moves a thread's start below the assignments that follow it."""
+    """Yield an edit that moves a thread's start below the assignments that follow it."""
     file, node = target.file, target.node
     if target.cause.kind != CauseKind.RACE or not isinstance(node, ast.Assign | ast.AnnAssign):
         return
@@ -27,7 +27,7 @@ def set_the_field_first(target: Target) -> Iterator[Candidate]:
 
 
 def lock_the_check_and_the_act(target: Target) -> Iterator[Candidate]:
-    """Puts the statements from the check, or from the last read, to the act under one lock."""
+    """Yield an edit that puts a check of shared state, or its read, and the act under one lock."""
     file, function, shared = target.file, target.function, target.cause.shared
     if target.cause.kind != CauseKind.RACE or not (function and shared):
         return
@@ -53,7 +53,10 @@ def lock_the_check_and_the_act(target: Target) -> Iterator[Candidate]:
 
 
 def _spans(target: Target, shared: str) -> Iterator[list[ast.stmt]]:
-    """Runs of statements around the act that begin and end with a use of the shared state."""
+    """Yield the innermost run of statements that holds the act, and the check if there is one.
+
+    It reaches from the first to the last statement of its block that acts or uses the shared state.
+    """
     file, check = target.file, target.with_role("check")
     holders = [n for n in (target.node, *file.around(target.node)) if isinstance(n, ast.stmt)]
     holders = holders[: holders.index(target.function)] if target.function else []

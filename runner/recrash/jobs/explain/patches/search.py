@@ -21,7 +21,7 @@ _MOST_CANDIDATES = 6
 
 
 def find_patch(case: Case, finding: Finding) -> None:
-    """Adds a proven patch to the case, and why each other that was tried is none."""
+    """Add the first proven patch to the case, and the reason why each earlier one was refused."""
     failing, experiment = finding.recipe, case.experiment
     pending = list(itertools.islice(_candidates(case, finding), _MOST_CANDIDATES))
     if not (failing and pending):
@@ -47,7 +47,10 @@ def find_patch(case: Case, finding: Finding) -> None:
 
 
 def prove(case: Case, claim: Claim, kind: str) -> bool:
-    """Adds the edit to the case, as a patch or as one that was refused. Raises OutOfTime."""
+    """Check an edit, add it to the case as proven or refused, and tell whether it was proven.
+
+    Raises OutOfTime.
+    """
     try:
         after, checks = check(case, claim)
     except Refused as refusal:
@@ -77,7 +80,7 @@ def _candidates(case: Case, finding: Finding) -> Iterator[Candidate]:
 
 
 def unified_diff(edit: Edit) -> bytes:
-    """The edit in the form that `git apply` and `patch -p1` take in the working folder."""
+    """Return the edit as a diff that `git apply` and `patch -p1` take in the working folder."""
     lines: list[bytes] = []
     for file in edit:
         name = os.fsencode(os.path.relpath(file.path, os.path.realpath(os.curdir)))
@@ -89,6 +92,6 @@ def unified_diff(edit: Edit) -> bytes:
 
 
 def _lines(content: bytes) -> list[bytes]:
-    """As git divides a file: only at line feeds."""
+    """Split a file into lines as git does: only at line feeds."""
     *whole, last = content.split(b"\n")
     return [*(line + b"\n" for line in whole), *filter(None, [last])]

@@ -20,21 +20,21 @@ _MOST_GUESSES, _DRAWS = 24, 150
 
 
 def stronger_guesses(case: Case, failing: Treatment, edit: Edit) -> list[Treatment]:
-    """Treatments for the patched program, the likeliest to fail it first."""
+    """Return treatments for the patched program, the likeliest to fail it first."""
     patched = failing.edited(edit)
     changed = [BY_NAME[name] for name in case.changes(failing)]
     if not changed or any(factor.name in _OF_TIMING for factor in changed):
-        return list(itertools.islice(_of_timing(case, patched), _MOST_GUESSES))
-    return list(_in_turn(*(_other_settings(case, patched, factor) for factor in changed)))
+        return list(itertools.islice(_timing_guesses(case, patched), _MOST_GUESSES))
+    return list(_interleaved(*(_other_settings(case, patched, factor) for factor in changed)))
 
 
-def _of_timing(case: Case, patched: Treatment) -> Iterator[Treatment]:
-    """Longer stalls at the lines of the patched program, and pauses where it shares state."""
+def _timing_guesses(case: Case, patched: Treatment) -> Iterator[Treatment]:
+    """Return longer stalls at the patched program's lines, and pauses where it shares state."""
     experiment, before = case.experiment, patched.pause.milliseconds if patched.pause else 0
     anew = Case(experiment, case.base.edited(patched.edit))
     anew.survey = survey_of(experiment.run([surveyed(anew.base)], fresh=True))
     length = max(stalls.ORDINARY, _STRONGER * before)
-    hypotheses = _in_turn(
+    hypotheses = _interleaved(
         stalls.stalls_of(anew, (length,)), pauses.at_suspects(anew), pauses.at_single_lines(anew)
     )
     return iter(dict.fromkeys(h.treatment for h in hypotheses if isinstance(h, Guess)))
@@ -52,6 +52,6 @@ def _other_settings(case: Case, patched: Treatment, factor: Factor) -> Iterator[
     return (patched.setting(factor, s) for s in settings if case.can_try({factor.name: s}))
 
 
-def _in_turn(*iterators: Iterator[T]) -> Iterator[T]:
+def _interleaved(*iterators: Iterator[T]) -> Iterator[T]:
     rounds = itertools.zip_longest(*iterators)
     return (each for one_round in rounds for each in one_round if each is not None)

@@ -10,7 +10,7 @@ _READINGS = ("now", "utcnow", "today", "time")
 
 
 def bind_any_port(target: Target) -> Iterator[Candidate]:
-    """Binds port 0, and has the function's other uses of the number ask the socket for it."""
+    """Yield an edit that binds port 0, and asks the socket wherever else the number was used."""
     file, node = target.file, target.node
     for call in calls_in(node) if target.cause.factor == "busy_port" else ():
         address = call.args[0] if call.args else None
@@ -31,7 +31,7 @@ def bind_any_port(target: Target) -> Iterator[Candidate]:
 
 
 def give_the_encoding(target: Target) -> Iterator[Candidate]:
-    """Has the call that opens text say that it is UTF-8."""
+    """Yield an edit that passes `encoding="utf-8"` to the call that opens text."""
     file = target.file
     for call in calls_in(target.node) if target.cause.factor == "locale" else ():
         if name_of(call) in ("open", "read_text", "write_text"):
@@ -45,7 +45,7 @@ def give_the_encoding(target: Target) -> Iterator[Candidate]:
 
 
 def fill_with_zeros(target: Target) -> Iterator[Candidate]:
-    """Calls `zeros` in the place of `empty`."""
+    """Yield an edit that calls `zeros` in the place of `empty`."""
     file = target.file
     for call in calls_in(target.node) if target.cause.factor == "empty_arrays" else ():
         if isinstance(call.func, ast.Attribute) and "empty" in call.func.attr:
@@ -54,7 +54,7 @@ def fill_with_zeros(target: Target) -> Iterator[Candidate]:
 
 
 def read_the_clock_once(target: Target) -> Iterator[Candidate]:
-    """Keeps the first reading in a variable, and uses that for those like it in the same block."""
+    """Yield an edit that keeps the first reading of the clock, and reuses it in the same block."""
     file = target.file
     if target.cause.factor != "clock":
         return

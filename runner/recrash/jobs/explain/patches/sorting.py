@@ -14,7 +14,7 @@ _QUERY = regex(r"(?is)^\s*select\b.*\bfrom\b[^;]*$")
 
 
 def sort_the_source(target: Target) -> Iterator[Candidate]:
-    """Sorts what the line iterates or lists, or has its query ask for an order."""
+    """Yield edits that sort what the line iterates or lists, or add ORDER BY to its query."""
     file, node, factor = target.file, target.node, target.cause.factor
     calls = calls_in(node) if factor in _FACTORS else []
     nodes = list(own_nodes(node)) if factor in _FACTORS else []
@@ -42,7 +42,7 @@ def sort_the_source(target: Target) -> Iterator[Candidate]:
 
 
 def compare_without_order(target: Target) -> Iterator[Candidate]:
-    """Has the test's failed comparison ignore order."""
+    """Yield an edit that makes the test's failed comparison ignore order."""
     failing = target.failing
     if not (failing and target.outline.is_of_tests and target.cause.factor in _FACTORS):
         return

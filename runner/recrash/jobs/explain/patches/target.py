@@ -41,6 +41,6 @@ PatchKind = Callable[[Target], Iterator[Candidate]]
 
 
 def candidate(kind: str, file: SourceFile, changes: Iterable[Change]) -> Iterator[Candidate]:
-    """Yields one for these changes, unless they give no valid file."""
+    """Yield a candidate with these changes, unless they give no valid file."""
     if edit := file.edited(changes):
         yield Candidate(kind, edit)

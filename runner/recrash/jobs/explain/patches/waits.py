@@ -55,12 +55,12 @@ _CONDITIONS = {
     "assert_called_once_with": "{m}.called",
     "assert_any_call": "{m}.called",
 }
-# To ask twice would take something away, or wait.
+# Calls that are not safe to repeat, because they consume something or wait.
 _CONSUMING = ("pop", "next", "recv", "read", "get_nowait", "wait", "join", "result", "send")
 
 
 def wait_for_the_worker(target: Target) -> Iterator[Candidate]:
-    """Joins the thread, or awaits the task, that the function started and that will end."""
+    """Yield edits that join a thread, or await a task, that the function started and that ends."""
     if target.cause.kind != CauseKind.MISSING_WAIT:
         return
     file, node = target.file, target.node
@@ -85,7 +85,7 @@ def wait_for_the_worker(target: Target) -> Iterator[Candidate]:
 
 
 def _will_end(file: SourceFile, maker: ast.Call) -> bool:
-    """Whether the function that it is to run is in this file, and has no endless loop."""
+    """Tell whether a worker's function is in this file, and has no loop that may be endless."""
     names = {name_of(node) for node in ast.walk(maker)}
     functions = [n for n in ast.walk(file.tree) if isinstance(n, Function) and n.name in names]
     parts = [part for function in functions for part in ast.walk(function)]
@@ -94,7 +94,7 @@ def _will_end(file: SourceFile, maker: ast.Call) -> bool:
 
 
 def poll_the_condition(target: Target) -> Iterator[Candidate]:
-    """Polls what the failed assertion asserts, in the place of the sleep or just before it."""
+    """Yield edits that poll the failed assertion's condition, in the sleep's place if any."""
     failing = target.failing
     if target.cause.kind != CauseKind.MISSING_WAIT or not failing:
         return
@@ -120,7 +120,7 @@ def poll_the_condition(target: Target) -> Iterator[Candidate]:
 
 
 def _only_reads(statement: ast.stmt) -> bool:
-    """Whether it seems safe to repeat: it only sets variables, and calls nothing for its effect."""
+    """Tell whether a statement seems safe to repeat, because it only sets variables."""
     return not has_text_over_lines(statement) and not any(
         isinstance(node, ast.Expr | ast.AugAssign | ast.Assert | ast.With | ast.Return | ast.Delete)
         or (isinstance(node, ast.Call) and name_of(node).startswith(_CONSUMING))
@@ -135,7 +135,10 @@ def _all_of(conditions: Sequence[str | None]) -> str:
 
 
 def _condition(file: SourceFile, assertion: ast.stmt, values: dict[str, ast.expr]) -> str | None:
-    """What it asserts, with what was read into a variable meanwhile read anew."""
+    """Return the text of what an assertion asserts, or None if that cannot be polled.
+
+    The variables in `values` are replaced by their expressions, so that each poll reads them anew.
+    """
     call = assertion.value if isinstance(assertion, ast.Expr) else None
     if isinstance(assertion, ast.Assert):
         text = file.text(assertion.test)
@@ -170,14 +173,16 @@ class _Inlining(ast.NodeTransformer):
 
 
 def _poll(at: Statement, condition: str, reading: Sequence[ast.stmt] = ()) -> Iterator[Candidate]:
-    """`reading` are the statements after the sleep that the condition needs, and the loop takes."""
+    """Yield an edit that polls a condition in the place of a sleep, or before another statement.
+
+    `reading` are the statements after the sleep that the condition needs. They move into the loop.
+    """
     file, node, step = at.file, at.node, at.file.step
     is_async = isinstance(file.function_of(node), ast.AsyncFunctionDef)
     if _is_a_bare_sleep(node):
         text, call = file.text(node), sleeps_in(node)[0]
-        sleep = text[: text.index(file.text(call))] + file.text(
-            call.func
-        )  # with its await or yield
+        # This keeps the sleep's await or yield.
+        sleep = text[: text.index(file.text(call))] + file.text(call.func)
         importing: list[Change] = []
     else:
         module, importing = imported(file, loop_library(at) if is_async else "time")
@@ -199,12 +204,12 @@ def _is_a_bare_sleep(node: ast.stmt) -> bool:
 
 
 def _before_or_instead(file: SourceFile, node: ast.stmt, lines: list[str]) -> list[Change]:
-    """New lines in the place of a sleep, or before any other statement."""
+    """Return the changes that put lines in the place of a sleep, or before any other statement."""
     return [file.lines_before(node, lines), *[file.removing(node)] * _is_a_bare_sleep(node)]
 
 
 def raise_the_limit(target: Target) -> Iterator[Candidate]:
-    """Makes the limit generous, and then also those in the same function that equal it."""
+    """Yield edits that make the limit generous: alone, then with its equals in the function."""
     file, node, limit = target.file, target.node, target.cause.limit
     if target.cause.kind != CauseKind.DEADLINE or not limit:
         return
@@ -230,9 +235,9 @@ def raise_the_limit(target: Target) -> Iterator[Candidate]:
 
 
 def stop_the_clock(target: Target) -> Iterator[Candidate]:
-    """Holds still, until the test ends, the clock that the code under it reads.
+    """Yield an edit that freezes, until the test ends, the clock that the tested code reads.
 
-    A test that reads a clock itself measures something, which would then always be nothing.
+    There is none for a test that reads a clock itself, as it would then always measure zero.
     """
     file, test, outline = target.file, target.function, target.outline
     is_for_it = target.cause.kind == CauseKind.DEADLINE and not target.cause.limit
@@ -258,7 +263,7 @@ def stop_the_clock(target: Target) -> Iterator[Candidate]:
 
 
 def _waits_in(node: ast.stmt) -> list[ast.Call]:
-    """The calls in an assertion that are given a limit, other than those that compare."""
+    """Return the calls in an assertion that are given a limit, other than those that compare."""
     limits = set(limits_in(node))
     given = (c for c in calls_in(node) if limits & {*c.args, *(k.value for k in c.keywords)})
     return [call for call in given if not name_of(call).startswith(("assert", "approx", "isclose"))]

@@ -58,7 +58,7 @@ class SourceFile:
         return self._statements.get(line or 0)
 
     def around(self, node: ast.AST) -> Iterator[ast.AST]:
-        """The nodes that hold this one, the nearest first."""
+        """Yield the nodes that hold this one, the nearest first."""
         while parent := self._parents.get(node):
             yield (node := parent)
 
@@ -66,7 +66,7 @@ class SourceFile:
         return next((each for each in self.around(node) if isinstance(each, Function)), None)
 
     def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
-        """The statement, with those before and after it at the same depth."""
+        """Return the list of statements that this one belongs to."""
         blocks = (value for _, value in ast.iter_fields(self._parents[statement]))
         return next(each for each in blocks if isinstance(each, list) and statement in each)
 
@@ -79,7 +79,7 @@ class SourceFile:
         return Place(self.name, node.lineno, function.name if function else "<module>", line, role)
 
     def indent(self, statement: ast.stmt) -> str | None:
-        """The space before a statement. None if something else comes before it on its line."""
+        """Return the space before a statement, or None if other code precedes it on its line."""
         before = self._lines[statement.lineno - 1][: statement.col_offset]
         return None if before.strip() else before.decode()
 
@@ -96,7 +96,7 @@ class SourceFile:
         return Change(end := self._span(node)[1], end, text)
 
     def lines_before(self, statement: ast.stmt, lines: Iterable[str]) -> Change:
-        """New lines at a statement's depth, above it and any decorators."""
+        """Return a change that adds lines above a statement and its decorators, at its depth."""
         first = min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ())))
         return self.lines_at(first, self.indent(statement) or "", lines)
 
@@ -110,26 +110,26 @@ class SourceFile:
         return Change(start, start, "\n" * (not is_ended) + text)
 
     def inside_the_brackets_of(self, function: Function, text: str) -> Change:
-        """New text at the start of a function's parameters."""
+        """Return a change that adds text at the start of a function's parameters."""
         start = self._bytes.index(b"(", self._span(function)[0]) + 1
         return Change(start, start, text)
 
     def removing(self, first: ast.stmt, last: ast.stmt | None = None) -> Change:
-        """Takes out the whole lines of a statement, or of those from the first to the last."""
+        """Return a change that removes the whole lines of the statements from first to last."""
         return Change(self._starts[first.lineno - 1], self._starts[_last_line(last or first)], "")
 
     def lines_of(self, first: ast.stmt, last: ast.stmt | None = None) -> list[str]:
-        """The same lines, with their comments and without the first's indentation."""
+        """Return these statements' lines, with comments and without the first's indentation."""
         lines = self._lines[first.lineno - 1 : _last_line(last or first)]
         indent = self.indent(first) or ""
         return [line.decode().rstrip("\r\n").removeprefix(indent) for line in lines]
 
     def indented(self, first: ast.stmt, last: ast.stmt) -> list[str]:
-        """The lines of these statements, one step further in."""
+        """Return the lines of these statements, indented by one step."""
         return [self.step * bool(line) + line for line in self.lines_of(first, last)]
 
     def edited(self, changes: Iterable[Change]) -> Edit:
-        """The file with these changes. Empty if they overlap, or give what is not Python."""
+        """Return the edit that makes these changes. Empty if they overlap or break the syntax."""
         pieces, position = [], 0
         for change in sorted(changes, key=lambda each: (each.start, each.end)):
             if change.start < position:
@@ -151,7 +151,10 @@ class SourceFile:
 
 
 def own_source(repro: Repro, name: str | None, edit: Edit = ()) -> SourceFile | None:
-    """The file that attempts know by this name, as edited, if it is the user's and is Python."""
+    """Return the user's Python file that attempts know by this name, with the edit applied.
+
+    It is None for a file that is installed, too large, or not readable as Python.
+    """
     given = os.path.join(repro.cwd, name or "") if repro.cwd else _copied_from(repro, name or "")
     path = os.path.realpath(given)
     if not name or is_installed(path) or not path.endswith(".py"):
@@ -168,7 +171,7 @@ _parsed = lru_cache(maxsize=32)(SourceFile)
 
 
 def _copied_from(repro: Repro, name: str) -> str:
-    """The real file behind one in an attempt's scratch folder."""
+    """Return the real path of a file that is copied into an attempt's scratch folder."""
     top, _, rest = name.partition("/")
     folder = os.path.join(repro.files[top], rest) if rest and top in repro.files else name
     return repro.files.get(name) or (folder if os.path.isabs(folder) else "")

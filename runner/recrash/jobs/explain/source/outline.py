@@ -39,11 +39,11 @@ class Outline:
         return Statement(source, node) if source and node else None
 
     def holds(self, file: str | None) -> bool:
-        """Whether a file is one of the tests', or the script."""
+        """Tell whether a file is one of the tests', or the script."""
         return from_folder(file or "", self._repro.cwd) in self._files
 
     def statements(self) -> dict[Statement, Sighting]:
-        """Each statement with its first visit, in the order that they began."""
+        """Return each statement with its first visit, in the order that they began."""
         first: dict[Statement, Sighting] = {}
         for each in sorted(self.visits, key=lambda each: each.time):
             if statement := self.statement_at(each.place.file, each.place.line):
@@ -51,12 +51,12 @@ class Outline:
         return first
 
     def failing(self, symptoms: Collection[str]) -> list[Statement]:
-        """Its statements in the failure's stack, the innermost first."""
+        """Return the outline's statements that are in the failure's stack, the innermost first."""
         frames = (f for f in self._stack(symptoms) if self.holds(f.file))
         return list(filter(None, (self.statement_at(f.file, f.line) for f in frames)))
 
     def fails_in_itself(self, symptoms: Collection[str]) -> bool:
-        """Whether the failure is raised by one of its lines, or by a helper that asserts."""
+        """Tell whether one of the outline's lines raises the failure, or a helper that asserts."""
         stack = self._stack(symptoms)
         if self._crashes(symptoms) and self._crashes(symptoms)[0].type in _OF_A_CHECK:
             stack = [frame for frame in stack if not is_installed(frame.file or "")]
@@ -64,12 +64,12 @@ class Outline:
         return self.holds(next(inner, PythonFrame(None)).file)
 
     def clock_readings(self) -> list[Place]:
-        """The lines of the user's own that were seen to read a clock."""
+        """Return the user's own lines that were seen to read a clock."""
         places = self._case.survey.places(Use.TIMER)
         return [each for each in places if each.line and not is_installed(each.file)]
 
     def seconds_of(self, statement: Statement) -> float | None:
-        """How long it took the first time, until its thread came to a line outside it."""
+        """Return how long a statement's first visit took, until its thread came to another line."""
         start = self.statements().get(statement)
         if not start:
             return None
@@ -84,7 +84,7 @@ class Outline:
         return min(later, default=None)
 
     def _crashes(self, symptoms: Collection[str]) -> list[Crash]:
-        """The failure, and those behind it. A group's members come before the group."""
+        """Return the failure's crash and its related ones. A group's members precede the group."""
         known = self._case.followed
         first = sorted(symptoms, key=lambda id: (id not in known, id))[:1]
         crashes = filter(None, (self._case.examples[id].crash for id in first))

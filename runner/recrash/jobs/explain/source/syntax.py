@@ -13,14 +13,14 @@ _OF_WAITING = regex(r"(?i)join|after|later|poll|select|result|acquire|alarm|comm
 
 
 def name_of(node: ast.AST | None) -> str:
-    """The last name of a variable, an attribute or a call. Empty for anything else."""
+    """Return the last name of a variable, an attribute or a call. It is empty for other nodes."""
     if isinstance(node, ast.Call | ast.Await | ast.Yield | ast.YieldFrom):
         return name_of(node.func if isinstance(node, ast.Call) else node.value)
     return getattr(node, "attr" if isinstance(node, ast.Attribute) else "id", "")
 
 
 def own_nodes(statement: ast.stmt) -> Iterator[ast.AST]:
-    """The parts of a statement, without the statements inside it."""
+    """Yield a statement and its parts, without the statements inside it."""
     pending: list[ast.AST] = [statement]
     while pending:
         yield (node := pending.pop(0))
@@ -32,13 +32,13 @@ def calls_in(statement: ast.stmt) -> list[ast.Call]:
 
 
 def is_assertion(statement: ast.stmt) -> bool:
-    """Whether it is an `assert`, or a call such as `self.assertEqual` or `assert_allclose`."""
+    """Tell whether a statement is an `assert`, or a call such as `self.assertEqual`."""
     is_call = isinstance(statement, ast.Expr) and name_of(statement.value).startswith("assert")
     return is_call or isinstance(statement, ast.Assert)
 
 
 def has_text_over_lines(statement: ast.stmt) -> bool:
-    """Whether it has a string that indenting would change."""
+    """Tell whether a statement has a string of several lines, which indenting would change."""
     texts = (n for n in ast.walk(statement) if isinstance(n, ast.Constant | ast.JoinedStr))
     return any(node.lineno != node.end_lineno for node in texts)
 
@@ -53,7 +53,7 @@ def sleeps_in(statement: ast.stmt) -> list[ast.Call]:
 
 
 def limits_in(statement: ast.stmt) -> Iterator[ast.expr]:
-    """The numbers and constants in a statement that its words show to be lengths of time."""
+    """Yield the numbers and constants in a statement that seem to be lengths of time."""
     for node in own_nodes(statement):
         for words, value in _values_with_words(node):
             is_named = _OF_TIME.search(words) or _OF_TIME.search(name_of(value))
@@ -63,7 +63,7 @@ def limits_in(statement: ast.stmt) -> Iterator[ast.expr]:
 
 
 def _values_with_words(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
-    """The expressions in a node that could be limits, each with the words that go with it."""
+    """Yield the expressions in a node that could be limits, each with the words beside it."""
     if isinstance(node, ast.keyword):
         yield node.arg or "", node.value
     elif isinstance(node, ast.Call):
@@ -84,7 +84,7 @@ def _values_with_words(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
 
 
 def _is_fixed(node: ast.expr) -> bool:
-    """Whether it is made of numbers and of names in capitals."""
+    """Tell whether an expression is made only of numbers and of names in capitals."""
     if isinstance(node, ast.BinOp):
         return _is_fixed(node.left) and _is_fixed(node.right)
     is_constant = not isinstance(node, ast.Call) and name_of(node).isupper()

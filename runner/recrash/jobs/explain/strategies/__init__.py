@@ -41,7 +41,7 @@ _OTHER_CODE = (Use.NATIVE, Use.PROCESSES)  # which the survey cannot see into
 
 
 def _listed(factor: str, tries: str, promise: float, *needs: Use) -> Strategy:
-    """The row of a factor whose listed settings are simply tried in turn."""
+    """Build the row of a factor whose listed settings are simply tried in turn."""
     row = Strategy(factor, tries, promise, settings.listed(BY_NAME[factor]), needs)
     return replace(row, describe=with_place) if BY_NAME[factor].site else row
 
@@ -50,7 +50,7 @@ def _follows_leftovers(case: Case) -> bool:
     return any(trial.attempt.on_leftovers and trial.failure for trial in case.baseline)
 
 
-def _is_timeless(case: Case) -> bool:
+def _uses_no_timing(case: Case) -> bool:
     return not case.survey.may(*TIMING)
 
 
@@ -89,7 +89,7 @@ STRATEGIES = (
     Strategy("fork", "to find the fork", 100, forks.forks_without_threads),
     Strategy("checkpoint", "a kill in the middle of a write", 100, checkpoints.cut_writes),
     Strategy(None, "pins", 100, results.pins, of_results=True),
-    _orders("the test twice", 100, order.twice, is_suspected=_is_timeless, is_last_resort=True),
+    _orders("the test twice", 100, order.twice, is_suspected=_uses_no_timing, is_last_resort=True),
     _orders(
         "the test after others",
         100,

@@ -20,13 +20,17 @@ _MOST_TRIES = 12
 
 
 def fails_to_load(case: Case) -> bool:
-    """Whether the followed failure comes as a framework reads a saved file."""
+    """Tell whether the followed failure comes as a framework reads a saved file."""
     stack = case.crash.python_stack if case.crash else ()
     return any(_LOADS_A_CHECKPOINT.search(frame.file or "") for frame in stack)
 
 
 def cut_writes(case: Case) -> Iterator[Hypothesis]:
-    """Many a sound program would fail after such a kill, so it is tried only with a reason."""
+    """Yield inquiries into whether a write that is cut short causes the failure.
+
+    Many sound programs would fail after a kill in mid-write. So that is tried only if the failure
+    comes in loading a file, or --factor asks for it.
+    """
     is_asked_for = not case.open_factors  # as --factor has left out every other
     if fails_to_load(case) and any(_cut(trial) for trial in _failures(case)):
         yield Inquiry("checking the write that was cut short", 0, partial(_observe, case))
@@ -44,7 +48,7 @@ def _failures(case: Case) -> list[Trial]:
 
 
 def _observe(case: Case) -> None:
-    """For a job whose own processes get stopped."""
+    """Add a finding if, in every failure, one of the job's processes was stopped at one write."""
     tries = [case.base] * _MOST_TRIES
     case.experiment.run(tries, fresh=True, until=lambda _: len(_failures(case)) > 1)
     seen = [_cut(trial) for trial in _failures(case)]
@@ -67,6 +71,7 @@ def _observe(case: Case) -> None:
 
 
 def _provoke(case: Case) -> None:
+    """Kill an earlier execution in each of its first writes, until one fails the next start."""
     experiment, survived = case.experiment, 0
     for number in PREEMPTION.tries:
         stopped = case.guess(PREEMPTION, number)

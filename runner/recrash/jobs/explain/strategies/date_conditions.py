@@ -12,7 +12,7 @@ _ANY = ""
 def conditions_on_days(
     day: date, zone: ZoneInfo | None
 ) -> Iterator[tuple[str, Callable[[date], bool]]]:
-    """Conditions that may hold on this day, in words, the simplest first."""
+    """Yield conditions that may hold on this day, each with its words, the simplest first."""
 
     def days_in(d: date, later: int = 0) -> int:
         year, month = divmod(12 * d.year + d.month - 1 + later, 12)

@@ -61,14 +61,14 @@ def edges(case: Case) -> Iterator[Hypothesis]:
 
 
 def with_condition(case: Case, finding: Finding) -> Cause:
-    """The cause with the dates and times on which it fails, and the reading that matters."""
+    """Return the cause with the dates and times that fail, and the clock reading that matters."""
     failing = finding.provoking
     if not failing or failing.get(CLOCK) is None:
         return finding.cause
     case.experiment.say("finding out on which dates it fails")
     moment = datetime.fromisoformat(str(failing.get(CLOCK)))
     noon = failing.setting(CLOCK, CLOCK.read(f"{moment.date()}T{_NOON}"))
-    # A slow attempt may be over an edge too soon, so noon serves better if that fails too.
+    # A slow attempt may cross an edge before it reads the clock, so prefer noon if that fails too.
     if not 0 < moment.microsecond < _ON_AN_EDGE:
         case.experiment.at_least(noon, 2)
         failing = noon if case.tally(noon, finding.symptoms).is_steady else failing
@@ -78,9 +78,9 @@ def with_condition(case: Case, finding: Finding) -> Cause:
 
 
 def _condition(case: Case, treatment: Treatment, symptoms: frozenset[str]) -> str | None:
-    """Finds the dates and times on which a treatment fails.
+    """Find the dates and times on which a treatment fails, in words that follow "fails".
 
-    In words that follow "fails". First the date is varied, and then the time of day.
+    First the date is varied, and then the time of day.
     """
     failing, tried = datetime.fromisoformat(str(treatment.get(CLOCK))), list[datetime]()
 
@@ -123,7 +123,11 @@ def _fitted(
     values: Sequence[T],
     fails: Callable[[Sequence[T]], list[bool]],
 ) -> str | None:
-    """The first condition that agrees with all that was tried, and then with some more."""
+    """Return the first condition that fits every value tried, or None if none does.
+
+    Values are tried until they tell the conditions apart, and a few more then check the one that is
+    left.
+    """
     left = {
         words: set(filter(holds, values)) for words, holds in conditions.items() if holds(failing)
     }

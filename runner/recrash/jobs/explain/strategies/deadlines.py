@@ -24,9 +24,10 @@ _VISITS = 3  # of each line, at which the hook can wait
 
 
 def single_delays(case: Case) -> Iterator[Hypothesis]:
-    """Yields a delay before one reading of the clock, for each reading in turn.
+    """Yield a delay before one reading of the clock, for each reading in turn.
 
-    A machine stalls once. Delays that add up would be blamed at a fraction of their length.
+    A real machine stalls once. With several delays that add up, the length that is blamed would be
+    only a fraction of what the failure needs.
     """
     seen = _VISITS * len(case.survey.places(Use.TIMER))
     readings = min(seen, MOST_DELAYS) if case.survey.is_complete else MOST_DELAYS
@@ -38,14 +39,14 @@ def single_delays(case: Case) -> Iterator[Hypothesis]:
 
 
 def _has_ended_before(case: Case, reading: int) -> bool:
-    """Whether an attempt was too quick to have had its delay before this reading."""
+    """Tell whether an attempt passed too quickly to have reached the delay at this reading."""
     treatment = case.guess(CLOCK_DELAY, once(_LENGTHS[0], reading))
     made = case.experiment.of(treatment)
     return any(t.passed and 0 < t.attempt.seconds < delay_of(treatment) for t in made)
 
 
 def shortest_delay(case: Case, lead: Lead) -> Lead | None:
-    """Narrows a lead to its shortest failing delay. Its opposite is that delay, hidden.
+    """Narrow a lead to its shortest failing delay, with that delay hidden as its control.
 
     Threads take the same turns under both, so a race is not taken for a deadline.
     """
@@ -67,7 +68,7 @@ def shortest_delay(case: Case, lead: Lead) -> Lead | None:
 
 
 def with_limit(case: Case, finding: Finding) -> Cause:
-    """The cause with the line that sets the limit, or else with the clock's reading."""
+    """Return the cause with the line that sets the limit, or else with the clock's reading."""
     length = int(
         str(finding.cause.provoking and finding.cause.provoking.setting).partition("ms")[0]
     )
@@ -83,5 +84,8 @@ def with_limit(case: Case, finding: Finding) -> Cause:
 
 
 def why_not_other_speeds(case: Case) -> str | None:
-    """Files, servers and compiled code keep the real time, which could make up a new failure."""
+    """Return why `time_scale` is not to be tried, which is when no failure is known.
+
+    Files, servers and compiled code keep the real time, which could make up a new failure.
+    """
     return None if case.is_known else "it is only for a failure that is known to happen"

@@ -21,18 +21,18 @@ _MOST_LINES = 12
 
 
 def with_draw(case: Case, finding: Finding) -> Cause:
-    """The cause with the line that draws, and with how many of the seeds so far have failed."""
+    """Return the cause with the line that draws, and with how many of the seeds have failed."""
     factor, cause = BY_NAME[finding.cause.factor], finding.cause
     failures, seeds = case.rate(_one_for_each_seed(case, factor), finding.symptoms)
     if seeds >= _SEEDS_FOR_A_RATE:
         cause = replace(cause, evidence=f"{cause.evidence}. Of {seeds} seeds, {failures} failed")
     case.found(finding := replace(finding, cause=cause))
-    asked = _with_last_asker(case, finding) if factor is RANDOM_SEED else None
+    asked = _with_last_deciding_draw(case, finding) if factor is RANDOM_SEED else None
     return asked or with_place(case, finding)
 
 
 def margin_of_draws(case: Case) -> str | None:
-    """How rare a failing draw must be, in words, if many seeds have all passed."""
+    """Say how rare a failing draw must be, if many seeds have all passed."""
     made = [trial for trial in _one_for_each_seed(case, RANDOM_SEED) if not trial.error]
     if len(made) < _SEEDS_FOR_A_RATE or not all(trial.passed for trial in made):
         return None
@@ -44,11 +44,12 @@ def _one_for_each_seed(case: Case, factor: Factor) -> list[Trial]:
     return list(alone.values())
 
 
-def _with_last_asker(case: Case, finding: Finding) -> Cause | None:
-    """Keeps the failing seed up to a line, and another from there on.
+def _with_last_deciding_draw(case: Case, finding: Finding) -> Cause | None:
+    """Return the cause with the last line whose draws matter, or None if none is found.
 
-    The last line before which that takes the failure away is one whose draws matter. This needs no
-    second search for a rare seed, but holds only where the lines draw one after another.
+    It keeps the failing seed up to a line, and uses another from there on. The last line at which
+    that takes the failure away is the answer. This needs no second search for a rare seed, but
+    holds only where the lines draw one after another.
     """
     experiment, failing, passing = case.experiment, finding.provoking, finding.calming
     if not (failing and passing) or failing.get(RANDOM_SEED) is None:

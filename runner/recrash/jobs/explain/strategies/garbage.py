@@ -19,7 +19,7 @@ _MOST_TESTS, _MOST_LINES = 3, 30
 
 
 def warns(case: Case) -> bool:
-    """Whether the failure or the test's own lines speak of warnings."""
+    """Tell whether the failure or the test's own lines mention warnings."""
     words = [each.place.source or "" for each in case.survey.of_kind("ran")]
     words += [f"{case.crash.type} {case.crash.message}"] if case.crash else []
     return any(re.search(r"(?i)warn|unraisable", each) for each in words)

@@ -1,4 +1,4 @@
-"""The access that corrupts the heap, as the guard allocator catches it."""
+"""Finds the access that corrupts the heap, by catching it with the guard allocator."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -36,13 +36,13 @@ _ADVICE = {
 
 
 def looks_corrupt(case: Case) -> bool:
-    """Whether the followed failure, or one that a factor brings on, suggests a damaged heap."""
+    """Tell whether the followed failure, or one that a factor brings on, suggests a bad heap."""
     brought_on = (case.examples[id].crash for f in case.findings.values() for id in f.symptoms)
     return any(_looks_corrupt(crash) for crash in (case.crash, *brought_on) if crash)
 
 
 def bad_accesses(case: Case) -> Iterator[Hypothesis]:
-    """Yields a try of the guard allocator, after a suspect crash or for quiet compiled code."""
+    """Yield a try of the guard allocator, after a suspect crash or for quiet compiled code."""
     has_crashed = looks_corrupt(case)
     if has_crashed or (not case.is_known and case.survey.saw(Use.NATIVE)):
         name = "trying the guard allocator" + " on the crash" * has_crashed
@@ -80,13 +80,13 @@ def _guard(case: Case) -> None:
 
 
 def _caught(case: Case) -> list[Trial]:
-    """The guarded trials that failed at a block."""
+    """Return the guarded trials that failed at a block of memory."""
     trials = case.experiment.of(_guarded(case))
     return [trial for trial in trials if trial.attempt.crash and trial.attempt.crash.block]
 
 
 def _caught_twice(case: Case) -> str | None:
-    """The signature of a bad access that was caught in two attempts of their own."""
+    """Return the signature id of a bad access that two separate attempts have caught."""
     experiment, guarded = case.experiment, _guarded(case)
     while len(experiment.of(guarded)) < (_TRIES if looks_corrupt(case) else _TRIES_IF_QUIET):
         made = experiment.run([guarded] * min(2, experiment.jobs), fresh=True)

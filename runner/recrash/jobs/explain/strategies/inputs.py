@@ -27,7 +27,7 @@ Groups = Sequence[Sequence[int]]  # of parts, which are left out in turn
 
 
 def reads_data(case: Case) -> bool:
-    """Whether a failure comes by itself in a program that reads data files."""
+    """Tell whether a failure comes by itself in a program that reads data files."""
     experiment = case.experiment
     if not experiment.runner.is_local or experiment.repro.steps[-1].runs_tests:
         return False
@@ -42,7 +42,7 @@ def bad_inputs(case: Case) -> Iterator[Hypothesis]:
 
 
 def _data_of(case: Case, attempt: Attempt) -> list[str]:
-    """The data files that it read, the latest first."""
+    """Return the data files that an attempt read, the latest first."""
     repro = case.experiment.repro
     named = (path for each in repro.files.values() for path in (each, *files_in(each)))
     return real_entries(filter(is_data, reversed(attempt.files_read or ()) if repro.cwd else named))
@@ -100,7 +100,10 @@ class _Search:
         return replace(self._case.base, inputs=replace(way, kept=kept))
 
     def _outcomes(self, way: HiddenInputs, kept: Kept, most: int) -> list[bool | None]:
-        """Up to the first attempt that does not pass. None stands for another failure."""
+        """Attempt the kept parts up to `most` times, and return whether each showed the failure.
+
+        It stops once the failure shows. None stands for another failure.
+        """
         treatment = self._keeping(way, kept)
         if all(trial.passed for trial in self._experiment.of(treatment)):
             lacking = most - len(self._experiment.of(treatment))

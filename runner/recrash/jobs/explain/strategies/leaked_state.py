@@ -1,4 +1,4 @@
-"""The state through which one test changes another's outcome, and the lines that write it."""
+"""Finds the state through which one test changes another's outcome, and the lines that write it."""
 
 import itertools
 import linecache
@@ -26,7 +26,9 @@ _MOST_TRACED = 6  # tests: tracing is slow, so of many that each add to the stat
 def with_leaked_state(
     case: Case, cause: Cause, order: Treatment, symptoms: frozenset[str], fails: bool
 ) -> Cause:
-    """Names only state that takes the effect away when it is put back.
+    """Return the cause with the state that leaks, and the lines that write it.
+
+    State is named only if restoring it takes the effect away.
 
     `order` is the one that changes the test's outcome, and `fails` says in which way.
     """
@@ -70,7 +72,7 @@ def with_leaked_state(
 
 
 def _places(traced: Trial, names: Sequence[str], folder: str | None) -> tuple[Place, ...]:
-    """The innermost line of the user's own that wrote each, and the test's line under it."""
+    """Return the user's innermost line that wrote each piece of state, and the test's line."""
     places: dict[tuple[str, int], Place] = {}
     for change in (change for change in traced.attempt.state_changes if change.name in names):
         stack = [frame for frame in change.stack if frame.file and frame.line]

@@ -1,4 +1,4 @@
-"""The line that made what a program holds more and more of."""
+"""Finds the line that makes the memory, descriptors or threads that a program piles up."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -26,7 +26,7 @@ from recrash.stats.growth import (
 from recrash.system import system
 
 _LEAST = {Resource.MEMORY: 4 * 2**20, Resource.DESCRIPTORS: 16, Resource.THREADS: 8}
-# The classes of child/holders.py, in the order that they are tried.
+# The classes of child/shared/holders.py, in the order that they are tried.
 _METHODS = {
     Resource.MEMORY: ("Objects", "Resident"),
     Resource.DESCRIPTORS: ("Descriptors",),
@@ -58,7 +58,7 @@ def runs_out(case: Case) -> bool:
 
 
 def growth(case: Case) -> Iterator[Hypothesis]:
-    """Yields a search for the line that holds what ran out, or else what was still growing."""
+    """Yield a search for the line that holds what ran out, or else what was still growing."""
     ran_out = case.crash and exhausted(case.crash)
     if case.is_known and not ran_out:
         return  # it would be no cause of that failure
@@ -117,12 +117,12 @@ def _locate(case: Case, resource: Resource, curve: Points, ran_out: bool) -> Non
 
 
 def _goes_on_after(looks: list[Trial]) -> bool:
-    """Whether the program turns to other work once the line is done, as after loading."""
+    """Tell whether the program turns to other work once the line is done, as after loading."""
     return any(seen.amount >= _OTHER_WORK for trial in looks for seen in trial.seen("afterwards"))
 
 
 def _keepers(looks: list[Trial], held: float) -> list[Place]:
-    """The line that adds tensors to a variable which keeps a good part of the growth alive."""
+    """Return the line, if any, that adds tensors to a variable that keeps much growth alive."""
     weights: dict[tuple[int, Place, str], list[int]] = defaultdict(list)
     for each in (each for trial in looks for each in trial.seen("keeps")):
         weights[each.depth, each.place, each.value].append(each.amount)
@@ -148,7 +148,7 @@ def _with_keeper(cause: Cause, keeper: Place) -> Cause:
 
 
 def _holders(attempt: Attempt, resource: Resource, ran_out: bool) -> list[_Holder]:
-    """The lines that hold the growth of the process that grew most, the likeliest first."""
+    """Return the lines that hold the growth of the process that grew most, the likeliest first."""
     totals: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for each in attempt.sightings:
         if each.kind == "total":

@@ -23,7 +23,7 @@ _MOST_PLACES = 3
 
 
 def has_nan(case: Case) -> bool:
-    """Whether the followed failure is about NaN or, if there is none, whether one was printed."""
+    """Tell whether the followed failure is about NaN or, with none, whether a NaN was printed."""
     if not case.crash:
         return any(map(_printed_nan, (*case.first_trials, *case.trials)))
     examples = [case.examples[id] for id in case.followed]
@@ -36,7 +36,11 @@ def has_nan(case: Case) -> bool:
 
 
 def origins(case: Case) -> Iterator[Hypothesis]:
-    """Yields the search for the operation, or for a job that prints a loss, first for a NaN."""
+    """Yield a search for the operation that makes NaN.
+
+    For a job that has printed only finite losses, the search first looks for a seed that gives a
+    NaN.
+    """
     has_a_loss = any(prints_a_loss(trial.attempt.output) for trial in case.first_trials)
     if has_nan(case):
         yield Inquiry("looking for the operation that makes NaN", 0, partial(_find, case))
@@ -96,7 +100,10 @@ def _find(case: Case) -> None:
 
 
 def _suspects(trial: Trial, clean: Sequence[Trial]) -> list[Sighting]:
-    """The origin of what the program last used. Failing that, what only this attempt made.
+    """Return the sightings at which a trial's NaN is likeliest to have begun.
+
+    That is the origin of the NaN that the program last used. Failing that, it is each NaN that the
+    `clean` trials did not make.
 
     NumPy's values cannot be followed, nor a tensor from one process to another.
     """

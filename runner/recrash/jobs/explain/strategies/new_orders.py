@@ -1,4 +1,4 @@
-"""Orders in which a dependence is likely to show."""
+"""Orders of tests in which a dependence between them is likely to show."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ _ALL_PAIRS_UP_TO = 24  # tests
 
 
 def orders_for_any(tests: Sequence[str], random: Random) -> Iterator[list[str]]:
-    """Reversed, then each test twice, then orders that put new tests next to each other."""
+    """Yield orders of a suite: reversed, each test twice, then ones with new neighbours."""
     yield [*reversed(tests)]
     yield [test for test in tests for _ in range(2)]
     if len(tests) <= _ALL_PAIRS_UP_TO:
@@ -26,7 +26,10 @@ def orders_for_any(tests: Sequence[str], random: Random) -> Iterator[list[str]]:
 
 
 def orders_for_one(test: str, others: Sequence[str], random: Random) -> Iterator[list[str]]:
-    """All the others before it. The last of them has the best chance, so that one varies."""
+    """Yield orders with all the others before the test.
+
+    The test just before it has the best chance to affect it, so that one varies.
+    """
     yield [*others, test]
     yield [*reversed(others), test]
     while len(others) > 2:
@@ -34,7 +37,7 @@ def orders_for_one(test: str, others: Sequence[str], random: Random) -> Iterator
 
 
 def _row(tests: Sequence[str], number: int) -> list[str]:
-    """A row of a Williams design. Over all rows, each test directly follows each other one."""
+    """Return a row of a Williams design. Over all rows, each test directly follows each other."""
     size = len(tests) + len(tests) % 2
     steps = ((place + 1) // 2 * (1 if place % 2 else -1) for place in range(size))
     places = ((step + number) % size for step in steps)

@@ -1,4 +1,4 @@
-"""For one test of a suite, the fewest earlier tests that change its outcome."""
+"""Finds the fewest earlier tests that change the outcome of one test of a suite."""
 
 import itertools
 import math
@@ -49,7 +49,7 @@ _ADVICE = {
 
 
 def has_changed(case: Case) -> bool:
-    """Whether it has had another outcome after other tests than alone, and none is blamed yet."""
+    """Tell whether other tests have changed this test's outcome, and none is blamed yet."""
     is_blamed = any(f.cause.kind in (Kind.VICTIM, Kind.BRITTLE) for f in case.findings.values())
     orders = case.suite.before(_test(case), _other_outcome(case)) if case.suite else []
     return any(orders) and not is_blamed
@@ -61,15 +61,17 @@ def twice(case: Case) -> Iterator[Hypothesis]:
 
 
 def each_other_test(case: Case) -> Iterator[Hypothesis]:
-    """The orders in which its outcome has changed, and then one in which it follows every test."""
+    """Yield inquiries into the orders that changed its outcome, then one after every test."""
     yield from _seen_orders(case)
     if others := _others(case):
         cost = case.experiment.limits.usual[None]
-        yield Inquiry("running the test after each other test", cost, partial(_each, case, others))
+        yield Inquiry(
+            "running the test after each other test", cost, partial(_after_each_test, case, others)
+        )
 
 
 def other_orders(case: Case) -> Iterator[Hypothesis]:
-    """New orders of the whole suite, for a test that needs several others to fail."""
+    """Yield new orders of the whole suite, for a test that needs several others to fail."""
     test, others, experiment = _test(case), _others(case), case.experiment
     if not others:
         return
@@ -87,7 +89,7 @@ def other_orders(case: Case) -> Iterator[Hypothesis]:
 
 
 def _others(case: Case) -> Order:
-    """The tests that may be put before it."""
+    """Return the tests that may be put before the case's test."""
     assert case.suite
     tests = case.suite.listing.tests if case.suite.may_hunt else ()
     return tuple(case.suite.without_fatal([each for each in tests if each != _test(case)]))
@@ -110,7 +112,7 @@ def _after(case: Case, earlier: Order) -> Treatment:
 
 
 def _other_outcome(case: Case) -> Outcome:
-    """The one that it does not usually have alone."""
+    """Return the outcome that the test does not usually have alone."""
     alone = [trial.passed for trial in case.baseline if not trial.error]
     return Outcome.PASSED if 2 * sum(alone) < len(alone) else Outcome.FAILED
 
@@ -123,7 +125,10 @@ def _outcomes(case: Case, trial: Trial) -> list[Outcome]:
 
 
 def _lead(case: Case, treatment: Treatment, tries: int = _TRIES) -> Iterator[Lead]:
-    """Any failure counts after other tests, as it may differ from the one in the whole suite."""
+    """Try an order, and yield a lead if it changes the test's outcome.
+
+    Any failure counts, because it may differ from the one in the whole suite.
+    """
     experiment, wanted = case.experiment, _other_outcome(case)
 
     def has_differed() -> bool:
@@ -131,15 +136,17 @@ def _lead(case: Case, treatment: Treatment, tries: int = _TRIES) -> Iterator[Lea
 
     while len(experiment.of(treatment)) < tries and not has_differed():
         experiment.run([treatment] * min(2, experiment.jobs))
-    if has_differed() and (lead := leads.lead_from(case, treatment) or _if_often(case, treatment)):
+    if has_differed() and (
+        lead := leads.lead_from(case, treatment) or _intermittent_lead(case, treatment)
+    ):
         is_wanted = not case.report or not case.followed.isdisjoint(lead.symptoms)
         yield from [replace(lead, opposite=case.base)] * is_wanted
 
 
-def _if_often(case: Case, treatment: Treatment) -> Lead | None:
-    """A lead for an order that fails it only now and then, where it has never failed alone.
+def _intermittent_lead(case: Case, treatment: Treatment) -> Lead | None:
+    """Return a lead for an order that fails the test now and then, if it never failed alone.
 
-    The few attempts of it alone are too little for such an order to stand out.
+    The test has too few attempts alone for such an order to stand out in the usual way.
     """
     symptoms = frozenset([t.failure for t in case.experiment.of(treatment) if t.failure][:1])
     if not symptoms or case.tally(case.base, symptoms).failures:
@@ -158,7 +165,7 @@ def _run_twice(case: Case, setup: Order) -> Iterator[Lead]:
     ):
         symptoms = frozenset(filter(None, (trial.failure for trial in case.experiment.of(again))))
         assert case.suite
-        # To fail the second time is not why a test failed where it ran once.
+        # Failing on a second run does not explain a failure where the test ran once.
         has_failed = case.report or any(map(bool, [case.suite.before(_test(case), Outcome.FAILED)]))
         standing = (
             Standing.ASIDE if has_failed or case.tally(case.base).failures else Standing.VAGUE
@@ -166,8 +173,8 @@ def _run_twice(case: Case, setup: Order) -> Iterator[Lead]:
         yield Lead(again, symptoms, True, once, standing)
 
 
-def _each(case: Case, others: Order) -> Iterator[Lead]:
-    """Finds a test that does it alone, even if the next would undo that."""
+def _after_each_test(case: Case, others: Order) -> Iterator[Lead]:
+    """Yield a lead for one test that changes the outcome, even if the next would undo that."""
     if single := _located(case, others, len(others)):
         yield from _lead(case, _after(case, single))
 
@@ -183,7 +190,10 @@ def _follow_order(case: Case, earlier: Order) -> Iterator[Lead]:
 
 
 def _located(case: Case, tests: Order, parts: int) -> Order:
-    """The part after which it first changes, when it runs after every part. Only a guess."""
+    """Guess which of these tests changes the outcome, by running the test after each part.
+
+    The part after which it first changes is split again, down to one test if that works.
+    """
     experiment, test, wanted = case.experiment, _test(case), _other_outcome(case)
     repeated = experiment.at_least(_after(case, (test,)), 1)
     if len(tests) > 1 and any(len(set(_outcomes(case, trial))) > 1 for trial in repeated):
@@ -203,7 +213,7 @@ def _located(case: Case, tests: Order, parts: int) -> Order:
 
 
 def fewest_tests(case: Case, lead: Lead) -> Lead | None:
-    """The lead with only the earlier tests and imports that it needs, and their kind."""
+    """Return the lead with only the earlier tests and imports that it needs, and their kind."""
     entries, test = lead.treatment.order[:-1], _test(case)
     kind = Kind.VICTIM if lead.provokes else Kind.BRITTLE
     if entries[-1:] == (test,):
@@ -215,14 +225,15 @@ def fewest_tests(case: Case, lead: Lead) -> Lead | None:
 
 
 def _fewest(case: Case, lead: Lead, entries: Order) -> Order:
-    """Searched again until nothing more goes, since a miss by chance keeps an entry in."""
+    """Return the fewest of these entries that still give the lead's outcome.
+
+    The search is repeated until nothing more goes, because a miss by chance keeps an entry in.
+    """
     experiment, before = case.experiment, len(entries) + 1
     question, usual = leads.question_of(case, lead), leads.usual_rate(case, lead)
     while 1 < len(entries) < before:
-        before, places = (
-            len(entries),
-            range(len(entries) - 1, -1, -1),
-        )  # the latest is the likeliest
+        # The latest entry is the likeliest culprit.
+        before, places = len(entries), range(len(entries) - 1, -1, -1)
         imports = [n for n in places if entries[n].startswith(IMPORT_ENTRY)]
         tests = sorted(set(places).difference(imports), reverse=True)
         tried = [entries]
@@ -248,7 +259,7 @@ def _fewest(case: Case, lead: Lead, entries: Order) -> Order:
 
 
 def _as_imports(case: Case, lead: Lead, entries: Order) -> Order:
-    """A test may matter only because its file is imported for it."""
+    """Replace each earlier test by the import of its file, where the import is enough."""
     for entry in entries if len(entries) <= MOST_NAMED else ():
         if not entry.startswith(IMPORT_ENTRY) and file_of(entry) != file_of(_test(case)):
             rest = (other for other in entries if other != entry)
@@ -290,7 +301,10 @@ def _with_kind(kind: Kind, earlier: Order, cause: Cause) -> Cause:
 
 
 def with_state_and_command(case: Case, finding: Finding) -> Cause | None:
-    """Adds what leaked, and a plain command. None if pytest's own repetition does not fail it."""
+    """Return the cause with what leaked, and with a plain command that shows the failure.
+
+    It is None if the test fails when recrash runs it twice, but not when pytest does.
+    """
     cause, failing, passing = finding.cause, finding.provoking, finding.calming
     assert case.suite and failing and passing and cause.provoking
     is_brittle, needs_many = cause.kind == Kind.BRITTLE, len(cause.tests) > MOST_NAMED

@@ -38,7 +38,7 @@ def _steps(trial: Trial) -> list[Sighting]:
 
 
 def _parting(failing: list[list[Sighting]], passing: list[list[Sighting]]) -> Suspect | None:
-    """The first step on which all passes agree, and from which every failure differs."""
+    """Return the first step on which all passes agree, and from which every failure differs."""
     runs, line = [*failing, *passing], None
     for steps in zip(*runs, strict=False):
         said = [(each.kind, each.site, each.value) for each in steps]

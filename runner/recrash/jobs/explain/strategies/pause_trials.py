@@ -34,7 +34,7 @@ class PauseTrials:
         return treatment
 
     def symptoms(self, pause: Pause) -> frozenset[str]:
-        """All that one pause brings on is one bug."""
+        """Return the lead's failures and all that this pause brings on, which count as one bug."""
         return self.lead.symptoms | set(leads.brought_on(self.case, self.treatment(pause)))
 
     def lead_of(self, pause: Pause) -> Lead:
@@ -78,7 +78,7 @@ class PauseTrials:
         return witness_of(self.case, self.treatment(pause), self.symptoms(pause))
 
     def places(self, pause: Pause, role: str = "change") -> tuple[Place, ...]:
-        """Its lines, and then the user's own line whose call holds the first."""
+        """Return the pause's lines, and then the user's own line whose call holds the first."""
         first, *others = (self.lines[site] for site in pause.lines)
         caller = [replace(first.other, role="caller")] if first.other else []
         return (
@@ -88,6 +88,7 @@ class PauseTrials:
         )
 
     def strongest(self, pause: Pause) -> Pause:
+        """Return the first steady variant of a pause, or else the one that fails most often."""
         other = pause if pause.way.is_once else replace(pause, singly=not pause.singly)
         options = [pause, other, *longer(pause)[:1], *longer(other)[:1], *longer(pause)[1:]]
         return next(filter(self._is_steady, options), None) or max(options, key=self.rate)

@@ -49,7 +49,9 @@ class Lines:
 
 def lines_of(case: Case) -> Lines:
     later = (
-        t for each in (_second_survey(case), _third_survey(case)) for t in case.experiment.of(each)
+        t
+        for each in (_survey_at_full_speed(case), _survey_with_others_first(case))
+        for t in case.experiment.of(each)
     )
     return Lines([*case.survey.sightings, *(each for t in later for each in t.attempt.sightings)])
 
@@ -59,9 +61,10 @@ def with_pause(treatment: Treatment, pause: Pause) -> Treatment:
 
 
 def at_suspects(case: Case) -> Iterator[Hypothesis]:
-    """Yields pauses at the lines where threads share state.
+    """Yield pauses at the lines where threads share state.
 
-    Each alone first: in a short program, the first pause lets the other threads finish.
+    Each line is tried alone first: in a short program, the first pause lets the other threads
+    finish.
     """
     lines = lines_of(case)
     # A delay before a reading of the clock may have failed it only by changing who came first.
@@ -74,7 +77,7 @@ def at_suspects(case: Case) -> Iterator[Hypothesis]:
         is_far = site in lines.far_apart[:_MOST_FAR_APART]
         for length in (LENGTHS[0], *LENGTHS[-1:] * is_far):
             yield from _guesses(case, _each_alone([site], milliseconds=length))
-    second = _second_survey(case)
+    second = _survey_at_full_speed(case)
 
     def survey_again() -> None:
         case.experiment.at_least(second, 1)
@@ -95,9 +98,10 @@ def at_suspects(case: Case) -> Iterator[Hypothesis]:
 
 
 def at_groups_of_lines(case: Case) -> Iterator[Hypothesis]:
-    """Yields pauses at random groups of lines.
+    """Yield pauses at random groups of lines.
 
-    Each pass has every line once, in new company. The standard library's come late.
+    Each pass covers its lines once, in new groups. The standard library's lines come after the
+    others.
     """
     lines, singly = lines_of(case), Pause((), singly=True)
     near, far = lines.of_rank(_OWN, _PACKAGE), lines.of_rank(_STANDARD)
@@ -115,7 +119,7 @@ def at_groups_of_lines(case: Case) -> Iterator[Hypothesis]:
 
 
 def at_single_lines(case: Case) -> Iterator[Hypothesis]:
-    """Yields a pause at each line by itself, beginning with the lines of test files."""
+    """Yield a pause at each line by itself, beginning with the lines of test files."""
     lines = lines_of(case)
     test_file = (case.base.test or "").partition("::")[0]
     near = sorted(
@@ -132,11 +136,11 @@ def at_single_lines(case: Case) -> Iterator[Hypothesis]:
 
 
 def after_the_others(case: Case) -> Iterator[Hypothesis]:
-    """Yields a pause at each line of the other threads, while the main one lets them go first.
+    """Yield a pause at each line of the other threads, while the main one lets them go first.
 
     A window may lie on a path that they take only when they are ahead.
     """
-    third = _third_survey(case)
+    third = _survey_with_others_first(case)
 
     def survey_again() -> None:
         case.experiment.at_least(third, 1)
@@ -154,7 +158,10 @@ def after_the_others(case: Case) -> Iterator[Hypothesis]:
 
 
 def at_overlapping_calls(case: Case) -> Iterator[Hypothesis]:
-    """For a race inside compiled code: threads start a line together, or take it in turn."""
+    """Yield pauses in which threads start a line together, or take it in turn.
+
+    These can show a race inside compiled code.
+    """
     lines = lines_of(case)
     inner_first = sorted(lines.shared, key=lambda site: -lines.by_site[site].depth)
     if case.usual(case.followed).share > RARELY:
@@ -172,12 +179,12 @@ def _is_of_a_test(site: str, test_file: str) -> bool:
     return file == test_file or file.rpartition("/")[2].startswith(("test_", "conftest"))
 
 
-def _second_survey(case: Case) -> Treatment:
+def _survey_at_full_speed(case: Case) -> Treatment:
     return case.base.watching(survey=False)
 
 
-def _third_survey(case: Case) -> Treatment:
-    return with_pause(_second_survey(case), Pause((), others_first=True))
+def _survey_with_others_first(case: Case) -> Treatment:
+    return with_pause(_survey_at_full_speed(case), Pause((), others_first=True))
 
 
 def _each_alone(
@@ -193,7 +200,7 @@ def _in_groups(sites: Sequence[str], groups: int, how: Pause) -> Iterator[Pause]
 
 
 def _guesses(case: Case, pauses: Iterable[Pause]) -> Iterator[Guess]:
-    """Turns pauses into guesses, leaving out the lines that have been a lead already."""
+    """Turn pauses into guesses, leaving out the lines that have been a lead already."""
     # No machine can change the order in which a loop's tasks wake each other. That may stand in
     # for the true cause of a failure that is known, but must not make up a new one.
     outside = bool(case.survey.of_kind("await")) and not case.is_known

@@ -35,7 +35,7 @@ class PlainRun:
 
 
 def run_plainly(case: Case, order: Order) -> PlainRun:
-    """Tries the first command that runs just these tests in this order, if there is one."""
+    """Try the first plain command that runs just these tests in this order, if there is one."""
     assert case.suite
     runner, suite = case.experiment.runner, case.suite.listing
     step = runner.repro.steps[-1]
@@ -59,7 +59,7 @@ def run_plainly(case: Case, order: Order) -> PlainRun:
 
 
 def _needs_only_a_shell(runner: Runner) -> bool:
-    """Whether a folder and some variables are all that recrash gives the last step."""
+    """Tell whether a folder and some variables are all that recrash gives the last step."""
     repro = runner.repro
     asked = surroundings_for(repro.factors)
     hooks = {name: setting for name, setting in asked.hooks.items() if name in _ONLY_CHECK}
@@ -69,7 +69,7 @@ def _needs_only_a_shell(runner: Runner) -> bool:
 
 
 def _folder(repro: Repro) -> str | None:
-    """The folder that the repro runs in, or of whose files its scratch folder is a plain copy."""
+    """Return the folder that the repro runs in, or that its scratch folder is a plain copy of."""
     if repro.cwd or repro.setup or not repro.path:
         return repro.cwd
     folder = os.path.dirname(repro.path)
@@ -78,7 +78,7 @@ def _folder(repro: Repro) -> str | None:
 
 
 def _for_a_shell(runner: Runner, step: Step, words: tuple[str, ...]) -> str:
-    """The words with their folder and variables, to be pasted where recrash was started."""
+    """Return a command line, with its folder and variables, to paste where recrash was started."""
     repro, python, redactor = runner.repro, runner.prepared.environment.python, runner.redactor
     asked = {**repro.env, **surroundings_for(repro.factors).env}
     path = asked.get("PATH", runner.prepared.environment.variables.get("PATH"))
@@ -104,7 +104,7 @@ def _for_a_shell(runner: Runner, step: Step, words: tuple[str, ...]) -> str:
 
 
 def _unittest_commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple[str, ...]]:
-    """The command with the tests by their dotted names, in place of those that it selects."""
+    """Yield the command with these tests' dotted names in place of the tests that it selects."""
     words = [*step.command, *step.args]
     if step.runner is TestRunner.UNITTEST:  # whose options for discovery exclude names
         words = words[: words.index("unittest") + 1] if "unittest" in words else []
@@ -113,7 +113,10 @@ def _unittest_commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple
 
 
 def _pytest_commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple[str, ...]]:
-    """pytest runs a test that is named twice only once, but not a file."""
+    """Yield pytest commands that may run just these tests in this order.
+
+    pytest runs a test that is named twice only once, so to repeat a test its file is named twice.
+    """
     words = [*step.command, *step.args][::-1]
     for argument in (argument for argument in suite.arguments if argument in words):
         words.remove(argument)
@@ -133,7 +136,7 @@ def _pytest_commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple[s
 
 
 def _file_twice(order: Order, suite: Suite) -> Iterator[str]:
-    """The last test's file, twice, less its other tests."""
+    """Yield the arguments that name the last test's file twice, and deselect its other tests."""
     file = file_of(order[-1])
     names = [test.partition("[")[0].rpartition("::")[2] for test in dict.fromkeys(order)]
     yield from (_path(file, suite), _path(file, suite), "-k", " or ".join(names))

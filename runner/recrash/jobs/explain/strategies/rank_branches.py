@@ -19,7 +19,7 @@ from recrash.model.text import counted
 from recrash.parse.peers import is_loss_of_a_peer
 
 _SEEDS = 24
-_PATIENCE = 2  # times the longest pass
+_LIMIT_MULTIPLE = 2  # times the longest pass
 _START = 2.0  # seconds that tracing may add, where no attempt has passed
 _JUMP = re.compile(r"(continue|break|return)\b")
 
@@ -45,7 +45,7 @@ class Parting:
 
 
 def are_out_of_step(case: Case) -> bool:
-    """Whether the followed failure, or with none any that was brought on, is a wait of ranks."""
+    """Tell whether ranks wait for each other in the followed failure, or with none in any."""
     ids = case.followed if case.is_known else case.examples
     return any(_waits(case.examples[id]) for id in ids)
 
@@ -56,7 +56,7 @@ def branches(case: Case) -> Iterator[Hypothesis]:
 
 
 def parting_of(one: Sequence[Step], other: Sequence[Step]) -> Parting | None:
-    """The first branch whose two ways differ in their collectives, or never meet again."""
+    """Find the first branch whose two ways differ in their collectives, or never meet again."""
     here = there = 0
     while here < len(one) and there < len(other):
         if (one[here].depth, one[here].place) == (other[there].depth, other[there].place):
@@ -84,9 +84,10 @@ def parting_of(one: Sequence[Step], other: Sequence[Step]) -> Parting | None:
 def _meeting(
     branch: Step, one: Sequence[Step], other: Sequence[Step], in_one_turn: bool
 ) -> tuple[int, int] | None:
-    """Where each first reaches a line that both do, in the branch's function or its callers.
+    """Return the index in each trace of the first line that both reach after a branch.
 
-    With `in_one_turn`, only until the branch comes round again.
+    Only lines in the branch's function or its callers count. With `in_one_turn`, it looks only
+    until the branch comes round again.
     """
 
     def first_visits(steps: Sequence[Step]) -> dict[tuple[int, Place], int]:
@@ -106,7 +107,7 @@ def _meeting(
 
 
 def _waits(attempt: Attempt) -> bool:
-    """Whether its ranks hung, or failed only for want of each other."""
+    """Tell whether an attempt's ranks hung, or failed only because they lost each other."""
     crash = attempt.crash
     is_of_ranks = crash and crash.ranks[1:]
     return bool(crash and is_of_ranks and (crash.kind is Kind.TIMEOUT or is_loss_of_a_peer(crash)))
@@ -115,7 +116,9 @@ def _waits(attempt: Attempt) -> bool:
 def _find(case: Case) -> None:
     experiment, seen = case.experiment, list[tuple[Trial, Parting, tuple[int, int]]]()
     passes = [trial.attempt.seconds for trial in case.trials if trial.passed]
-    seconds = _PATIENCE * max(passes) if passes else experiment.limits.seconds(case.base) + _START
+    seconds = (
+        _LIMIT_MULTIPLE * max(passes) if passes else experiment.limits.seconds(case.base) + _START
+    )
 
     def trace(treatment: Treatment) -> bool:
         made = experiment.within(treatment.watching(rank_lines=True), seconds)
@@ -137,7 +140,7 @@ def _find(case: Case) -> None:
 
 
 def _treatments(case: Case) -> list[Treatment]:
-    """Those under which the ranks have waited for each other, and then new seeds."""
+    """Return the treatments under which the ranks have waited for each other, then new seeds."""
     failed = [trial for trial in case.trials if _waits(trial.attempt)]
     known = [t.treatment.plus(t.seeds) for t in failed if not t.treatment.is_plain][:2]
     if RANDOM_SEED.name in case.experiment.repro.factors:
@@ -147,13 +150,13 @@ def _treatments(case: Case) -> list[Treatment]:
 
 
 def _stands_still(attempt: Attempt) -> bool:
-    """Whether some rank has been in one collective for a while."""
+    """Tell whether some rank has been in one collective for a while."""
     ranks = attempt.crash.ranks if attempt.crash else ()
     return any(each.collectives is not None and each.collective for each in ranks)
 
 
 def _parting(trial: Trial) -> tuple[Parting, tuple[int, int]] | None:
-    """The earliest between the first rank and another, with the two ranks' numbers."""
+    """Return the earliest parting of the first rank from another, with the two ranks' numbers."""
     assert trial.attempt.crash
     traces = {each.rank: _steps(trial, str(each.pid)) for each in trial.attempt.crash.ranks}
     (first, steps), *others = traces.items()
@@ -162,7 +165,7 @@ def _parting(trial: Trial) -> tuple[Parting, tuple[int, int]] | None:
 
 
 def _steps(trial: Trial, pid: str) -> list[Step]:
-    """A rank's lines. There are none if it ran too many for the hook to report."""
+    """Return the lines that a rank ran, or none if it ran too many for the hook to report."""
     places = {each.amount: each.place for each in trial.seen("rank line") if each.who == pid}
     words = " ".join(each.value for each in trial.seen("rank trace") if each.who == pid).split()
     steps, collectives = [], 0

@@ -21,9 +21,9 @@ _MOST_NUMBERS = 10_000  # of a result, that are looked through for NaN
 
 
 def pins(case: Case) -> Iterator[Hypothesis]:
-    """Yields two searches for the factors to pin for results to agree.
+    """Yield two searches for the factors to pin for results to agree.
 
-    A second look has stronger evidence of agreement, in case the first was misled by chance.
+    The second asks for stronger evidence of agreement, in case the first was misled by chance.
     """
     for care in (1, 3):
         name = "pinning what varies, until the results agree" + ", more surely" * (care > 1)
@@ -55,7 +55,7 @@ def _search(case: Case, care: int) -> None:
 
 
 def _pinnable(case: Case) -> list[Factor]:
-    """The factors that can be pinned, with the broad ones last, as they hide exact causes."""
+    """Return the factors that can be pinned, the broad ones last, as they hide exact causes."""
     factors = (f for f in FACTORS if f.pin and f.name in case.open_factors)
     return sorted(
         factors,
@@ -69,7 +69,7 @@ def _pinnable(case: Case) -> list[Factor]:
 
 
 def _candidates(case: Case) -> Iterator[list[Factor]]:
-    """The usual pins one after another, then each last resort beside them, and then all."""
+    """Yield sets of pins: ever more of the usual ones, then each last resort too, then all."""
     factors = _pinnable(case)
     usual = [each for each in factors if each.pin and not each.pin.is_last_resort]
     yield from (usual[:count] for count in range(1, len(usual) + 1))
@@ -83,7 +83,7 @@ def _pinned(case: Case, factors: Sequence[Factor]) -> Treatment:
 
 
 def _agree(case: Case, factors: Sequence[Factor], care: int) -> bool:
-    """Whether as many attempts agree under these pins as would seldom do so by chance."""
+    """Tell whether more attempts agree under these pins than chance would explain."""
     experiment, treatment = case.experiment, _pinned(case, factors)
     experiment.say(f"pinning {', '.join(each.name for each in factors)}")
     natural = [trial.result for trial in case.baseline if trial.result is not None]
@@ -97,7 +97,7 @@ def _agree(case: Case, factors: Sequence[Factor], care: int) -> bool:
         return len(results) < 2 and None not in results
 
     def lacking() -> int:
-        """How many more attempts must agree.
+        """Return how many more attempts must agree.
 
         Forks of one parent share a hash seed, so they count as one unless that is pinned.
         """
@@ -123,7 +123,10 @@ def _nans(case: Case, result: int) -> int:
 
 
 def _confirmed(case: Case, factor: Factor, pinned: Treatment) -> Finding | None:
-    """One comparison shows both the factor and its line, where a line can be found."""
+    """Confirm that results differ unless this factor is pinned, and return the finding.
+
+    Where its line can be found, one comparison shows both the factor and the line.
+    """
     experiment, free, pin = case.experiment, pinned.setting(factor, None), factor.pin
     assert pin
     other = next((each for each in factor.tries if each != pin.setting), 2)

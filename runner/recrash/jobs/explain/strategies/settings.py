@@ -15,17 +15,17 @@ from recrash.jobs.explain.engine.strategy import Guess, Hypothesis, Inquiry
 _ROUNDS_IF_KNOWN, _ROUNDS = 8, 2
 _MIXES_BETWEEN_LOOKS = 20
 _SHARE_OF_A_MIX = 0.6  # more finds pairs sooner, and fewer lets one setting hide another less often
-_LEANS = 0.001  # a p-value. About 50 settings are looked at each time.
+_LEAD_P_VALUE = 0.001  # low, because about 50 settings are looked at each time
 
 
 def may_fail_by_itself(case: Case) -> bool:
-    """Whether guesses of several kinds have failed, though the baseline has not yet."""
+    """Tell whether guesses of several kinds have failed, though the baseline has not yet."""
     kinds = {tuple(trial.treatment.settings) for trial in case.samples}
     return not case.is_known and len(kinds) > 2
 
 
 def unchanged(case: Case) -> Iterator[Hypothesis]:
-    """More of the baseline, in which hash seeds, addresses and timing vary by themselves."""
+    """Yield more of the baseline, in which hash seeds, addresses and timing vary by themselves."""
     for times in itertools.count(1):
         if times > 3 * _ROUNDS_IF_KNOWN and case.tally(case.base).is_steady:
             return
@@ -33,7 +33,7 @@ def unchanged(case: Case) -> Iterator[Hypothesis]:
 
 
 def seeds_of_failures(case: Case) -> Iterator[Hypothesis]:
-    """The seeds that failed attempts happened to have, which beat any that could be drawn."""
+    """Yield guesses with the seeds that failed attempts had, which beat any new draw."""
     for trial in sorted(case.samples, key=lambda each: each.failure not in case.followed):
         seeds = {name: s for name, s in trial.seeds.items() if name in case.open_factors}
         has_passed = any(each.passed for each in case.experiment.of(trial.treatment))
@@ -45,12 +45,12 @@ def seeds_of_failures(case: Case) -> Iterator[Hypothesis]:
 
 
 def seeds(factor: Factor) -> Callable[[Case], Iterator[Hypothesis]]:
-    """One seed of the factor after another."""
+    """Return a source of guesses that tries one seed of the factor after another."""
     return lambda case: (Guess(case.guess(factor, seed)) for seed in itertools.count(1))
 
 
 def listed(factor: Factor) -> Callable[[Case], Iterator[Hypothesis]]:
-    """Each of the factor's listed settings in rounds, with a new drawn one in each round."""
+    """Return a source of guesses that tries the listed settings in rounds, with drawn ones too."""
 
     def hypotheses(case: Case) -> Iterator[Hypothesis]:
         random = Random(0)
@@ -66,12 +66,15 @@ def listed(factor: Factor) -> Callable[[Case], Iterator[Hypothesis]]:
 
 
 def vague_unless_known(case: Case, lead: Lead) -> Lead:
-    """Has the search go on after a stress that fails many a program which is flaky otherwise."""
+    """Mark a lead as vague unless a failure is known, so that the search goes on.
+
+    It is for a stress that fails many programs whose flakiness has another cause.
+    """
     return lead if case.is_known else replace(lead, standing=Standing.VAGUE)
 
 
 def mixes(case: Case) -> Iterator[Hypothesis]:
-    """Many settings at once, for a failure that needs two, and for effects that are weak."""
+    """Yield many settings at once, for a failure that needs two, and for effects that are weak."""
     random = Random(0)
     factors = [f for f in case.open_factors.values() if _can_be_mixed(f)]
     for number in itertools.count(1) if len(factors) > 1 else ():
@@ -83,7 +86,9 @@ def mixes(case: Case) -> Iterator[Hypothesis]:
         usable = {n: s for n, s in mix.items() if case.can_try({n: s}) and (n, s) not in masking}
         yield Guess(case.base.plus(usable))
         if not number % _MIXES_BETWEEN_LOOKS:
-            yield Inquiry(f"comparing the first {number} mixes", 0, lambda: _leaning(case))
+            yield Inquiry(
+                f"comparing the first {number} mixes", 0, lambda: _lead_across_mixes(case)
+            )
         if number > 10 * _MIXES_BETWEEN_LOOKS:
             return
 
@@ -94,10 +99,10 @@ def _can_be_mixed(factor: Factor) -> bool:
     return bool(factor.tries or factor.draw) and not (is_costly or factor.fragile)
 
 
-def _leaning(case: Case) -> Iterator[Lead]:
-    """The setting that goes with failures, or with passes, across many mixes."""
+def _lead_across_mixes(case: Case) -> Iterator[Lead]:
+    """Yield a lead for the setting that goes most with failures, or passes, across many mixes."""
     factors = [f for f in case.open_factors.values() if f.name not in case.doubtful]
-    if lean := best_lead(case, factors, _LEANS):
+    if lean := best_lead(case, factors, _LEAD_P_VALUE):
         high, low = (s.failures / s.attempts for s in (lean.with_setting, lean.without))
         treatment = case.base.plus({lean.factor: lean.with_setting.setting or 0})
         yield Lead(treatment, case.followed, provokes=high > low)

@@ -42,7 +42,10 @@ class Located:
 
 
 def with_place(case: Case, finding: Finding) -> Cause:
-    """The cause with its line, if that is found. The only line needs no second comparison."""
+    """Return the cause with its line, if that is found and confirmed.
+
+    If the factor acts at only one line, that needs no second comparison.
+    """
     cause, factor = finding.cause, BY_NAME[finding.cause.factor]
     if not (finding.provoking and finding.calming) or finding.provoking.get(factor) is None:
         return cause
@@ -55,7 +58,10 @@ def with_place(case: Case, finding: Finding) -> Cause:
 def locate(
     case: Case, factor: Factor, failing: Treatment, other: object, shows: Question | None
 ) -> Located | None:
-    """Guesses the lines. With no question, to fail is to give another result than with `other`."""
+    """Guess the lines at which a factor matters. The guess still needs confirming.
+
+    If `shows` is None, to fail is to give another result than with the setting `other`.
+    """
     experiment = case.experiment
     experiment.say(f"looking for the {factor.site} that matters")
     split = Split(
@@ -112,7 +118,7 @@ def locate(
 
 
 def differs_from(reference: Trial) -> Question:
-    """Asks whether a trial's result is another than this one's."""
+    """Return a question that asks whether a trial's result differs from this trial's."""
     return lambda trial: None if trial.result is None else trial.result != reference.result
 
 
@@ -122,7 +128,11 @@ def _orders_of_own_sets(_: Case, __: Treatment, split: Split) -> Iterator[tuple[
 
 
 def _orders_of_sets(case: Case, failing: Treatment, split: Split) -> Iterator[tuple[object, Split]]:
-    """Compiled anew, a set of constants can have another order under the same seed."""
+    """Yield splits that try several orders of the sets in the files that were seen to use any.
+
+    Those files are compiled anew, which can give a set of constants another order under the same
+    seed.
+    """
     files = sites_of(case.experiment.at_least(replace(failing, split=split), 1)[0]).values()
     paths = tuple(each.place.file for each in files)[:_MOST_FILES]
     orders = range(_ORDERS) if split.own_lines else (None, *range(_ORDERS))
@@ -130,7 +140,10 @@ def _orders_of_sets(case: Case, failing: Treatment, split: Split) -> Iterator[tu
 
 
 def _seeds_of_lines(case: Case, failing: Treatment, split: Split) -> Iterator[tuple[object, Split]]:
-    """With a stream for each line, other seeds fail and pass than before."""
+    """Yield splits that give each drawing line its own random stream, for one seed after another.
+
+    With such streams, the seeds that fail and pass are not the same as before.
+    """
     fresh = replace(split, allows_fork=False)
     listings = [replace(failing, split=each) for each in (fresh, split)]
     case.experiment.run([each for each in listings if not case.experiment.of(each)])
@@ -143,7 +156,7 @@ def _seeds_of_lines(case: Case, failing: Treatment, split: Split) -> Iterator[tu
 def _failing_and_passing(
     case: Case, base: Treatment, options: Iterator[tuple[object, Split]], shows: Question | None
 ) -> Split | None:
-    """A split under which it fails, with a value under which it passes as its `other`."""
+    """Find a split under which the program fails, whose `other` is a value that passes."""
     experiment, found = case.experiment, dict[bool | None, tuple[object, Split]]()
     tried = 0
     while batch := list(itertools.islice(options, max(2, experiment.jobs))):
@@ -170,7 +183,7 @@ def _failing_and_passing(
 
 
 def sites_of(trial: Trial) -> dict[str, Sighting]:
-    """The lines at which the factor acted, the user's own first."""
+    """Return the lines at which the factor acted in a trial, the user's own first."""
     first: dict[str, Sighting] = {}
     for each in sorted(trial.seen("site"), key=lambda each: each.rank):
         first.setdefault(each.site, each)
@@ -178,7 +191,7 @@ def sites_of(trial: Trial) -> dict[str, Sighting]:
 
 
 def _likeliest_first(case: Case, seen: dict[str, Sighting]) -> list[str]:
-    """The user's own lines, of those the ones in a function that failed, and then the latest."""
+    """Order the lines: the user's own first, then those in a failed function, then the latest."""
     failed = {frame.function for frame in case.crash.python_stack} if case.crash else set()
     return sorted(
         seen, key=lambda s: (seen[s].rank, seen[s].place.function not in failed, -seen[s].time)
@@ -186,7 +199,10 @@ def _likeliest_first(case: Case, seen: dict[str, Sighting]) -> list[str]:
 
 
 def _places(factor: Factor, needed: Sequence[Sighting]) -> tuple[Place, ...]:
-    """Where a library acts on its caller's behalf, the user's line is the one to change."""
+    """Return the places of these lines, each with its role.
+
+    Where a library acts on its caller's behalf, the user's line is the one to change.
+    """
     first, *others = needed
     asker = first.other if factor.is_for_its_caller else None
     places = [replace(asker or first.place, role="change")]
@@ -197,7 +213,7 @@ def _places(factor: Factor, needed: Sequence[Sighting]) -> tuple[Place, ...]:
 
 
 def values_at(site: str, failing: Trial, passing: Trial) -> tuple[str, ...]:
-    """What a line gave in each, if it ran once and they differ."""
+    """Return the value that a line gave in each trial, if it ran once and the values differ."""
     values = [[e.value for e in each.seen("site") if e.site == site] for each in (failing, passing)]
     is_telling = all(len(side) == 1 and side[0] for side in values) and values[0] != values[1]
     return (values[0][0], values[1][0]) if is_telling else ()

@@ -21,19 +21,19 @@ _MAY_TAKE_TIME = regex(r"^(?!(async )?def |class |@).*(\(|\b(await|yield|with|fo
 
 
 def short_stalls(case: Case) -> Iterator[Hypothesis]:
-    """Yields stalls that any busy machine has."""
+    """Yield stalls that any busy machine has."""
     return stalls_of(case, (SHORT, ORDINARY))
 
 
 def where_it_waits(case: Case) -> Iterator[Hypothesis]:
-    """Yields the same stalls for a test, or a script with a sleep or a limit."""
+    """Yield the short stalls, but only for a test or for a script with a sleep or a limit."""
     outline = Outline(case)
     is_likely = outline.is_of_tests or any(map(_is_timed, outline.statements()))
     return short_stalls(case) if is_likely else iter(())
 
 
 def long_stalls(case: Case) -> Iterator[Hypothesis]:
-    """Yields stalls that outlast a long sleep, or show how much margin a sound test has."""
+    """Yield stalls that outlast a long sleep, or show how much margin a sound test has."""
     if any(each.cause.margin for each in case.findings.values()):
         return iter(())
     statements = Outline(case).statements()
@@ -43,7 +43,7 @@ def long_stalls(case: Case) -> Iterator[Hypothesis]:
 
 
 def margin_in_words(case: Case) -> str | None:
-    """The longest stall that the program has passed at every line at which it was tried."""
+    """Describe the longest stall that the program has passed at every line where it was tried."""
     passed: dict[int, dict[tuple[object, ...], bool]] = {}
     for trial in case.trials:
         if (pause := trial.treatment.pause) and pause.way.is_once:
@@ -57,7 +57,7 @@ def margin_in_words(case: Case) -> str | None:
 
 
 def stalls_of(case: Case, lengths: tuple[int, ...]) -> Iterator[Guess]:
-    """Yields a stall at each point for each of these lengths, in milliseconds."""
+    """Yield a stall at each point for each of these lengths, in milliseconds."""
     points = _points(case)
     has_others = case.survey.may(Use.THREADS, Use.PROCESSES)
     for length in lengths:
@@ -71,9 +71,10 @@ def stalls_of(case: Case, lengths: tuple[int, ...]) -> Iterator[Guess]:
 
 
 def _points(case: Case) -> list[Sighting]:
-    """The visits before which a stall differs from one before the last, the likeliest first.
+    """Return the visits of lines that are worth a stall, the likeliest first.
 
-    Those are a thread's first, and each that follows a line which can take time.
+    Those are a thread's first visit, each in another function than the last, and each after a line
+    that can take time. A stall at any other would act like one at the visit before it.
     """
     outline = Outline(case)
     timed = {

@@ -44,14 +44,14 @@ _OF_A_LIMIT = regex(r"(?i)timeout|deadline|(?<!a)wait|join|_after|ttl|expir|limi
 _MOST_REMEDIES = 8
 _EARLIER_CHECKS = 2  # statements before the failing one, which may have read what it asserts
 _LEAST_EXTRA, _MOST_EXTRA = 0.5, 4.0  # seconds
-COUNTS_MILLISECONDS = 20  # a whole number that is this large is hardly one of seconds
+COUNTS_MILLISECONDS = 20  # a whole-number limit of at least this is taken for milliseconds
 _TRIES_IF_UNSTEADY = 3
 _SHARE_FOR_THE_MARGIN = 0.3  # of the time that is left
 _SHORTER = (5, 15, 30, 60, 120, 250, 500, 1000)  # milliseconds
 
 
 def with_guessed_remedy(case: Case, lead: Lead) -> Lead:
-    """The lead with the first edit that is seen to take its failure away, if there is one."""
+    """Return the lead with the first edit that is seen to take its failure away, if any."""
     remedy = guessed_remedy(case, lead)
     if not remedy or remedy.may_only_stagger:
         return lead
@@ -59,12 +59,15 @@ def with_guessed_remedy(case: Case, lead: Lead) -> Lead:
 
 
 def with_remedy_in_a_test(case: Case, lead: Lead) -> Lead:
-    """The same for a stress of the whole program, which in a script more likely opens a race."""
+    """Return the lead with a guessed remedy, but only if the program is a test.
+
+    In a script, a stress of the whole program more likely opens a race.
+    """
     return with_guessed_remedy(case, lead) if Outline(case).is_of_tests else lead
 
 
 def guessed_remedy(case: Case, lead: Lead) -> Remedy | None:
-    """Tries edits under the failing treatment, the likeliest first."""
+    """Find an edit that passes under the failing treatment, trying the likeliest first."""
     experiment, failing = case.experiment, lead.treatment if lead.provokes else case.base
     if (key := ("remedy", lead.symptoms)) in case.dead_ends:
         return None
@@ -88,7 +91,7 @@ def guessed_remedy(case: Case, lead: Lead) -> Remedy | None:
 
 
 def with_remedy(case: Case, finding: Finding) -> Cause:
-    """The cause with the line to change in first place, if fresh attempts confirm its remedy."""
+    """Return the cause with the line to change first, if fresh attempts confirm its remedy."""
     cause, remedy, failing = finding.cause, finding.remedy, finding.provoking
     assert failing
     if cause.kind == CauseKind.RACE:
@@ -139,7 +142,7 @@ def _distinct(*places: Place) -> tuple[Place, ...]:
 
 
 def _held_up_for(treatment: Treatment) -> float:
-    """About how many seconds its settings take from the program."""
+    """Estimate for how many seconds a treatment's settings hold the program up."""
     if (pause := treatment.pause) and not pause.way.is_once:
         return min(delay_of(treatment), 4 * pause.milliseconds / 1000)
     return delay_of(treatment)
@@ -157,7 +160,7 @@ def _first_cure(
 
 
 def _longer_waits(outline: Outline, symptoms: frozenset[str], extra: float) -> Iterator[Remedy]:
-    """An edit for each sleep and limit that ran. The last before the failure comes first."""
+    """Yield an edit for each sleep and limit that ran, the last before the failure first."""
     began = {statement: visit.time for statement, visit in outline.statements().items()}
     failing = outline.failing(symptoms)
     failed_at = began.get(failing[0]) if failing else None
@@ -203,7 +206,7 @@ def _remedy(
 def _waits_before_checks(
     case: Case, outline: Outline, symptoms: frozenset[str], extra: float
 ) -> Iterator[Remedy]:
-    """An edit that waits before the check that failed, and before what it may have read earlier.
+    """Yield edits that wait before the failed check, or before an assignment that it may use.
 
     A wait before a call that fails inside would only keep it out of a race's window.
     """
@@ -225,7 +228,7 @@ def _waits_before_checks(
 
 
 def loop_library(statement: Statement) -> str:
-    """The module whose `sleep` suits an async function of this file."""
+    """Return the module whose `sleep` suits an async function of the statement's file."""
     imports = (
         n for n in ast.walk(statement.file.tree) if isinstance(n, ast.Import | ast.ImportFrom)
     )
@@ -238,7 +241,7 @@ def loop_library(statement: Statement) -> str:
 
 
 def _margin(case: Case, finding: Finding) -> float | None:
-    """The shortest stall at the same line that is seen to bring the failure on, in seconds."""
+    """Find the shortest stall at the same line that brings the failure on, in seconds."""
     failing = finding.provoking
     if not (failing and (pause := failing.pause) and pause.way.is_once):
         return None

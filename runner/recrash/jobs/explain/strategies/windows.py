@@ -11,14 +11,14 @@ from recrash.jobs.explain.strategies.witness import Witness
 from recrash.model.attempt import Sighting
 from recrash.model.explanation import CauseKind
 
-_OF_A_CHECK_AND_AN_ACT = (
+_CHECK_THEN_ACT_WORDS = (
     "a race: something else can run between the check and this line, which acts on it",
     "Put the check and the act under one lock, or make them one step.",
 )
 
 
 def of_a_window(trials: PauseTrials, pause: Pause, witness: Witness) -> Lead:
-    """The lead with its pause at the line that opens the window, and with its places."""
+    """Return the lead with its pause moved to the line that opens the window, and its places."""
     # The window may be at another line, which has other visits.
     plain = Pause(pause.lines, milliseconds=pause.milliseconds, singly=True)
     moved = pause = plain if pause.way.is_once and trials.rate(plain) > 0.5 else pause
@@ -38,7 +38,7 @@ def of_a_window(trials: PauseTrials, pause: Pause, witness: Witness) -> Lead:
         places=(places[0], *([replace(check, role="check")] if check else []), *places[1:]),
         meanwhile=meanwhile,
         shared=shared,
-        words=_OF_A_CHECK_AND_AN_ACT if check else None,
+        words=_CHECK_THEN_ACT_WORDS if check else None,
         kind=None if is_vague else CauseKind.RACE,
     )
     standing = Standing.VAGUE if is_vague else Standing.FINAL
@@ -46,7 +46,7 @@ def of_a_window(trials: PauseTrials, pause: Pause, witness: Witness) -> Lead:
 
 
 def _failing_lines(trials: PauseTrials, pause: Pause) -> list[str]:
-    """The sites in the stacks of the failures that a pause brings on, the user's own first."""
+    """Return the sites in the stacks of the failures that a pause brings on, the user's first."""
     crashes = (trials.case.examples[id].crash for id in sorted(trials.symptoms(pause)))
     frames = [f for crash in crashes if crash for f in crash.python_stack]
     sites = [
@@ -59,14 +59,18 @@ def _failing_lines(trials: PauseTrials, pause: Pause) -> list[str]:
 
 
 def _is_where_it_fails(trials: PauseTrials, pause: Pause) -> bool:
-    """Whether the pause is in a function that the failure passes through."""
+    """Tell whether the pause is in a function that the failure passes through."""
     place = trials.lines[pause.lines[0]].place
     failing = (trials.lines[site].place for site in _failing_lines(trials, pause))
     return any((p.file, p.function) == (place.file, place.function) for p in failing)
 
 
 def _before_the_failing_line(trials: PauseTrials, pause: Pause) -> Pause | None:
-    """The act of a check and an act is often what fails, and its own window is the truest."""
+    """Return a pause just before the failing line, if that mostly brings the failure on.
+
+    In a race between a check and an act, the act is often what fails, and a pause before it shows
+    the window best.
+    """
     sites = _failing_lines(trials, pause)[:1]
     if not sites or sites[0] in pause.lines:
         return None
@@ -75,7 +79,10 @@ def _before_the_failing_line(trials: PauseTrials, pause: Pause) -> Pause | None:
 
 
 def _after_the_call(trials: PauseTrials, pause: Pause, witness: Witness) -> Pause | None:
-    """A window in the standard library, where no state is shared, may well be its caller's."""
+    """Move a pause from the standard library to its caller's next line, if that fails too.
+
+    A window in the standard library, where no state is shared, may well be its caller's.
+    """
     line = trials.lines[pause.lines[0]]
     if line.rank < 2 or not (call := line.other) or witness.meanwhile()[1]:
         return None

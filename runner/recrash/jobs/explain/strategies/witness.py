@@ -17,7 +17,7 @@ _WORDS_OF_A_TIMEOUT = regex(
     r"(?<![\w.'\"])(time(d ?)?out|deadline|slow|took|elapsed|latency|too l(ong|ate))(?![\w='\"])",
     re.I,
 )
-_TESTS = regex(r"(if|elif|while|assert)\b")
+_IS_A_CONDITION = regex(r"(if|elif|while|assert)\b")
 _WAKING = 0.01  # seconds
 _MOST_SHARED, _MOST_CALLERS = 6, 4
 _TRIES = 3
@@ -25,7 +25,7 @@ _DATA = 2  # the least rank of shared state that is written
 
 
 def witness_of(case: Case, paused: Treatment, symptoms: frozenset[str]) -> "Witness":
-    """Watches attempts under the pause until some fail in one of these ways."""
+    """Watch a few attempts under the pause, and return what was seen in those with `symptoms`."""
     experiment, watched = case.experiment, paused.watching(witness=True)
     for _ in range(_TRIES):
         made = experiment.run([watched] * min(2, experiment.jobs))
@@ -63,7 +63,7 @@ class Witness:
 
     @property
     def shows_a_window(self) -> bool:
-        """Whether others used the paused code's state meanwhile, or may have, as processes."""
+        """Whether others used the paused code's state meanwhile, or other processes may have."""
         return bool(self.meanwhile()[1]) or self.saw_other_processes
 
     @property
@@ -78,7 +78,10 @@ class Witness:
         return max([1, *(times for each in counts for times in each.values())])
 
     def late(self) -> tuple[Place | None, str | None]:
-        """What had not yet happened: a line that sets shared state, or else the paused one."""
+        """Return the line that had not run yet, and the thread or task that was paused.
+
+        The line is one that sets shared state, or else the paused one.
+        """
         paused = self._seen("paused")
         if not paused:
             return None, None
@@ -90,18 +93,20 @@ class Witness:
         ].value
 
     def check(self) -> Place | None:
-        """The last test of shared state that came before the paused line, in its function."""
+        """Return the last test of shared state before the paused line, in the same function."""
         paused = next((each.place for each in self._seen("paused") if not each.depth), None)
         earlier = [
             each.place
             for each in self._seen("shared")
             if paused and not each.depth and (each.place.line or 0) < (paused.line or 0)
-            if _TESTS.match(each.place.source or "")
+            if _IS_A_CONDITION.match(each.place.source or "")
         ]
         return max(earlier, key=lambda place: place.line or 0, default=None)
 
     def better_lines(self) -> list[Sighting]:
-        """Where else a pause might do it, the most telling first. The paused line may be one.
+        """Return other lines at which a pause may work, the most telling first.
+
+        The paused line may be among them.
 
         A pause anywhere in a window works, in a callee too. The outermost function in which one
         still works is the one that opened the window.
@@ -124,7 +129,7 @@ class Witness:
         return _distinct([*kept[:_MOST_SHARED], *own, *reversed(callers)])
 
     def meanwhile(self) -> tuple[Place | None, str | None]:
-        """A line that ran during the pause, and the state that it shares with the paused code."""
+        """Return a line that ran during the pause, and the state it shares with the paused code."""
         stack = {each.depth: each.place.line for each in self._seen("paused")}
 
         def telling(each: Sighting) -> tuple[object, ...]:
@@ -146,14 +151,15 @@ class Witness:
         return (alike or others)[-1].place if others else None, None
 
     def _waits_that_expire_anyway(self) -> set[str]:
-        """The sites of waits that run out with no pause, such as one that serves as a sleep."""
+        """Return the sites of waits that run out with no pause, as one that serves as a sleep."""
         made = self._case.experiment.at_least(self._case.base.watching(witness=True), 1)
         return {each.site for trial in made if trial.passed for each in trial.seen("expired")}
 
     def why_no_race(self, ends_early: bool) -> str | None:
-        """What shows that the pause's length does the harm, in words that follow "but".
+        """Return the reason to blame the pause's length and not a race, or None if there is none.
 
-        A pause that `ends_early`, when another thread comes, may see no line run.
+        Its words follow "but". A pause that `ends_early`, when another thread comes, may see no
+        line run.
         """
         crashes = [attempt.crash for attempt in self._attempts if attempt.crash]
         paused = sum(each.seconds for each in self._seen("paused") if not each.depth)
