@@ -30,8 +30,8 @@ _ALLOCATORS = {
 }
 _GUARD_MODES = {"guard": "after", "padded": "padded"}
 _PLAIN_LOCALES = ("C", "POSIX")
-# Under those Python turns to UTF-8 by itself. Without that, it is like a machine whose default
-# encoding lacks most characters, such as Windows, where the console still takes them all.
+# Under those locales Python turns to UTF-8 by itself. These variables prevent that, to imitate a
+# machine such as Windows: its default encoding lacks most characters, but its console takes all.
 _ASCII_BY_DEFAULT = {"PYTHONUTF8": "0", "PYTHONIOENCODING": "utf-8:surrogateescape"}
 _COLLECTIONS = {"off": "the garbage collector off", "eager": "eager collection"}
 _IDLE = "idle"  # a hook's setting for a placebo, which no repro can give
@@ -72,7 +72,10 @@ def _thread_count(count: int) -> Surroundings:
 
 
 def _cpu_load(per_cpu: int) -> Surroundings:
-    """Two CPUs keep threads parallel, and spare the rest of a large machine."""
+    """Return surroundings with this many busy processes for each CPU.
+
+    On Linux it uses two CPUs, which keeps threads parallel and spares the rest of a large machine.
+    """
     if system() == "linux":
         return Surroundings(cpus=2, busy_neighbours=2 * per_cpu, alone=True)
     return Surroundings(busy_neighbours=(os.cpu_count() or 1) * per_cpu, alone=True)
@@ -110,7 +113,7 @@ def _idle(_: FactorSetting) -> tuple[FactorSetting, ...]:
 
 
 def _or_idle(surroundings: Callable[[Any], Surroundings]) -> Callable[[Any], Surroundings]:
-    """For a factor whose placebo is just to load the helper into each interpreter."""
+    """Extend a factor's surroundings with a placebo that only loads recrash's child code."""
     return lambda s: Surroundings(hooks={_IDLE: None}) if s == _IDLE else surroundings(s)
 
 
@@ -119,7 +122,7 @@ def _next_seeds(seed: int) -> tuple[FactorSetting, ...]:
 
 
 def _other_counts(_: FactorSetting) -> tuple[FactorSetting, ...]:
-    """Numbers of CPUs on both sides of the real one."""
+    """Return numbers of CPUs on both sides of the real one."""
     real = os.cpu_count() or 1
     return tuple(min(count, 1024) for count in (1, real + 1, 4 * real) if count != real)
 

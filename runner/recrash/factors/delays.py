@@ -16,7 +16,7 @@ def read(text: str) -> str | None:
 
 
 def once(length: str, reading: int) -> str:
-    """The setting for a single delay, before the reading with this number."""
+    """Return the setting for a single delay, before the reading with this number."""
     return f"{length}{_AT}{reading}"
 
 

@@ -27,29 +27,31 @@ class BlindSpot:
     # Settings that disagree with it at least as much as a given one, and are otherwise unlike it.
     further: Callable[[Any], tuple[FactorSetting, ...]]
     words: str  # why a failure that all of those bring on is not confirmed
-    uses: tuple[str, ...] = ()  # of the survey, by which a program looks there. With none, any may.
+    uses: tuple[str, ...] = ()  # names of the survey's uses that expose it; empty for any program
 
 
 @dataclass(frozen=True)
 class Factor:
+    """One thing about an attempt's surroundings that can be pinned or stressed."""
+
     name: str
     accepts: str  # its settings, in words that follow "Give"
     read: Callable[[str], FactorSetting | None]  # from the text in YAML; None if it is no setting
     surroundings: Callable[[Any], Surroundings]
     phrase: Callable[[Any], str]  # a setting, in words that follow "with"
-    meaning: str  # of its being a cause
+    meaning: str  # what it means if this factor is a cause
     advice: str
     # What explain tries, the likeliest to bring a failure on first.
     tries: tuple[FactorSetting, ...] = ()
     # Too costly to try first: it is for when the others are not enough.
     harshest: FactorSetting | None = None
-    # A factor that pins has no end of values, and explain draws them as well.
+    # Draws a random setting, for a factor with too many to list. explain tries these as well.
     draw: Callable[[Random], FactorSetting] | None = None
     hints: str = ""  # a pattern for the words in a crash that make it a suspect
     needs_python: bool = True  # it works through a hook alone
     slowdown: float = 1.0  # how many times as long an attempt may take
-    # Any setting of it disturbs in a way that is beside the point, so a setting is compared only
-    # with another, and never with leaving the factor alone.
+    # Every setting of it has side effects, so a setting is compared only with another, and never
+    # with leaving the factor alone.
     own_control: bool = False
     # The outcome of one value shifts with whatever else is set.
     fragile: bool = False

@@ -82,7 +82,11 @@ class Pause:
 
 
 def read(text: str) -> str | None:
-    """A line, with as many of its file's folders as tell that from others. Or how to pause."""
+    """Return an entry of `pause` from its text, or None if it is not one.
+
+    An entry is an option that says how to pause, or a line. A line's file has as many of its
+    folders as tell it from other files.
+    """
     is_entry = _LINE.fullmatch(text) or _HOW.fullmatch(text)
     return text.removeprefix("./") if is_entry else None
 
@@ -95,7 +99,7 @@ def phrase(entries: Sequence[str]) -> str:
 
 
 def delay(entries: Sequence[str]) -> float:
-    """The most seconds for which these entries hold an attempt up."""
+    """Return the most seconds for which these entries hold an attempt up."""
     pause = Pause.of(entries)
     longest = pause.milliseconds / 1000
     if pause.way.is_once:
@@ -108,7 +112,7 @@ def delay(entries: Sequence[str]) -> float:
 
 
 def of_no_length(entries: Sequence[str]) -> tuple[str, ...]:
-    """The same lines, traced as for a pause, at which nothing waits."""
+    """Return a placebo for these entries: the same lines are traced, but nothing waits."""
     pause = Pause.of(entries)
     # A digest would have the hook read the file, which lets other threads run.
     lines = tuple(line.partition("@")[0] for line in pause.lines)
@@ -118,7 +122,7 @@ def of_no_length(entries: Sequence[str]) -> tuple[str, ...]:
 def with_lines_moved(
     entries: Sequence[str], path: str, moved: Callable[[int], int]
 ) -> tuple[str, ...]:
-    """The entries for an edited file, whose lines `moved` maps from the old to the new."""
+    """Return the entries for an edited file. `moved` maps its old line numbers to new ones."""
 
     def entry_now(entry: str) -> str:
         line = _LINE.fullmatch(entry)

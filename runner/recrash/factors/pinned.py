@@ -16,7 +16,7 @@ _PINNING = {
 
 
 def pinned_variables(env: Mapping[str, str]) -> list[str]:
-    """Each as NAME=value."""
+    """Return each variable of this environment that pins a factor, as NAME=value."""
     return [
         f"{name}={env[name]}"
         for name, pinning in _PINNING.items()

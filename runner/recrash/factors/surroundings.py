@@ -1,4 +1,4 @@
-"""Factor settings to what they ask of an attempt."""
+"""Turns the settings of factors into the surroundings that they ask of an attempt."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -11,7 +11,10 @@ _UNCHANGED = Surroundings()
 
 
 def surroundings_for(settings: Mapping[str, FactorSetting]) -> Surroundings:
-    """Hooks are installed in the order of the list of factors, however they were written."""
+    """Return what these settings together ask of an attempt.
+
+    Hooks are installed in the order of the list of factors, whatever the order of the settings.
+    """
     whole = _UNCHANGED
     for factor in FACTORS if settings else ():
         if factor.name in settings:
@@ -20,7 +23,7 @@ def surroundings_for(settings: Mapping[str, FactorSetting]) -> Surroundings:
 
 
 def allows_warm(settings: Mapping[str, FactorSetting]) -> bool:
-    """Whether a fork can have these settings, from a parent that was started without them."""
+    """Tell whether a fork can have these settings, though its parent started without them."""
     asked = surroundings_for(settings)
     return not asked.needs_a_fresh_interpreter and asked.at_startup() == _UNCHANGED
 

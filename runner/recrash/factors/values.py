@@ -1,4 +1,4 @@
-"""Settings from the text in YAML. Each reader returns None for what it does not accept."""
+"""Reads settings from the text in YAML. Each reader returns None for what it does not accept."""
 
 import datetime
 import re
@@ -29,7 +29,10 @@ def one_of(*words: str, numbers: range = range(0)) -> Reader:
 
 
 def name(text: str) -> str | None:
-    """Of a zone or a locale. Whether it is installed is found out where the attempt is made."""
+    """Read the name of a zone or a locale.
+
+    Whether it is installed is found out where the attempt is made.
+    """
     return text if re.fullmatch(r"[A-Za-z<][\w.@/+:,<>-]*", text, re.ASCII) else None
 
 
@@ -51,7 +54,7 @@ def scale(text: str) -> str | None:
 
 
 def collection(text: str) -> str | None:
-    """A setting of `gc`."""
+    """Read a setting of `gc`."""
     is_at_a_line = re.fullmatch(r"at [^\0\n]+\.py:[1-9][0-9]{0,6}(@[0-9a-f]{6})?", text)
     return text if is_at_a_line else str(one_of("off", "eager")(text) or "") or None
 
@@ -67,9 +70,10 @@ def moment(text: str) -> str | None:
 
 
 def moments_further_from_now(text: str) -> tuple[str, ...]:
-    """Moments on the same side of the present, with no month, day, weekday or hour of its.
+    """Return moments further from now than the given one, in the same direction.
 
-    The last days before 2038's overflow count too: no program tolerates just that distance.
+    None of those steps has the present's month, day, weekday or hour. For a moment past the
+    overflow of 2038, one just before it is added, as no program tolerates exactly that distance.
     """
     given, now = datetime.datetime.fromisoformat(text), datetime.datetime.now()
     start, step = given.replace(microsecond=400_000), _STEP if given > now else -_STEP

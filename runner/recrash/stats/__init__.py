@@ -1,1 +1,1 @@
-"""Intervals and tests. Pure."""
+"""Intervals and statistical tests. Nothing here does any I/O."""

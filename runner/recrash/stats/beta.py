@@ -25,7 +25,7 @@ def beta_quantile(share: float, a: float, b: float) -> float:
 
 
 def boundary(holds: Callable[[float], bool], inside: float, outside: float) -> float:
-    """Where `holds` stops holding, on the way from `inside` to `outside`."""
+    """Find by bisection where `holds` turns false, on the way from `inside` to `outside`."""
     for _ in range(44):
         middle = (inside + outside) / 2
         if holds(middle):
@@ -36,7 +36,7 @@ def boundary(holds: Callable[[float], bool], inside: float, outside: float) -> f
 
 
 def _continued_fraction(x: float, a: float, b: float) -> float:
-    """DLMF 8.17.22, by Lentz's method."""
+    """Evaluate the continued fraction of DLMF 8.17.22, by Lentz's method."""
     value = upper = 1.0
     lower = 0.0
     for index in range(1, 100_000):

@@ -86,7 +86,7 @@ class Posterior:
         return sum(weight * fit.high for weight, fit in zip(weights, fits, strict=True))
 
     def gains(self) -> list[float]:
-        """For each place, what one more attempt there would tell about the hypotheses, in nats."""
+        """Return what one more attempt at each place would tell about the hypotheses, in nats."""
         rate = self.same * self._same_fit.high
         noise = self.same * self._same_fit.high_entropy
         crossings = []
@@ -110,7 +110,7 @@ def _entropy(rate: float) -> float:
 
 @lru_cache(maxsize=8192)
 def _likelihoods(counts: Counts) -> tuple[float, list[float]]:
-    """The log of the greatest, and each rate's share of that."""
+    """Return the log of the greatest likelihood, and each rate's likelihood relative to it."""
     failures, passes = counts[0], counts[1] - counts[0]
     logs = [
         (failures and failures * _log(rate)) + (passes and passes * _log(1 - rate))

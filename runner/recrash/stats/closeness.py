@@ -13,7 +13,10 @@ def agree(one: Result, other: Result, tolerance: float) -> bool:
 
 
 def largest_difference(one: Result, other: Result) -> float | None:
-    """Relative. None if they differ in more than the size of their numbers."""
+    """Return the largest relative difference between the numbers of two results.
+
+    It is None if they differ in more than the size of their numbers.
+    """
     largest = max(_gaps(one, other), default=0.0)
     return largest if largest < math.inf else None
 

@@ -21,7 +21,7 @@ class Contrast:
 
     @property
     def evidence(self) -> float:
-        """An e-value: with no real difference, it ever reaches 1/α with a chance of α at most."""
+        """The e-value. With no real difference, it ever reaches 1/α with a chance of at most α."""
         stakes = (stake for _, stake in _BETS)
         return sum(s * math.exp(min(g, 700)) for s, g in zip(stakes, self.log_gains, strict=True))
 
@@ -31,7 +31,10 @@ class Contrast:
 
 
 def _log_gain(odds: float, higher: Sample, lower: Sample) -> float:
-    """The block's likelihood at these odds against even ones, given its number of failures."""
+    """Return the log of a block's likelihood ratio, at this odds ratio against no difference.
+
+    The likelihoods are conditional on the block's total number of failures.
+    """
     failures = higher.failures + lower.failures
     possible = range(max(0, failures - lower.attempts), min(failures, higher.attempts) + 1)
     ways = {
@@ -48,14 +51,18 @@ def _log_sum(logs: list[float]) -> float:
 
 
 def share_of_error(total: float, number: int) -> float:
-    """For the test with this number, from 1. However many are made, the shares sum to `total`."""
+    """Return the share of an error allowance for the test with this number, counted from 1.
+
+    However many tests are made, their shares sum to at most `total`.
+    """
     return total / (number * (number + 1))
 
 
 def attempts_to_tell_apart(first: float, second: float, alpha: float) -> int:
-    """Of each, for a one-sided test to tell these rates apart four times in five.
+    """Return how many attempts on each side tell these rates apart, four times in five.
 
-    It is the normal approximation with Fleiss's continuity correction, which tracks Fisher's test.
+    The test is one-sided, at the level `alpha`. This is the normal approximation with Fleiss's
+    continuity correction, which tracks Fisher's test.
     """
     gap, mean, z = abs(first - second), (first + second) / 2, NormalDist().inv_cdf
     alike = z(1 - alpha) * math.sqrt(2 * mean * (1 - mean))

@@ -13,7 +13,7 @@ class Standard:
     odds_to_drop: float
 
     def verdict(self, reference: float, failures: int, attempts: int) -> bool | None:
-        """Whether the rate has been kept, or None while it is too early to say."""
+        """Tell whether the rate has been kept. Return None while it is too early to say."""
         evidence = self._evidence(reference, failures, attempts)
         if evidence >= math.log(self.odds_to_keep):
             return True
@@ -22,7 +22,7 @@ class Standard:
         return evidence > 0 if attempts * reference >= _MOST_IN_EXPECTED_FAILURES else None
 
     def fewest_more(self, reference: float, failures: int, attempts: int) -> int:
-        """The attempts that are needed whatever they show, and so can be made at once."""
+        """Return how many more attempts are needed whatever they show, and so can run at once."""
         more = 0
         while all(
             self.verdict(reference, failures + extra, attempts + more) is None
@@ -38,5 +38,5 @@ class Standard:
 
 
 def reference_rate(failures: int, attempts: int) -> float:
-    """Never 1, so that one pass is not infinite evidence."""
+    """Estimate a failure rate that is never 1, so that one pass is not infinite evidence."""
     return (failures + 0.5) / (attempts + 1)

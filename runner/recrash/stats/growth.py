@@ -20,7 +20,7 @@ class Rise(NamedTuple):
 
 
 def outside_imports(usage: Sequence[Usage], resource: Resource) -> Points:
-    """The growth alone, and without the stretches in which modules were loaded."""
+    """Return a resource's growth from zero, without the stretches in which modules were loaded."""
     held = until_released([(moment.seconds, moment.of(resource)) for moment in usage])
     points = [(0.0, 0.0)] if held else []
     for before, after, moment in zip(held, held[1:], usage[1:], strict=False):
@@ -31,19 +31,19 @@ def outside_imports(usage: Sequence[Usage], resource: Resource) -> Points:
 
 
 def curve_at_work(usage: Sequence[Usage], resource: Resource) -> Points:
-    """The growth outside imports, until the program begins to shut down."""
+    """Return the growth outside imports, until the program begins to shut down."""
     return until_peak(outside_imports(usage, resource), SHUTDOWN)
 
 
 def until_released(points: Points) -> Points:
-    """Without the end, where a program gives back what it held."""
+    """Return the points without the end, where a program gives back what it held."""
     peak = max((amount for _, amount in points), default=0)
     last = max((n for n, (_, amount) in enumerate(points) if amount >= 0.9 * peak), default=-1)
     return points[: last + 1]
 
 
 def until_peak(points: Points, longest_rest: float) -> Points:
-    """Without a level stretch at the end, if that is at most this share of the time."""
+    """Return the points up to their peak, if the rest takes at most this share of the time."""
     if not points:
         return points
     low, peak = (extreme(amount for _, amount in points) for extreme in (min, max))
@@ -53,12 +53,16 @@ def until_peak(points: Points, longest_rest: float) -> Points:
 
 
 def late_rise(points: Points) -> Rise:
-    late = _from(points, _LATE)
+    late = _tail(points, _LATE)
     return Rise(late[-1][1] - late[0][1], late[-1][0] - late[0][0]) if late else Rise(0, 0)
 
 
 def is_growing(points: Points, least: float) -> bool:
-    """Steadily, or since a collection that gave back only a part, and to well above that peak."""
+    """Tell whether the amount is still growing steadily at the end, by at least `least`.
+
+    After a fall, as from a collection that gave back only a part, it must grow steadily to well
+    above the earlier peak.
+    """
     if _is_steady(points, least):
         return True
     fall = max(range(1, len(points)), key=lambda n: points[n - 1][1] - points[n][1], default=0)
@@ -70,21 +74,21 @@ def is_growing(points: Points, least: float) -> bool:
 
 
 def _is_steady(points: Points, least: float) -> bool:
-    """Its floor rises through each third of the late stretch, and it ends on a new height."""
-    late, rise = _from(points, _LATE), late_rise(points)
+    """Tell whether the floor rises in each third of the late stretch, and it ends on a new high."""
+    late, rise = _tail(points, _LATE), late_rise(points)
     if len(points) < _FEWEST_POINTS or len(late) < 3 or rise.amount < least:
         return False
     thirds = (late[len(late) * n // 3 : len(late) * (n + 1) // 3] for n in range(3))
     first, second, third = (min(amount for _, amount in part) for part in thirds)
-    last = _from(points, _LAST)[1:] or points[-1:]
+    last = _tail(points, _LAST)[1:] or points[-1:]
     before, after = (max(a for _, a in part) for part in (points[: -len(last)], last))
     least_step = _LEAST_STEP * rise.amount
     is_steady = min(second - first, third - second) >= least_step / 3
     return is_steady and after - before >= least_step * _LAST / _LATE
 
 
-def _from(points: Points, share: float) -> Points:
-    """The last share of the time, with the point just before it."""
+def _tail(points: Points, share: float) -> Points:
+    """Return the points in the last `share` of the time, with the point just before them."""
     if not points:
         return points
     start = points[-1][0] - share * (points[-1][0] - points[0][0])

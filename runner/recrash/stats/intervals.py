@@ -12,7 +12,10 @@ _MISS = 0.05
 
 @lru_cache(maxsize=8192)
 def exact_interval(failures: int, attempts: int) -> Rate:
-    """Clopper-Pearson. Holds only when the number of attempts was fixed beforehand."""
+    """Return the Clopper-Pearson interval, which holds only for a fixed number of attempts.
+
+    That number must have been chosen beforehand.
+    """
     passes = attempts - failures
     low = beta_quantile(_MISS / 2, failures, passes + 1) if failures else 0.0
     high = beta_quantile(1 - _MISS / 2, failures + 1, passes) if passes else 1.0
@@ -21,10 +24,11 @@ def exact_interval(failures: int, attempts: int) -> Rate:
 
 @lru_cache(maxsize=8192)
 def anytime_interval(failures: int, attempts: int, unknown: int = 0) -> Rate:
-    """A beta-binomial mixture confidence sequence: holds whenever and however one stops.
+    """Return an interval that holds whenever and however the attempts are stopped.
 
-    It holds for attempts taken in the order of their start. `unknown` counts those that were cut
-    short although a later one finished: each might have gone either way.
+    It is a beta-binomial mixture confidence sequence, for attempts taken in the order of their
+    start. `unknown` counts those that were cut short although a later one finished: each might
+    have gone either way.
     """
     low = _anytime_low(failures, attempts + unknown)
     high = 1 - _anytime_low(attempts - failures, attempts + unknown)
@@ -42,9 +46,10 @@ def _anytime_low(hits: int, total: int) -> float:
 
 
 def clean_bound(attempts: int) -> Rate:
-    """The one-sided bound after a fixed number of attempts with no failure."""
+    """Return the one-sided bound after a fixed number of attempts with no failure."""
     return Rate(0.0, 0.0, 1 - _MISS ** (1 / attempts), CONFIDENCE)
 
 
 def attempts_to_rule_out(rate: float) -> int:
+    """Return how many attempts with no failure rule out this rate with 95% confidence."""
     return math.ceil(math.log(_MISS) / math.log1p(-rate))

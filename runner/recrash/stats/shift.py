@@ -40,12 +40,15 @@ class Shift:
 
 
 def error_rate(repros: int) -> float:
-    """For each direction of each repro, so that a whole run errs less than 1 time in 20."""
+    """Return the error rate for each direction of each repro's test for a shift.
+
+    It is set so that a whole run errs less than 1 time in 20.
+    """
     return min(0.005, 0.02 / max(1, repros))
 
 
 def p_higher(after: Sample, before: Sample) -> float:
-    """Fisher's exact test, one-sided: the chance of so many failures at an unchanged rate."""
+    """Return the p-value for `after` failing more often, by Fisher's one-sided exact test."""
     failures, attempts = after.failures + before.failures, after.attempts + before.attempts
     everything = _log_choose(attempts, failures)
     total = 0.0
@@ -63,7 +66,10 @@ def p_lower(after: Sample, before: Sample) -> float:
 
 
 def find_shift(runs: Sequence[Sample], alpha: float) -> Shift | None:
-    """`runs` are those since the last shift, oldest first, ending with the one in question."""
+    """Return the shift in the failure rate that the latest runs show, if there is one.
+
+    `runs` are those since the last shift, oldest first, ending with the one in question.
+    """
     clean = clean_streak(runs)
     if clean and p_lower(*_split(runs, clean)) < alpha / 2:
         return Shift(-1, True, clean, *reversed(_split(runs, clean)))
@@ -77,7 +83,7 @@ def find_shift(runs: Sequence[Sample], alpha: float) -> Shift | None:
 
 
 def is_suspect(runs: Sequence[Sample]) -> bool:
-    """Whether the latest run is odd enough to be worth more attempts."""
+    """Tell whether the latest run is odd enough to be worth more attempts."""
     if len(runs) < 2:
         return False
     after, before = _split(runs, clean_streak(runs) or 1)
@@ -85,12 +91,15 @@ def is_suspect(runs: Sequence[Sample]) -> bool:
 
 
 def clean_streak(runs: Sequence[Sample]) -> int:
-    """How many runs have passed since the last failure. Zero if there never was one."""
+    """Count the runs since the last failure. It is zero if there never was one."""
     return next((index for index, run in enumerate(reversed(runs)) if run.failures), 0)
 
 
 def attempts_to_show_gone(runs: Sequence[Sample], alpha: float) -> int | None:
-    """How many more clean attempts it takes. None where there is no such claim to settle."""
+    """Return how many more clean attempts would show that the failure is gone.
+
+    It is None if the latest run had a failure, or no run had one.
+    """
     clean = clean_streak(runs)
     if not clean:
         return None
@@ -128,7 +137,7 @@ def _log_choose(n: int, k: int) -> float:
 
 
 def likelihood_ratio(sample: Sample, rate: float, against: float) -> float:
-    """How much likelier the sample is at `rate` than at the other."""
+    """Return how much likelier the sample is at `rate` than at the rate `against`."""
     misses = sample.attempts - sample.failures
     log = sample.failures * math.log(rate / against) + misses * math.log((1 - rate) / (1 - against))
     return math.exp(min(log, 50))

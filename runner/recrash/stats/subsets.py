@@ -28,10 +28,10 @@ class SubsetSampler(Protocol[Item]):
     def tally(self, subset: frozenset[Item]) -> Sample: ...
 
     def width(self, subset: frozenset[Item]) -> int:
-        """How many attempts can be under way beside each other, if one is of this subset."""
+        """Return how many attempts can run at once, if one of them is of this subset."""
 
     def attempt(self, subsets: Sequence[frozenset[Item]]) -> None:
-        """Makes one attempt for each entry."""
+        """Make one attempt for each entry."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Rates:
 
 
 class _FalseLead(Exception):
-    """The set has stopped standing out."""
+    """Raised when the set has stopped standing out."""
 
 
 def needed_subset(
@@ -54,7 +54,7 @@ def needed_subset(
     rates: Rates,
     most_needed: int,
 ) -> frozenset[T] | None:
-    """`items`, less all in `groups` that the outcome can do without. At least one item stays.
+    """Return `items` without those in `groups` that the outcome does not need. One always stays.
 
     Groups are tried in turn, and within one the likeliest culprit comes first. None if the whole
     stood out only by chance, which is taken to be so if more than `most_needed` seem needed.
@@ -91,7 +91,7 @@ class _Search(Generic[T]):
         return kept
 
     def _likely_next(self, kept: frozenset[T], pending: list[Sequence[T]]) -> list[frozenset[T]]:
-        """The subsets that may be asked about after the first, the soonest first."""
+        """Return the subsets that may be asked about after the first, the soonest first."""
         found: dict[frozenset[T], None] = {}
         states = [(kept, pending)]
         for held, (group, *later) in states:
@@ -134,6 +134,6 @@ class _Search(Generic[T]):
 
 
 def _halves(group: Sequence[T]) -> list[Sequence[T]]:
-    """The less likely half first. A single item has none."""
+    """Split a group into halves, the less likely one first. A single item gives none."""
     half = len(group) // 2
     return [group[half:], group[:half]] if half else []
