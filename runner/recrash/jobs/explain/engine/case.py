@@ -64,9 +64,8 @@ class Case:
         self.is_out_of_time = False
         self.is_only_failed_by_recrash = False  # in a way of repeating it that pytest does not have
         self._disowned: set[tuple[str, str]] = set()  # a factor, and a failure of its hook's
-        self._times_seen: Counter[tuple[str, bool]] = (
-            Counter()
-        )  # by failure, and whether it was plain
+        # By failure, and whether its treatment was plain.
+        self._times_seen: Counter[tuple[str, bool]] = Counter()
         self._unchanged: list[Trial] = []
         self._first_of: dict[Treatment, Trial] = {}
         self._pool: Counter[tuple[str | None, bool]] = Counter()  # by failure, and whether warm
@@ -247,9 +246,8 @@ class Case:
         self.examples.setdefault(id, trial.attempt)
         is_new = not (self._times_seen[id, True] or self._times_seen[id, False])
         self._times_seen[id, trial.treatment.is_plain] += 1
-        if (
-            self._times_seen[id, trial.treatment.is_plain].bit_count() == 1
-        ):  # the 1st, 2nd, 4th and so on
+        # The 1st, 2nd, 4th and so on are kept as samples.
+        if self._times_seen[id, trial.treatment.is_plain].bit_count() == 1:
             self.samples.append(trial)
         if self.report and crash and is_new:
             reported = Bug(report=self.report, takes_lookalikes=True)

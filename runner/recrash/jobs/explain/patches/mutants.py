@@ -10,7 +10,7 @@ from recrash.jobs.explain.source.syntax import is_assertion, name_of
 from recrash.model.attempt import Place
 from recrash.model.explanation import Cause
 
-_CALLS_NOT_WORTH_DROPPING = ("print", "debug", "info", "warning", "sleep", "__init__")
+_SKIPPED_CALLS = ("print", "debug", "info", "warning", "sleep", "__init__")  # not worth breaking
 
 
 def lines_to_break(case: Case, cause: Cause | None) -> list[Place]:
@@ -48,10 +48,7 @@ def broken_at(case: Case, place: Place, edit: Edit) -> Edit:
 def _breaking(file: SourceFile, node: ast.stmt) -> Iterator[Change]:
     """Yield a change that drops a statement's effect or its result, or negates its condition."""
     sets_state = isinstance(node, ast.Assign) and not isinstance(node.targets[0], ast.Name)
-    is_a_call = isinstance(node, ast.Expr) and name_of(node.value) not in (
-        "",
-        *_CALLS_NOT_WORTH_DROPPING,
-    )
+    is_a_call = isinstance(node, ast.Expr) and name_of(node.value) not in ("", *_SKIPPED_CALLS)
     if isinstance(node, ast.If):
         yield file.replacing(node.test, f"not ({file.text(node.test)})")
     elif isinstance(node, ast.Return) and node.value:
