@@ -1,1 +1,1 @@
-"""How often: the failure rates of repros, and whether one fails less than another."""
+"""Measures the failure rates of repros, and finds out whether one fails less than another."""

@@ -1,4 +1,4 @@
-"""Whether one repro fails less often than another."""
+"""Finds out whether one repro fails less often than another."""
 
 import math
 import time
@@ -48,7 +48,8 @@ def compare_rates(
 class RateComparison:
     """Attempts two repros in turn, to compare their rates.
 
-    With `attempts`, that many of each. Otherwise until one is ahead, up to `most`.
+    Given `attempts`, it makes that many of each. Otherwise it goes on until one repro is ahead, up
+    to `most` attempts of each.
     """
 
     def __init__(self, campaign: Campaign, a: Arm, b: Arm, attempts: int | None, most: int) -> None:
@@ -59,7 +60,7 @@ class RateComparison:
         self._better = self._worse = Contrast()
 
     def run(self, seconds: float | None = None) -> None:
-        """Make blocks of attempts until the answer is known. None begins after `seconds`."""
+        """Make blocks of attempts until the answer is known. No block begins after `seconds`."""
         made, until = 0, time.monotonic() + (seconds or math.inf)
         while made < self._most and time.monotonic() < until:
             if not self._fixed and self._sequential_answer() is not Answer.UNKNOWN:
@@ -81,7 +82,7 @@ class RateComparison:
         a, b = self._samples()
         whole = a.attempts == b.attempts == self._fixed
         answer = _fixed_answer(a, b) if whole else self._sequential_answer()
-        needed, assuming = _to_settle(a, b) if answer is Answer.UNKNOWN else (None, None)
+        needed, assuming = _attempts_to_settle(a, b) if answer is Answer.UNKNOWN else (None, None)
         first, second = (_contestant(*pair, whole) for pair in zip(names, self._arms, strict=True))
         return Compared(answer, first, second, a.attempts + b.attempts, needed, assuming)
 
@@ -104,8 +105,8 @@ def _fixed_answer(a: Sample, b: Sample) -> Answer:
     return Answer.WORSE if p_higher(b, a) < _ERROR_EACH_WAY else Answer.UNKNOWN
 
 
-def _to_settle(a: Sample, b: Sample) -> tuple[int, str]:
-    """How many attempts of each would settle the question, and on what assumption."""
+def _attempts_to_settle(a: Sample, b: Sample) -> tuple[int, str]:
+    """Return how many attempts of each repro would settle the question, and the assumption made."""
     first, second = (sample.failures / max(1, sample.attempts) for sample in (a, b))
     if first != second:
         assuming = "the rates are as they seem"

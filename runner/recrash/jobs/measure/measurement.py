@@ -24,7 +24,7 @@ _LATE_INPUT = (
 
 
 def stopping_plan(repro: Repro, request: Request) -> tuple[Stopping, int | None]:
-    """The rule by which attempts at a repro stop, and their number if it is known beforehand."""
+    """Return the rule by which a repro's attempts stop, and their number if known beforehand."""
     if request.rule_out:
         return Stopping.RULE_OUT, attempts_to_rule_out(request.rule_out)
     if request.until_fail or not repro.attempts:
@@ -65,7 +65,7 @@ class Measurement:
         return is_whole
 
     def _make(self, repros: list[Repro]) -> None:
-        """Make the attempts. Called again, it goes on from those that still count."""
+        """Make the attempts. A second call goes on from the attempts that still count."""
         if self.arms is None:
             self.arms = list(filter(None, map(self._arm, repros, self.series)))
         arms = self.arms
@@ -83,7 +83,8 @@ class Measurement:
         if not (request.options.attempts or request.until_fail or request.rule_out):
             self._settle_suspicions(sound)
         for arm in sound:
-            if not arm.servers.reached:  # which gets no more attempts than were asked for
+            # A repro that reached a server gets no more attempts than were asked for.
+            if not arm.servers.reached:
                 self._confirm_fresh(arm)
             if self.campaign.time_left:
                 check_leftovers(self.campaign, arm, self.config.sampling.time_per_repro)
@@ -119,7 +120,7 @@ class Measurement:
         return Past(self.reader, series, self.announces)
 
     def _list_vanished(self) -> None:
-        """Adds the repros that the same job ran last time, and no longer finds."""
+        """Store the repros that the same job ran last time and does not find this time."""
         now = self.reader.series_of_run(self.recorder.run)
         present = {(series.name, series.variant) for series in now}
         for series in self.reader.last_announced(self.recorder.run) if self.announces else ():
@@ -133,8 +134,8 @@ class Measurement:
                 self.recorder.compared({gone: Comparison(Change.VANISHED)})
 
     def _arm(self, repro: Repro, series: int) -> Arm | None:
-        # On a cluster, what this machine lacks says nothing.
         """Prepare a repro's attempts, or store why it cannot run and return None."""
+        # What this machine lacks is no reason to skip a repro that runs on a cluster.
         if not self.request.options.scheduler and (reason := skip_reason(repro)):
             self.recorder.mark(series, Verdict.SKIPPED, reason)
             return None
@@ -149,7 +150,7 @@ class Measurement:
             self._give_up(series, str(error))
             return None
         if repro.result and self.reader.series(series).attempts:
-            # The numbers of their results were not kept, so they cannot be compared with new ones.
+            # The stored attempts lack their results' numbers, so new ones cannot be compared.
             self.recorder.move_attempts(series, self.campaign.control(arm, arm.asks).series)
         _restore(arm, self.reader)
         return arm
@@ -173,7 +174,7 @@ class Measurement:
             series = self.reader.series(arm.series)
             past = self._past(series)
             if past.has_baseline(series):
-                # Even where no more are made, it was the data that decided so.
+                # The data decided the number of attempts, even if no more are made.
                 self.recorder.extend(arm.series)
             if past.is_suspect(series):
                 allowed = arm.tally.seconds + sampling.time_per_repro * self.campaign.jobs

@@ -1,4 +1,4 @@
-"""What a reader of a measurement should know about how its attempts were made."""
+"""Remarks that tell the reader of a measurement how its attempts were made."""
 
 import contextlib
 import os
@@ -38,7 +38,7 @@ def remarks_on(arm: Arm, campaign: Campaign) -> Iterator[str]:
 
 
 def _held_still(arm: Arm, campaign: Campaign) -> list[str]:
-    """What could not vary between attempts, though it does between a program's usual runs."""
+    """Return what could not vary between these attempts, but does in a program's usual runs."""
     held = pinned_variables({**(os.environ if campaign.is_local else {}), **arm.repro.env})
     if arm.warm and campaign.reader.series(arm.series).warm:
         held.append("the few hash seeds and address layouts of its warm parents")
@@ -49,7 +49,8 @@ def _about_latest(arm: Arm) -> Iterator[str]:
     environment = arm.prepared.environment
     for name in (axis for axis, value in arm.repro.cell if value == "latest"):
         if version := environment.packages.get(package_key(name)):
-            yield f"`latest` was {name} {version}{_newer(name, version, environment.version or '')}"
+            newer = _newer_release_clause(name, version, environment.version or "")
+            yield f"`latest` was {name} {version}{newer}"
 
 
 def _about_servers(arm: Arm, campaign: Campaign) -> Iterator[str]:
@@ -59,7 +60,7 @@ def _about_servers(arm: Arm, campaign: Campaign) -> Iterator[str]:
         servers = named_servers(use.reached, with_counts=True)
         yield f"{counted(use.attempts, 'attempt')} reached {servers}{turns}"
     for folder, host in use.kept_in.items():
-        where = _from_here(folder) if campaign.is_local else f"{folder} on {host}"
+        where = _relative_if_inside_cwd(folder) if campaign.is_local else f"{folder} on {host}"
         yield f"what they wrote is kept in {where}"
     if change := use.state_change:
         files = ", or of the files that they wrote" * bool(arm.discarded)
@@ -69,12 +70,12 @@ def _about_servers(arm: Arm, campaign: Campaign) -> Iterator[str]:
         )
 
 
-def _from_here(path: str) -> str:
+def _relative_if_inside_cwd(path: str) -> str:
     return os.path.relpath(path) if is_within(path, os.getcwd()) else path
 
 
-def _newer(package: str, version: str, python: str) -> str:
-    """A clause about the newest release, if it was passed over because it needs a later Python."""
+def _newer_release_clause(package: str, version: str, python: str) -> str:
+    """Return a clause about the newest release, if it was skipped for needing a later Python."""
     with contextlib.suppress(RecrashError):
         newest = [each for each in releases(package) if each.is_current][-1:]
         for release in newest:

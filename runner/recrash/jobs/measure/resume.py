@@ -19,7 +19,11 @@ _START_ANEW = "Start a new run, without --resume."
 def find_interrupted(
     asked: Request, config: Config, redactor: Redactor
 ) -> tuple[int, Request] | None:
-    """The latest run, if it was interrupted. With targets, None asks for a new run of them."""
+    """Return the id and request of the latest run, which must have been interrupted.
+
+    If targets were named and it is not an interrupted run of them, return None, so that a new run
+    starts. Without targets, raise BadInput if there is nothing to resume.
+    """
     results = config.results
     named = bool(asked.targets.paths or asked.targets.command)
     if named and not Database.exists(results):
