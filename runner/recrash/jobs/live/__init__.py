@@ -1,1 +1,1 @@
-"""Evidence from a process that is no repro: a job that is watched, or one that is running."""
+"""Collects evidence from a process that is not a repro, for `watch` and `attach`."""

@@ -1,4 +1,4 @@
-"""The stacks of a running process, and whether it is getting anywhere."""
+"""Reads the stacks of a running process, and tells whether it is making progress."""
 
 import os
 import pickle
@@ -30,7 +30,7 @@ def observe(pid: int, options: Options) -> tuple[Observation, str, str, tuple[Ra
     try:
         process = psutil.Process(pid)
         words = tuple(process.cmdline()) or (process.name(),)
-        look = _in_a_fork(pid, options.locals)
+        look = _look_from_fork(pid, options.locals)
         folder = os.readlink(f"/proc/{pid}/cwd")
     except (psutil.Error, OSError):
         raise BadInput("there is no such process", "`ps` lists them.", str(pid)) from None
@@ -57,8 +57,8 @@ def observe(pid: int, options: Options) -> tuple[Observation, str, str, tuple[Ra
     return seen, state, summary, ranks
 
 
-def _in_a_fork(pid: int, wants_variables: bool) -> Look:
-    """Look at a process from a fork, whose end makes the system let go of every tracee."""
+def _look_from_fork(pid: int, wants_variables: bool) -> Look:
+    """Look at a process from a fork, so that the fork's exit releases every traced thread."""
     reader, writer = os.pipe()
     if not (fork := os.fork()):
         try:

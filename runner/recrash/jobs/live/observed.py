@@ -27,7 +27,7 @@ class Observation:
     repro: Repro
     environment: Environment
     attempt: Attempt
-    counts: bool  # in the history
+    counts: bool  # whether it counts in the history
 
 
 class ObservationRecorder:
@@ -39,7 +39,7 @@ class ObservationRecorder:
         (self._repro,) = self._redactor.with_safe_names([seen.repro])
 
     def unstored(self) -> Attempt:
-        """The attempt as it will be stored, for what must be said even if storing fails."""
+        """Return the signed and redacted attempt, so that it can be shown even if storing fails."""
         attempt = self._seen.attempt
         if attempt.crash:
             signed = self._signer.sign(self._redactor.for_signing(attempt.crash))

@@ -1,4 +1,4 @@
-"""One ordinary execution of a command, with evidence if it dies."""
+"""Runs a command once in the ordinary way, and collects evidence if it dies."""
 
 import contextlib
 import os
@@ -23,11 +23,11 @@ from recrash.supervise.process.tree import load_before_forking
 from recrash.system import read_proc
 from recrash.workspace.temporary import TemporaryFolder
 
-_STORE_SECONDS = 10.0  # that the job's caller is kept waiting; storing goes on after that
-_NOT_FOUND, _NOT_EXECUTABLE = 127, 126  # as a shell has it
+_STORE_SECONDS = 10.0  # the longest that the job's caller waits; storing goes on after that
+_NOT_FOUND, _NOT_EXECUTABLE = 127, 126  # a shell's exit codes
 
 Say = Callable[[str], None]
-# Says and stores an outcome, given whether it counts in the history and whether the job is over.
+# Prints and stores an outcome, given whether it counts in the history and whether the job is over.
 Tell = Callable[[Job, Attempt, bool, bool], None]
 
 
@@ -45,7 +45,7 @@ def follow(
             job.start()
         except Exception as error:
             stack.close()
-            return _unwatched(words, env, error, say)
+            return _exec_unwatched(words, env, error, say)
         try:
             status, attempt = job.follow()
         except Exception as error:
@@ -58,15 +58,18 @@ def follow(
 
 
 def _callers_environment() -> dict[str, str]:
-    """The variables as the caller set them. Python adds LC_CTYPE where the locale is C."""
+    """Return the variables as the caller set them.
+
+    Python adds LC_CTYPE where the locale is C, so that one is taken out again.
+    """
     env, given = dict(os.environ), read_proc("self/environ")
     if given and b"\0LC_CTYPE=" not in b"\0" + given:
         env.pop("LC_CTYPE", None)
     return env
 
 
-def _unwatched(words: tuple[str, ...], env: dict[str, str], why: Exception, say: Say) -> int:
-    """Become the command. If it cannot be started, return the exit code that a shell would."""
+def _exec_unwatched(words: tuple[str, ...], env: dict[str, str], why: Exception, say: Say) -> int:
+    """Replace this process with the command, or return a shell's exit code if it cannot start."""
     if shutil.which(words[0]):
         say(f"the job runs unwatched: {why}")
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -79,7 +82,7 @@ def _unwatched(words: tuple[str, ...], env: dict[str, str], why: Exception, say:
 
 
 class Reporter:
-    """Says and stores each outcome in a fork, so that a slow store holds up nothing."""
+    """Prints and stores each outcome in a fork, so that a slow store holds up nothing."""
 
     def __init__(self, request: Request, config: Config, tell: Tell, say: Say) -> None:
         self.on_fork: Callable[[int], None] = lambda _: None
@@ -96,7 +99,10 @@ class Reporter:
         self._unfinished: list[int] = []
 
     def report(self, attempt: Attempt, is_over: bool = False) -> None:
-        """Tell of an outcome unless it repeats one. Only the first counts in the history."""
+        """Report an outcome unless it repeats an earlier one.
+
+        Only the first counts in the history.
+        """
         earlier = [
             each.crash and (each.crash.type, each.crash.python_stack) for each in self._reported
         ]
