@@ -1,1 +1,1 @@
-"""Can I run it: a stored failure, made fit to leave this machine."""
+"""Turns a stored failure into a bug report and a bundle that another machine can run."""

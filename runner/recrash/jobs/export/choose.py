@@ -1,4 +1,4 @@
-"""Which stored failure to export."""
+"""Chooses which stored failure to export."""
 
 import os
 from dataclasses import dataclass, replace
@@ -24,7 +24,10 @@ class Failure:
 
 
 def choose_failure(reader: Reader, subject: str | None) -> Failure:
-    """By an attempt's id, a signature's, or a repro's name. With none, the latest run's."""
+    """Return the failure that `subject` names, or the latest run's if it is None.
+
+    `subject` is an attempt's id, a repro's name or path, or a signature's id.
+    """
     if subject is None:
         if investigation := reader.investigation():
             return _followed(reader, investigation)
@@ -52,7 +55,10 @@ def choose_failure(reader: Reader, subject: str | None) -> Failure:
 
 
 def choose_test_failure(reader: Reader, test: str, name: str | None) -> Failure:
-    """As `explain` last brought it on. Failing that, as it last came in a suite, or alone."""
+    """Return a test's failure as `explain` last brought it on.
+
+    If there is none, return its latest failure in a suite, or else in an investigation of it alone.
+    """
     if explained := _as_explained(reader, test, name):
         return explained
     for series in reader.series_among(reader.suites.series_where_failed(test))[::-1]:
@@ -72,14 +78,14 @@ def _as_explained(reader: Reader, test: str, name: str | None) -> Failure | None
                 repro = reader.context(series.id).repro
                 if (repro.test, repro.factors) == (test, found.recipe.factors):
                     failure = _of_signature(reader, series, signature)
-                    # Its limit was explain's own, and fits only this machine.
+                    # The stored timeout was chosen by `explain`, and fits only this machine.
                     repro = replace(repro, timeout=found.recipe.timeout or Config().timeout)
                     return replace(failure, context=replace(failure.context, repro=repro))
     return None
 
 
 def _followed(reader: Reader, investigation: list[Series]) -> Failure:
-    """The failure that an investigation followed, in the series that it changed least."""
+    """Return the failure that an investigation followed, from the series that it changed least."""
     signature = reader.followed_failure(investigation)
     if not signature:
         problem = f"run {investigation[0].run}, the latest, has no failure to export"

@@ -124,7 +124,10 @@ def _doubts(trial: Trial) -> list[str]:
 
 
 def _scrubbed(report: BugReport, portable: Portable, redactor: Redactor) -> BugReport:
-    """The report without secrets and local paths. Its programs were scrubbed as programs."""
+    """Return the report without secrets and local paths.
+
+    Its programs are scrubbed by the rules for code, and not by those for text.
+    """
     small = report.small_case
     source = small and portable.scrubber.paths(redactor.hide_code(small.source))
     output = redactor.hide_printed(report.output)
@@ -138,7 +141,7 @@ def _slug(name: str) -> str:
 
 
 def _destinations(output: str | None, default: str) -> tuple[Path, Path]:
-    """The paths of the report and of the bundle, from what `-o` says."""
+    """Return the paths of the report and of the bundle, given the value of `-o`."""
     stem = output or default
     if os.path.isdir(stem) and output:
         stem = os.path.join(stem, default)
@@ -186,7 +189,7 @@ def _bug_report(failure: Failure, portable: Portable, bundle: str, folder: str) 
 
 
 def _sources(portable: Portable, names: list[str]) -> Iterator[tuple[str, str]]:
-    """Each script's name and text, if Python can tell its encoding."""
+    """Yield each script's name and text, skipping those whose encoding Python cannot tell."""
     for name in names:
         with contextlib.suppress(SyntaxError):
             yield name, python_source(io.BytesIO(portable.files[f"files/{name}"].content)).read()
@@ -195,7 +198,7 @@ def _sources(portable: Portable, names: list[str]) -> Iterator[tuple[str, str]]:
 def _own_files(
     portable: Portable, explanation: Explanation | None, report: str, failures: list[Crash]
 ) -> dict[str, BundledFile]:
-    """The files that recrash adds to a bundle, beside the repro's."""
+    """Return the files that recrash adds to a bundle, beside the repro's."""
     repro = portable.repro
     if explanation and explanation.signature and explanation.other_symptoms:
         ids = sorted(each.id for each in (explanation.signature, *explanation.other_symptoms))
@@ -213,7 +216,7 @@ def _own_files(
     if portable.requirements:
         texts["requirements.txt"] = "".join(f"{line}\n" for line in portable.requirements)
     # The shell may be unable to apply the recipe, so it makes as many attempts as the repro would.
-    for_shell = _without_plugin(replace(likeliest, attempts=repro.attempts), explanation)
+    for_shell = _with_order_in_command(replace(likeliest, attempts=repro.attempts), explanation)
     scrubbed = [portable.scrubber.record(crash) for crash in failures]
     texts["run.sh"] = render_shell_script(for_shell, bool(portable.requirements), scrubbed)
     return {
@@ -222,8 +225,8 @@ def _own_files(
     }
 
 
-def _without_plugin(repro: Repro, explanation: Explanation | None) -> Repro:
-    """The repro with its order of tests in its command, if explain found such a command."""
+def _with_order_in_command(repro: Repro, explanation: Explanation | None) -> Repro:
+    """Return the repro with its test order as pytest arguments, if `explain` found them."""
     order, step = repro.factors.get(TEST_ORDER.name), repro.steps[-1]
     causes = explanation.causes if explanation else ()
     plain = next((c.command for c in causes if c.provoking and c.provoking.setting == order), None)

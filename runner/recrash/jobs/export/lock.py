@@ -1,4 +1,4 @@
-"""The exact packages that a failure was seen with."""
+"""Pins the exact packages that a failure was seen with."""
 
 import contextlib
 import json
@@ -29,7 +29,7 @@ class Lock:
 
 
 def lock_packages(gathered: Gathered, environment: Environment, crash: Crash) -> Lock:
-    """All of an environment that was built for the repro; of any other, only what it uses."""
+    """Pin every package of an environment built for the repro, or the used ones of any other."""
     installed = _installed(environment.python)
     names, caveats = set(environment.packages), []
     is_its_own = bool(gathered.repro.packages or gathered.repro.requirements)
@@ -57,7 +57,7 @@ def lock_packages(gathered: Gathered, environment: Environment, crash: Crash) ->
 
 
 def _installed(python: str) -> dict[str, Distribution] | None:
-    """None if that environment is gone, or was on another machine."""
+    """Return an interpreter's distributions by name, or None if it is not on this machine."""
     try:
         folders = search_path(python)
     except CannotRun:
@@ -67,7 +67,7 @@ def _installed(python: str) -> dict[str, Distribution] | None:
 
 
 def _provided(distribution: Distribution) -> set[str]:
-    """Its top-level modules and its programs."""
+    """Return the names of a distribution's top-level modules and programs."""
     paths = [
         line.partition(",")[0] for line in (distribution.read_text("RECORD") or "").splitlines()
     ]
@@ -91,14 +91,17 @@ def _requirements(distribution: Distribution, extra: str) -> Iterator[tuple[str,
     for line in distribution.requires or ():
         with contextlib.suppress(InvalidRequirement):
             asked = Requirement(line)
-            # Its other conditions were settled when it was installed, or was not.
+            # Only extras are evaluated: the installer has applied the other markers.
             marker = asked.marker
             if not marker or "extra" not in str(marker) or marker.evaluate({"extra": extra}):
                 yield from ((canonicalize_name(asked.name), each) for each in ("", *asked.extras))
 
 
 def _origin(distribution: Distribution) -> str | None:
-    """The address of one that came from no index (PEP 610). Conda records its build folders so."""
+    """Return the address of a distribution that came from no index (PEP 610), or None.
+
+    Conda records its build folders in the same way, so its packages give None.
+    """
     text = distribution.read_text("direct_url.json")
     if not text or (distribution.read_text("INSTALLER") or "").strip() == "conda":
         return None

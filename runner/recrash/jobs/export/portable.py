@@ -1,4 +1,4 @@
-"""A stored failure's repro and files, as another machine can run them."""
+"""Rewrites a stored failure's repro and files so that another machine can run them."""
 
 import math
 import os
@@ -21,11 +21,11 @@ from recrash.spec.bundle import MOST_BYTES, MOST_FILES
 from recrash.workspace.gather import Usage, files_in, gather
 from recrash.workspace.provenance import is_known_to_matter, provenance_of
 
-ROOT = Path("/bundle")  # stands for wherever it is unpacked
+ROOT = Path("/bundle")  # stands for wherever the bundle is unpacked
 _FEWEST_ATTEMPTS, _MOST_ATTEMPTS = 3, 1000
-_LONGEST_SEARCHED = 2**20  # for secrets, of each file
+_LONGEST_SEARCHED = 2**20  # bytes of each file that are searched for secrets
 _BUILT = regex(r"/(build|dist|target|node_modules)/|.*\.egg-info/")
-# Inherited, but they describe this machine more than the repro.
+# These inherited variables describe this machine more than the repro.
 _NOT_CARRIED = ("LANG", "LC_", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "CUDA_")
 
 
@@ -60,7 +60,7 @@ def make_portable(failure: Failure, usage: Usage, redactor: Redactor) -> Portabl
     env = {**_carried(inherited), **gathered.repro.env}
     if search_path and env["PYTHONPATH"] == search_path["PYTHONPATH"]:
         env = {name: v for name, v in env.items() if name != "PYTHONPATH" or "/" not in v[:1]}
-    # An earlier release stored what it did not take for a secret.
+    # Hide again: an earlier release may have stored a secret that it did not recognise.
     hidden = redactor.hide_in_repro(replace(gathered.repro, env=env, expect=Expect()))
     scrubbed = scrubber.paths(hidden)
     secret = sorted(name for name, value in scrubbed.env.items() if HIDDEN in value)
@@ -91,7 +91,10 @@ def make_portable(failure: Failure, usage: Usage, redactor: Redactor) -> Portabl
 
 
 def attempts_to_see(failures: int, attempts: int) -> int:
-    """Enough to miss it only once in a thousand times, even at two thirds of the measured rate."""
+    """Return how many attempts it takes to see a failure again, up to `_MOST_ATTEMPTS`.
+
+    That many miss it only once in a thousand times, even at two thirds of the measured rate.
+    """
     if failures == attempts:
         return _FEWEST_ATTEMPTS
     return min(

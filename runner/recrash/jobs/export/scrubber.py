@@ -15,7 +15,7 @@ _ANY_HOME = r"/home/[\w.@-]+|/Users/[\w.@-]+|[A-Za-z]:\\+Users\\+[\w.@-]+"
 
 class Scrubber:
     def __init__(self, redactor: Redactor, folders: Iterable[str]) -> None:
-        """Paths within `folders` are made relative."""
+        """Prepare to make paths within `folders` relative, and to write home folders as `~`."""
         self._redactor = redactor
         home = os.path.expanduser("~")
         homes = [*_patterns([home, os.path.realpath(home)]), _ANY_HOME]
@@ -26,11 +26,11 @@ class Scrubber:
         self._folders = re.compile(rf"(?<![\w.~-])(?:{inside})/(?=[\w.])")
 
     def record(self, record: T) -> T:
-        """For text that is no program."""
+        """Return a record without secrets or local paths. It must not hold a program's source."""
         return self.paths(self._redactor.hide(record))
 
     def paths(self, record: T) -> T:
-        """For what has no secrets left in it."""
+        """Return a record without local paths. Its secrets must have been hidden already."""
         return map_text(without_placeholders(record), self._without_folders)
 
     def content(self, name: str, content: bytes) -> bytes:

@@ -24,9 +24,9 @@ from recrash.workspace.gather import Usage
 from recrash.workspace.temporary import TemporaryFolder
 
 _SECONDS = 600.0  # for each trial, with its build, unless its attempts are longer
-_OTHER_FAILURES = 3  # in a row from the start, after which it is not going to come
+_OTHER_FAILURES = 3  # give up if this many first attempts all fail, and in a new way
 
-# Begins a campaign with these options, and gives it with the repros of the targets, if any.
+# Begins a campaign with these options, and yields it with the targets' repros, if any.
 Begin = Callable[[Options, Targets | None], AbstractContextManager[tuple[Campaign, list[Repro]]]]
 _Choose = Callable[[list[Repro]], Repro]
 _Bundle = tuple[str, bytes] | None  # its file's name and content
@@ -60,7 +60,7 @@ class Trials:
         self._most = attempts_to_see(*((recipe.failures or 1, recipe.attempts) if recipe else seen))
 
     def usage(self) -> Usage:
-        """Runs the repro in a view until it fails so again, and notes the files that it reads."""
+        """Run the repro in a view until the failure comes again, and return the files it read."""
         context = self._failure.context
         folder = os.path.dirname(context.repro.path or "") or context.repro.cwd or ""
         loaded = {os.path.join(folder, name) for name in context.provenance.modules}
@@ -73,7 +73,7 @@ class Trials:
 
         trial = self._make(repro, Surroundings(watch_reads=True))
         read = [attempt.files_read for attempt in trial.attempts]
-        if trial.reproduced and context.repro.test:  # the store knows those of the whole suite
+        if trial.reproduced and context.repro.test:  # the stored modules are the whole suite's
             loaded = set(trial.attempts[-1].modules)
         paths = loaded.union(*filter(None, read))
         return Usage(paths, is_whole=trial.reproduced and None not in read)
@@ -122,7 +122,7 @@ class Trials:
         return Trial(counted_ones, wanted in arm.tally.by_signature, obstacle)
 
     def _with_servers(self, repro: Repro) -> Repro:
-        """The repro with the servers that the failure's own command shared, and this one's."""
+        """Return the repro with the servers shared by the failure's own command and by this one."""
         then = self._failure.context.repro
         sockets = (path for path in then.share if Path(path).is_socket())
         repro = replace(repro, share=(*repro.share, *sockets), servers=then.servers)
