@@ -1,1 +1,1 @@
-"""A new repro folder, made from a pasted bug report or as a starter."""
+"""Makes a new repro folder, from a pasted bug report or as a starter."""

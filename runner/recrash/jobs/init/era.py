@@ -1,4 +1,4 @@
-"""Releases, a Python and a day on which a report's packages can be installed as they were."""
+"""Chooses the releases, Python and date with which to install a report's packages as they were."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class _Choice:
 
 
 def eras_of(python: str | None, packages: Mapping[str, Versions]) -> tuple[Era, ...]:
-    """The likeliest era, and then those that read one package's version in another way."""
+    """Return the likeliest era, and then those that read one package's version in another way."""
     choices, notes, working = [], [], {}
     for name, versions in packages.items():
         try:
@@ -73,9 +73,10 @@ def _era(
 def _choices(
     name: str, versions: Versions, known: Sequence[Release], python: str | None
 ) -> Iterator[_Choice]:
-    """The releases that a report may mean for one package, the likeliest first.
+    """Yield the releases that a report may mean for one package, the likeliest first.
 
-    A version with a typing error is no release, or one that the report's Python cannot take.
+    A mistyped version shows itself by being no release, or one that the report's Python cannot
+    install.
     """
     real = [each for version in versions.failing if (each := _exact(known, version))]
     real.sort(key=lambda each: bool(python) and python not in each.pythons)
@@ -87,7 +88,7 @@ def _choices(
     if real:
         return
     if stated:
-        for release in _around(known, Version(stated)):
+        for release in _nearest_releases(known, Version(stated)):
             yield _Choice(
                 name, release, f"There is no {name} {stated}. Guessed: {release.version}."
             )
@@ -107,8 +108,11 @@ def _exact(known: Sequence[Release], version: str) -> Release | None:
     return next((each for each in known if Version(each.version) == Version(version)), None)
 
 
-def _around(known: Sequence[Release], wanted: Version) -> list[Release]:
-    """What a version that is no release may mean. A development build is most like the last one."""
+def _nearest_releases(known: Sequence[Release], wanted: Version) -> list[Release]:
+    """Return the releases that may be meant by a version that was never released.
+
+    A development build is most like the release before it.
+    """
     finals = [each for each in known if not each.prerelease]
     before = [each for each in finals if Version(each.version) < wanted][-1:]
     after = [each for each in finals if Version(each.version) > wanted][:1]
@@ -124,12 +128,12 @@ def _around(known: Sequence[Release], wanted: Version) -> list[Release]:
 
 
 def _python(stated: str | None, pinned: Sequence[Release], day: str | None) -> str | None:
-    """The Python nearest to the stated one for which every pinned release has wheels."""
+    """Return the Python nearest to the stated one for which every pinned release has wheels."""
     each_has = [set(release.pythons) for release in pinned if release.pythons]
     usable = sorted(set.intersection(*each_has), key=release_of) if each_has else []
     if not (stated or day):
         return None
-    # With none stated, one that had been out for a year: Python 3.9 came in October 2020.
+    # If none is stated, aim at one that was about a year old: 2022 gives 3.9, of October 2020.
     wanted = release_of(stated) if stated else (3, int((day or "")[:4]) - 2013)
     if not usable:
         return ".".join(map(str, max(wanted[:2], OLDEST)))

@@ -1,4 +1,4 @@
-"""A new repro folder: a starter, or what a bug report gives away. Nothing is run unasked."""
+"""Writes a new repro folder, as a starter or from a bug report. Nothing is run unless asked."""
 
 import datetime
 import json
@@ -23,7 +23,7 @@ from recrash.parse.issue.versions import distribution
 from recrash.signature import Signer
 from recrash.signature.reported import doubt_about
 
-# Given each reading's files and whether the failure is flaky, it does what `try_readings` does.
+# `try_readings`, left with two arguments: each reading's files, and whether the failure is flaky.
 TryReadings = Callable[[list[dict[str, str]], bool], tuple[int, list[str]]]
 
 _ELSEWHERE = "Choose another folder with -o."
@@ -96,7 +96,7 @@ def repro_from_report(
     chosen = readings[0]
     to_do: list[str] = []
     if trying:
-        # In a context of their own, or later commands would name the trials' temporary store.
+        # The trials get their own context, or printed commands would name their temporary store.
         index, to_do = copy_context().run(trying, [*map(files, readings)], issue.is_flaky)
         chosen = readings[index]
     elif chosen.script:

@@ -17,7 +17,7 @@ class Reading:
 
 
 def readings_of(issue: Issue) -> list[Reading]:
-    """The readings of a report, the likeliest first. There is always one."""
+    """Return the readings of a report, the likeliest first. There is always at least one."""
     eras, scripts = eras_of(issue.python, issue.packages), issue.scripts or (None,)
     ranks = sorted(product(range(len(eras)), range(len(scripts))), key=sum)
     return [Reading(scripts[script], eras[era]) for era, script in ranks[:MOST_READINGS]]

@@ -20,9 +20,9 @@ def try_readings(
     say: Callable[[str], None],
     measure: Callable[[Request], RunResult],
 ) -> tuple[int, list[str]]:
-    """The index of the reading to keep, and what became of each that was tried.
+    """Return the index of the reading to keep, and a sentence on each reading that was tried.
 
-    A reading is a repro's files by name. No store is written.
+    A reading is a repro's files by name. The attempts go to a temporary store.
     """
     told: list[str] = []
     for index, files in enumerate(readings):
