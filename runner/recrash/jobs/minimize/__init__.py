@@ -1,1 +1,1 @@
-"""How small: the least of a script, and of its settings, that still shows the same bug."""
+"""Shrinks a script, a project or an input to the least that still shows the same bug."""

@@ -1,4 +1,4 @@
-"""What the driver asks of each thing that it can shrink, and what it gives them to work with."""
+"""The interface between the driver and each kind of thing that it can shrink."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from recrash.workspace.stages import Stages
 
 @dataclass(frozen=True)
 class Bench:
-    """The campaign that makes a case's attempts, and the other investigations that it may need."""
+    """What a case works with: the campaign that makes its attempts, and other investigations."""
 
     campaign: Campaign
     drafts: Stages
@@ -25,7 +25,7 @@ class Bench:
 
 @dataclass(frozen=True)
 class Shrunk:
-    """The smallest form that a case has reached. Fields with no comment are a `Minimization`'s."""
+    """The smallest form that a case has reached. Uncommented fields are as in `Minimization`."""
 
     contents: Mapping[str, bytes]  # of the files to write, by path
     path: str
@@ -49,7 +49,7 @@ class Case(Protocol):
         """Raise BadInput if the result could not be written."""
 
     def prepare(self, bench: Bench) -> None:
-        """Make the attempts without which there is no result to give."""
+        """Make the first attempts, which any result needs."""
 
     def shrink(self) -> CutShort | None:
         """Make cuts and confirm them. Return the limit that stopped it early, if one did."""

@@ -37,17 +37,17 @@ class Reduction:
 
     @property
     def limit_reached(self) -> CutShort:
-        """The limit that stopped it, given that one did."""
+        """The limit that stopped the reduction. It means nothing unless one did."""
         is_attempts = self._campaign.time_left and self.tester.ran_out_of_attempts
         return CutShort.ATTEMPTS if is_attempts else CutShort.BUDGET
 
     def yaml(self, repro: Repro, script: Path) -> bytes:
-        """The YAML file beside `script` that runs `repro` and expects the confirmed failure."""
+        """Return the YAML for beside `script`, which runs `repro` and expects the failure."""
         repro, after = self.tester.pinned(repro), self.tester.after(self.best)
         signature = after and after.signature
         symptoms = self.tester.confirmed_symptoms
         expect = Expect(None, signatures=symptoms) if signature else repro.expect
-        about = signature.title if signature else None  # a recipe's gives the input's rate
+        about = signature.title if signature else None  # a recipe's own would state the old rate
         repro = replace(repro, name=script.stem, description=about, attempts=None, expect=expect)
         return (_HEADER + repro_yaml(repro, script.parent, self._campaign.redactor)).encode()
 
@@ -68,7 +68,7 @@ def explain_results(bench: Bench, repro: Repro) -> None:
 def with_what_it_reads(
     campaign: Campaign, repro: Repro, substitutes: Mapping[str, bytes] | None = None
 ) -> tuple[Repro, set[str]]:
-    """A repro that copies its files to a scratch folder, and the files that an attempt read."""
+    """Return a repro that copies its files to a scratch folder, and the files an attempt read."""
     arm = campaign.arm(repro, warm=False, substitutes=substitutes, again=campaign.attempts > 0)
     arm.asks, made = Surroundings(watch_reads=True), list[Attempt]()
     campaign.sample({arm: unless_refused(1)}, on_attempt=lambda _, attempt: made.append(attempt))

@@ -24,7 +24,7 @@ from recrash.workspace.data_parts import Files, Parts, rows_of
 from recrash.workspace.output import Outputs
 from recrash.workspace.paths import is_within
 
-_FAILURES = 6  # to measure the input, and to confirm
+_FAILURES = 6  # to aim for when measuring the input, and when confirming
 _MOST_TO_MEASURE = attempts_to_rule_out(0.01)
 _MOST_NEEDED = 24
 _MOST_TEXTS = 3
@@ -142,7 +142,7 @@ class Data:
             if self._rows is not None:
                 self._cut(self._rows)
             else:
-                # Files that a list names cannot go until their rows have.
+                # A file that a list names can be cut only after its row in that list.
                 lists = self._texts()
                 self._cut_rows(lists)
                 self._cut(Files(self._files))
@@ -161,7 +161,7 @@ class Data:
         return self._measured(sum(self._is_the_bug(each) for _, each in made), len(made), False)
 
     def _fails_without_any(self) -> bool:
-        """Whether the bug also shows with an empty input, which is then not its cause."""
+        """Tell whether the bug also shows with an empty input, which is then not its cause."""
         empty = self._rows.substitutes(frozenset()) if self._rows else dict.fromkeys(self._files)
         return any(self._is_the_bug(each) for _, each in self._maker.attempt([0], lambda _: empty))
 

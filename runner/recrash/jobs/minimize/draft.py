@@ -31,7 +31,7 @@ class Draft:
         return Work(tree, by_statement, list(self.env), list(self.args), list(self.packages), self)
 
     def origins_by_line(self) -> dict[int, int]:
-        """That of the innermost statement on each line."""
+        """Return the origin of the innermost statement on each line."""
         return {
             line: origin
             for node, origin in self.open().origins.items()
@@ -39,7 +39,10 @@ class Draft:
         }
 
     def size(self) -> tuple[int, ...]:
-        """Every cut must lower it, which is why a reduction ends."""
+        """Return the size by which drafts are compared.
+
+        Every cut must lower it, so reductions end.
+        """
         found = list(statements(parse(self.source)))
         definitions = sum(isinstance(node, DEFINITIONS) for node in found)
         settings = len(self.env) + len(self.args) + len(self.packages)
@@ -57,7 +60,7 @@ class Work:
     text: str | None = None  # set by a cut that keeps the script's layout
 
     def close(self) -> Draft | None:
-        """None if the cut left no valid Python."""
+        """Return the draft that this copy has become, or None if it is not valid Python."""
         mend_blocks(self.tree)
         try:
             source = self.text if self.text is not None else _source(self.tree)

@@ -1,4 +1,4 @@
-"""The input's bug, as a draft must still show it."""
+"""Recognises the input's bug in the attempts at a draft."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ from recrash.signature import in_script, is_same_bug
 def commonest_bug(
     bugs: KnownBugs, repro: Repro, seen: Sequence[Attempt], chosen: Signature | None = None
 ) -> tuple[Signature | None, int]:
-    """The signature to follow, and how many of the attempts showed its bug.
+    """Return the signature to follow, and how many of the attempts showed its bug.
 
     Unless one has been `chosen`, it is that of the commonest failure that the repro expects.
     """
@@ -47,11 +47,11 @@ class FollowedBug:
         ]
         place = in_script.common_to([crash for _, crash in crashes], subject.name)
         self._bug = replace(bug, examples=tuple(dict(crashes[::-1]).values()), in_script=place)
-        self.statement = place.line  # the origin of the one that it always strikes in
+        self.statement = place.line  # the origin of the statement that always fails, if any
 
     @property
     def calming(self) -> Mapping[str, FactorSetting]:
-        """The settings under which `explain` saw it go away. If that has not run, none."""
+        """The settings under which `explain` saw the bug go away. Empty if it found none."""
         causes = self._explanation.causes if self._explanation else ()
         cause = next((each for each in causes if each.calming and each.factor in BY_NAME), None)
         if not (cause and cause.calming):
@@ -70,10 +70,10 @@ class FollowedBug:
         return is_same_bug(self._bug, crash, attempt.signature.id, self._signer)
 
     def signature_in_result(self, crash: Crash) -> Signature:
-        """The one that the crash will have once the script has its new file name."""
+        """Return the signature that the crash will have once the script has its new file name."""
         renamed = in_script.renamed(crash, self._subject.name, self._subject.new_name)
         return self._signer.sign(renamed).signature
 
     def _by_origins(self, crash: Crash, draft: Draft) -> Crash:
-        """The crash, with the script's lines numbered as the statements that they came from."""
+        """Return the crash with the script's line numbers replaced by their statements' origins."""
         return in_script.renumbered(crash, self._subject.name, draft.origins_by_line())

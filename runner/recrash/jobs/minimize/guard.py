@@ -13,7 +13,10 @@ Guard = tuple[int, str]  # the origin of its statement, and the form of its test
 
 
 def guard_of(draft: Draft, failing: int) -> Guard | None:
-    """Of the `assert`, or the nearest `if` or `except` around the `raise`, with that origin."""
+    """Return the guard of the `raise` or `assert` whose origin is `failing`, or None.
+
+    An `assert` is its own guard. That of a `raise` is the nearest `if` or `except` around it.
+    """
     work = draft.open()
     parents = {part: node for node in ast.walk(work.tree) for part in ast.iter_child_nodes(node)}
     node: ast.AST | None = next((s for s, at in work.origins.items() if at == failing), None)
@@ -29,7 +32,10 @@ def guard_of(draft: Draft, failing: int) -> Guard | None:
 
 
 def _form(test: ast.expr) -> str:
-    """Its operands may shrink, but `if a != b` must not become `if a`."""
+    """Describe a test by its operators alone.
+
+    Its operands may shrink, but `if a != b` must not become `if a`.
+    """
     match test:
         case ast.Compare():
             return " ".join(type(operator).__name__ for operator in test.ops)

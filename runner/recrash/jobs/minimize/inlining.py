@@ -17,7 +17,7 @@ from recrash.jobs.minimize.syntax import (
 
 
 def inline(work: Work, function: ast.FunctionDef, home: Block, call: ast.Call) -> None:
-    """Does nothing where the result would mean something else."""
+    """Replace a call with the function's body, unless that would change the meaning."""
     site, block = next((s, b) for s, b, _ in placed(work.tree) if call in own_nodes(s))
     arguments = _arguments(function, call)
     *body, last = function.body
@@ -39,16 +39,16 @@ def inline(work: Work, function: ast.FunctionDef, home: Block, call: ast.Call) -
     if result:
         # The value keeps a statement of its own, since that may be the one that fails.
         kept = ast.Assign([ast.Name(function.name, ast.Store())], result)
-        body.append(ast.Expr(result) if _is_only(site, call) else kept)
+        body.append(ast.Expr(result) if _is_bare_call(site, call) else kept)
         work.origins[body[-1]] = work.origins[last]
-    if not _is_only(site, call):
+    if not _is_bare_call(site, call):
         substitute(site, call, ast.Name(function.name) if result else ast.Constant(None))
         body.append(site)
     splice(block, site, [node for node in body if not isinstance(node, ast.Global)])
     home.remove(function)
 
 
-def _is_only(site: ast.stmt, call: ast.Call) -> bool:
+def _is_bare_call(site: ast.stmt, call: ast.Call) -> bool:
     return isinstance(site, ast.Expr) and site.value is call
 
 

@@ -1,4 +1,4 @@
-"""The fewest parts of an input with which a failure still comes."""
+"""Finds the fewest parts of an input with which a failure still comes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -14,7 +14,8 @@ from recrash.workspace.data_parts import Kept, Parts
 class Narrowing:
     """Searches an input's parts for the fewest that fail, and makes that search's attempts.
 
-    `beside` holds what stands in for other files meanwhile, and `shows` knows the failure.
+    `beside` holds the substitutes for other files, and `shows` tells whether an attempt had the
+    failure.
     """
 
     def __init__(
@@ -25,7 +26,7 @@ class Narrowing:
         shows: Callable[[Attempt], bool],
     ) -> None:
         self.parts = parts
-        self.smallest = frozenset(range(len(parts)))  # that has been seen to fail
+        self.smallest = frozenset(range(len(parts)))  # the smallest subset seen to fail
         self._maker, self._beside, self._shows = maker, beside, shows
         self._outcomes: dict[Kept, list[bool | None]] = defaultdict(list)
 
@@ -52,7 +53,10 @@ class Narrowing:
         return Sample(self._outcomes[subset].count(True), len(self._outcomes[subset]))
 
     def width(self, subset: Kept) -> int:
-        """How many attempts to make at once. One failure settles a subset, so a pair is waste."""
+        """Return how many attempts to make at once.
+
+        One failure settles a subset, so with only two jobs the second attempt would be wasted.
+        """
         return self._maker.jobs if self._maker.jobs > 2 else 1
 
     def attempt(self, subsets: Sequence[Kept]) -> None:

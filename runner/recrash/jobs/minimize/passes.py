@@ -23,19 +23,19 @@ _LISTS = ("args", "keywords", "elts", "decorator_list", "bases", "names", "ifs",
 
 
 def tidy(work: Work) -> Cuts:
-    """Only the comments and the layout."""
+    """Drop the comments and normalise the layout, and change nothing else."""
     yield (), lambda: None
 
 
 def cut_unused(work: Work) -> Cuts:
-    """At one stroke, all that nothing refers to: first with assignments, then without."""
+    """Remove at once all that nothing refers to: first with assignments, then without."""
     inert = (*DEFINITIONS, ast.Import, ast.ImportFrom, ast.Pass)
     yield (0,), partial(_remove_unused, work.tree, (*inert, ast.Assign, ast.AnnAssign))
     yield (1,), partial(_remove_unused, work.tree, inert)
 
 
 def cut_statements(work: Work) -> Cuts:
-    """Runs of statements, long before short and late before early, with whatever needed them."""
+    """Remove runs of statements, with those that need them: long and late runs first."""
     for first, block, depth in placed(work.tree):
         for run in _runs(len(block)) if first is block[0] else ():
             chosen = block[run]
@@ -44,7 +44,7 @@ def cut_statements(work: Work) -> Cuts:
 
 
 def unwrap_blocks(work: Work) -> Cuts:
-    """A branch, loop, `with` or `try` gives way to one of its blocks, or loses a clause."""
+    """Replace a branch, loop, `with` or `try` with one of its blocks."""
     for statement, block, _ in placed(work.tree):
         if isinstance(statement, DEFINITIONS):
             continue
@@ -56,7 +56,7 @@ def unwrap_blocks(work: Work) -> Cuts:
 
 
 def keep_only_the_call(work: Work) -> Cuts:
-    """A statement gives way to one of the expressions in it."""
+    """Replace a statement with its value, or with one of the calls in it."""
     for statement, block, _ in placed(work.tree):
         if isinstance(statement, (*DEFINITIONS, ast.Raise)):
             continue
@@ -80,14 +80,14 @@ def inline_functions(work: Work) -> Cuts:
 
 
 def dissolve_classes(work: Work) -> Cuts:
-    """Methods that make no use of their object, but to call each other, become functions."""
+    """Turn a class that holds only methods into plain functions."""
     for node, block, _ in placed(work.tree):
         if isinstance(node, ast.ClassDef) and all(isinstance(m, FUNCTIONS) for m in node.body):
             yield (work.origins[node],), partial(_dissolve, work.tree, node, block)
 
 
 def cut_parameters(work: Work) -> Cuts:
-    """One that its function does not read, with the argument in each call."""
+    """Remove a parameter that its function does not read, with its argument in each call."""
     for function in syntax.statements(work.tree):
         if isinstance(function, FUNCTIONS):
             read = syntax.mentions(function)
@@ -98,10 +98,10 @@ def cut_parameters(work: Work) -> Cuts:
 
 
 def cut_items(work: Work) -> Cuts:
-    """Arguments, the items of lists and dicts, decorators, bases and imported names."""
+    """Remove arguments, items of lists and dicts, decorators, bases and imported names."""
     for at, node, _ in _parts(work):
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) in _CONVERSIONS:
-            continue  # `int()` is a riddle, and a value that the script never held
+            continue  # a bare `int()` is obscure, and gives a value that the script never held
         for kind, name in enumerate(_LISTS):
             items = getattr(node, name, None)
             if isinstance(items, list) and not isinstance(node, ast.arguments):
@@ -110,7 +110,7 @@ def cut_items(work: Work) -> Cuts:
 
 
 def cut_unpacking(work: Work) -> Cuts:
-    """`a, b = x, y` gives way to one of its pairs."""
+    """Replace `a, b = x, y` with one of its pairs."""
     for statement, block, _ in placed(work.tree):
         match statement:
             case ast.Assign(targets=[ast.Tuple(elts=names)], value=ast.Tuple(elts=values)):
@@ -120,7 +120,7 @@ def cut_unpacking(work: Work) -> Cuts:
 
 
 def simplify_expressions(work: Work) -> Cuts:
-    """An expression gives way to one of its operands, and an annotation goes."""
+    """Replace an expression with one of its operands, or remove an annotation or an `as`."""
     for at, node, statement in _parts(work):
         for number, inner in enumerate(_operands(node)):
             yield (*at, number), partial(syntax.substitute, statement, node, inner)
@@ -130,7 +130,7 @@ def simplify_expressions(work: Work) -> Cuts:
 
 
 def inline_variables(work: Work) -> Cuts:
-    """One that is read once, where the line stays short."""
+    """Replace a variable that is read once with its value, if the line stays short."""
     users = {n: s for s in syntax.statements(work.tree) for n in syntax.own_nodes(s)}
     reads = syntax.reads(work.tree)
     for statement, block, _ in placed(work.tree):
@@ -145,7 +145,7 @@ def inline_variables(work: Work) -> Cuts:
 
 
 def cut_lines(work: Work) -> Cuts:
-    """For a bug that needs the text as it was written: whole lines, and nothing else changed."""
+    """Remove a statement's lines and reformat nothing, for a bug that needs the text as written."""
     if work.draft.open().close() == work.draft:
         return
     for statement, block, depth in placed(work.tree):
@@ -154,7 +154,7 @@ def cut_lines(work: Work) -> Cuts:
 
 
 def cut_settings(work: Work) -> Cuts:
-    """The repro's variables, then its arguments, then its packages."""
+    """Remove the repro's variables, then its arguments, then its packages."""
     work.text = work.draft.source
     settings: list[list[Any]] = [work.env, work.args, work.packages]
     for kind, items in enumerate(settings):

@@ -84,9 +84,9 @@ class Project:
         """Do nothing, since `export` has no place for a smaller project."""
 
     def _shrink_modules(self) -> bool:
-        """Shrink each module that is still loaded, and return whether all of them were.
+        """Shrink each module that is still loaded, and return whether all of them were shrunk.
 
-        What starts the program comes first, since a cut there can drop whole modules.
+        The module that starts the program comes first, since a cut there can drop whole modules.
         """
         done: set[str] = set()
         folder = Path(self._bench.drafts.add({}))
@@ -120,7 +120,7 @@ class Project:
         return sum(bool(line.strip()) for source in sources for line in source.splitlines())
 
     def _copies(self) -> Repro:
-        """The repro, with a copy of each file that it now reads."""
+        """Return the repro with each file that it still reads in `files`, and note its modules."""
         repro = self._repro
         if not repro.cwd:
             every = (pair for named in repro.files.items() for pair in walk(*named))
@@ -140,7 +140,7 @@ class Project:
         return replace(staged, files=files)
 
     def _importers(self, path: str, others: list[str]) -> int:
-        """Roughly how many of the other modules import this one."""
+        """Estimate how many of the other modules import this one."""
         name = Path(path).parent.name if Path(path).stem == "__init__" else Path(path).stem
         lines = (
             line for other in others if other != path for line in self._content(other).splitlines()

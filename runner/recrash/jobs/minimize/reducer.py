@@ -1,4 +1,4 @@
-"""Which cuts to try, and which to keep. It makes no attempt itself, so it can be simulated."""
+"""Decides which cuts to try and which to keep. It makes no attempts, so it can be simulated."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -21,26 +21,29 @@ _MOST_RETREATS = 3
 
 
 class OutOfRoom(Exception):
-    """What is left of the budget, or of the attempts, is needed for the confirmation."""
+    """Raised when the rest of the budget, or of the attempts, is needed for the confirmation."""
 
 
 class Judge(Protocol):
     @property
     def width(self) -> int:
-        """How many drafts are worth trying at once."""
+        """The number of drafts that are worth trying at once."""
 
     @property
     def failing_statement(self) -> int | None:
         """The origin of the statement that the bug always strikes in, if there is one."""
 
     def keeps(self, drafts: Sequence[Draft], standard: Standard) -> list[bool]:
-        """Whether each still shows the bug at the input's rate. Raises OutOfRoom."""
+        """Tell whether each draft still shows the bug at the input's rate. Raises OutOfRoom."""
 
     def confirms(self, draft: Draft, standard: Standard) -> bool | None:
-        """The same, on fresh attempts that nothing has rested on. None if there was no room."""
+        """Tell whether a draft shows the bug at the input's rate in new, fresh attempts.
+
+        Return None if the budget or the attempts ran out first.
+        """
 
     def look_again(self) -> None:
-        """Measures the input more closely, and makes only fresh attempts from now on."""
+        """Measure the input more closely, and make only fresh attempts from then on."""
 
 
 class Reducer:
@@ -49,7 +52,7 @@ class Reducer:
         self.confirmed = False
         self.finished = False
         self._judge = judge
-        # Such as `print`, or the name whose absence is the bug.
+        # Names that the input leaves unbound too: `print`, or the one whose absence is the bug.
         self._may_be_unbound = set(unbound_reads(parse(original.source)).values())
 
     def run(self) -> None:
@@ -70,7 +73,10 @@ class Reducer:
             standards = (STRICT,)
 
     def _shrink(self, standard: Standard) -> None:
-        """The settings come last, because a cut in `packages` builds an environment."""
+        """Run the passes until none of them makes a cut.
+
+        The settings come last, because a cut in `packages` builds an environment.
+        """
         script = [each for each in PASSES if each is not cut_settings]
         while self._round(script, standard) or self._round([cut_settings], standard):
             pass
@@ -106,7 +112,10 @@ class Reducer:
                 yield position, draft
 
     def _could_fail(self, draft: Draft) -> bool:
-        """Saves the attempts whose outcome, or whose worthlessness, the text gives away."""
+        """Tell whether a draft's text leaves it worth attempting.
+
+        It must keep the failing statement and its guard, and must not leave a new name unbound.
+        """
         failing = self._judge.failing_statement
         if failing is not None and failing not in (draft.origins or ()):
             return False
@@ -118,7 +127,7 @@ class Reducer:
         return self._may_be_unbound.issuperset(unbound_reads(parse(draft.source)).values())
 
     def _retreat(self) -> None:
-        """To the last draft that holds up under the strict standard."""
+        """Go back to the last draft that holds up under the strict standard."""
         self._judge.look_again()
         sound, doubtful = 0, len(self.trail)
         while doubtful - sound > 1:

@@ -98,7 +98,7 @@ class Script:
 
 
 def _beside_its_suite(campaign: Campaign, subject: Subject, script: Path) -> Repro:
-    """A repro that copies what the tests read, with the script in the place of the test's file."""
+    """Return a repro that copies what the tests read, with the script as the test's file."""
     campaign.set_budget(math.inf)
     staged, _ = with_what_it_reads(campaign, subject.repro)
     original = os.path.realpath(subject.path or "")

@@ -1,4 +1,4 @@
-"""The script inside a repro, and the repro with another script in its place."""
+"""Finds the script inside a repro, and builds the repro with a draft in its place."""
 
 import ast
 import io
@@ -19,9 +19,10 @@ from recrash.workspace.files import with_words
 
 
 class Subject:
-    """The script is that of the last step that has one, unless `module` gives another file.
+    """The script to shrink, and the repro that runs it.
 
-    `beside` holds what stands in for the project's other files.
+    It is the script of the last step that has one, unless `module` gives another file. `beside`
+    holds the substitutes for the project's other files.
     """
 
     def __init__(
@@ -63,14 +64,20 @@ class Subject:
             raise BadInput(f"is not valid Python: {error}", cure, self.path or repro.path) from None
 
     def substitute(self, draft: Draft) -> tuple[Repro, dict[str, bytes]] | None:
-        """For a script that runs in place: the repro, and the draft to show at its path."""
+        """Return the repro and the substitute files that show a draft at the script's own path.
+
+        Return None for inline code, and for a lone script that is copied to a scratch folder.
+        """
         if not (self.path and (self.repro.cwd or self._beside is not None)):
             return None
         content = {**(self._beside or {}), os.path.realpath(self.path): encoded(draft.source)}
         return self.with_settings(draft), content
 
     def repro_of(self, draft: Draft, script: Path, *, as_file: bool = False) -> Repro:
-        """`script` holds the draft's source. Inline code stays inline, unless `as_file`."""
+        """Return the repro that runs a draft, whose source is in the file `script`.
+
+        Inline code stays inline, unless `as_file` is set.
+        """
         repro, files = self.with_settings(draft), dict(self.repro.files)
         steps = list(repro.steps)
         step = steps[self._number]
@@ -108,7 +115,10 @@ class Subject:
         return scripts[0] if len(scripts) == 1 else None
 
     def _file_of_test(self, test: str, words: list[str]) -> str | None:
-        """A node id starts from pytest's root, which is in or above one of the paths given."""
+        """Return the path of the file that holds a test, or None.
+
+        A node id starts from pytest's root, which is in or above one of the paths given.
+        """
         above = (folder for word in words for folder in (Path(word), *Path(word).parents))
         roots = (Path(), *above, Path(".."), Path("../.."))
         files = (os.path.normpath(root / test.partition("::")[0]) for root in roots)
@@ -132,6 +142,6 @@ def _read(path: str) -> str:
 
 
 def encoded(source: str) -> bytes:
-    """In the encoding that the source itself declares."""
+    """Return the source as bytes, in the encoding that it declares."""
     encoding, _ = tokenize.detect_encoding(io.BytesIO(source.encode(errors="replace")).readline)
     return source.encode(encoding, errors="backslashreplace")

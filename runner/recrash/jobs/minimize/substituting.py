@@ -1,4 +1,4 @@
-"""Makes attempts that find other files than the real ones."""
+"""Makes attempts that see substitutes in place of the real files."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -41,7 +41,7 @@ class Substituting:
             on_attempt=lambda arm, attempt: made.append((arms[arm], attempt)),
         ):
             raise OutOfTime
-        # With a result, an attempt at too little data may well give none.
+        # Where a result is declared, too little data may well give none, and that is no error.
         for _, attempt in made if not self._repro.result else ():
             if attempt.reason and not attempt.seconds:
                 raise CannotRun(attempt.reason, None, self._repro.label)

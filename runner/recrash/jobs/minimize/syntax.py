@@ -26,7 +26,7 @@ def own_blocks(node: ast.AST) -> Iterator[Block]:
 
 
 def placed(node: ast.AST, depth: int = 0) -> Iterator[tuple[ast.stmt, Block, int]]:
-    """Each statement in the order written, with its block and that block's depth."""
+    """Yield each statement in the order written, with its block and that block's depth."""
     for block in own_blocks(node):
         for statement in list(block):
             yield statement, block, depth
@@ -38,7 +38,7 @@ def statements(node: ast.AST) -> Iterator[ast.stmt]:
 
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """A statement and its parts, without the statements inside it."""
+    """Yield a statement and its parts, without the statements inside it."""
     yield node
     for child in ast.iter_child_nodes(node):
         if not isinstance(child, ast.stmt):
@@ -46,7 +46,7 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def mend_blocks(tree: ast.Module) -> None:
-    """`pass` goes where a block has been emptied."""
+    """Put `pass` in each body that has been emptied."""
     for node in ast.walk(tree):
         if node is not tree and getattr(node, "body", None) == []:
             vars(node)["body"] = [ast.Pass()]
@@ -73,7 +73,7 @@ def reads(node: ast.AST) -> list[ast.Name]:
 
 
 def mentions(node: ast.AST) -> Counter[str]:
-    """The names and attributes that are read."""
+    """Count the names and attributes that are read within a node."""
     attributes = (each.attr for each in ast.walk(node) if isinstance(each, ast.Attribute))
     return Counter(name.id for name in reads(node)) + Counter(attributes)
 
@@ -93,7 +93,7 @@ def bound_by(node: ast.AST) -> str | None:
 
 
 def unbound_reads(tree: ast.Module) -> dict[ast.Name, str]:
-    """Those that nothing in their own scope, or one around it, binds. Built-ins are among them."""
+    """Return the name nodes that no scope around them binds. Built-ins are among them."""
     shared = {name for n in ast.walk(tree) if isinstance(n, ast.Global) for name in n.names}
     written = {bound_by(node) for node in ast.walk(tree)}
     return {name: name.id for name in _unbound(tree, shared & written)}

@@ -27,8 +27,8 @@ from recrash.workspace.folders import remove_tree
 _LOOK_FOR_A_FAILURE = attempts_to_rule_out(0.01)
 _FAILURES_TO_MEASURE, _IF_ALL_FAIL, _MOST_TO_MEASURE = 20, 8, 600
 _FAILURES_TO_CONFIRM = 20  # about what a confirmation of a flake takes
-_FIRST_SHARE, _LAST_SHARE = 0.3, 0.3  # of a budget, at most: to measure the input, and to confirm
-_SUSPICIOUS = 0.1  # the chance of a streak at the input's rate
+_FIRST_SHARE, _LAST_SHARE = 0.3, 0.3  # a budget's largest shares to measure, and to confirm
+_SUSPICIOUS = 0.1  # a streak less likely than this at the input's rate is checked
 _LEAST_MEMORY = 2**30
 _MOST_TRIES_FOR_A_PASS = 30
 
@@ -65,7 +65,10 @@ class DraftTester:
 
     @property
     def width(self) -> int:
-        """A flake needs several attempts at each draft, and those fill the pool by themselves."""
+        """The number of drafts that are worth trying at once.
+
+        A flake needs several attempts at each draft, and those fill the pool by themselves.
+        """
         return max(1, round(self._campaign.jobs * self._reference**2))
 
     @property
@@ -93,7 +96,7 @@ class DraftTester:
         return self.measure_input()
 
     def measure_input(self, failures: int = _FAILURES_TO_MEASURE) -> bool:
-        """Whether it showed a failure to follow. Raises CannotRun."""
+        """Attempt the input, and return whether it showed a failure to follow. Raises CannotRun."""
         campaign, began = self._campaign, time.monotonic()
         campaign.progress.say("measuring how often the input fails")
         arm = self._arm(self._subject.original, 0, self.warm)
@@ -139,7 +142,7 @@ class DraftTester:
             best = drafts[verdicts.index(True)]
             if self._can_still_pass(best):
                 self._best_lines = best.lines
-                self._notice_certainty(best)
+                self._raise_rate_if_certain(best)
                 break
             evidence[best].is_rejected = True
         return list(map(bool, verdicts))
@@ -171,7 +174,7 @@ class DraftTester:
         return self._raised or reference_rate(self._input.failures, self._input.attempts)
 
     def _can_still_pass(self, draft: Draft) -> bool:
-        """A draft that fails even where the input does not has lost the bug."""
+        """Tell whether a draft can pass where the input can. One that cannot has lost the bug."""
         kept, tries = self._evidence[draft], self._tries_for_a_pass
         is_calm = self._calming == self._subject.repro.factors
         if not tries or (is_calm and kept.failures < kept.attempts):
@@ -187,9 +190,10 @@ class DraftTester:
 
     @cached_property
     def _tries_for_a_pass(self) -> int:
-        """Zero unless the input is seen to pass, and a draft must too.
+        """The number of attempts within which a draft must pass once, or zero if it need not.
 
-        It must if a calming setting is known, or if the script raises its own error.
+        It must pass if the input was seen to, and either a calming setting is known or the script
+        raises its own error.
         """
         original, failing = self._subject.original, self.failing_statement
         seen: _Evidence | Tally = self._input
@@ -210,8 +214,11 @@ class DraftTester:
         self._campaign.release(arm)
         return arm.tally
 
-    def _notice_certainty(self, best: Draft) -> None:
-        """Once a cut has made a flake fail every time, one pass is enough to reject a draft."""
+    def _raise_rate_if_certain(self, best: Draft) -> None:
+        """Raise the reference rate if a cut has made a flake fail every time.
+
+        After that, one pass is enough to reject a draft.
+        """
         kept, certain = self._evidence[best], reference_rate(_IF_ALL_FAIL, _IF_ALL_FAIL)
         self._streak = self._streak + kept.attempts if kept.failures == kept.attempts else 0
         is_unlikely = self._reference < certain and self._reference**self._streak < _SUSPICIOUS
@@ -258,7 +265,7 @@ class DraftTester:
         room: Callable[[], float],
         is_final: bool = False,
     ) -> None:
-        """Samples until the first draft that is not rejected has been accepted."""
+        """Make attempts until the first draft that is not rejected is accepted, if room allows."""
         arms: dict[Draft, Arm] = {}
         while True:
             more = self._still_needed(evidence, standard, int(min(room(), _MOST_TO_MEASURE)))
@@ -318,7 +325,7 @@ class DraftTester:
                 evidence.signature = evidence.signature or signature
                 evidence.symptoms.add(signature.id)
         elif attempt.crash and not (is_final or evidence.failures):
-            # One stray failure settles it, unless the input has strays of its own.
+            # A hang rejects the draft. So does any other failure, unless the input has others too.
             strays = sum(bool(each.crash) for each in self._input.seen) - self._input.failures
             evidence.is_rejected = not strays or attempt.crash.kind is Kind.TIMEOUT
 
@@ -339,13 +346,13 @@ class DraftTester:
         repro = self.pinned(repro)
         if calmed:
             repro = replace(repro, factors=self._calming)
-        repro = self._limited(repro) if hurried else repro
+        repro = self._with_tight_limits(repro) if hurried else repro
         return self._campaign.arm(
             repro, warm=warm, substitutes=substitutes, again=self._input.attempts > 0
         )
 
     def _on_disk(self, draft: Draft, slot: int) -> Repro:
-        """The repro with the draft as one of the files to copy, or as its inline code."""
+        """Write a draft to disk, and return the repro that has it as a file or as inline code."""
         script = self._folder / str(slot) / self._subject.name
         try:
             script.parent.mkdir(exist_ok=True)
@@ -359,14 +366,20 @@ class DraftTester:
         return self._subject.repro_of(draft, script)
 
     def pinned(self, repro: Repro) -> Repro:
-        """Without its last package, a repro would fall back on whatever is installed here."""
+        """Return the repro with the input's Python pinned, if its last package has been cut.
+
+        Otherwise it would fall back on whatever is installed here.
+        """
         lost_all = self._subject.repro.packages and not (repro.packages or repro.requirements)
         if lost_all and self.python and (not repro.python or "/" in repro.python):
             return replace(repro, python=minor_version(self.python))
         return repro
 
-    def _limited(self, repro: Repro) -> Repro:
-        """A cut can leave a loop with no way out."""
+    def _with_tight_limits(self, repro: Repro) -> Repro:
+        """Return the repro with tight limits on time and memory.
+
+        A cut can leave a loop with no way out.
+        """
         peak = max((attempt.peak_memory or 0 for attempt in self._input.seen), default=0)
         # A warm parent must make its imports within the timeout too.
         timeout = 2 + 4 * max(self._slowest, self._first_wait if self.warm else 0)
