@@ -7,7 +7,7 @@ from recrash.model.crash import Crash, NativeFrame, PythonFrame, Signature
 from recrash.model.outputs import Result
 from recrash.model.runners import InnerCommand
 
-# How two kinds of note begin.
+# The first words of two kinds of note.
 PRINTED_NON_FINITE = "it printed a number that is not finite: "
 STOPPED_IN_A_WRITE = "a process was stopped at "
 
@@ -17,7 +17,7 @@ class Outcome(StrEnum):
     FAILED = "failed"
     ERROR = "error"  # could not be made: neither a pass nor a failure
     CANCELLED = "cancelled"  # likewise
-    SKIPPED = "skipped"  # likewise: every test in it was
+    SKIPPED = "skipped"  # likewise: every test in it was skipped
 
 
 class ViewKind(StrEnum):
@@ -41,7 +41,7 @@ class Write:
 
 @dataclass(frozen=True)
 class Contact:
-    """How often an attempt turned to a server that it had not started."""
+    """A server that an attempt contacted but had not started, and how often it did so."""
 
     server: str  # HOST:PORT, or a Unix socket's path or @name
     count: int  # connections, and datagrams that were sent without one
@@ -75,7 +75,7 @@ class TestOutcome(StrEnum):
 
 @dataclass(frozen=True)
 class TestResult:
-    """How one test ended within an attempt. A test that was never begun has none."""
+    """How one test ended within an attempt. A test that never began has no result."""
 
     id: str  # pytest's node id
     outcome: TestOutcome
@@ -94,7 +94,7 @@ class Suite:
     files: tuple[str, ...]  # in the order that they were imported
     arguments: tuple[str, ...]  # the words of its command that name tests
     root: str  # where node ids start, from the folder that it ran in
-    options: tuple[str, ...]  # that it knows, which show its plugins
+    options: tuple[str, ...]  # those that pytest accepts, which reveal its plugins
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class StateChange:
     """Something that the earlier tests of an order left changed."""
 
     name: str
-    stack: tuple[PythonFrame, ...] = ()  # that last wrote it, where that was asked for
+    stack: tuple[PythonFrame, ...] = ()  # of the last write to it, where that was asked for
 
 
 @dataclass(frozen=True)
@@ -210,12 +210,12 @@ class Attempt:
     has_native_code: bool = False  # other than Python's own; known where usage is watched
 
     def source_at(self, file: str | None, line: int | None) -> str | None:
-        """The text of a line of source, if one of its excerpts is of that line."""
+        """Return the text of a line of source, if the attempt has an excerpt around that line."""
         return next((e.text for e in self.excerpts if (e.file, e.line) == (file, line)), None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AttemptAtAWrapper(Attempt):
-    """One that has shown its command to start a test runner. It is neither counted nor stored."""
+    """An attempt whose command turned out to start a test runner. It is not counted or stored."""
 
     inner: InnerCommand

@@ -1,4 +1,4 @@
-"""A bug, as much of it as is needed to know it again."""
+"""The record by which a bug is recognised when it is seen again."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from recrash.model.crash import Crash
 
 @dataclass(frozen=True)
 class InScript:
-    """Where a bug strikes in a script that is being cut. None: its crashes do not agree on that."""
+    """Where a bug strikes in a script that is being cut. A field is None if its crashes differ."""
 
     file_name: str
     line: int | None = None  # the innermost of the script's own

@@ -17,7 +17,7 @@ class FailedTest:
 @dataclass(frozen=True)
 class CiJob:
     path: str
-    crash: Crash | None  # the one to follow where no test is
+    crash: Crash | None  # the failure to follow if no test is followed
     failed: tuple[FailedTest, ...] = ()
     is_junit: bool = False
     hash_seed: int | None = None

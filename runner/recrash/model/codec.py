@@ -15,24 +15,24 @@ T = TypeVar("T")
 
 
 def to_json(value: Any, **layout: Any) -> str:
-    """The JSON text of a value that may hold records. `layout` is for `json.dumps`."""
+    """Return the JSON text of a value that may hold records. `layout` is for `json.dumps`."""
     return json.dumps(value, default=one_level, **layout)
 
 
 def to_plain(value: Any) -> Any:
-    """The value as JSON would give it back: in dicts and lists."""
+    """Return the value in dicts and lists, as JSON would give it back."""
     return json.loads(to_json(value))
 
 
 def one_level(value: Any) -> Any:
-    """A record as a dict, with what it holds left as it is."""
+    """Return a record or a mapping as a shallow dict, or an enum as its value."""
     if names := getattr(value, "__dataclass_fields__", None):
         return {name: getattr(value, name) for name in names}
     return value.value if isinstance(value, Enum) else dict(value)
 
 
 def from_plain(record: type[T], plain: Any) -> T:
-    """Builds a record from plain values. Raises ValueError if they do not fit its annotations.
+    """Build a record from plain values. Raises ValueError if they do not fit its annotations.
 
     Absent fields take their defaults and unknown ones are ignored, so that a stored record can
     gain and lose fields.
@@ -44,7 +44,7 @@ def from_plain(record: type[T], plain: Any) -> T:
 
 
 def map_text(record: T, change: Callable[[str], str]) -> T:
-    """A copy of some text or a record, with each text in it changed. Keys stay as they are."""
+    """Return a copy of some text or a record, with each text in it changed. Keys are kept."""
     value: Any = record
     if isinstance(value, str) and not isinstance(value, Enum):
         value = change(value)

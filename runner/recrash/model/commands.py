@@ -1,7 +1,7 @@
-"""Builds every `recrash` command that is printed, so that it is true when it is pasted.
+"""Builds every `recrash` command that is printed, so that it works when it is pasted.
 
-Any layer may suggest one, in an error or a note. So how the present command was given is kept
-here, by `api.settings`, and is not handed down to each of them.
+Any layer may suggest a command, in an error or a note. So `api.settings` notes here how the present
+command was given, instead of passing that down to every layer.
 """
 
 import os
@@ -47,25 +47,25 @@ def present() -> Invocation:
 
 
 def on_store(name: str, *words: object) -> str:
-    """A command that reads or tidies the present command's store."""
+    """Return a command that reads or tidies the present command's store."""
     return _joined([name, *_flags(present().options, _STORE), *map(str, words)])
 
 
 def to_run_file(path: str) -> str:
-    """The command that runs a repro that the present one wrote, whose file holds its settings."""
+    """Return the command that runs a repro file that was just written, with its own settings."""
     now = present()
     words = ["run", *_flags(now.options, ("scheduler", *_STORE)), as_argument(path)]
     return _joined(words, now.input)
 
 
 def to_resume(like: Invocation | None = None) -> str:
-    """The command that finishes a run, whose settings are in the store."""
+    """Return the command that finishes a run, whose settings are in the store."""
     words = ["run", "--resume", *_flags(present().options, _STORE)]
     return _joined(words, (like or present()).input)
 
 
 def to_attempt(words: Sequence[str], target: Sequence[str], like: Invocation) -> str:
-    """A command whose attempts are made as those of `like` were, and go into the present store."""
+    """Return a command that makes attempts as `like` did, and puts them in the present store."""
     now, options = present(), like.options
     is_elsewhere = like.folder not in (None, os.getcwd()) and os.path.isdir(like.folder or "")
     if now.store and (is_elsewhere or [*_flags(options, _STORE)] != [*_flags(now.options, _STORE)]):
@@ -76,18 +76,18 @@ def to_attempt(words: Sequence[str], target: Sequence[str], like: Invocation) ->
 
 
 def words_of(targets: Targets) -> list[str]:
-    """The words by which targets were given."""
+    """Return the command-line words that name the targets."""
     names = [word for name in targets.names for word in ("--name", name)]
     return [*targets.paths, *names, *["--"] * bool(targets.command), *targets.command]
 
 
 def as_argument(path: str) -> str:
-    """A path that cannot be taken for a flag."""
+    """Return a path in a form that cannot be taken for a flag."""
     return os.path.join(".", path) if path.startswith("-") else path
 
 
 def file_on_input() -> str | None:
-    """The path of the file that is this process's standard input, if it has one."""
+    """Return the path of the file that is this process's standard input, or None."""
     path = os.path.realpath("/dev/stdin")
     if not os.path.isfile(path) or path.startswith("/dev/fd/"):
         return None

@@ -8,7 +8,7 @@ from recrash.model.rate import Rate
 
 
 class Answer(StrEnum):
-    """How the second repro does, against the first."""
+    """How the second repro compares with the first."""
 
     BETTER = "better"
     WORSE = "worse"

@@ -43,7 +43,7 @@ class Config:
 
 @dataclass(frozen=True)
 class Options:
-    """What the flags say. None leaves the matter to the repro, and then to the config."""
+    """The values of the flags. None leaves a setting to the repro, and then to the config."""
 
     config: str | None = None
     results: str | None = None
@@ -80,5 +80,5 @@ class Targets:
 
     @property
     def are_scripts(self) -> bool:
-        """Then `command` holds their arguments."""
+        """Whether every path is a Python script, in which case `command` holds their arguments."""
         return bool(self.paths) and all(typed.lower().endswith(".py") for typed in self.paths)

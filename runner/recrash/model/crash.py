@@ -1,4 +1,4 @@
-"""How an attempt, or a log, failed."""
+"""Records of a failure, from an attempt or a log, and of its signature."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class Block:
     allocated: Origin
     freed: Origin | None
     setting: str  # of the allocator, under which it was seen
-    setting_to_catch: str | None = None  # at the write itself, where only its trace was found
+    setting_to_catch: str | None = None  # catches the write itself, if only its trace was found
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,10 @@ class Site:
     digest: str  # of its text
 
     def is_same(self, other: Site) -> bool:
-        """An edit moves a line or rewrites it, but seldom both."""
+        """Tell whether two sites are one statement: in one file, with the same text or line.
+
+        An edit moves a line or rewrites it, but seldom both.
+        """
         return self.file == other.file and (self.digest == other.digest or self.line == other.line)
 
     def __str__(self) -> str:
@@ -89,7 +92,7 @@ class Rank:
     pid: int
     state: str  # in words
     place: PythonFrame | None = None  # the innermost line of the user's own code
-    collective: str | None = None  # that it waits in
+    collective: str | None = None  # the one that it is waiting in
     collectives: int | None = None  # how many it has begun in the default group
 
 
@@ -122,7 +125,7 @@ class Crash:
     ranks: tuple[Rank, ...] = ()
 
     def with_related(self) -> Iterator[Crash]:
-        """This crash, and then its cause, its context and its members, each with theirs."""
+        """Yield this crash, and then its cause, its context and its members, each with theirs."""
         yield self
         for related in filter(None, (self.cause, self.context, *self.members)):
             yield from related.with_related()

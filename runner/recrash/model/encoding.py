@@ -1,4 +1,4 @@
-"""Bytes to text, for the files that users save: logs, YAML, lists of requirements and source.
+"""Decodes the files that users save: logs, YAML, lists of requirements and source.
 
 A file that does not name its encoding is UTF-8, UTF-16 or UTF-32, which the standard library tells
 apart. No other is guessed at: the same bytes are valid in most, and mean something else in each.
@@ -15,7 +15,7 @@ from recrash.model.errors import BadInput
 
 
 def decoded(raw: bytes, path: str | None = None) -> str:
-    """The text of a file that says what to run. Raises BadInput unless all of it is Unicode."""
+    """Return the text of a file that says what to run. Raises BadInput unless it is all Unicode."""
     try:
         return raw.decode(detect_encoding(raw))
     except UnicodeDecodeError as error:
@@ -29,7 +29,7 @@ def decoded(raw: bytes, path: str | None = None) -> str:
 
 
 def decoded_blocks(blocks: Iterable[bytes]) -> Iterator[str]:
-    """The text of a log, which may hold any byte. What is not Unicode becomes U+FFFD."""
+    """Yield the text of a log, which may hold any byte. What is not Unicode becomes U+FFFD."""
     decoder = None
     for block in blocks:
         decoder = decoder or codecs.getincrementaldecoder(detect_encoding(block))("replace")
@@ -37,7 +37,7 @@ def decoded_blocks(blocks: Iterable[bytes]) -> Iterator[str]:
 
 
 def python_source(file: BinaryIO) -> TextIO:
-    """A Python file as text, by its coding line. Raises SyntaxError where Python would."""
+    """Open a Python file as text, by its coding line. Raises SyntaxError where Python would."""
     encoding, _ = tokenize.detect_encoding(file.readline)
     file.seek(0)
     return io.TextIOWrapper(file, encoding, "replace")

@@ -28,17 +28,17 @@ class RecrashError(Exception):
 
 
 class BadInput(RecrashError):
-    """Bad usage, or a bad file."""
+    """Raised for bad usage, or a bad file."""
 
     exit_code = ExitCode.BAD_INPUT
 
 
 class CannotRun(RecrashError):
-    """The input was good, but this machine could not do it."""
+    """Raised when the input is good, but this machine cannot do what it asks."""
 
 
 class OutOfTime(CannotRun):
-    """The budget has ended, which says nothing about the repro."""
+    """Raised when the budget has ended, which says nothing about the repro."""
 
     def __init__(self, problem: str = "the budget ended") -> None:
         super().__init__(problem, "Give a longer --budget.")

@@ -12,7 +12,7 @@ from recrash.model.rate import Rate
 from recrash.model.repro import FactorSetting, Repro
 
 WIDENING = "widen the bound"  # the one kind of patch that leaves a chance of failure
-OWN_FIX = "your fix"  # the kind of one that --check-fix was given
+OWN_FIX = "your fix"  # the kind of a patch that was given to --check-fix
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ class Cause:
     advice: str
     places: tuple[Place, ...] = ()  # each with its role. The first is the line to change.
     values: tuple[str, ...] = ()  # at the first place, in a failing and in a passing attempt
-    meanwhile: Place | None = None  # of `pause`: a line that something else ran during it
+    meanwhile: Place | None = None  # of `pause`: a line that another party ran during the pause
     shared: str | None = None  # the state that both use
     condition: str | None = None  # of `clock`: when it fails
-    test: str | None = None  # the one of a suite whose failure it explains
+    test: str | None = None  # of a suite: the test whose failure it explains
     kind: str | None = None  # a CauseKind, or for an order: victim, brittle or twice
     # Of `test_order`:
     tests: tuple[str, ...] = ()  # that decide the outcome; a file, if its import does
@@ -69,7 +69,7 @@ class Cause:
 
 @dataclass(frozen=True)
 class Suspect:
-    """Where failing and passing attempts first part. It has not been shown to be the cause."""
+    """Where failing and passing attempts first differ. It has not been shown to be the cause."""
 
     place: Place
     failing: str  # what the line set, or the line that came next
@@ -93,7 +93,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Counts:
-    """The recipe's fresh attempts."""
+    """The outcome of fresh attempts at the recipe, before or after a patch."""
 
     failures: int
     attempts: int
@@ -101,7 +101,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class Checks:
-    """What a patch has passed, beside the recipe."""
+    """The checks that a patch has passed, beside the recipe's attempts."""
 
     guesses: int  # of a new search, with stronger settings
     other_tests: int  # that gave the same result as before
@@ -156,7 +156,7 @@ class NotTried:
 
 @dataclass(frozen=True)
 class OtherFailure:
-    """One that was not being followed."""
+    """A failure that was seen, other than the one being followed."""
 
     signature: Signature
     count: int
@@ -187,7 +187,7 @@ class Explanation(Displayed):
     excluded: str | None = None  # what was shown of each factor in `ruled_out`
     lead: Lead | None = None  # where there is no cause
     stored_attempts: int = 0  # those of the baseline that earlier runs made
-    test: str | None = None  # of a suite: the one that all above but `causes` is about
+    test: str | None = None  # of a suite: the test that the fields above describe, except `causes`
     always_failing: tuple[str, ...] = ()  # tests that failed every time, and are not explained
     unexplained: tuple[str, ...] = ()  # other tests that both passed and failed
     # Where attempts gave different results with nothing changed:
@@ -203,5 +203,5 @@ class Explanation(Displayed):
     suspect: Suspect | None = None  # where there is no cause
     patch: Patch | None = None
     refused_patches: tuple[RefusedPatch, ...] = ()
-    patch_seconds: float = 0.0  # those of `seconds` that went on patches
+    patch_seconds: float = 0.0  # the part of `seconds` that was spent on patches
     check_command: str | None = None  # gives a fix of the user's own the same checks

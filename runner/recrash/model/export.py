@@ -41,14 +41,14 @@ class BugReport:
     bisection: Bisection | None
     small_case: SmallCase | None
     bundle: str  # the archive's file name
-    folder: str  # the one in it
+    folder: str  # the top folder in the archive
     caveats: tuple[str, ...]
     variables: tuple[Variables, ...] = ()
 
 
 @dataclass(frozen=True)
 class Exported:
-    """The field names are those of its JSON document."""
+    """What `export` wrote. The field names are those of its JSON document."""
 
     report: str
     bundle: str

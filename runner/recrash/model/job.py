@@ -11,7 +11,7 @@ from recrash.model.servers import ANY_SERVER
 
 @dataclass(frozen=True)
 class Copy:
-    """Stands for a copy of this file or folder, in which installed packages are links."""
+    """A copy of the file or folder at `source`, in which installed packages are links."""
 
     source: str
 
@@ -22,13 +22,13 @@ Substitutes = Mapping[str, Substitute]  # by real path
 OWN_SEED = "the attempt's own seed"  # as a hook's setting, it stands for `hook_seed`
 # The hooks that must act before a program's imports. Any other can be installed in a fork.
 STARTUP_HOOKS = frozenset({"guard", "hash_seed", "layout", "locale", "thread_count", "timezone"})
-MAX_PARENTS = 3  # warm ones, in each job slot
-# A timeout may be meant for forks, so a parent that is at work gets at least this long to start.
+MAX_PARENTS = 3  # warm parents in each job slot
+# A timeout may suit only forks, so a parent that is busy gets at least this long to start.
 PARENT_START_SECONDS = 120.0
 
 
 def hook_seed(seed: int) -> int:
-    """From a job's seed. NumPy takes 32 bits."""
+    """Return the seed for a job's hooks, cut to the 32 bits that NumPy takes."""
     return seed % 2**32
 
 
@@ -57,7 +57,7 @@ class Prepared:
     repro: Repro
     environment: Environment
     stage: str | None = None  # the folder that each scratch folder starts as a copy of
-    # Of this preparation. An attempt meets only the leftovers of those with the same one.
+    # Identifies this preparation. An attempt meets leftovers only from others with the same id.
     id: str = field(default_factory=lambda: os.urandom(8).hex())
     made_from: str | None = None  # the id of the one that it differs from only in substitutes
     substitutes: Mapping[str, Substitute] = field(default_factory=dict)  # by real path
@@ -73,11 +73,11 @@ class Prepared:
 
     @property
     def stand_ins(self) -> Mapping[str, Substitute | Copy]:
-        """All that attempts find in place of the real files."""
+        """Everything that attempts find in place of the real files, by path."""
         return {**self.installed, **self.substitutes}
 
     def outside_a_view(self, path: str) -> str:
-        """Where to find a file that a wrapper may have installed."""
+        """Return where a file that a wrapper may have installed can be found outside a view."""
         for top, kept in self.installed.items():
             if kept and f"{path}/".startswith(f"{top}/"):
                 return kept.source + path.removeprefix(top)
@@ -91,7 +91,7 @@ class Prepared:
 
 @dataclass(frozen=True)
 class StateProbe:
-    """Asks what the earlier tests of an order change. Names are as in `StateChange`."""
+    """A request to report what the earlier tests of an order change, named as in `StateChange`."""
 
     files: tuple[str, ...] = ()  # to watch as well
     restored: tuple[str, ...] = ()  # put back before the last test
@@ -118,9 +118,8 @@ class Surroundings:
     watch_reads: bool = False  # list the files that it reads
     data_folders: tuple[str, ...] = ()  # where it may read, besides its project
     watch_usage: bool = False  # measure it far more often than usual
-    test_order: tuple[
-        str, ...
-    ] = ()  # node ids, and `import FILE` for a file that is only collected
+    # Node ids, and `import FILE` for a file that is only collected.
+    test_order: tuple[str, ...] = ()
     collects_as_usual: bool = False  # the order imports every file, so pytest need not be told
     order_ends_on: str | None = None  # the first time that the order's last test has this outcome
     test_limit: float | None = None  # seconds for which no test may begin or end
@@ -132,7 +131,7 @@ class Surroundings:
 
     @property
     def needs_a_fresh_interpreter(self) -> str | None:
-        """What it asks for that no fork can have, whatever its parent was started with."""
+        """The first thing asked for that no fork can have, in words, or None."""
         needs = {
             "fixed addresses": self.fixed_addresses,
             "a private home": self.private_home,
@@ -141,7 +140,7 @@ class Surroundings:
         return next((need for need, is_asked in needs.items() if is_asked), None)
 
     def at_startup(self) -> "Surroundings":
-        """The part that a fork can have only from a parent that was started with it."""
+        """Return the settings that a fork can have only if its parent was started with them."""
         hooks = {name: each for name, each in self.hooks.items() if name in STARTUP_HOOKS}
         # Libraries size their pools as they are imported.
         return Surroundings(self.env, hooks, cpus=self.cpus if "thread_count" in hooks else None)
@@ -157,7 +156,7 @@ class Job:
     seeks_tests: bool = False  # its command may be a wrapper, whose inner command is wanted
 
     def for_its_parent(self) -> "Job":
-        """The job with only what a warm parent is started with."""
+        """Return the job with only the surroundings that a warm parent is started with."""
         asked = self.surroundings
         startup = replace(
             asked.at_startup(),
@@ -168,7 +167,10 @@ class Job:
 
     @property
     def parent_key(self) -> Hashable:
-        """Equal for jobs whose interpreters do the same until they have imported or collected."""
+        """A key that is equal for jobs that can share a warm parent.
+
+        Their interpreters do the same until they have finished importing or collecting.
+        """
         prepared, repro, asked = self.prepared, self.prepared.repro, self.surroundings
         startup, order = asked.at_startup(), asked.test_order
         mappings = (repro.env, startup.env, prepared.substitutes, prepared.scratch_substitutes)

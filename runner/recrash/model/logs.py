@@ -1,4 +1,4 @@
-"""What `classify` and `init` give. A record's fields are its JSON document's."""
+"""What `classify` and `init` return. The field names are those of their JSON documents."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -72,7 +72,7 @@ class LogGroup:
 
 class TestTrend(StrEnum):
     FAILING = "failing"  # in every try
-    BROKEN = "broken"  # in every run since one
+    BROKEN = "broken"  # in every run from some run onward
     UNDECIDED = "undecided"  # only in the latest runs, which are too few to tell
     FIXED = "fixed"  # in some runs in a row, and in none since
     FLAKY = "flaky"

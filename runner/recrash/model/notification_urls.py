@@ -18,11 +18,11 @@ def filled(url: str) -> str:
 
 
 def private_values(urls: Sequence[str]) -> list[str]:
-    """The URLs and what fills them: whoever has one can post as the user."""
+    """Return the filled URLs and their variables' values, which let anyone post as the user."""
     values = [*map(filled, urls), *(os.environ.get(name, "") for name in variables_in(urls))]
     return [text for text in values if len(text) >= _SHORTEST_SECRET]
 
 
 def can_notify(urls: Sequence[str]) -> bool:
-    """Whether any of the URLs has all of its variables set."""
+    """Tell whether any of the URLs has all of its variables set."""
     return any(all(map(os.environ.get, variables_in([url]))) for url in urls)

@@ -11,7 +11,7 @@ def file_of(entry: str) -> str:
 
 
 def dotted_name(test: str) -> str:
-    """A test's id as unittest and JUnit reports have it: tests.test_a.Case.test_one."""
+    """Return a test's id as unittest and JUnit reports write it: tests.test_a.Case.test_one."""
     file, separator, name = test.partition("::")
     name, bracket, parameters = name.partition("[")
     module = file.removesuffix(".py").replace("/", ".")
@@ -19,7 +19,10 @@ def dotted_name(test: str) -> str:
 
 
 def ids_by_name(tests: Iterable[str]) -> Callable[[str], list[str]]:
-    """A lookup of the ids that a name stands for. It may start at another folder than they do."""
+    """Return a function that finds the ids of the tests that a name stands for.
+
+    The name may start from another folder than the ids do.
+    """
     by_last_part = defaultdict(list)
     for test in tests:
         by_last_part[dotted_name(test).rpartition(".")[2]].append((test, f".{dotted_name(test)}"))
@@ -34,11 +37,14 @@ def ids_by_name(tests: Iterable[str]) -> Callable[[str], list[str]]:
 
 
 def files_of(order: Iterable[str]) -> tuple[str, ...]:
-    """In the order in which they are collected."""
+    """Return the files of an order's entries, in the order in which they are collected."""
     imports_first = sorted(order, key=lambda entry: not entry.startswith(IMPORT_ENTRY))
     return tuple(dict.fromkeys(map(file_of, imports_first)))
 
 
 def ends_after_a_test(order: Sequence[str]) -> bool:
-    """Rather than after an import, whose changes a fork of a collected pytest cannot watch."""
+    """Tell whether an order's last entry follows a test, and not an import.
+
+    A fork of a pytest that has already collected cannot watch what an import changes.
+    """
     return len(order) > 1 and not order[-2].startswith(IMPORT_ENTRY)

@@ -26,4 +26,4 @@ class Result:
 class ResultCount:
     value: str
     count: int
-    difference: float | None = None  # from the commonest: the largest relative one of its numbers
+    difference: float | None = None  # the largest relative one from the commonest's numbers

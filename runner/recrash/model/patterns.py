@@ -14,5 +14,8 @@ class _Pattern:
 
 
 def regex(text: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
-    """Call its methods: the functions of `re` do not take it."""
+    """Return a pattern that is compiled at its first use.
+
+    Call its methods, since the functions of `re` do not accept it.
+    """
     return cast("re.Pattern[AnyStr]", _Pattern(text, flags))

@@ -13,7 +13,10 @@ class Rate:
     confidence: float
 
     def __str__(self) -> str:
-        """Bounds are rounded outward, so that the printed claim is never stronger than the data."""
+        """Write the rate in percent, with its interval.
+
+        Bounds are rounded outward, so that the printed claim is never stronger than the data.
+        """
         if self.estimate is None:
             return "not measured"
         high = _percent(self.high, math.ceil)
@@ -23,7 +26,7 @@ class Rate:
 
 
 def _percent(share: float, rounding: Callable[[float], int]) -> str:
-    """Whole numbers, with as many decimals as it takes near 0 and 100."""
+    """Write a share as a whole percentage, or with as many decimals as it needs near 0 and 100."""
     gap = min(share, 1 - share) * 100
     decimals = 0 if gap >= 3 or gap <= 0 else min(4, max(1, 1 - math.floor(math.log10(gap))))
     scale = 10**decimals

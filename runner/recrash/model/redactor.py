@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# In a program, a secret gives way to the name of the variable that can bring it back.
+# In a program, a secret is replaced with the name of the variable that can restore it.
 _PLACEHOLDER = regex(r"\[hidden:(\w+)\]")
 
-_MOST_OF_AN_ATTEMPT = 50  # each is searched for in all of its output
+_MOST_OF_AN_ATTEMPT = 50  # secrets learned from one attempt: each costs a search of its output
 
 
 class Redactor:
@@ -45,7 +45,7 @@ class Redactor:
 
     @property
     def values(self) -> list[str]:
-        """Those that are hidden wherever they stand, the longest first."""
+        """The secrets that are hidden wherever they appear, the longest first."""
         return _longest_first({*self._within_variables, *self._others})
 
     def learn_variables(self, variables: Mapping[str, str]) -> None:
@@ -59,7 +59,7 @@ class Redactor:
                 self._of_variables.setdefault(value, name)
 
     def learn_text(self, text: str, is_python: bool = False) -> None:
-        """So that a secret that is recognised here is hidden where it stands alone, too."""
+        """Learn the secrets in a text, so that they are also hidden where they appear alone."""
         for start, end, name in secrets_in(text, is_python):
             if is_plain_word(value := text[start:end]):
                 self._plain_words.add(value)
@@ -75,18 +75,21 @@ class Redactor:
             self.learn_text(command[-1])
 
     def hide(self, record: T) -> T:
-        """A copy of some text or a record, for when it may hold names."""
+        """Return a copy of some text or a record without secrets.
+
+        It may hold names, so a secret that is only a plain word is not searched for.
+        """
         values = self.values
-        return map_text(record, lambda text: _without(text, values))
+        return map_text(record, lambda text: _without_secrets(text, values))
 
     def hide_code(self, source: str, is_python: bool = True) -> str:
-        return _without(source, self.values, is_python)
+        return _without_secrets(source, self.values, is_python)
 
     def hide_printed(self, text: str) -> str:
-        """What a program said, in which even a password that is a plain word is hidden."""
+        """Return a program's output without secrets, even those that are plain words."""
         if not text:
             return text
-        text = _without(text, self.values, is_printed=True)
+        text = _without_secrets(text, self.values, is_printed=True)
         text = _hidden_at(text, _pieces_of(frozenset(self._plain_words)).spans(text, True))
         for word in self._plain_words:
             if word in text:  # but not where it is a part of a path or of a dotted name
@@ -97,17 +100,22 @@ class Redactor:
         return {k: HIDDEN if is_secret(k, v) else self.hide(v) for k, v in variables.items()}
 
     def hide_values(self, record: T) -> T:
-        """Only what its variables hold, for a record that another redactor will see too."""
+        """Hide only the secrets of variables, in a record that another redactor will see too."""
         values = _longest_first(self._within_variables)
-        return map_text(record, lambda text: _replaced(text, values)) if values else record
+        return map_text(record, lambda text: _without_values(text, values)) if values else record
 
     def for_signing(self, crash: Crash) -> Crash:
-        """A token in a message must not make another signature each time that it is renewed."""
+        """Return the crash without the secrets of variables in its messages.
+
+        Otherwise a token in a message would give a new signature each time that it is renewed.
+        """
         values = _longest_first(self._within_variables)
-        return _with_messages(crash, lambda text: _replaced(text, values)) if values else crash
+        return (
+            _with_messages(crash, lambda text: _without_values(text, values)) if values else crash
+        )
 
     def hide_in_attempt(self, attempt: Attempt) -> Attempt:
-        """Its stacks stay as they are: they hold only names."""
+        """Return the attempt without secrets. Its stacks hold only names, and stay as they are."""
         texts = (
             attempt.output,
             attempt.notes,
@@ -118,12 +126,13 @@ class Redactor:
         )
         if not (attempt.crash or attempt.tests or any(texts)):
             return attempt
-        return self._knowing_those_in(attempt)._hide_in_attempt(attempt)
+        return self._with_secrets_of(attempt)._hide_in_attempt(attempt)
 
-    def _knowing_those_in(self, attempt: Attempt) -> Redactor:
-        """A copy that also knows the secrets that stand whole in one attempt's evidence.
+    def _with_secrets_of(self, attempt: Attempt) -> Redactor:
+        """Return a copy that also knows the secrets that appear whole in an attempt's evidence.
 
-        pytest prints a test's source, say, and below it a shortened form of the token in there.
+        For example, pytest prints a test's source with a token, and below it a shortened form of
+        that token.
         """
         texts = [attempt.output, (attempt.crash and attempt.crash.message) or ""]
         texts += ("\n".join(each.lines) for each in attempt.excerpts)
@@ -188,7 +197,10 @@ class Redactor:
         )
 
     def with_safe_names(self, repros: Sequence[Repro]) -> list[Repro]:
-        """Cells that differ only in a secret are numbered, so that each keeps its own history."""
+        """Return the repros without secrets in their names and variants.
+
+        Cells that differ only in a secret are numbered, so that each keeps its own history.
+        """
         numbers: dict[tuple[str, str], list[str]] = {}
 
         def label(repro: Repro, axis: str, value: str) -> str:
@@ -209,7 +221,10 @@ class Redactor:
         return named
 
     def hide_in_repro(self, repro: Repro, literals: bool = True) -> Repro:
-        """`with_secrets` undoes it. Without `literals`, only the values of variables go."""
+        """Return the repro with placeholders for its secrets, which `with_secrets` fills again.
+
+        Without `literals`, only the values of variables are hidden in its code and commands.
+        """
 
         def step(one: Step) -> Step:
             words = self.hide_in_command((*one.command, *one.args), literals)
@@ -252,7 +267,7 @@ class Redactor:
         return repro.name if hidden == words else shlex.join(hidden)
 
     def _title(self, title: str, crash: Crash | None) -> str:
-        """It quotes a message, or else names a function."""
+        """Hide the secrets in a signature's title, unless it names a function and not a message."""
         is_named = crash and crash.culprit and title.endswith(crash.culprit)
         return title if is_named else self.hide_printed(title)
 
@@ -268,7 +283,7 @@ class Redactor:
 
 
 def with_secrets(repro: Repro) -> Repro:
-    """The repro as it was before it was hidden. Raises BadInput if a variable is not set."""
+    """Return the repro as it was before it was hidden. Raises BadInput if a variable is not set."""
 
     def value(found: re.Match[str]) -> str:
         known = {**repro.env, **os.environ}.get(found[1], HIDDEN)
@@ -282,7 +297,7 @@ def with_secrets(repro: Repro) -> Repro:
 
 
 def without_placeholders(record: T) -> T:
-    """For what goes to someone who does not have the variables."""
+    """Replace each placeholder with `[hidden]`, for a reader who does not have the variables."""
     return map_text(record, lambda text: _PLACEHOLDER.sub(HIDDEN, text))
 
 
@@ -295,17 +310,17 @@ def _pieces_of(values: frozenset[str]) -> SecretPieces:
     return SecretPieces(values)
 
 
-def _replaced(text: str, values: list[str]) -> str:
-    """The text without these values, and without what is left of one that was cut short."""
+def _without_values(text: str, values: list[str]) -> str:
+    """Return the text without these values, and without what is left of one that was cut short."""
     for value in values:
         text = text.replace(value, HIDDEN)
     return _hidden_at(text, _pieces_of(frozenset(values)).spans(text))
 
 
-def _without(
+def _without_secrets(
     text: str, values: list[str], is_python: bool = False, is_printed: bool = False
 ) -> str:
-    """As `_replaced`, and without the secrets that their place or their shape gives away."""
+    """Hide these values, and also the secrets that their place or shape gives away."""
     for value in values:
         text = text.replace(value, HIDDEN)
     recognised = (found[:2] for found in secrets_in(text, is_python, is_printed))

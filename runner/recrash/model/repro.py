@@ -12,7 +12,7 @@ from recrash.model.runners import TestRunner, is_python, runner_of
 
 FactorSetting = str | int | float | bool | tuple[str, ...]  # a tuple lists sites
 
-# These do something to the whole process, so attempts never go around them.
+# These prefixes affect the whole process, so attempts never bypass them as they do a wrapper.
 _PREFIXES = frozenset(("env", "nice", "taskset", "timeout", "xvfb-run"))
 PLACEHOLDER = "# The report has no Python code block. Put the code that fails here.\n"
 RECIPE_SUFFIX = "-recipe"  # a recipe is named after the repro that it came from
@@ -53,7 +53,7 @@ class Step:
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     edits: tuple[Edit, ...] = ()
-    wrapped: TestRunner | None = None  # the one that the command has been seen to start
+    wrapped: TestRunner | None = None  # the runner that the command has been seen to start
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -97,7 +97,7 @@ class Expect:
     message: str | None = None  # a part of the message
     signatures: tuple[str, ...] = ()  # any of these ids
     log: str | None = None  # a pasted log, whose signature is the expected one
-    pasted: Crash | None = None  # read from it
+    pasted: Crash | None = None  # the crash that was read from `log`
 
     @property
     def names_a_failure(self) -> bool:

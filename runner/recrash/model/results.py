@@ -55,7 +55,7 @@ class Overlap:
 
     attempts: int
     lone_attempts: int
-    signatures: tuple[SignatureResult, ...]  # that none of the lone attempts had
+    signatures: tuple[SignatureResult, ...]  # those that no lone attempt had
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class ReproResult:
     results: tuple[ResultCount, ...] = ()  # the commonest first
     peak_memory: int | None = None  # the median of the attempts that passed
     usage: tuple[Usage, ...] = ()  # of the first attempt that passed
-    varying_number: str | None = None  # a pattern for one that it prints, if no result is declared
+    varying_number: str | None = None  # a pattern for a printed number, if no result is declared
     slow: SlowAttempts | None = None
 
     @property

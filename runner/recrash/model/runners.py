@@ -33,12 +33,12 @@ class InnerCommand:
 
 
 def is_python(program: str) -> bool:
-    """Whether a program is named as a Python interpreter is."""
+    """Tell whether a program's name is that of a Python interpreter."""
     return bool(_PYTHON.fullmatch(os.path.basename(program)))
 
 
 def program_of(words: Sequence[str]) -> tuple[str, Sequence[str]]:
-    """The name and the arguments of what a command runs: for Python, its module or script."""
+    """Return the name and arguments of what a command runs: for Python, its module or script."""
     name, *rest = words or [""]
     while is_python(name) and rest:
         word = rest.pop(0)
@@ -51,7 +51,7 @@ def program_of(words: Sequence[str]) -> tuple[str, Sequence[str]]:
 
 
 def runner_of(words: Sequence[str]) -> TestRunner | None:
-    """The test runner that a command runs in its own process."""
+    """Return the test runner that a command runs in its own process, or None."""
     name, arguments = program_of(words)
     if name == "coverage" and arguments[:1] == ["run"]:
         return runner_of(["python", *arguments[1:]])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from recrash.model.patterns import regex
 from recrash.model.secrets import HIDDEN, is_plain_word, is_random
 
-# A secret is looked up by every fourth run of four characters, one of which is in any run of seven.
+# Secrets are indexed in blocks of four characters, so any piece of seven holds a whole block.
 _ANCHOR = 4
 # How long a piece must be, so that it is not in the text by chance.
 _SHORTEST_PRINTED, _SHORTEST_IN_A_NAME, _SHORTEST_OF_WORDS, _SHORTEST_CUT_NAME = 8, 12, 16, 6
@@ -30,7 +30,11 @@ class SecretPieces:
                 self._anchors[part[offset : offset + _ANCHOR]].append((part, offset))
 
     def spans(self, text: str, is_printed: bool = False) -> Iterator[tuple[int, int]]:
-        """Where they are. In a text that may be a name or a program, only unmistakable ones."""
+        """Yield the start and end of each piece of a secret in a text.
+
+        Unless it `is_printed`, the text may be a name or a program, so only unmistakable pieces
+        count.
+        """
         anchors: Iterable[str] = self._anchors
         if len(text) < len(self._anchors):
             anchors = {text[at : at + _ANCHOR] for at in range(len(text))} & self._anchors.keys()
@@ -38,14 +42,14 @@ class SecretPieces:
             for secret, offset in self._anchors[anchor]:
                 end = 0
                 while (at := text.find(anchor, end)) >= 0:
-                    start, end = _shared(text, at, secret, offset)
+                    start, end = _matching_span(text, at, secret, offset)
                     if _gives_away(text, start, end, secret, is_printed):
                         rest = _REST_OF_A_TOKEN.match(text, end)
                         yield start, rest.end() if rest and is_random(text[start:end]) else end
 
 
-def _shared(text: str, at: int, secret: str, offset: int) -> tuple[int, int]:
-    """The whole span around an anchor in which the text and the secret agree."""
+def _matching_span(text: str, at: int, secret: str, offset: int) -> tuple[int, int]:
+    """Return the whole span around an anchor in which the text and the secret agree."""
     shift, start, end = at - offset, at, at + _ANCHOR
     while start > max(shift, 0) and text[start - 1] == secret[start - 1 - shift]:
         start -= 1

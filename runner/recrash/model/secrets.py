@@ -15,7 +15,8 @@ _SURE_NAME = regex(
     r"|(API|ACCESS|AUTH|BEARER|REFRESH|SESSION|BOT|HF|GITHUB)_?TOKEN|._(PASS|PWD|PAT|DSN))_?\d*$",
     re.IGNORECASE,
 )
-# In code, a `token` is more often a word of a text. For a variable or an option, only these are.
+# In code, a `token` is more often a word of a text. A variable or an option with such a name holds
+# a secret, unless it is one of a tokenizer's special tokens.
 _TOKEN_NAME = regex(r"(?i)(?!(.*_)?(PAD|EOS|BOS|UNK|SEP|CLS|MASK|STOP|START|END)_).*TOKEN\d*$")
 # These hold a secret or a plain setting: SORT_KEY=date. Terraform takes any input as a TF_VAR_.
 _DOUBTFUL_NAME = regex(
@@ -112,7 +113,7 @@ class Found(NamedTuple):
 
 
 def is_secret(name: str, value: str, in_code: bool = False) -> bool:
-    """Whether a variable, an option or a name in code holds a secret."""
+    """Tell whether a variable, an option or a name in code holds a secret."""
     name = name.replace("-", "_")
     if len(value) < _SHORTEST or value.lower() in _ORDINARY or _HARMLESS_NAME.search(name):
         return False
@@ -122,12 +123,12 @@ def is_secret(name: str, value: str, in_code: bool = False) -> bool:
 
 
 def is_plain_word(value: str) -> bool:
-    """Whether it could as well be a word of the code, or a part of a name."""
+    """Tell whether a value could as well be a word of the code, or a part of a name."""
     return bool(_PLAIN_WORD.fullmatch(value))
 
 
 def secrets_in(text: str, is_python: bool = False, is_printed: bool = False) -> list[Found]:
-    """The secrets that are recognised in a text, in order, and none within another.
+    """Return the secrets that are recognised in a text, in order, and none within another.
 
     In Python source, only literals can be secrets. In what a program printed, where hiding too
     much breaks nothing, more forms count.
@@ -143,13 +144,13 @@ def secrets_in(text: str, is_python: bool = False, is_printed: bool = False) -> 
 
 
 def is_random(value: str) -> bool:
-    """Whether a part of it looks generated, and not like words."""
+    """Tell whether a part of a value looks generated, and not like words."""
     is_path = value.startswith(("/", "~/", "./")) and bool(re.search(r"\.\w{1,5}$|/[a-z]+/", value))
     return not is_path and bool(_RANDOM_PART.search(value[:200]))
 
 
 def _in_strings(text: str, is_printed: bool, depth: int = 0) -> Iterator[Found]:
-    """Searches each quoted string as the text that it stands for, such as a YAML document."""
+    """Yield the secrets in each quoted string, read as the text it holds, such as YAML."""
     if depth == _DEEPEST_STRING or not (is_printed or "\\" in text) or not _may_hold_one(text):
         return
     for string in _STRING.finditer(text):
@@ -160,7 +161,7 @@ def _in_strings(text: str, is_printed: bool, depth: int = 0) -> Iterator[Found]:
         inner = _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), written)
         found = [*_candidates(inner, False, is_printed), *_in_strings(inner, is_printed, depth + 1)]
         if is_printed and "\n" in inner:
-            found += _given(_IN_A_DOCUMENT, inner, 0, len(inner), in_code=True)
+            found += _named_secrets(_IN_A_DOCUMENT, inner, 0, len(inner), in_code=True)
         # Each escape before a place has moved it by one.
         escapes = [each.start() - n for n, each in enumerate(_ESCAPE.finditer(written))]
         for *span, name in found:
@@ -184,15 +185,15 @@ def _candidates(text: str, is_python: bool, is_printed: bool) -> Iterator[Found]
     for found in _IN_A_QUERY.finditer(text):
         if is_secret(found[1], found[2]) or is_random(found[2]):
             yield Found(*found.span(2), _as_variable(found[1]))
-    yield from _given(_OPTION, text, 0, len(text), in_code=False)
-    yield from _given(_GIVEN, text, 0, len(text), in_code=True, only_quoted=is_python)
+    yield from _named_secrets(_OPTION, text, 0, len(text), in_code=False)
+    yield from _named_secrets(_GIVEN, text, 0, len(text), in_code=True, only_quoted=is_python)
     for form in _IN_DATA if is_printed else ():
-        yield from _given(form, text, 0, len(text), in_code=True)
+        yield from _named_secrets(form, text, 0, len(text), in_code=True)
     for literal in _PYTHON_TEXT.finditer(text) if is_python else ():
-        yield from _given(_GIVEN, text, *literal.span(), in_code=True)
+        yield from _named_secrets(_GIVEN, text, *literal.span(), in_code=True)
 
 
-def _given(
+def _named_secrets(
     pattern: re.Pattern[str],
     text: str,
     start: int,
@@ -200,7 +201,10 @@ def _given(
     in_code: bool,
     only_quoted: bool = False,
 ) -> Iterator[Found]:
-    """Values that follow a name. A miss is searched again from its value, which may hold one."""
+    """Yield the secrets that are given as the value of a name.
+
+    After a match that is no secret, the search goes on from its value, which may hold one.
+    """
     while found := pattern.search(text, start, end):
         name, part = found["name"], found.lastgroup or ""
         value, start = found[part], found.end("name")

@@ -1,4 +1,4 @@
-"""How a server is written in `share`, beside the paths that are there too."""
+"""Reads and writes the servers among the values of `share`, which also holds paths."""
 
 import os
 from collections import Counter
@@ -16,18 +16,18 @@ _HOST_AND_PORT = regex(r"(?:\[([\da-fA-F:.]+)\]|([\w.-]+)):(\d+|\*)")
 
 
 def host_and_port(text: str) -> tuple[str, int | None] | None:
-    """The parts of a HOST:PORT, in which `*` stands for any port."""
+    """Split a HOST:PORT, or return None if it is not one. The port is None for `*`."""
     found = _HOST_AND_PORT.fullmatch(text)
     return (found[1] or found[2], None if found[3] == "*" else int(found[3])) if found else None
 
 
 def is_server(text: str) -> bool:
-    """Whether a value of `share` names a server other than by a path."""
+    """Tell whether a value of `share` names a server other than by a path."""
     return text in _ANY or text.startswith("@") or bool(host_and_port(text))
 
 
 def named_servers(servers: Iterable[str], with_counts: bool = False) -> str:
-    """Such as `db:5432 (3 times) and /run/app.sock (1 time)`, the most used first."""
+    """List servers in words, the most used first: `db:5432 (3 times) and /app.sock (1 time)`."""
     names = [
         one_line(server, 200) + f" ({counted(count, 'time')})" * with_counts
         for server, count in Counter(servers).most_common()
@@ -40,7 +40,7 @@ def named_servers(servers: Iterable[str], with_counts: bool = False) -> str:
 def split_shares(
     typed: Iterable[str], absolute: Callable[[str], str | os.PathLike[str]], place: str | None
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The real paths, and the servers, among the values of `share`. Raises BadInput."""
+    """Split the values of `share` into real paths and servers. Raises BadInput."""
     paths, servers = [], []
     for text in typed:
         if "://" in text:

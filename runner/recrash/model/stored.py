@@ -54,7 +54,7 @@ class Change(StrEnum):
 
 @dataclass(frozen=True)
 class Request:
-    """What was asked for: enough to resume it."""
+    """What a run was asked to do, in enough detail to resume it."""
 
     targets: Targets = field(default_factory=Targets)
     options: Options = field(default_factory=Options)
@@ -102,7 +102,7 @@ class TestFailures:
     phase: str
     signature: str
     count: int
-    crash: int  # where the store keeps the first
+    crash: int  # the id of the first crash in the store
     attempt: int | None  # the first, unless it has been pruned
 
 
@@ -112,7 +112,7 @@ class TestTotals:
     failures: Mapping[str, Sequence[TestFailures]]  # the commonest first
 
     def counts(self, test: str) -> tuple[int, int]:
-        """Its failures and its attempts."""
+        """Return a test's numbers of failures and of attempts."""
         return sum(each.count for each in self.failures.get(test, ())), self.attempts.get(test, 0)
 
 
@@ -125,13 +125,13 @@ class TestChange:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A series against its history."""
+    """How a series compares with its history."""
 
     change: Change | None = None
     summary: str | None = None
     signatures: tuple[str, ...] = ()  # the new or returned ones
     differences: tuple[str, ...] = ()  # what else changed
-    attempts_to_settle: int | None = None  # more clean ones that would show a fix
+    attempts_to_settle: int | None = None  # more clean attempts that would show a fix
     new_baseline: bool = False  # later runs are compared with this one onward
     listed: tuple[str, ...] = ()  # signatures that are new, but may be rare symptoms of a known bug
     sites: tuple[SiteCount, ...] = ()
@@ -196,7 +196,7 @@ class Series:
 
     @cached_property
     def by_signature(self) -> dict[str, int]:
-        """The commonest first."""
+        """The number of failures with each signature, the commonest first."""
         totals: dict[str, int] = {}
         for count in self.counts:
             if count.signature:

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from recrash.model.patterns import regex
 
-# Control characters other than tab and newline, lone surrogates, and the marks that reorder text.
 _PLAIN_IN_A_LIST = regex(r"[\w./][\w./:@-]*\w")
+# Control characters other than tab and newline, lone surrogates, and the marks that reorder text.
 _UNPRINTABLE = regex(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
 )
 
 
 def printable(text: str) -> str:
-    """Spells out whatever a terminal would obey and XML forbids."""
+    """Escape the characters that a terminal would obey or that XML forbids."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -24,7 +24,7 @@ def one_line(text: str, width: int = 100) -> str:
 
 
 def setting_text(setting: object) -> str:
-    """A factor's setting, as it is written in YAML."""
+    """Return a factor's setting as it is written in YAML."""
     if not isinstance(setting, tuple):
         return str(setting)
     items = (item if _PLAIN_IN_A_LIST.fullmatch(item) else json.dumps(item) for item in setting)
@@ -52,12 +52,12 @@ def size_text(size: float) -> str:
 
 
 def amount_text(resource: str, amount: float) -> str:
-    """Of memory, or of something that is counted."""
+    """Write an amount of a resource: a size for memory, and a count for any other."""
     return size_text(amount) if resource == "memory" else f"{amount:,.0f}"
 
 
 def minor_version(version: str | None) -> str:
-    """3.11 of 3.11.7, and nothing of None."""
+    """Return "3.11" for "3.11.7", and an empty string for None."""
     return ".".join((version or "").split(".")[:2])
 
 
@@ -67,7 +67,7 @@ def first_few(names: Sequence[str], most: int) -> str:
 
 
 def number_ranges(numbers: Sequence[int]) -> str:
-    """0-2, 5 of 0, 1, 2 and 5."""
+    """Write numbers as ranges, such as "0-2, 5" for 0, 1, 2 and 5."""
     runs = itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
     spans = ([number for _, number in run] for _, run in runs)
     return ", ".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
