@@ -1,4 +1,4 @@
-"""Runs, attempts and their evidence, in SQLite."""
+"""Keeps runs, attempts and their evidence in SQLite."""
 
 from recrash.store.database import Database
 from recrash.store.reader import Reader

@@ -1,11 +1,14 @@
-"""What people have said about a signature."""
+"""Stores the notes and links with which users acknowledge a signature."""
 
 from recrash.model.stored import Acknowledgement
 from recrash.store.database import Database
 
 
 def acknowledge(database: Database, signature: str, known: Acknowledgement) -> None:
-    """A note or link that is None leaves the earlier one in place, and an empty one clears it."""
+    """Store a signature's acknowledgement.
+
+    A note or link that is None leaves the earlier one in place, and an empty one clears it.
+    """
     with database.transaction():
         database.rows(
             "INSERT INTO acknowledgements VALUES (?1, nullif(?2, ''), nullif(?3, ''), ?4)"

@@ -21,10 +21,10 @@ from recrash.workspace.folders import make_results_folder
 T = TypeVar("T")
 
 FILE_NAME = "recrash.db"
-# The first with upserts. Before 3.35, each has to name its conflict target.
+# The first release with upserts. Before 3.35, each upsert has to name its conflict target.
 _OLDEST_SQLITE = (3, 24)
 _LARGEST_INTEGER = 2**63 - 1
-_PATIENCE = 60.0
+_PATIENCE = 60.0  # seconds to wait for a store that is locked
 _ELSEWHERE = "or choose another folder with --results."
 _UNWRITABLE = ("cannot be written", f"Make its folder writable, {_ELSEWHERE}")
 _DAMAGED = ("is damaged, or is not a recrash store", f"Restore it, move it away, {_ELSEWHERE}")
@@ -43,12 +43,12 @@ _PROBLEMS = {
 
 
 class DiskFull(CannotRun):
-    """The store's disk is full, or over its quota."""
+    """Raised when the store's disk is full, or over its quota."""
 
 
 class Database:
     def __init__(self, folder: str | Path, *, write: bool = False) -> None:
-        """With `write`, a store that does not exist is created."""
+        """Open the store in `folder`. With `write`, create it if it does not exist."""
         self.folder = Path(os.path.abspath(folder))
         self.path = self.folder / FILE_NAME
         if not write and not self.exists(folder):
@@ -101,13 +101,16 @@ class Database:
     def transaction(self) -> Iterator[None]:
         self._check_still_there()
         with self.explained():
-            self._connection.rollback()  # one that Ctrl-C left open
+            self._connection.rollback()  # Ctrl-C may have left a transaction open
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
                 yield
 
     def put_text(self, text: str) -> int:
-        """Call it inside the transaction that stores the id, or `prune` could take the blob."""
+        """Store a text as a blob, unless it is there already, and return the blob's id.
+
+        Call it inside the transaction that stores the id, or `prune` could remove the blob.
+        """
         raw = text.encode(errors="surrogatepass")
         digest = hashlib.blake2b(raw, digest_size=16).digest()
         known: int | None = self.value("SELECT id FROM blobs WHERE digest = ?", digest)
@@ -144,7 +147,7 @@ class Database:
             raise CannotRun(problem, cure, str(self.folder)) from None
 
     def _connect(self) -> sqlite3.Connection:
-        query = "?immutable=1" if self._is_frozen() else ""
+        query = "?immutable=1" if self._opens_as_immutable() else ""
         if self._locking is not Locking.SHARED_MEMORY and not query:
             remove_stale_lock(self.path)
             query = "?vfs=unix-dotfile" * (self._locking is Locking.LOCK_FOLDER)
@@ -164,18 +167,18 @@ class Database:
             return file.read(19)[18:] == b"\x02"
 
     def _check_still_there(self) -> None:
-        """SQLite would go on writing to a file that no longer has a name."""
+        """Raise CannotRun if the file was removed or replaced, which SQLite would not notice."""
         with suppress(OSError):
             if os.path.samestat(self._file, self.path.stat()):
                 return
         cure = "Run it again, with --results naming a folder that nothing clears meanwhile."
         raise CannotRun("was removed or replaced while it was in use", cure, str(self.folder))
 
-    def _is_frozen(self) -> bool:
-        """Whether to do without WAL's side files, which even a reader makes.
+    def _opens_as_immutable(self) -> bool:
+        """Tell whether to open the store as immutable, and so without WAL's side files.
 
-        It cannot in a read-only folder. Beside a read-only file it can, but never removes them,
-        and they then keep out whoever may write.
+        Even a reader makes those files. In a read-only folder it cannot. Beside a read-only
+        database it can, but it never removes them, and they then keep out whoever may write.
         """
         # Asked first: a missing file is not writable either, and another run may make it meanwhile.
         if not self.path.exists():
@@ -211,7 +214,7 @@ class Database:
             self._migrate_a_copy()
 
     def _migrate_a_copy(self) -> None:
-        """Reads a read-only store of an earlier format through a temporary copy."""
+        """Migrate a temporary copy of a read-only store of an earlier format, and read that."""
         with closing(self._connection) as original:
             self._connection = sqlite3.connect("", isolation_level=None)
             original.backup(self._connection)
@@ -233,7 +236,10 @@ class Database:
             self.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     def _choose_journal(self) -> None:
-        """SQLite's busy timeout does not cover two processes that switch at the same moment."""
+        """Set the journal and vacuum modes, and try again while the store is busy.
+
+        SQLite's busy timeout does not cover two processes that switch at the same moment.
+        """
         deadline = time.monotonic() + _PATIENCE
         while True:
             try:
@@ -257,7 +263,10 @@ def loads(record: type[T], text: str) -> T:
 
 
 def _check_sqlite() -> None:
-    """Python may use the system's. What that lacks would otherwise pass for a damaged store."""
+    """Raise CannotRun if SQLite is too old, or lacks its JSON functions.
+
+    Python may use the system's SQLite, and a missing feature would look like a damaged store.
+    """
     with closing(sqlite3.connect(":memory:")) as connection, suppress(sqlite3.OperationalError):
         connection.execute("SELECT json(0)")
         if sqlite3.sqlite_version_info >= _OLDEST_SQLITE:
@@ -270,13 +279,19 @@ def _check_sqlite() -> None:
 
 
 def _bound(sql: str, values: Iterable[Any]) -> tuple[Any, ...] | dict[str, Any]:
-    """Python 3.12.0 to 3.12.3 take ?1 for a name, and warn unless it is bound as one."""
+    """Return the values to bind to a statement: by name if it uses ?1, or else by position.
+
+    Python 3.12.0 to 3.12.3 take ?1 for a name, and warn unless it is bound as one.
+    """
     storable = tuple(map(_storable, values))
     return {str(n): value for n, value in enumerate(storable, 1)} if "?1" in sql else storable
 
 
 def _storable(value: Any) -> Any:
-    """SQLite refuses the surrogates of a file name that is not UTF-8, and a number past 64 bits."""
+    """Return a value in a form that SQLite accepts.
+
+    It refuses the surrogates of a file name that is not UTF-8, and a number past 64 bits.
+    """
     if isinstance(value, str) and not value.isascii():
         return value.encode(errors="backslashreplace").decode()
     if isinstance(value, int) and abs(value) > _LARGEST_INTEGER:

@@ -10,7 +10,10 @@ _PRIVATE = ("recrash.db", "recrash.db-wal", "recrash.db-shm", "logs", ".bundles"
 
 
 def keep_private(folder: Path) -> None:
-    """From other users; and from the group, unless the folder was set up for a group to share."""
+    """Take away other users' access to the store's files.
+
+    The group loses its access too, unless the folder was set up for a group to share.
+    """
     shared = stat.S_ISGID | stat.S_IWGRP
     is_shared = folder.stat().st_mode & shared == shared
     others = stat.S_IRWXO | (0 if is_shared else stat.S_IRWXG)
@@ -21,7 +24,10 @@ def keep_private(folder: Path) -> None:
 
 
 def keep_reserve(folder: Path) -> None:
-    """Even deleting rows takes room, which a full disk has only once this file is removed."""
+    """Keep a file that holds some disk space in reserve for `prune`.
+
+    Even deleting rows takes room, which a full disk has only once this file is removed.
+    """
     path = folder / _RESERVE
     with contextlib.suppress(OSError):
         if not path.exists() or path.stat().st_size < _RESERVE_BYTES:

@@ -1,4 +1,7 @@
-"""Whether a run is still going: its coordinator holds a lock on its log, which death releases."""
+"""Tells whether a run is still going.
+
+A run's coordinator holds a lock on its log, which the system releases when it dies.
+"""
 
 import os
 from pathlib import Path

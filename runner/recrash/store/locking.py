@@ -19,7 +19,10 @@ class Locking(Enum):
 
 
 def locking_for(folder: Path) -> Locking:
-    """The most careful that any machine has needed: the file server itself sees a local disk."""
+    """Return the most careful locking that any machine has needed for this store.
+
+    The choice is kept in the folder, because the file server itself sees only a local disk.
+    """
     mount = mount_of(os.path.realpath(folder))
     needed = Locking.SHARED_MEMORY
     if mount.is_network:
@@ -35,7 +38,7 @@ def locking_for(folder: Path) -> Locking:
 
 
 def remove_stale_lock(database: Path) -> None:
-    """A lock folder outlives a process that is killed. No transaction takes this long."""
+    """Remove a lock folder that is older than any transaction: a killed process left it."""
     with contextlib.suppress(OSError):
         lock = Path(f"{database}.lock")
         if time.time() - lock.stat().st_mtime > _STALE_SECONDS:

@@ -1,4 +1,4 @@
-"""Questions to the store, answered with records."""
+"""Reads records from the store. Lists of series come oldest first."""
 
 import json
 from collections import Counter, defaultdict
@@ -47,7 +47,7 @@ class Reader:
         self.suites = Suites(database, self.current_id)
 
     def run(self, run: int | None = None) -> StoredRun:
-        """With no id, the latest that `recrash run` or `watch` made."""
+        """Return a run. With no id, return the latest that `recrash run` or `watch` made."""
         where = "id = ?1" if run is not None else "command IN ('run', 'watch') AND ?1 IS NULL"
         rows = self._db.rows(
             "SELECT id, command, status, started, finished, host, version, request"
@@ -71,9 +71,9 @@ class Reader:
         )
 
     def investigation(self, name: str | None = None) -> list[Series]:
-        """The latest command's series, in a store that holds no run of `run` or `watch`.
+        """Return the latest command's series, if the store holds no run of `run` or `watch`.
 
-        With a name: the latest that are of that repro, if nothing has measured it.
+        Given a name, return that repro's latest series, if neither command has measured it.
         """
         named = "(?1 IS NULL OR ?1 IN (name, history_name))"
         is_measured = self._db.value(
@@ -86,7 +86,7 @@ class Reader:
         return [series for series in found if series.counts and series.role.has_a_result]
 
     def followed_failure(self, investigation: list[Series]) -> str | None:
-        """The signature that it drew a conclusion about, or else the first that it met."""
+        """Return the signature that an investigation drew a conclusion about, or else its first."""
         met = [signature for series in investigation for signature in series.by_signature]
         sql = "SELECT signature FROM findings WHERE run = ? AND signature NOT NULL ORDER BY rowid"
         concluded = [self.current_id(id) for (id,) in self._db.rows(sql, investigation[0].run)]
@@ -102,19 +102,19 @@ class Reader:
         return self._series("run = ?", run)
 
     def measurements(self, name: str | None = None) -> list[Series]:
-        """All that count in the history, or those of one repro. Oldest first, like every list."""
+        """Return the series that count in the history, of all repros or of one, oldest first."""
         if name is None:
             return self._series("role = 'measurement'")
         return self._series("role = 'measurement' AND (history_name = ?1 OR name = ?1)", name)
 
     def earlier(self, series: Series) -> list[Series]:
-        """Measurements and confirmations under the same name and variant, in earlier runs."""
+        """Return earlier runs' measurements and confirmations of the same name and variant."""
         where = "history_name = ? AND variant IS ? AND run < ? AND role IN (?, ?)"
         roles = (Role.MEASUREMENT, Role.CONFIRMATION)
         return self._series(where, series.history_name, series.variant, series.run, *roles)
 
     def experiments(self, series: Series) -> list[Series]:
-        """What earlier runs of `explain` tried on the same repro, with any settings."""
+        """Return the series in which earlier runs of `explain` tried this repro in any way."""
         where = (
             "history_name = ? AND run < ? AND role = 'experiment'"
             " AND run IN (SELECT id FROM runs WHERE command = 'explain')"
@@ -124,7 +124,7 @@ class Reader:
         ]
 
     def last_announced(self, run: int) -> list[Series]:
-        """The measurements of the latest earlier run with the same targets, other than by hand."""
+        """Return the measurements of the last run with these targets that announced changes."""
         same = " AND ".join(
             f"json_extract(runs.request, '$.{key}') IS json_extract(ours.request, '$.{key}')"
             for key in ("targets", "folder")
@@ -178,19 +178,22 @@ class Reader:
         return StoredAttempt(attempt, series, number, whole)
 
     def find_attempt(self, text: str) -> int | None:
-        """Digits that are no stored attempt's may be a repro's name, or start a signature's id."""
+        """Return the id of the stored attempt that a text names, or None.
+
+        Other digits are no error: they may be a repro's name, or start a signature's id.
+        """
         if not text.isdecimal() or len(text) > _LONGEST_ID:
             return None
         found: int | None = self._db.value("SELECT id FROM attempts WHERE id = ?", int(text))
         return found
 
     def attempt_ids(self, series: int, signature: str | None = None, limit: int = 10) -> list[int]:
-        """The first that failed with a signature, or with None the first that did not fail."""
+        """Return the first attempts that failed with a signature, or, for None, did not fail."""
         sql = "SELECT id FROM attempts WHERE series = ? AND signature = ? ORDER BY id LIMIT ?"
         return [row[0] for row in self._db.rows(sql, series, signature or "", limit)]
 
     def peak_memories(self, series: int) -> list[int]:
-        """Of the attempts that passed, the lowest first."""
+        """Return the peak memory of each attempt that passed, the lowest first."""
         sql = (
             "SELECT peak_memory FROM attempts WHERE series = ? AND signature = ''"
             " AND outcome = 'passed' AND peak_memory ORDER BY 1"
@@ -198,7 +201,7 @@ class Reader:
         return [row[0] for row in self._db.rows(sql, series)]
 
     def durations(self, series: int) -> list[float]:
-        """The seconds of the attempts that passed, in their order."""
+        """Return the seconds that each passing attempt took, in the order of the attempts."""
         sql = (
             "SELECT seconds FROM attempts WHERE series = ? AND signature = ''"
             " AND outcome = 'passed' ORDER BY number"
@@ -214,7 +217,7 @@ class Reader:
         return Signature(signature, title or signature)
 
     def current_id(self, signature: str) -> str:
-        """Follows reclassifications, so that an id in an old ticket still leads somewhere."""
+        """Return the id that a signature has today, so that one in an old ticket still works."""
         seen = set()
         while signature not in seen:
             seen.add(signature)
@@ -236,7 +239,7 @@ class Reader:
         return self.signature(found[0]) if found else None
 
     def example(self, signature: str, series: int | None = None) -> Example | None:
-        """From one series, or else the latest that still has its evidence."""
+        """Return an example of a signature from `series`, or else from the latest with evidence."""
         rows = self._db.rows(
             "SELECT crash, (SELECT min(id) FROM attempts"
             " WHERE attempts.series = counts.series AND attempts.signature = ?1) AS attempt"
@@ -261,7 +264,7 @@ class Reader:
         )
 
     def sites(self, series: int) -> tuple[SiteCount, ...]:
-        """Where its attempts failed, the commonest first."""
+        """Return the statements at which a series' attempts failed, the commonest first."""
         counts: Counter[tuple[str, Site]] = Counter()
         for signature, crash, count in self._db.rows(
             "SELECT signature, crash, count(*) FROM attempts WHERE series = ? AND signature != ''"
@@ -278,14 +281,15 @@ class Reader:
         return Acknowledgement(*rows[0]) if rows else None
 
     def finding(self, record: type[T], command: str, series: Series, signature: str) -> T | None:
-        """The latest that an investigation concluded about this failure of a repro."""
+        """Return the latest conclusion that a command drew about this failure of a repro."""
         found = self.findings(record, command, series.history_name)
         return next((finding for id, finding in found if id == signature), None)
 
     def findings(self, record: type[T], command: str, name: str | None) -> Iterator[tuple[str, T]]:
-        """What a command concluded about a repro or its recipe, by signature, the latest first.
+        """Yield what a command concluded about a repro or its recipe, the latest first.
 
-        Another repro's does not count: a signature such as a bare exit code fits many bugs.
+        Each finding comes with its signature. Another repro's findings do not count, because a
+        signature such as a bare exit code fits many bugs.
         """
         for theirs, signed, finding in self._db.rows(
             "SELECT history_name, signature, finding FROM findings JOIN runs ON runs.id = run"
@@ -293,7 +297,7 @@ class Reader:
             " ORDER BY run DESC, findings.rowid DESC",
             command,
         ):
-            if name is None or _origin(theirs) == _origin(name):
+            if name is None or _without_recipe_suffix(theirs) == _without_recipe_suffix(name):
                 yield self.current_id(signed), loads(record, finding)
 
     def _series(self, where: str, *values: Any) -> list[Series]:
@@ -313,14 +317,14 @@ class Reader:
         return [_series(row, tuple(counts[row[0]])) for row in rows]
 
 
-def _origin(name: str) -> str:
+def _without_recipe_suffix(name: str) -> str:
     while name.endswith(RECIPE_SUFFIX):
         name = name.removesuffix(RECIPE_SUFFIX)
     return name
 
 
 def where_listed() -> str:
-    """A sentence that names the command which lists what is stored, for an error's cure."""
+    """Return a sentence, for an error's cure, that names the command to list what is stored."""
     return f"`{on_store('history')}` lists what is stored."
 
 

@@ -31,7 +31,7 @@ class _Share:
 
 
 def stored_signatures(database: Database, most: int) -> list[Signature]:
-    """The latest first."""
+    """Return up to `most` stored signatures, the most recently seen first."""
     rows = database.rows(
         "SELECT id, title FROM signatures JOIN counts ON signature = id"
         " GROUP BY id ORDER BY max(series) DESC LIMIT ?",
@@ -45,7 +45,7 @@ def has_earlier_ids(database: Database, version: int) -> bool:
 
 
 def keep_old_id(database: Database, old: str, new: Signature, version: int) -> None:
-    """Lets it lead to the new one, which takes over its acknowledgement."""
+    """Make an old id an alias of the new signature, which takes over its acknowledgement."""
     database.rows(
         "INSERT OR REPLACE INTO signatures (id, title, rules_version) VALUES (?, ?, ?)",
         *(new.id, new.title, version),
@@ -85,7 +85,11 @@ class Reclassifier:
         return replace(summary, applied=True)
 
     def _sign_stored(self, blob: int) -> Signed:
-        """A crash was signed before its secrets were hidden, so it keeps the id that it has."""
+        """Sign a stored crash again.
+
+        It was first signed before its secrets were hidden. So one with a hidden secret in its
+        message keeps the id that it has, unless a user's rule applies.
+        """
         signed = self._sign(crash := self._db.get(Crash, blob))
         is_ruled = any(step.rule.startswith("your") for step in signed.steps)
         if is_ruled or HIDDEN not in (crash.message or ""):
@@ -98,7 +102,10 @@ class Reclassifier:
         return replace(signed, signature=Signature(*rows[0])) if rows else signed
 
     def _shares(self) -> Iterator[_Share]:
-        """Attempts that were pruned follow the crash that their count kept as an example."""
+        """Yield each count of failures, split by crash.
+
+        Attempts that were pruned go with the crash that their count kept as an example.
+        """
         for *key, example, count, unmatched, warm, seconds in self._db.rows(
             "SELECT series, outcome, signature, host, crash, count, unmatched, warm, seconds"
             " FROM counts WHERE signature != '' AND crash IS NOT NULL"
@@ -156,8 +163,8 @@ class Reclassifier:
             )
 
     def _keep_old_ids(self, moves: tuple[Move, ...]) -> None:
-        """An id that was split leads to its largest part, which is written last."""
-        for move in reversed(moves):
+        """Store an alias for each old id. One that was split leads to its largest part."""
+        for move in reversed(moves):  # the largest is written last
             keep_old_id(self._db, move.old.id, move.new, self._version)
         self._db.rows("UPDATE signatures SET rules_version = ?", self._version)
 

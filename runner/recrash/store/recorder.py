@@ -42,7 +42,7 @@ class Recorder:
     def begin(
         self, command: str, request: Request, plans: Sequence[tuple[Repro, Stopping, int | None]]
     ) -> list[int]:
-        """Starts a run, with a measured series for each plan, and returns their ids."""
+        """Start a run, with a measured series for each plan, and return the series' ids."""
         with self._db.transaction():
             self.run = self._db.insert(
                 "runs",
@@ -54,14 +54,14 @@ class Recorder:
                 request=dumps(request),
             )
             series = [self._add_series(Role.MEASUREMENT, *plan) for plan in plans]
-            self._refuse_doubling()
+            self._refuse_if_already_running()
             self._lock = liveness.hold(self._db.folder, self.run)
         return series
 
     def resume(self, run: int) -> None:
         self.run = run
         with self._db.transaction():
-            self._refuse_doubling(itself=True)
+            self._refuse_if_already_running(itself=True)
             self._lock = liveness.hold(self._db.folder, run)
             self._set_status(RunStatus.RUNNING, None)
             self._db.rows(
@@ -92,7 +92,7 @@ class Recorder:
             self._update(series, not_run=not_run, reason=reason)
 
     def extend(self, series: int) -> None:
-        """The data have called for more attempts than were planned."""
+        """Mark a series as adaptive, because its results decided how many attempts to make."""
         with self._db.transaction():
             self._update(series, stopping=Stopping.ADAPTIVE)
 
@@ -104,7 +104,7 @@ class Recorder:
     def found(
         self, repro: Repro, signature: str | None, finding: Any, on_behalf_of: str | None = None
     ) -> None:
-        """Keeps an investigation's conclusion (any record) for `Reader.finding`."""
+        """Store an investigation's conclusion, which may be any record, for `Reader.finding`."""
         with self._db.transaction():
             name = repro.plain_name or repro.name
             self._db.insert(
@@ -161,12 +161,12 @@ class Recorder:
         add_up_tests(self._db, series, self._rules_version)
 
     def remark(self, series: int, text: str) -> None:
-        """A note on the series as a whole, which has no count."""
+        """Store a note on the series as a whole, which has no count."""
         with self._db.transaction():
             self._db.rows("INSERT OR IGNORE INTO notes VALUES (?, ?, 0)", series, text)
 
     def move_attempts(self, source: int, target: int, only_overlapped: bool = False) -> list[int]:
-        """From one series of this run to another. Returns their ids."""
+        """Move attempts from one series of this run to another, and return their ids."""
         db = self._db
         with db.transaction():
             rows = db.rows("SELECT id, evidence FROM attempts WHERE series = ?", source)
@@ -180,7 +180,7 @@ class Recorder:
         return moved
 
     def relabel(self, series: int, numbers: Sequence[int], like: Attempt, unmatched: bool) -> None:
-        """Gives attempts of this run another's outcome, crash and signature."""
+        """Give some attempts of this run the outcome, crash and signature of `like`."""
         db, signature = self._db, like.signature
         with db.transaction():
             db.rows(
@@ -234,7 +234,7 @@ class Recorder:
         sql = "UPDATE runs SET status = ?, finished = ? WHERE id = ?"
         self._db.rows(sql, status, finished, self.run)
 
-    def _refuse_doubling(self, itself: bool = False) -> None:
+    def _refuse_if_already_running(self, itself: bool = False) -> None:
         for run, name, started in self._db.rows(
             "SELECT runs.id, min(theirs.name), runs.started FROM runs"
             " CROSS JOIN series theirs ON theirs.run = runs.id"

@@ -1,4 +1,4 @@
-"""A stored repro, made fit to run again."""
+"""Rebuilds a stored repro so that it can run again."""
 
 import contextlib
 import os
@@ -16,7 +16,10 @@ from recrash.store.reader import Reader
 
 
 def runnable_again(then: Context) -> Repro:
-    """The stored repro with its variables and its interpreter. Secret ones are inherited."""
+    """Return the stored repro with its variables and interpreter.
+
+    Secret variables are inherited.
+    """
     repro, environment = then.repro, then.environment
     if "[hidden:" in repr((repro.steps, repro.setup)):
         written = as_written(repro)
@@ -31,7 +34,7 @@ def runnable_again(then: Context) -> Repro:
 
 
 def as_written(stored: Repro) -> Repro | None:
-    """The repro in its YAML file, secrets and all, if that still says the same."""
+    """Return a stored repro as its YAML file has it, with its secrets, or None if that differs."""
     from recrash.spec.repro_file import read_repros
 
     if not (stored.path or "").lower().endswith((".yaml", ".yml")):
@@ -49,13 +52,13 @@ def as_written(stored: Repro) -> Repro | None:
 
 
 def stored_name(targets: Targets) -> str | None:
-    """The only target, if it is no file and could be an attempt's number or a signature's id."""
+    """Return the only target, if it is no file and could be an attempt's or a signature's id."""
     typed = targets.paths[0] if len(targets.paths) == 1 and not targets.command else ""
     return typed if re.fullmatch("[0-9a-f]+", typed) and not os.path.lexists(typed) else None
 
 
 def stored_repro(reader: Reader, name: str) -> Repro | None:
-    """The repro of this attempt, or of the latest measurement with this signature."""
+    """Return the repro of this attempt, or of the latest measurement with this signature."""
     if attempt := reader.find_attempt(name):
         return runnable_again(reader.context(reader.attempt(attempt).series))
     signature = reader.find_signature(name)

@@ -18,8 +18,8 @@ from recrash.workspace.folders import remove_tree
 
 _ROWS_AT_ONCE = 2000
 _AMONG = "IN (SELECT value FROM json_each(?))"
-# The runs that are old, and then the attempts that are spared.
-_DOOMED = f"series IN (SELECT id FROM series WHERE run {_AMONG}) AND id NOT {_AMONG}"
+# Selects the attempts to remove. Its parameters are the old runs, and the attempts to spare.
+_TO_REMOVE = f"series IN (SELECT id FROM series WHERE run {_AMONG}) AND id NOT {_AMONG}"
 
 
 @dataclass(frozen=True)
@@ -33,29 +33,33 @@ class Removed:
 def prune(
     database: Database, before: float, dry_run: bool = False, age: float | None = None
 ) -> Removed:
-    """Of the runs that ended before this time. With `age`, later runs must bear the clock out."""
+    """Remove the evidence of the runs that ended before the time `before`.
+
+    With `age`, the gaps between later runs must also show a run to be that old, in case the clock
+    has jumped.
+    """
     runs = _old_runs(database, before)
     if age is not None:
         runs = sorted(_surely_older(database, age).intersection(runs))
-    doomed = _with_attempts(database, runs)
-    examples = _examples(database) if doomed else []
-    spared = json.dumps(examples + _latest_attempts(database) if doomed else [])
-    choice = (json.dumps(doomed), spared)
-    attempts = database.value(f"SELECT count(*) FROM attempts WHERE {_DOOMED}", *choice)
-    logs = _logs(database.folder, runs)
-    bundles = _spent_bundles(database, before, (choice[0], json.dumps(examples)))
+    to_prune = _with_attempts(database, runs)
+    examples = _examples(database) if to_prune else []
+    spared = json.dumps(examples + _latest_attempts(database) if to_prune else [])
+    choice = (json.dumps(to_prune), spared)
+    attempts = database.value(f"SELECT count(*) FROM attempts WHERE {_TO_REMOVE}", *choice)
+    logs = _log_sizes(database.folder, runs)
+    bundles = _removable_bundles(database, before, (choice[0], json.dumps(examples)))
     kept = _kept_writes(database.folder, runs)
     files = sum(logs.values()) + sum(bundles.values()) + sum(kept.values())
     if dry_run:
-        unused = _unused_blobs(database, attempts=f"NOT ({_DOOMED})")
+        unused = _unused_blobs(database, attempts=f"NOT ({_TO_REMOVE})")
         sql = f"SELECT total(length(data)) FROM blobs WHERE {unused}"
-        size = database.value(sql, *choice * unused.count(_DOOMED))
+        size = database.value(sql, *choice * unused.count(_TO_REMOVE))
         return Removed(attempts, len(logs), len(bundles), int(size) + files)
     size = _size(database)
     for folder in (*bundles, *kept):
         remove_tree(folder)
-    for run in doomed:
-        sql = f"SELECT id FROM attempts WHERE {_DOOMED}"
+    for run in to_prune:
+        sql = f"SELECT id FROM attempts WHERE {_TO_REMOVE}"
         ids = [id for (id,) in database.rows(sql, json.dumps([run]), spared)]
         # It may have been resumed since.
         _delete(database, "attempts", ids, partial(_is_idle, database, run))
@@ -69,7 +73,11 @@ def prune(
 
 
 def _delete(database: Database, table: str, ids: list[int], condition: Callable[[], str]) -> None:
-    """In small steps, so that a run that is writing never waits long, and a full disk has room."""
+    """Delete the rows with these ids that still meet the SQL that `condition` returns.
+
+    It goes in small steps, so that a run that is writing never waits long, and a full disk has
+    room.
+    """
     step = _ROWS_AT_ONCE
     while ids:
         try:
@@ -90,7 +98,10 @@ def _is_idle(database: Database, run: int) -> str:
 
 
 def _still_unused(database: Database, version: int) -> str:
-    """Another run may have come to use a blob, and only then is it worth looking again."""
+    """Return an SQL condition that holds for a blob that is still unused.
+
+    It checks again only if another process has written to the store since `version`.
+    """
     return "true" if _data_version(database) == version else _unused_blobs(database)
 
 
@@ -99,14 +110,17 @@ def _data_version(database: Database) -> int:
 
 
 def _surely_older(database: Database, age: float) -> set[int]:
-    """The runs that are this old even if the clock jumped: no gap counts for over half of it."""
+    """Return the runs that are this old even if the clock has jumped.
+
+    No gap between two runs counts for more than half of the age.
+    """
     runs = database.rows("SELECT id, started FROM runs ORDER BY id DESC")
     gaps = (min(max(late - early, 0), age / 2) for (_, late), (_, early) in pairwise(runs))
     return {run for (run, _), ago in zip(runs[1:], accumulate(gaps), strict=True) if ago > age}
 
 
 def _old_runs(database: Database, before: float) -> list[int]:
-    """Not a live one, and not the one that `--resume` would finish."""
+    """Return the runs that ended before a time, except live ones and the one to resume."""
     rows = database.rows(
         "SELECT id FROM runs WHERE coalesce(finished, started) < ? AND NOT"
         " (status != ? AND id IS (SELECT max(id) FROM runs WHERE command = 'run'))",
@@ -124,7 +138,7 @@ def _with_attempts(database: Database, runs: list[int]) -> list[int]:
 
 
 def _examples(database: Database) -> list[int]:
-    """For each signature, an attempt from its latest measurement and its latest experiment."""
+    """Return, for each signature, an attempt from its latest measurement and latest experiment."""
     rows = database.rows(
         "SELECT (SELECT min(id) FROM attempts WHERE series = latest AND signature = signed) FROM ("
         " SELECT signature AS signed, max(series) AS latest"
@@ -136,7 +150,7 @@ def _examples(database: Database) -> list[int]:
 
 
 def _latest_attempts(database: Database) -> list[int]:
-    """For each repro, one from its latest measurement, so that there is something to show."""
+    """Return an attempt from each repro's latest measurement, so that `show` has something."""
     rows = database.rows(
         "SELECT (SELECT min(id) FROM attempts WHERE series = latest) FROM ("
         " SELECT max(id) AS latest FROM series WHERE role = 'measurement'"
@@ -147,7 +161,10 @@ def _latest_attempts(database: Database) -> list[int]:
 
 
 def _unused_blobs(database: Database, attempts: str = "true") -> str:
-    """The schema is asked what refers to a blob, so a column added later cannot be forgotten."""
+    """Return an SQL condition that holds for the blobs that no row refers to.
+
+    The columns are read from the schema, so that one added later cannot be forgotten.
+    """
     columns = database.rows(
         'SELECT name, "from" FROM sqlite_master, pragma_foreign_key_list(name)'
         " WHERE type = 'table' AND \"table\" = 'blobs'"
@@ -160,8 +177,8 @@ def _unused_blobs(database: Database, attempts: str = "true") -> str:
     return f"id NOT IN ({' UNION ALL '.join(uses)})"
 
 
-def _logs(folder: Path, runs: list[int]) -> dict[Path, int]:
-    """With their sizes. They are found by their runs, never by listing the folder."""
+def _log_sizes(folder: Path, runs: list[int]) -> dict[Path, int]:
+    """Return each run's log file and its size. The folder is never listed to find them."""
     logs = {}
     for path in (liveness.log_path(folder, run) for run in runs):
         with contextlib.suppress(OSError):
@@ -172,7 +189,7 @@ def _logs(folder: Path, runs: list[int]) -> dict[Path, int]:
 
 
 def _kept_writes(store: Path, runs: list[int]) -> dict[Path, int]:
-    """Each folder that holds what the attempts of one of these runs wrote, with its size."""
+    """Return each folder that holds what the attempts of these runs wrote, with its size."""
     names = {f"run-{run}" for run in runs}
     folders = (store / KEPT).glob("*")
     return {f: _size_of_folder(f) for f in folders if f.name.rpartition("-")[0] in names}
@@ -182,11 +199,16 @@ def _size_of_folder(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
-def _spent_bundles(database: Database, before: float, choice: tuple[str, str]) -> dict[Path, int]:
-    """With their sizes. One stays while `replay`, `export` or a live run may need its files."""
+def _removable_bundles(
+    database: Database, before: float, choice: tuple[str, str]
+) -> dict[Path, int]:
+    """Return each unpacked bundle that can be removed, with its size.
+
+    A bundle stays while `replay`, `export` or a live run may need its files.
+    """
     sql = (
         "SELECT 1 FROM series JOIN runs ON runs.id = run WHERE instr(path, ?) AND (status = ? OR"
-        f" EXISTS (SELECT 1 FROM attempts WHERE series = series.id AND NOT ({_DOOMED})))"
+        f" EXISTS (SELECT 1 FROM attempts WHERE series = series.id AND NOT ({_TO_REMOVE})))"
     )
     spent = {}
     for folder in (database.folder / UNPACKED).glob("*"):

@@ -13,7 +13,10 @@ from recrash.store.database import Database
 
 
 def add_up_tests(db: Database, series: int, rules_version: int) -> None:
-    """From its attempts. A test that ran twice in one counts once, by its first failure."""
+    """Add up each test's outcomes over a series' attempts, and store the totals.
+
+    A test that ran twice in one attempt counts once, by its first failure.
+    """
     ran: Counter[str] = Counter()
     failed: dict[tuple[str, str, str], list[Any]] = {}
     for evidence, times, first in db.rows(

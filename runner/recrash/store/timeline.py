@@ -1,4 +1,4 @@
-"""Questions about all runs at once. SQLite does the adding up, so a year stays quick."""
+"""Reads across all runs at once. SQLite does the adding up, so a year's history stays quick."""
 
 import json
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _HAS_CHANGE = "json_extract(comparison, '$.change') IS NOT NULL"
 
 
 class Entry(NamedTuple):
-    """Just enough of a measured series to choose it. There are tens of thousands."""
+    """Just enough of a measured series to choose it by, since a store has tens of thousands."""
 
     series: int
     run: int
@@ -36,7 +36,10 @@ class Timeline:
         self._db = database
 
     def entries(self, up_to: int | None = None, names: Sequence[str] = ()) -> list[Entry]:
-        """Oldest first. With `names`, only those that share a history with one of them."""
+        """Return an entry for each measured series, oldest first.
+
+        With `names`, return only those that share a history with one of the names.
+        """
         chosen = (
             "history_name IN (SELECT history_name FROM series"
             " WHERE name IN (SELECT value FROM json_each(?2))"

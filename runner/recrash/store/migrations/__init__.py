@@ -5,5 +5,5 @@
 
 from recrash.store.migrations import launchers, outlines, place_roles
 
-# By the format that they lead to. Each runs just after that format's tables have been made.
+# Format -> the rewrites that lead to it. They run just after that format's tables have been made.
 REWRITES = {3: (outlines.migrate, place_roles.migrate), 4: (launchers.migrate,)}

@@ -20,7 +20,7 @@ _LONGEST = 1 << 20
 
 
 def bundle_outlines(folder: Path) -> list[Crash]:
-    """The failure in the report that is in this folder, in each form that it may have today."""
+    """Return each form that today's recrash may give the failure in a bundle's report."""
     with contextlib.suppress(OSError, KeyError, ValueError):
         with open(folder / "report.md", encoding="utf-8", errors="replace") as file:
             report = file.read(_LONGEST)

@@ -33,7 +33,7 @@ def migrate(database: Database) -> None:
 
 
 def outlines_of(recorded: Crash, output: str) -> list[Crash]:
-    """The forms in which today's recrash may record a failure that earlier rules recorded so."""
+    """Return the forms that today's recrash may give a failure that earlier rules recorded."""
     found = []
     if _is_second_hand(recorded):
         printed = (each for each in read_text(output) if each.kind is Kind.EXCEPTION)

@@ -42,7 +42,7 @@ def migrate(database: Database) -> None:
 
 
 def outlines_of(recorded: Crash, output: str, rules: int) -> list[Crash]:
-    """The forms in which today's recrash may record a failure that earlier rules recorded so."""
+    """Return the forms that today's recrash may give a failure that earlier rules recorded."""
     found = list(_read_again(recorded, output))
     if rules == 1:
         found += [*_stops(recorded), *_exits(recorded, output)]
@@ -50,7 +50,7 @@ def outlines_of(recorded: Crash, output: str, rules: int) -> list[Crash]:
 
 
 def _read_again(recorded: Crash, output: str) -> Iterator[Crash]:
-    """What today's parsers find in the output, where that is more than the record has."""
+    """Yield what today's parsers find in the output, if that differs from the record."""
     printed = next(iter(read_text(output)), None)
     if not printed or _gist(printed) == _gist(recorded):
         return
@@ -76,20 +76,20 @@ def _gist(crash: Crash) -> object:
 
 
 def _stops(recorded: Crash) -> Iterator[Crash]:
-    """Outlines for an attempt that recrash killed, of which rules 1 saw too little."""
+    """Yield outlines for an attempt that recrash killed, of which rules 1 saw too little."""
     stack = recorded.python_stack
     if recorded.kind is Kind.MEMORY and not (stack or recorded.native_stack):
-        yield recorded  # it now has stacks
+        yield recorded  # today's record of it has stacks
     if recorded.kind is not Kind.TIMEOUT:
         return
     if any("multiprocessing" in (frame.file or "") for frame in stack):
         yield Crash(Kind.SIGNAL, "SIGKILL", signal="SIGKILL")  # a pool's wait for a killed worker
     if [frame.function for frame in stack[:2]] == ["select", "_run_once"]:
-        yield replace(recorded, python_stack=(), native_stack=())  # now named after a task
+        yield replace(recorded, python_stack=(), native_stack=())  # today's is named after a task
 
 
 def _exits(recorded: Crash, output: str) -> Iterator[Crash]:
-    """Outlines for a `sys.exit`: rules 1 lost its text, or blamed it on a logged traceback."""
+    """Yield outlines for a `sys.exit`: rules 1 lost its text, or blamed a logged traceback."""
     lines = [line.strip() for line in output.splitlines() if line.strip()]
     said = f"{recorded.type}: {recorded.message or ''}"
     went_on = recorded.kind is Kind.EXCEPTION and bool(lines) and lines[-1] not in said
