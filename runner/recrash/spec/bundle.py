@@ -1,4 +1,4 @@
-"""A bundle as an archive: one folder of ordinary files, in a .tar.gz or a .zip."""
+"""Packs and unpacks bundles. A bundle is one folder of ordinary files, in a .tar.gz or a .zip."""
 
 import errno
 import hashlib
@@ -27,7 +27,7 @@ _DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error),
     *(EOFError, RuntimeError, ValueError, OverflowError),
 )
-# From a name that no file can have, or that two members share. A decompressor gives no number.
+# These come from a name that no file can have or that two members share. None is a decompressor's.
 _DAMAGE_ERRNOS = (None, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EINVAL)
 
 # A name, its mode with the kind of file in it, its size, and its content if it has any.
@@ -35,7 +35,7 @@ _Member = tuple[str, int, int, IO[bytes] | None]
 
 
 def pack(suffix: str, folder: str, files: Mapping[str, BundledFile]) -> bytes:
-    """The archive, which records no owner, and no time but the present."""
+    """Return an archive of the files, which records no owner, and no time but the present."""
     archive = io.BytesIO()
     modes = {name: 0o755 if file.executable else 0o644 for name, file in files.items()}
     if suffix == ".zip":
@@ -58,7 +58,7 @@ def pack(suffix: str, folder: str, files: Mapping[str, BundledFile]) -> bytes:
 
 
 def unpack(archive: Path, store: Path) -> Path:
-    """Into the store, so that its attempts can be replayed later. Returns the folder."""
+    """Unpack a bundle into the store, so that its attempts can be replayed. Return its folder."""
     try:
         with open(archive, "rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
@@ -97,7 +97,10 @@ def _extract(archive: Path, folder: Path) -> None:
 
 
 def _write_members(archive: Path, folder: Path) -> None:
-    """No link is ever made, so a name that stays inside the folder is written inside it."""
+    """Write an archive's files into a folder, and refuse any that could land outside it.
+
+    No link is ever made, so a name that stays inside the folder is written inside it.
+    """
     folder.mkdir()
     total = 0
     for count, (name, mode, size, content) in enumerate(_members(archive), start=1):

@@ -1,4 +1,4 @@
-"""A config file to settings."""
+"""Reads a config file into settings."""
 
 import dataclasses
 import os
@@ -31,7 +31,7 @@ else:
     Format = Literal[tuple(RUN_FORMATS)]
 
 
-def _leaves_time(age: float) -> float:
+def _nonzero_age(age: float) -> float:
     if not age:
         raise ValueError("0 could mean never or at once. Give an age such as 30d, or leave it out.")
     return age
@@ -61,7 +61,7 @@ class ConfigDocument(Section):
     capture: Capture | None = None
     sampling: SamplingSection | None = None
     refresh: bool | None = None
-    keep_evidence: Annotated[Age, AfterValidator(_leaves_time)] | None = None
+    keep_evidence: Annotated[Age, AfterValidator(_nonzero_age)] | None = None
     notify: Texts | None = None
     signatures: RulesSection | None = None
 

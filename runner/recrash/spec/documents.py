@@ -1,4 +1,4 @@
-"""A YAML file to documents of text, lists and mappings, with the line of each value.
+"""Reads a YAML file into documents of text, lists and mappings, with the line of each value.
 
 Every scalar stays text, so `off`, `010` and `3.10` arrive as typed; the schemas convert them.
 """
@@ -48,7 +48,7 @@ class Document:
 
 
 def read_documents(path: Path) -> list[Document]:
-    """The file's documents, without the empty ones."""
+    """Return the file's documents, without the empty ones."""
     text = _read_text(path)
     builder = _Builder(path, yaml.parse(text, yaml.SafeLoader))
     try:
@@ -94,10 +94,7 @@ def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> BadInput:
 
 @dataclass
 class _Builder:
-    """Builds YAML documents.
-
-    Builds from the parser's events, so that a limit is met before the memory is spent.
-    """
+    """Builds documents from the parser's events, so that a limit is met before memory is spent."""
 
     path: Path
     events: Iterator[Any]

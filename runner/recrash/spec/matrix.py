@@ -1,4 +1,4 @@
-"""A repro's `matrix` to its cells, in the order written."""
+"""Expands a repro's `matrix` into its cells, in the order written."""
 
 import itertools
 import math

@@ -1,4 +1,4 @@
-"""A YAML file to repros, with every path checked before anything runs."""
+"""Reads a YAML file into repros, and checks every path before anything runs."""
 
 import glob
 import os
@@ -21,7 +21,10 @@ from recrash.spec.repro_schema import (
 
 
 def read_repros(path: Path, config: Config) -> list[Repro]:
-    """One repro for each cell of each document. `plain_name` is set where the name is a default."""
+    """Return one repro for each cell of each document in a file.
+
+    `plain_name` is set where the name is a default.
+    """
     documents = read_documents(path)
     repros = []
     names: set[str] = set()
@@ -190,7 +193,7 @@ class _Resolver:
         return os.path.relpath(path, self.cwd) if self.cwd else name
 
     def _copy_mentioned(self, step: StepSection, location: Location) -> None:
-        """A file that the step itself names need not be listed again in `files`."""
+        """Add the files that a step itself names, so that they need not be listed in `files`."""
         words = [*step.command, *step.args, *(edit.file for edit in step.edit)]
         if step.module:
             top = step.module.partition(".")[0]
@@ -216,7 +219,11 @@ class _Resolver:
 
 
 def _needs_its_project(written: ReproDocument) -> bool:
-    """A test runner finds its settings and its tests by itself, so nothing would copy them."""
+    """Tell whether a repro runs a test runner and has no files, setup or edits of its own.
+
+    Such a repro runs in place: the runner finds its settings and tests by itself, so nothing would
+    copy them.
+    """
     steps = (written, *written.steps)
     if written.files or written.setup or any(step.edit for step in steps):
         return False

@@ -56,7 +56,7 @@ def check_requirement(text: str) -> str:
 
 
 def _rejoined(items: Any) -> Any:
-    """In `[numpy>=1.20,<2]` YAML sees two items, where the writer meant one."""
+    """Join the parts of a requirement that YAML split at a comma, as in `[numpy>=1.20,<2]`."""
     joined: list[Any] = []
     for item in listed(items):
         if joined and isinstance(joined[-1], str) and str(item).startswith(tuple("<>=!")):
@@ -76,7 +76,10 @@ def _platform(name: str) -> str:
 
 
 def _named_copies(value: Any) -> Any:
-    """`files` as (the copy's name, the path) pairs. In a list, the paths decide the names."""
+    """Return `files` as pairs of a copy's name and its path.
+
+    For a list each name is None, since the paths decide the names.
+    """
     if not isinstance(value, dict):
         return [(None, path) for path in listed(value)]
     for name in value:

@@ -1,4 +1,4 @@
-"""Targets to repros. A script or a command needs no YAML, and so does not pay to import it."""
+"""Turns targets into repros. A script or a command needs no YAML, so that is imported on use."""
 
 import os
 import shlex
@@ -39,29 +39,35 @@ def load_repros(targets: Targets, config: Config) -> list[Repro]:
         found.append(_from_command(targets.command, config))
     # The same file may be reached through two targets.
     distinct = {(repro.path, repro.name, repro.variant): repro for repro in found}
-    return _chosen(_told_apart(list(distinct.values())), targets)
+    return _chosen(_with_unique_names(list(distinct.values())), targets)
 
 
 def _with_arguments(repro: Repro, words: tuple[str, ...]) -> Repro:
-    """They are part of its name, so that other arguments have another history."""
+    """Return a script's repro with these arguments.
+
+    They become part of its name, so that other arguments have another history.
+    """
     name = f"{repro.name} {shlex.join(words)}".rstrip()
     return replace(repro, name=name, plain_name=name, steps=(replace(repro.steps[0], args=words),))
 
 
 def _from_command(words: tuple[str, ...], config: Config) -> Repro:
-    """A suite or a launcher is named after what it runs. Its history follows the whole command."""
+    """Return the repro for a command.
+
+    A suite or a launcher is named after what it runs, but its history follows the whole command.
+    """
     repro = _direct(shlex.join(words), step := Step(command=words), config)
     starts = [n for n, word in enumerate(words) if runner_of([word]) is TestRunner.PYTEST]
     if not (step.names_a_runner and starts):
-        short = _job(words)
+        short = _launcher_name(words)
         return replace(repro, name=short, plain_name=repro.name) if short else repro
     named = [w for w in words[starts[0] + 1 :] if os.path.exists(w.partition("::")[0] or "\0")]
     name = " ".join(["pytest", *named[:1], *(["…"] if named[1:] else [])])
     return replace(repro, name=name, plain_name=repro.name)
 
 
-def _job(words: tuple[str, ...]) -> str | None:
-    """A launcher and its script, without the options of either. None for any other command."""
+def _launcher_name(words: tuple[str, ...]) -> str | None:
+    """Return a launcher's name and its script, without options, or None for any other command."""
     named = (os.path.basename(word) for word in words[:3])
     launcher = next((name for name in named if name in _LAUNCHERS), None)
     script = next((word for word in words if word.endswith(".py")), None)
@@ -112,7 +118,7 @@ def _from_folder(folder: Path, config: Config) -> list[Repro]:
         try:
             read[Path(os.path.abspath(path))] = read_repros(path, config)
         except BadInput as error:
-            read[Path(os.path.abspath(path))] = error  # no fault, if it is some repro's data
+            read[Path(os.path.abspath(path))] = error  # raised later, unless it is a repro's data
     owners: dict[Path, set[Path]] = defaultdict(set)
     for path, repros in read.items():
         for repro in repros if isinstance(repros, list) else ():
@@ -143,8 +149,8 @@ def _yaml_files(folder: Path) -> Iterator[Path]:
                 yield Path(parent, name)
 
 
-def _told_apart(repros: list[Repro]) -> list[Repro]:
-    """Namesakes that took their names from their files are named by their paths."""
+def _with_unique_names(repros: list[Repro]) -> list[Repro]:
+    """Rename by their paths the repros that took the same name from different files."""
     paths: dict[str, set[str]] = defaultdict(set)
     for repro in repros:
         paths[repro.name].add(repro.path or "")

@@ -1,4 +1,4 @@
-"""Durations, sizes and shares, as people type them. Each raises ValueError with the cure."""
+"""Parses durations, sizes and shares as people type them. Each ValueError states its cure."""
 
 import contextlib
 import re
@@ -30,7 +30,7 @@ _LONGEST = 100 * 365 * 86400
 
 
 def parse_delay(text: str) -> float:
-    """Seconds, from `30`, `30s`, `2 min` or `1h30m`. Zero is allowed."""
+    """Parse `30`, `30s`, `2 min` or `1h30m` into seconds. Zero is allowed."""
     parts = list(_QUANTITY.finditer(text.lower()))
     units = [part[2] or ("s" if len(parts) == 1 else "") for part in parts]
     whole = "".join(part[0] for part in parts) == text.lower()
@@ -50,7 +50,10 @@ def parse_duration(text: str) -> float:
 
 
 def parse_age(text: str) -> float:
-    """Seconds, for how long to keep something. A slip of the unit here would lose it."""
+    """Parse how long to keep something into seconds.
+
+    A missing or ambiguous unit is refused, since a slip here would delete what was to be kept.
+    """
     parts = _QUANTITY.findall(text.lower())
     if len(parts) == 1 and parts[0][1] in _LONG_SECONDS and _QUANTITY.fullmatch(text):
         return parse_delay(f"{float(parts[0][0]) * _LONG_SECONDS[parts[0][1]]:f}")
@@ -75,7 +78,7 @@ def parse_size(text: str) -> int:
 
 
 def parse_share(text: str) -> float:
-    """A rate, from `1%` or `0.01`."""
+    """Parse `1%` or `0.01` into a rate."""
     found = _QUANTITY.fullmatch(text)
     share = float(found[1]) / (100 if found[2] else 1) if found and found[2] in "%" else 0
     if not 1e-9 <= share < 1:

@@ -1,4 +1,4 @@
-"""A repro to the YAML document that loads back as it."""
+"""Writes a repro as a YAML document that loads back as the same repro."""
 
 import os
 import shlex
@@ -21,9 +21,10 @@ _MOST_FOLDERS_UP = 3  # farther than this, the two are unlikely to move together
 
 
 def repro_yaml(repro: Repro, folder: Path, redactor: Redactor | None = None) -> str:
-    """The text to save in `folder`. A variant is written as a repro of its own, with no matrix.
+    """Return the YAML to save in `folder`.
 
-    Variables that hold secrets are left out and named in a comment: attempts inherit them.
+    A variant is written as a repro of its own, with no matrix. Variables that hold secrets are left
+    out and named in a comment: attempts inherit them.
     """
     redactor = redactor or Redactor()
     redactor.learn(repro)
@@ -96,13 +97,13 @@ class _Writer:
         return _filled(section)
 
     def _source_of(self, script: str) -> str | None:
-        """None for a script that an edit writes."""
+        """Return the path of a step's script, or None for one that an edit writes."""
         if self.repro.cwd or os.path.isabs(script):
             return os.path.normpath(os.path.join(self.repro.cwd or "", script))
         return self.repro.files.get(script)
 
     def _files(self) -> tuple[str, ...] | dict[str, str]:
-        """A list where the reader would find each copy's name again, and a mapping otherwise."""
+        """Return `files` as a list if that gives each copy its name again, or else as a mapping."""
         steps, files = self.repro.steps, self.repro.files
         scripts = [self._source_of(step.script) if step.script else None for step in steps]
         base = Path(scripts[0]).parent if len(steps) == 1 and scripts[0] else self.folder
