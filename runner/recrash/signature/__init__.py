@@ -1,4 +1,4 @@
-"""Crashes to signatures, and whether a crash is a given bug."""
+"""Gives crashes their signatures, and tells whether a crash is a given bug."""
 
 from recrash.model.crash import Signed
 from recrash.model.version import RULES_VERSION

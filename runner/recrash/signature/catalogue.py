@@ -31,7 +31,7 @@ class Globs:
         )
 
     def match_path(self, path: str) -> bool:
-        """Whether any glob matches the path from one of its folders on."""
+        """Tell whether any glob matches the path from one of its folders on."""
         parts = path.replace("\\", "/").split("/")[-12:]
         return any("/".join(parts[start:]) in self for start in range(len(parts)))
 

@@ -1,7 +1,8 @@
-"""Frames of any framework that only pass their caller's work on to an engine.
+"""Recognises the frames of any framework that only pass their caller's work on to an engine.
 
 Every failure of a compiled graph or a query comes out of the same few functions, so those say
-nothing about which bug it is. They are known by what they are called, and not by whose they are.
+nothing about which bug it is. They are recognised by the words in their names, whatever package
+they are in.
 """
 
 import re
@@ -17,7 +18,7 @@ _LAUNCHER = regex(r"[/\\](?:bin|Scripts)[/\\][^/\\]++$|__main__\.py$")
 
 
 def without_dispatch(stack: SortedStack, error: str) -> SortedStack:
-    """Blames the caller of a package whose innermost function only dispatches."""
+    """Move the blame to the caller of a package whose innermost function only dispatches."""
     while stack.suspects and error not in catalogue().python.local_errors:
         package = package_of(stack.suspects[0])
         if not package or not _dispatches(stack.suspects[0].name):
@@ -33,7 +34,7 @@ def without_dispatch(stack: SortedStack, error: str) -> SortedStack:
 
 
 def package_of(suspect: Suspect) -> str | None:
-    """The installed package that a Python frame is in."""
+    """Return the installed package that a Python frame is in, or None."""
     return next(reversed(_PACKAGE.findall(suspect.path)), None)
 
 

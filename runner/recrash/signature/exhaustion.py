@@ -1,4 +1,4 @@
-"""Which resource a crash says that the program ran out of."""
+"""Tells from a crash which resource the program ran out of."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Which frames of a stack can be to blame."""
+"""Decides which frames of a stack can be to blame."""
 
 import re
 import sys
@@ -37,12 +37,12 @@ class SortedStack:
     """A stack sorted by blame, innermost first."""
 
     suspects: tuple[Suspect, ...] = ()
-    plumbing: tuple[Suspect, ...] = ()  # better than nothing
-    skipped: tuple[str, ...] = ()  # the frames inside the first suspect
+    plumbing: tuple[Suspect, ...] = ()  # blamed only if there is no suspect
+    skipped: tuple[str, ...] = ()  # the plumbing that was passed over before the first suspect
 
 
 def comparable(name: str) -> str:
-    """Without what Markdown eats."""
+    """Return a name without the characters that Markdown drops from a pasted report."""
     return re.sub(r"[_*<>]", "", name)
 
 
@@ -66,24 +66,24 @@ def sort_python_stack(
         else:
             suspects.append(suspect)
     return SortedStack(
-        _from_cycle(suspects, 2 if recursing else _RUNAWAY), (*plumbing,), (*skipped,)
+        _with_cycle_first(suspects, 2 if recursing else _RUNAWAY), (*plumbing,), (*skipped,)
     )
 
 
 def operation_called(stack: Sequence[PythonFrame]) -> tuple[Suspect, ...]:
-    """The native operation that a stack was in, where its Python wrapper names it."""
+    """Return the native operation that a stack was in, if its Python wrapper names it."""
     wrapper = next((f for f in stack[:3] if _OPERATIONS.search(f.file or "")), None)
     name = ((wrapper and wrapper.function) or "").removesuffix("_eager_fallback")
     return (Suspect(name, comparable(name)),) if name else ()
 
 
 def _python_name(function: str) -> str:
-    """Only some printers give the class, and AutoGraph renames what it converts."""
+    """Return a function's bare name: only some printers give its class, and AutoGraph adds tf__."""
     return function.rpartition(".")[2].removeprefix("tf__") or function
 
 
 def source_name(file: str | None) -> str | None:
-    """A file as it is compared. A notebook's cells have no name that lasts."""
+    """Return a file's name as it is compared, or None if it does not last, as a notebook cell's."""
     parts = (file or "").replace("\\", "/").split("/")
     if not parts[-1] or _NO_FILE.match(parts[-1]):
         return None
@@ -103,9 +103,12 @@ def _is_plumbing(file: str) -> bool:
     return catalogue().python.files.match_path(path)
 
 
-def _from_cycle(suspects: list[Suspect], least: int) -> tuple[Suspect, ...]:
-    """Runaway recursion runs out of stack in any function of its cycle, or in one that they call,
-    so the first of the cycle by name stands for all."""
+def _with_cycle_first(suspects: list[Suspect], least: int) -> tuple[Suspect, ...]:
+    """Put a fixed member of a runaway recursion's cycle first among the suspects.
+
+    Such a recursion runs out of stack in any function of its cycle, or in one that they call. So
+    the member whose name sorts first stands for all.
+    """
     counts = Counter(suspect.key for suspect in suspects)
     most = max(counts.values(), default=0)
     cycle = [s for s in suspects[:40] if counts[s.key] >= max(least, most / 4)]
@@ -137,11 +140,14 @@ def sort_native_stack(stack: Sequence[NativeFrame], skip: Globs) -> SortedStack:
         else:
             suspects.append(suspect)
     suspects = suspects or _library_alone(stack[start:])
-    return SortedStack(_from_cycle(suspects, _RUNAWAY), (*plumbing,), (*skipped,))
+    return SortedStack(_with_cycle_first(suspects, _RUNAWAY), (*plumbing,), (*skipped,))
 
 
 def _library_alone(stack: Sequence[NativeFrame]) -> list[Suspect]:
-    """gdb and the kernel may give no more of a frame than its library."""
+    """Return the first library that is no runtime's, for frames that give nothing more.
+
+    gdb and the kernel may give no more of a frame than its library.
+    """
     for frame in stack:
         if (frame.function or "").strip("_") in catalogue().native.evaluators:
             break
@@ -151,12 +157,12 @@ def _library_alone(stack: Sequence[NativeFrame]) -> list[Suspect]:
 
 
 def library_name(module: str) -> str:
-    """Without the version, the build's hash and the interpreter's tag."""
+    """Return a library's name without its version, build hash and interpreter tag."""
     return re.sub(r"-[0-9a-f]{8}$", "", file_name(module).partition(".")[0])
 
 
 def without_debug_information(stack: Sequence[NativeFrame]) -> list[NativeFrame]:
-    """As it would have been captured on a machine that has none, so that ids agree."""
+    """Return a stack as a machine with no debug information would capture it, so that ids agree."""
     return [
         NativeFrame(None if frame.stripped else frame.function, frame.module, frame.offset)
         if frame.line or frame.stripped
@@ -167,7 +173,7 @@ def without_debug_information(stack: Sequence[NativeFrame]) -> list[NativeFrame]
 
 
 def blamed_frame(stack: Sequence[NativeFrame]) -> NativeFrame | None:
-    """The innermost that is no plumbing. It may be an inlined call."""
+    """Return the innermost frame that is not plumbing. It may be an inlined call."""
     for frame in stack:
         if (frame.function or "").strip("_") in catalogue().native.evaluators:
             break
@@ -205,7 +211,10 @@ def _native_suspect(frame: NativeFrame) -> Suspect | None:
 
 
 def _cython_name(symbol: str) -> str:
-    """Cython numbers its functions in the order written: `__pyx_pw_4mesh_13load` is `mesh.load`."""
+    """Return the source name of a Cython symbol: `mesh.load` for `__pyx_pw_4mesh_13load`.
+
+    Cython numbers its functions in the order written, so the symbol changes with edits.
+    """
     found = _CYTHON.match(symbol)
     names, rest = [], found[1] if found else ""
     while scope := re.match(r"(\d{1,2})(?=\D)", rest):

@@ -68,7 +68,7 @@ class Identity:
         return not self.place and len(self.words) < _TELLING and not self.gist.names_its_bug
 
     def needs_its_site(self, site: Site) -> bool:
-        """Whether the culprit's other statements would fail under the same signature."""
+        """Tell whether the culprit's other statements would fail under the same signature."""
         is_culprit = any(each.file == source_name(site.file) for each in self.suspects[:1])
         is_vague = class_name(self.crash) in _WORDLESS or not self.words
         is_chance = class_name(self.crash) == "KeyboardInterrupt" or self.is_killed_loader
@@ -110,7 +110,7 @@ def _unwrap(identity: Identity) -> str | None:
 
 
 def _name_the_failure(identity: Identity) -> str:
-    """A type counts only where every report of the bug would have it."""
+    """Name the failure by its kind, and by its type where every report of the bug would have it."""
     crash = identity.crash
     detail = {
         Kind.EXCEPTION: class_name(crash).replace("ModuleNotFound", "Import"),
@@ -126,7 +126,7 @@ def _name_the_failure(identity: Identity) -> str:
 
 
 def _reduce_the_message(identity: Identity) -> str | None:
-    if block := identity.crash.block:  # how far it strays varies, and so does what can be told
+    if block := identity.crash.block:  # the details of a bad access vary between attempts
         identity.crash = replace(identity.crash, message=block.problem)
     identity.gist = gist(identity.crash, identity.tuning.blank)
     if not identity.crash.message:

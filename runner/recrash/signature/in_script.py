@@ -1,4 +1,4 @@
-"""Where crashes strike in one script, for telling its bug from another of the same type."""
+"""Locates crashes within one script, to tell its bug from another of the same type."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -18,19 +18,19 @@ _ENOUGH_TO_AGREE = 3
 
 
 def common_to(crashes: Sequence[Crash], file_name: str) -> InScript:
-    """What all of these crashes of the script agree on."""
+    """Return the line, callers and message that all of these crashes of the script share."""
 
     def agreed(values: set[T]) -> T | None:
         return values.pop() if len(crashes) >= _ENOUGH_TO_AGREE and len(values) == 1 else None
 
-    routes = {_route(crash, file_name) for crash in crashes}
+    routes = {_script_lines(crash, file_name) for crash in crashes}
     line = agreed({route[0] if route else None for route in routes})
     callers = agreed(set(map(frozenset, routes)))
     return InScript(file_name, line, callers, agreed(set(map(_message, crashes))))
 
 
 def strikes_there(place: InScript, crash: Crash) -> bool:
-    route = _route(crash, place.file_name)
+    route = _script_lines(crash, place.file_name)
     return (
         place.message in (None, _message(crash))
         and (place.line is None or route[:1] == (place.line,))
@@ -39,7 +39,7 @@ def strikes_there(place: InScript, crash: Crash) -> bool:
 
 
 def renumbered(crash: Crash, file_name: str, lines: Mapping[int, int | None]) -> Crash:
-    """The crash, with other numbers for the script's lines. A line that has none gets -1."""
+    """Return the crash with the script's lines renumbered. A line not in `lines` gets -1."""
 
     def moved(frame: PythonFrame) -> PythonFrame:
         number = lines.get(frame.line or 0)
@@ -55,7 +55,7 @@ def renamed(crash: Crash, file_name: str, new_name: str) -> Crash:
 
 
 def without_its_frames(place: InScript, crash: Crash) -> Crash:
-    """The crash, with one nameless frame for the script and all that called it."""
+    """Return the crash with one anonymous frame in place of the script and all that called it."""
     for depth, frame in enumerate(crash.python_stack):
         if _is_own(frame, place.file_name):
             stack = (*crash.python_stack[:depth], PythonFrame("script", place.file_name))
@@ -68,8 +68,8 @@ def _is_own(frame: PythonFrame, file_name: str) -> bool:
     return os.path.basename(file) == file_name and not is_in_package(file)
 
 
-def _route(crash: Crash, file_name: str) -> tuple[int | None, ...]:
-    """The script's lines that are on the stack, innermost first."""
+def _script_lines(crash: Crash, file_name: str) -> tuple[int | None, ...]:
+    """Return the script's lines that are on the stack, innermost first."""
     own = (f.line for f in crash.python_stack if _is_own(f, file_name) and f.line is not None)
     return tuple(None if line < 0 else line for line in dict.fromkeys(own))
 

@@ -1,4 +1,4 @@
-"""Whether two crashes with different signatures may still be one bug."""
+"""Tells whether two crashes with different signatures may still be one bug."""
 
 from recrash.model.crash import Kind
 from recrash.model.patterns import regex
@@ -10,7 +10,7 @@ _OF_A_DAMAGED_HEAP = (Kind.SIGNAL, Kind.MEMORY, Kind.FATAL)
 
 
 def alike(a: Identity, b: Identity) -> bool:
-    """The same failure, with the user's functions renamed or some frames missing."""
+    """Tell whether two failures are the same but for renamed functions or missing frames."""
     if a.key == b.key:
         return True
     if _is_only_a_stack(a) or _is_only_a_stack(b):
@@ -31,15 +31,16 @@ def alike(a: Identity, b: Identity) -> bool:
 
 
 def keys(identity: Identity) -> list[object]:
-    """The most telling first."""
+    """Return the keys that alike failures mostly share, the most telling first."""
     places = (*identity.native.suspects[:2], *identity.python.suspects[:1])
     return [*(each.key for each in places), (identity.what, identity.words), identity.what]
 
 
 def differ_only_in_offsets(a: Identity, b: Identity) -> bool:
-    """The same failure in the same library without symbols, called from the same Python function.
+    """Tell whether two failures differ only in their offsets in a library without symbols.
 
-    An offset moves with each build, so this holds only between builds.
+    Both must be called from the same Python function. An offset moves with each build, so this
+    holds only between builds.
     """
     are_panics = a.crash.kind is b.crash.kind is Kind.PANIC
     if not (are_panics or (_lacks_a_symbol(a) and _lacks_a_symbol(b))):
@@ -49,7 +50,7 @@ def differ_only_in_offsets(a: Identity, b: Identity) -> bool:
 
 
 def strike_nearby(a: Identity, b: Identity) -> bool:
-    """Both are raised in one source file, or both are deaths that a damaged heap can cause."""
+    """Tell whether both are raised in one source file, or a damaged heap could cause both."""
     if {a.crash.kind, b.crash.kind}.issubset(_OF_A_DAMAGED_HEAP):
         return True
     ours, theirs = ([s.file for s in each.python.suspects[:1]] for each in (a, b))
@@ -61,13 +62,16 @@ def _lacks_a_symbol(identity: Identity) -> bool:
 
 
 def _is_only_a_stack(identity: Identity) -> bool:
-    """The log was cut off before it said what went wrong, or after."""
+    """Tell whether a crash has a stack but no type, signal or message, as in a cut-off log."""
     crash = identity.crash
     return bool(identity.suspects) and not (crash.type or crash.signal or crash.message)
 
 
 def _same_native_place(a: Identity, b: Identity) -> bool:
-    """One build may have inlined the other's innermost frame, or lack its symbol."""
+    """Tell whether either one's innermost native suspect is among the other's first two.
+
+    One build may have inlined the other's innermost frame, or lack its symbol.
+    """
     ours, theirs = ([s.key for s in each.native.suspects if s.has_symbol][:2] for each in (a, b))
     return bool(ours and theirs) and (ours[0] in theirs or theirs[0] in ours)
 
@@ -78,7 +82,10 @@ def _same_python_place(a: Identity, b: Identity) -> bool:
 
 
 def _same_line(a: Identity, b: Identity) -> bool:
-    """A short message is evidence only when even its data agree."""
+    """Tell whether two messages have the same first line, data included.
+
+    A short message is evidence only when even its data agree.
+    """
     return bool(a.gist.line) and a.gist.line == b.gist.line and a.crash.kind is not Kind.TIMEOUT
 
 

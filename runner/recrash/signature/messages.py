@@ -1,4 +1,4 @@
-"""What stays the same in a message, from one attempt and one machine to the next."""
+"""Reduces a message to what stays the same from one attempt and one machine to the next."""
 
 import re
 import unicodedata
@@ -59,7 +59,10 @@ def first_line(crash: Crash) -> str:
 
 
 def class_name(crash: Crash) -> str:
-    """Without its module, which moves between versions and which notebooks leave out."""
+    """Return the class of a crash's exception, without its module.
+
+    The module moves between versions, and notebooks leave it out.
+    """
     return (crash.type or "").rpartition(".")[2]
 
 
@@ -87,8 +90,11 @@ def _words(line: str, crash: Crash) -> tuple[str, ...]:
 
 
 def _without_value(line: str) -> str:
-    """In "unknown user: alice", what follows the colon is data. In "CUDA error: out of memory"
-    it is the point."""
+    """Drop a single word after a message's last colon, if it is likely to be data.
+
+    In "unknown user: alice", what follows the colon is data. In "CUDA error: out of memory" it is
+    the point.
+    """
     said, colon, value = line.rpartition(": ")
     return said if colon and " " in said and " " not in value else line
 
@@ -100,7 +106,10 @@ def _steady_words(text: str) -> list[str]:
 
 
 def _condition_words(condition: str) -> tuple[str, ...]:
-    """A condition is source code, so its operators count, and it is the same every time."""
+    """Return the words and operators of a failed check's condition.
+
+    A condition is source code, so its operators count, and it is the same every time.
+    """
     condition = _BRACKETED.sub("", _QUOTED.sub("", condition)) if ": " in condition else condition
     tokens = (token for token in condition.split() if not re.search(r"\w/\w|0x|^\W*\d\d", token))
     code = re.sub(r"(?<=\w)\d+|_", "", " ".join(tokens))

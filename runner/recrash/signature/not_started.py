@@ -1,4 +1,4 @@
-"""The failures of a program that lacks something, and so never came to its work."""
+"""Recognises the failures of a program that lacks something, and so never began its work."""
 
 from recrash.model.crash import Crash, Kind
 from recrash.model.patterns import regex

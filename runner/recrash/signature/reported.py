@@ -1,4 +1,4 @@
-"""Whether a crash is the one in a pasted report.
+"""Tells whether a crash is the one in a pasted report.
 
 A report comes from another machine, another build and often another script. So only what both
 could have shown is compared, and any of that may rule a crash out.
@@ -39,7 +39,7 @@ def reproduces(report: Crash, crash: Crash, signer: Signer) -> bool:
 
 
 def doubt_about(report: Crash, crash: Crash, signer: Signer) -> str | None:
-    """Why a match proves little, where a report shows so little that other bugs would match too."""
+    """Say why a match proves little, if the report shows so little that other bugs match too."""
     is_quoted = report.type and report.message and first_line(report) == first_line(crash)
     if is_quoted or not (signer.sign(report).is_weak or _is_any_death(report)):
         return None
@@ -50,12 +50,12 @@ def doubt_about(report: Crash, crash: Crash, signer: Signer) -> str | None:
 
 
 def _is_any_death(report: Crash) -> bool:
-    """Whether it is of a kernel or a worker that died, and does not say how."""
+    """Tell whether a report says that a kernel or a worker died, but not how."""
     return report.kind is Kind.EXIT and report.exit_code is None
 
 
 def _chain(crash: Crash | None) -> Iterator[Crash]:
-    """The crash and those that led to it, since a reporter may paste only the first."""
+    """Yield the crash and those that led to it, since a reporter may paste only the first."""
     while crash:
         yield crash
         crash = crash.cause or crash.context
@@ -76,7 +76,7 @@ def _agree(report: Identity, live: Identity) -> bool:
 
 
 def _messages_agree(report: Identity, live: Identity) -> bool:
-    """Whether the messages agree, though a paste may cut one short or run on after it."""
+    """Tell whether the messages agree, though a paste may cut one short or run on after it."""
     if not report.crash.message:
         return not (report.crash.python_stack and live.words)
     if len(live.words) >= _TELLING and report.gist.line.startswith(live.gist.line):
@@ -86,7 +86,7 @@ def _messages_agree(report: Identity, live: Identity) -> bool:
 
 
 def _native_places_agree(report: Identity, live: Identity) -> bool:
-    """Whether the native culprits agree: by function, or without symbols by library."""
+    """Tell whether the native culprits agree: by function, or without symbols by library."""
     theirs, ours = report.native.suspects, live.native.suspects
     if not theirs or report.crash.kind is Kind.EXCEPTION:
         return True
@@ -113,7 +113,7 @@ def _python_places_agree(report: Identity, live: Identity) -> bool:
     if not (theirs and ours):
         return not theirs
     if package_of(theirs[0]) or theirs[0].file == ours[0].file is not None:
-        return theirs[0].key == ours[0].key or _is_hidden_by_a_printer(theirs, ours)
+        return theirs[0].key == ours[0].key or _agree_without_cython(theirs, ours)
     # The report's own code failed, and the script here is a rewrite of it with other names.
     is_rewrite = {each.file for each in theirs if each.file}.isdisjoint(s.file for s in ours)
     is_telling = len(report.words) >= _TELLING or "" != report.gist.line == live.gist.line
@@ -124,7 +124,7 @@ def _python_places_agree(report: Identity, live: Identity) -> bool:
 
 
 def _calls_the_same(report: Crash, crash: Crash) -> bool:
-    """Whether both die in the same function of the standard library, or neither does in one."""
+    """Tell whether both die in the same function of the standard library, or neither dies in it."""
     theirs, ours = (
         [f.function for f in each.python_stack[:1] if _STANDARD_LIBRARY.search(f.file or "")]
         for each in (report, crash)
@@ -132,8 +132,8 @@ def _calls_the_same(report: Crash, crash: Crash) -> bool:
     return theirs == ours
 
 
-def _is_hidden_by_a_printer(theirs: tuple[Suspect, ...], ours: tuple[Suspect, ...]) -> bool:
-    """Whether the culprits agree without Cython's frames, which only some printers show."""
+def _agree_without_cython(theirs: tuple[Suspect, ...], ours: tuple[Suspect, ...]) -> bool:
+    """Tell whether the culprits agree without Cython's frames, which only some printers show."""
     ours = tuple(each for each in ours if not _is_compiled(each))
     theirs = tuple(each for each in theirs if not _is_compiled(each))
     return bool(theirs and ours) and theirs[0].key == ours[0].key
@@ -144,7 +144,7 @@ def _is_compiled(suspect: Suspect) -> bool:
 
 
 def _is_the_start_of(report: Crash, crash: Crash) -> bool:
-    """Whether the report is this exception's traceback, cut off before its last line."""
+    """Tell whether the report is this exception's traceback, cut off before its last line."""
     in_a_package = all(any(map(_is_installed, each.python_stack)) for each in (report, crash))
     theirs, ours = (_calls(each, in_a_package) for each in (report, crash))
     named = (report.type or "").rpartition(".")[2]
@@ -158,7 +158,10 @@ def _is_the_start_of(report: Crash, crash: Crash) -> bool:
 
 
 def _calls(crash: Crash, from_a_package: bool) -> list[str]:
-    """Outermost first. The way into a package may be left out, as each script has its own."""
+    """Return the names of the functions on a stack, outermost first.
+
+    With `from_a_package`, start at the first installed frame, as each script has its own way in.
+    """
     frames = dropwhile(lambda f: from_a_package and not _is_installed(f), crash.python_stack[::-1])
     return [(f.function or "").rpartition(".")[2] for f in frames if f.function != "<module>"]
 
@@ -168,7 +171,7 @@ def _is_installed(frame: PythonFrame) -> bool:
 
 
 def _with_script_of(crash: Crash, report: Crash) -> Crash:
-    """The report, had its script the name of the one that ran here."""
+    """Return the report with its script renamed to the one that ran here."""
     ours, theirs = (
         [f for f in each.python_stack if f.function == "<module>"] for each in (crash, report)
     )

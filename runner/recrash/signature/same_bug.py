@@ -1,4 +1,4 @@
-"""The one answer to "is this crash the bug that is being followed?"."""
+"""Tells whether a crash is the bug that is being followed. No other code decides that."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ _CALLED = regex(r"\b([a-z]{1,20}__)?\w{1,200}\(\)")
 
 
 def is_same_bug(bug: Bug, crash: Crash, signature: str, signer: Signer) -> bool:
-    """Whether a crash, whose id is `signature`, is a symptom of the bug."""
+    """Tell whether a crash, whose id is `signature`, is a symptom of the bug."""
     if not _fits_description(bug, crash) or (bug.needs_a_start and never_started(crash)):
         return False
     if bug.in_script and not in_script.strikes_there(bug.in_script, crash):
@@ -44,7 +44,7 @@ def _words(text: str) -> str:
 
 
 def _is_in_another_build(bug: Bug, example: Crash, crash: Crash, signer: Signer) -> bool:
-    """Whether the two differ only in what a rebuild of a library, or a cut in a script, changes."""
+    """Tell whether two crashes differ only in what a rebuild, or a cut in a script, changes."""
     if not bug.in_script:
         return signer.differ_only_in_offsets(example, crash)
     # A cut may take away the script's own frames, and the signature may have named one.
@@ -54,7 +54,7 @@ def _is_in_another_build(bug: Bug, example: Crash, crash: Crash, signer: Signer)
 
 
 def _resembles(other: Crash, crash: Crash, signer: Signer) -> bool:
-    """The function that a message names may have another name in this program."""
+    """Tell whether two crashes are similar, even if their messages name different functions."""
 
     def unnamed(each: Crash) -> Crash:
         return replace(each, message=each.message and _CALLED.sub(r"\1f()", each.message))

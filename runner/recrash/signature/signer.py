@@ -1,4 +1,4 @@
-"""Crashes to signatures, by the built-in rules and then the user's own."""
+"""Gives crashes their signatures, by the built-in rules and then the user's own."""
 
 import hashlib
 import re
@@ -59,12 +59,15 @@ class Signer:
         return self.sign(crash).signature.id
 
     def similar(self, a: Crash, b: Crash) -> bool:
-        """Whether two crashes look alike. True of equal signatures too."""
+        """Tell whether two crashes look alike, as those with equal signatures also do."""
         is_merged = bool(self._rules) and self.id_of(a) == self.id_of(b)
         return is_merged or self.any_pair(likeness.alike, a, b)
 
     def fits(self, outline: Crash, crash: Crash) -> bool:
-        """Whether a crash ended as the outline did, and has its id but for the stacks it lacks."""
+        """Tell whether a crash ended as an outline did, and has the same id.
+
+        A stack that the outline lacks is left out of the comparison.
+        """
         comparable = replace(
             crash,
             python_stack=crash.python_stack if outline.python_stack else (),
@@ -74,7 +77,7 @@ class Signer:
         return ends_alike and self.id_of(outline) == self.id_of(comparable)
 
     def likeness_keys(self, crash: Crash) -> list[object]:
-        """Crashes that are similar mostly share one, which spares comparing every pair."""
+        """Return keys of which similar crashes mostly share one, to spare comparing every pair."""
         return [key for each in self._identities(crash) for key in likeness.keys(each)]
 
     def differ_only_in_offsets(self, a: Crash, b: Crash) -> bool:
@@ -84,12 +87,15 @@ class Signer:
         return self.any_pair(likeness.strike_nearby, a, b)
 
     def any_pair(self, test: Callable[[Identity, Identity], bool], a: Crash, b: Crash) -> bool:
-        """Whether the test holds for the two, or for any members of them where they are groups."""
+        """Tell whether a test holds for two crashes, or for any pair of members of groups."""
         theirs = self._identities(b)
         return any(test(one, other) for one in self._identities(a) for other in theirs)
 
     def _identify(self, crash: Crash) -> list[Identity]:
-        """A group is the set of its members: their order and number are accidents of timing."""
+        """Return a crash's identity, or the distinct identities of a group's members, sorted.
+
+        The members' order and number are accidents of timing.
+        """
         found = {each.key: each for each in (identify(c, self._tuning) for c in _leaves(crash))}
         return [found[key] for key in sorted(found)]
 

@@ -1,4 +1,4 @@
-"""A signature in words."""
+"""Puts a signature into words."""
 
 from recrash.model.crash import Kind
 from recrash.model.text import one_line
@@ -29,7 +29,7 @@ _PLAIN_COMPLAINTS = (
 
 
 def title(identity: Identity) -> str:
-    """Names the culprit, unless that is only whoever happened to make the call."""
+    """Return a signature's title, which names the culprit unless that only made the call."""
     what, crash = _what(identity), identity.crash
     if crash.kind is Kind.EXIT:
         return one_line(f"Exit: {first_line(crash)}" if crash.message else what, _WIDTH)
