@@ -1,4 +1,4 @@
-"""Text to crashes."""
+"""Reads crashes from text: a program's output, a log or a pasted report."""
 
 from recrash.parse.files import file_text
 from recrash.parse.formats import MARKERS, read_text

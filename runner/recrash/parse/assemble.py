@@ -51,10 +51,10 @@ def assemble(findings: list[Finding]) -> tuple[Crash, ...]:
             failures.append(_begin(finding))
     sure = [failure for failure in failures if failure.weight > Weight.HINT]
     telling = [failure for failure in failures if failure.role is not Role.DEATH]
-    outlived = _outlived(sure)
+    repeated = _logged_repeatedly(sure)
     ranked = sorted(
         sure or telling or failures,
-        key=lambda each: (-each.weight, _kind_of(each) in outlived, -each.end),
+        key=lambda each: (-each.weight, _kind_of(each) in repeated, -each.end),
     )
     self_printed = {each.crash.native_stack for each in findings if each.self_printed}
     crashes = dict.fromkeys(
@@ -68,8 +68,8 @@ def _kind_of(failure: _Failure) -> object:
     return failure.crash.type, failure.crash.python_stack
 
 
-def _outlived(failures: list[_Failure]) -> set[object]:
-    """The exceptions that were logged again and again, while the program went on."""
+def _logged_repeatedly(failures: list[_Failure]) -> set[object]:
+    """Return the exceptions that were logged again and again, while the program went on."""
     ends: dict[object, list[int]] = {}
     for failure in failures:
         if failure.role is Role.EXCEPTION:
@@ -91,7 +91,7 @@ def _begin(finding: Finding) -> _Failure:
 
 
 def _absorb(failure: _Failure, finding: Finding) -> bool:
-    """Adds the finding to the failure before it, if it tells more of that one."""
+    """Merge a finding into the failure before it if it belongs there, and return whether it did."""
     distance = finding.start - failure.end
     if finding.role is Role.STACK:
         belongs = _take_stack(failure, finding, distance)
@@ -122,7 +122,7 @@ def _take_stack(failure: _Failure, finding: Finding, distance: int) -> bool:
 
 
 def _starts_alike(held: tuple[NativeFrame, ...], offered: tuple[NativeFrame, ...]) -> bool:
-    """Whether the one frame that is held is among the innermost of a fuller stack.
+    """Tell whether the one frame that is held is among the innermost of a fuller stack.
 
     A debugger shows the innermost frame first and the whole stack on request.
     """
@@ -220,7 +220,7 @@ def _filled(crash: Crash, other: Crash) -> Crash:
 
 
 def _without_handler(crash: Crash) -> Crash:
-    """The crash without the frames of the signal handler that printed its stack.
+    """Return the crash without the frames of the signal handler that printed its stack.
 
     A process can print its stack at a signal only from a handler, whatever that is called. So the
     frames inside the C library's trampoline are the handler's, and came after the fault.
@@ -233,7 +233,7 @@ def _without_handler(crash: Crash) -> Crash:
         if (frame.function or "").startswith(("_PyEval_", "PyEval_")):
             break
         if in_c[index] and frame.function in _TRAMPOLINES:
-            # One that nothing else has called is the start of a thread.
+            # With no caller outside the C library, it starts a thread and is no trampoline.
             callers = zip(stack[index:], in_c[index:], strict=True)
             is_called = any(not is_c and each.function != "_start" for each, is_c in callers)
             return replace(crash, native_stack=stack[index:]) if is_called else crash

@@ -52,7 +52,7 @@ _STAMP_WITHIN = 120  # characters of a line's start
 
 
 def read_job(path: str) -> CiJob:
-    """Raises BadInput for a file that shows no failure."""
+    """Read a CI job's log or JUnit report. Raises BadInput if it shows no failure."""
     with opened(path) as (file, start):
         if is_junit(path, start):
             return _from_junit(file, path)
@@ -81,7 +81,10 @@ def _from_junit(file: BufferedIOBase, path: str) -> CiJob:
 
 
 def _from_log(path: str, lines: list[str], crash: Crash | None) -> CiJob:
-    """A job may run several sessions, as tox does. The first in which a test failed counts."""
+    """Read the first test session of a log in which a test failed.
+
+    A job may run several sessions, as tox does.
+    """
     starts = [n for n, line in enumerate(lines) if _SESSION.match(line)]
     for start, end in pairwise([0, *starts[1:], len(lines)]):
         if failed := tuple(_failed_tests(lines[start:end])):
@@ -119,7 +122,7 @@ def _name(found: re.Match[str]) -> str:
 
 
 def _crash_of(test: str, lines: Sequence[str]) -> Crash | None:
-    """The failure under the heading that the runner gave this test."""
+    """Return the failure under the heading that the runner gave this test."""
     headings = [(n, found) for n, line in enumerate(lines) if (found := _SECTION.match(line))]
     headings = [(n, found) for n, found in headings if (found[1] or "x").strip("_ ")]
     title = test.partition("::")[2].replace("::", ".")
@@ -156,7 +159,7 @@ def _hash_seed(digits: str) -> int | None:
 
 
 def _time_of_failure(lines: Sequence[str], job: CiJob) -> datetime | None:
-    """The stamp on the line that first reports the failure, or else the last one."""
+    """Return the time on the line that first reports the failure, or else the log's last time."""
     name = job.failed[0].name if job.failed else None
     marks = (name.partition("::")[0], name) if name else ()
     reporting = (

@@ -1,4 +1,4 @@
-"""Errors of a GPU, which runs behind the program that gives it work."""
+"""Recognises the errors of a GPU, which lags behind the program that gives it work."""
 
 from recrash.model.crash import Crash
 from recrash.model.patterns import regex
@@ -17,5 +17,5 @@ def is_device_fault(crash: Crash) -> bool:
 
 
 def is_reported_late(crash: Crash) -> bool:
-    """Whether a kernel's fault says that its stack may be that of a later call."""
+    """Tell whether a GPU kernel's fault says that its stack may be that of a later call."""
     return _LATE in (crash.message or "") and is_device_fault(crash)

@@ -1,4 +1,4 @@
-"""A log from a file, or from standard input."""
+"""Reads a log from a file, or from standard input."""
 
 import gzip
 import itertools
@@ -29,14 +29,14 @@ _NOT_TEXT = {
 
 
 def file_text(path: str) -> str:
-    """The text of a log, sifted if it is huge. `-` is standard input."""
+    """Return the text of a log, sifted if it is huge. `-` is standard input."""
     with opened(path) as (file, _):
         return text_of(file, path)
 
 
 @contextmanager
 def opened(path: str) -> Iterator[tuple[BufferedIOBase, bytes]]:
-    """Opens a log, unzipped, with a look at its first bytes. An error in reading it is BadInput."""
+    """Open a log, unzipped, and yield it with its first bytes. A read error becomes BadInput."""
     try:
         with ExitStack() as stack:
             file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
@@ -51,12 +51,12 @@ def opened(path: str) -> Iterator[tuple[BufferedIOBase, bytes]]:
 
 
 def text_of(file: BufferedIOBase, path: str) -> str:
-    """The text of an open log, sifted if it is huge."""
+    """Return the text of an open log, sifted if it is huge."""
     return sift(decoded_blocks(_blocks(file, "standard input" if path == "-" else path)), MARKERS)
 
 
 def whole_text_of(file: BufferedIOBase, path: str) -> str:
-    """The text of an open log, of which only the start and the end are kept if it is vast."""
+    """Return the text of an open log unsifted, or only its start and end if it is vast."""
     pieces = decoded_blocks(_blocks(file, "standard input" if path == "-" else path))
     start = "".join(itertools.islice(pieces, _BLOCKS_AT_EACH_END))
     return start + "".join(deque(pieces, _BLOCKS_AT_EACH_END))

@@ -19,7 +19,8 @@ class Role(Enum):
 class Weight(IntEnum):
     """How much a finding in a log counts.
 
-    Among failures: how surely it ended the process. Among stacks: how surely it is the one.
+    For a failure, that is how surely it ended the process. For a stack, it is how surely it is the
+    stack that died.
     """
 
     HINT = 0  # counts only in a log that has nothing better
@@ -40,7 +41,10 @@ class Finding:
 
 
 def holding(lines: Lines, *needles: str) -> Iterator[tuple[int, str]]:
-    """The stripped lines that hold any needle, in order: patterns run on these alone."""
+    """Return the number and stripped text of each line that holds any needle, in order.
+
+    Readers run their patterns on these lines alone.
+    """
     whole = "\n".join(lines)
     present = (needle for needle in needles if needle in whole)
     numbers = {n for needle in present for n, line in enumerate(lines) if needle in line}
@@ -48,7 +52,10 @@ def holding(lines: Lines, *needles: str) -> Iterator[tuple[int, str]]:
 
 
 def next_text(lines: Lines, start: int, within: int = 4) -> tuple[int, str]:
-    """The first line from `start` that is not blank."""
+    """Return the number and text of the first line from `start` that is not blank.
+
+    If there is none `within` that many lines, return `start` and an empty text.
+    """
     for number in range(start, min(start + within, len(lines))):
         if text := lines[number].strip():
             return number, text
@@ -56,7 +63,7 @@ def next_text(lines: Lines, start: int, within: int = 4) -> tuple[int, str]:
 
 
 def text_before(lines: Lines, number: int, count: int = 1) -> str:
-    """The last few lines before this one that are not blank."""
+    """Return the last `count` lines just before this one that are not blank."""
     earlier = [line.strip() for line in lines[max(number - count - 3, 0) : number] if line.strip()]
     return "\n".join(earlier[-count:])
 

@@ -1,4 +1,4 @@
-"""The list of formats, and the one way through them."""
+"""The list of log formats, and the one function that runs their readers."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -70,7 +70,7 @@ MARKERS = sorted({marker for markers in (_ENCLOSING | _OTHERS).values() for mark
 
 
 def read_text(text: str, *, pasted: bool = False) -> tuple[Crash, ...]:
-    """Every failure in a log, the one that ended the process first.
+    """Return every failure in a log, with the one that ended the process first.
 
     Only `pasted` text is cleaned of markup: in a program's own output, that is part of a message.
     """
@@ -100,5 +100,5 @@ def _read_lines(plain: Iterable[str]) -> tuple[Crash, ...]:
             findings.append(finding)
             lines[finding.start : finding.end] = [""] * (finding.end - finding.start)
     findings += [finding for reader in _OTHERS for finding in reader(lines)]
-    # A test fails of what pytest says it does. What it printed on the way may have been handled.
+    # pytest's report says why a test failed. An error in its captured output may have been handled.
     return assemble([each for each in findings if each.start not in captured] or findings)

@@ -68,7 +68,7 @@ class _Stop(Exception):
 
 
 def root_element(start: bytes) -> str | None:
-    """The name of the first element of an XML document that starts so, or None if it is none."""
+    """Return the name of the first element, given a document's start, or None if it is not XML."""
 
     def stop(name: str, *_: object) -> None:
         raise _Stop(name)
@@ -84,13 +84,13 @@ def root_element(start: bytes) -> str | None:
 
 
 def is_junit(path: str, start: bytes) -> bool:
-    """Whether a file is a JUnit report, or is named as XML and too damaged to be anything else."""
+    """Tell whether a file is a JUnit report, or is named as XML and too damaged to tell."""
     root = root_element(start)
     return root in _SUITES if root else path.lower().endswith((".xml", ".xml.gz"))
 
 
 def read_junit(file: BufferedIOBase) -> JUnitReport:
-    """Reads a report as far as it is well-formed. One that declares an entity is not read."""
+    """Read a report as far as it is well-formed. One that declares an entity is not read."""
     reader, parser = _Reader(), expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = reader.start, reader.end
     parser.CharacterDataHandler, parser.buffer_text = reader.text, True
@@ -191,7 +191,7 @@ class _Reader:
 
 
 def _tries(cases: list[_Case], has_reruns: bool) -> Iterator[Try]:
-    """The tries that one test's elements in a suite stand for."""
+    """Yield the tries that one test's elements in a suite stand for."""
     previous = None
     for case in cases:
         yield from case.other_tries
@@ -211,7 +211,7 @@ def _tries(cases: list[_Case], has_reruns: bool) -> Iterator[Try]:
 
 @lru_cache(maxsize=256)  # most failures repeat exactly
 def _crash(name: str | None, message: str, text: str) -> Crash:
-    """The failure in an element's text, or else the one that its attributes name."""
+    """Return the failure in an element's text, or else the one that its attributes name."""
     printed = next(iter(read_text(text)), None)
     if printed and (printed.python_stack or printed.native_stack):
         return printed

@@ -17,7 +17,7 @@ _LONGEST_LABEL, _MOST_VALUES = 60, 200
 
 
 def printed_non_finite(output: str) -> str | None:
-    """Which quantity was printed as NaN or infinity, such as `loss nan`.
+    """Return which quantity was printed as NaN or infinity, such as `loss nan`.
 
     A loss always counts. Another quantity counts only as NaN, and if it is never printed again.
     """
@@ -43,5 +43,5 @@ def prints_a_loss(output: str) -> bool:
 
 
 def speaks_of_nan(crash: Crash, source: str = "") -> bool:
-    """Whether a failure's message, or its line of source, is about NaN or infinity."""
+    """Tell whether a failure's message, or its line of source, is about NaN or infinity."""
     return bool(_IN_WORDS.search(f"{crash.message} {source}"))

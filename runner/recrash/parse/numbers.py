@@ -48,13 +48,13 @@ def digest(text: str) -> str:
 
 
 def first_difference(one: str, other: str) -> tuple[str, ...]:
-    """The first line in which two outputs differ by more than times and paths, as each has it."""
+    """Return both versions of the first line where two outputs differ beyond times and paths."""
     pairs = itertools.zip_longest(_lines(one), _lines(other), fillvalue="")
     return next(((a, b) for a, b in pairs if a != b and _essential(a) != _essential(b)), ())
 
 
 def varying_number(outputs: Sequence[str], seconds: float) -> str | None:
-    """A pattern for the last fraction that differs between the outputs.
+    """Return a pattern for the last fractional number that differs between the outputs.
 
     `seconds` is how long an attempt takes: a number with no name might be a part of that.
     """
@@ -78,7 +78,7 @@ def varying_number(outputs: Sequence[str], seconds: float) -> str | None:
 
 
 def _lines(output: str) -> list[str]:
-    """The output's lines as a terminal leaves them, without blank ones and native logging."""
+    """Return an output's lines as a terminal leaves them, without blanks and native logging."""
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in without_escapes(output).split("\n"))
     return [line[:_LONGEST_LINE] for line in lines if line.strip() and not _NATIVE_LOG.match(line)]
 

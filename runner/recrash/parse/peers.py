@@ -18,17 +18,17 @@ _MOST_CHARACTERS = 2000
 
 
 def is_loss_of_a_peer(crash: Crash) -> bool:
-    """Whether a rank failed only because another was gone, or never answered."""
+    """Tell whether a rank failed only because another was gone, or never answered."""
     return bool(_LOSS_OF_A_PEER.search((crash.message or "")[:_MOST_CHARACTERS]))
 
 
 def is_launchers_report(crash: Crash) -> bool:
-    """Whether it only says that a process which was started has failed."""
+    """Tell whether a crash only says that a child process has failed."""
     return bool(_OF_A_LAUNCHER.search(crash.type or ""))
 
 
 def printed_by_rank(text: str, rank: int) -> Crash | None:
-    """The failure in the lines that PyTorch has marked as this rank's."""
+    """Return the failure in the lines that PyTorch has marked as this rank's."""
     mark = f"[rank{rank}]: "
     lines = [line.removeprefix(mark) for line in text.splitlines() if line.startswith(mark)]
     return next(iter(read_text("\n".join(lines))), None) if lines else None

@@ -15,7 +15,7 @@ _RUST_ESCAPES |= {"$u7b$": "{", "$u7d$": "}"}
 
 @lru_cache(maxsize=4096)
 def demangle(symbol: str) -> str:
-    """The readable form of a C++ or Rust symbol, or the symbol itself if it cannot be read."""
+    """Return the readable form of a C++ or Rust symbol, or the symbol if it cannot be read."""
     start = _MANGLED_NAME.match(symbol)
     if not start or len(symbol) > _LONGEST or not symbol.isascii():
         return symbol
@@ -30,7 +30,7 @@ def demangle(symbol: str) -> str:
 
 
 def demangle_within(text: str) -> str:
-    """Demangles the symbols and the `typeid` names in a message."""
+    """Demangle the symbols and the `typeid` names in a message."""
 
     def readable(found: re.Match[str]) -> str:
         word = found[0]
@@ -51,7 +51,7 @@ def _itanium(symbol: str) -> str | None:
 
 
 def _leading_names(symbol: str) -> str | None:
-    """The scopes and name at the start of a symbol that was cut off or damaged further on."""
+    """Return the scopes and name at the start of a symbol that is cut off or damaged later."""
     start = re.match(r"_ZZ?NK?(St)?", symbol)
     if not start:
         return None
@@ -83,7 +83,7 @@ _CLOSURE = regex(r"::(?::|\$_\d|'lambda|'unnamed|_FUN$).*|::$")
 
 @lru_cache(maxsize=4096)
 def bare_name(function: str) -> str:
-    """A function's scopes and name, without its types, arguments and clone suffix.
+    """Return a function's scopes and name, without its types, arguments and clone suffix.
 
     `void ns::Op<float>::Run(int) const [clone .cold]` is `ns::Op::Run`. A lambda or a closure has
     the name of the function that it is written in.
@@ -116,5 +116,5 @@ def _outside_brackets(name: str) -> str:
 
 
 def file_name(path: str) -> str:
-    """A path without its folder, whichever system wrote it."""
+    """Return a path without its folder, whichever system wrote it."""
     return path.replace("\\", "/").rpartition("/")[2]

@@ -49,7 +49,7 @@ _STARTS_RECORD = regex(
 
 
 def printed_lines(text: str) -> list[str]:
-    """The lines of a program's own output, without what its launcher and its logger added."""
+    """Return the lines of a program's output, without what its launcher and its logger added."""
     lines = [
         part
         for line in _without_controls(text).split("\n")
@@ -59,7 +59,7 @@ def printed_lines(text: str) -> list[str]:
 
 
 def pasted_lines(text: str) -> list[str]:
-    """The lines of a paste as they were once printed, as near as can be told."""
+    """Return the lines of a paste as they were once printed, as near as can be told."""
     text = _without_markup(_SPELT_ESCAPE.sub("", _without_controls(text)))
     lines = [part for line in text.split("\n") for part in _unescaped(line)]
     lines = without_prefixes([_unfenced(line) for line in _ended_at_fences(_unwrapped(lines))])
@@ -67,7 +67,7 @@ def pasted_lines(text: str) -> list[str]:
 
 
 def short_lines(lines: Iterable[str]) -> list[str]:
-    """Cuts each line to a length that bounds what any reader's patterns can cost."""
+    """Cut each line to a length that bounds what any reader's patterns can cost."""
     return [line[:LONGEST_LINE].rstrip(" \t") for line in lines]
 
 
@@ -88,7 +88,7 @@ def _without_markup(text: str) -> str:
 
 
 def _unescaped(line: str) -> list[str]:
-    """The lines of a log that sits inside a JSON record or a Python repr, or else this line."""
+    """Return the lines of a log that sits in a JSON record or a Python repr, or else this line."""
     if '"imageOffset"' in line:
         return [line]  # a crash report that is JSON itself
     if line.startswith("{") and line.rstrip().endswith("}"):
@@ -119,7 +119,7 @@ def _strings(record: object) -> Iterator[str]:
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
-    """Joins the lines that a terminal broke at its right edge."""
+    """Join the lines that a terminal broke at its right edge."""
     width = max(map(len, lines), default=0)
     full = [n for n, line in enumerate(lines[:-1]) if len(line) == width]
     broken = {
@@ -146,7 +146,7 @@ def _starts_anew(line: str, following: str) -> bool:
 
 
 def _ended_at_fences(lines: list[str]) -> list[str]:
-    """Drops the colon of an empty message that ends a block, so that it takes in no prose."""
+    """Drop the colon of an empty message that ends a block, so that it takes in no prose."""
     ended = list(lines)
     fences = [n for n, line in enumerate(lines) if line.count("```") == 1]
     for closing in fences[1::2]:
@@ -167,7 +167,7 @@ def _unfenced(line: str) -> str:
 
 
 def _without_chatter(lines: list[str]) -> Iterator[str]:
-    """Drops warnings and routine log lines, which other threads print amid a report."""
+    """Drop warnings and routine log lines, which other threads print amid a report."""
     after_warning = False
     for line in lines:
         is_its_source = after_warning and line.lstrip().startswith(("warnings.warn", "warn("))

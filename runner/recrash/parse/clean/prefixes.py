@@ -53,7 +53,7 @@ def _split(line: str) -> tuple[str, str]:
 
 
 def _on_every_line(lines: list[str]) -> list[re.Pattern[str]]:
-    """The pattern of a prefix that starts every line, where only its digits vary."""
+    """Return the pattern of a prefix that starts every line, and varies only in its digits."""
     texts = [line for line in lines if line.strip()]
     starts = (re.sub(r"\d+", "0", line[:200]) + " " for line in texts[:200])
     columns = takewhile(lambda column: len(set(column)) == 1, zip(*starts, strict=False))
@@ -70,7 +70,7 @@ def _shape(prefix: str) -> str:
 
 
 def _learnt(lines: list[str]) -> list[re.Pattern[str]]:
-    """Patterns for the prefixes of some lines: those that stand before two landmarks."""
+    """Return patterns for the prefixes that stand before at least two landmarks."""
     seen: dict[str, int] = {}
     for line in lines:
         found = _LANDMARK.search(line, 0, 600)
@@ -84,7 +84,7 @@ def _learnt(lines: list[str]) -> list[re.Pattern[str]]:
 
 
 def _gutter(lines: list[str]) -> list[re.Pattern[str]]:
-    """The pattern of an editor's line numbers, or a bar, before the frames of a traceback."""
+    """Return the pattern of an editor's line numbers, or a bar, before a traceback's frames."""
     is_group = any("Exception Group Traceback" in line or "-+--" in line for line in lines)
     for gutter in (r"\d++(?= )", r"\|(?= )")[: 1 if is_group else 2]:
         if sum(bool(re.match(rf' *+{gutter} ++File "', line)) for line in lines) > 1:
@@ -102,7 +102,7 @@ def _split_learnt(pattern: re.Pattern[str], label: str, line: str) -> tuple[str,
 
 
 def _untangled(labelled: list[tuple[str, str]]) -> list[str]:
-    """Puts each rank's or container's lines back together, where several wrote at once."""
+    """Put each rank's or container's lines back together, where several wrote at once."""
     lines: list[str] = []
     for _, run in groupby(labelled, key=lambda pair: bool(pair[0])):
         streams: dict[str, list[str]] = {}

@@ -14,7 +14,7 @@ _MESSAGE_KEYS = (
 
 
 def as_traceback(record: dict[object, object]) -> str | None:
-    """The traceback in a record of structlog's or Sentry's, or one with the same kinds of key."""
+    """Return the traceback in a record of structlog's or Sentry's, or one with similar keys."""
     name = next((record[key] for key in _TYPE_KEYS if isinstance(record.get(key), str)), None)
     frames = record.get("frames") or record.get("stacktrace") or record.get("stackTrace")
     frames = frames.get("frames") if isinstance(frames, dict) else frames

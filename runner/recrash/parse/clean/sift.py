@@ -19,9 +19,11 @@ _Window = tuple[int, str]  # its offset in the log, and its text
 
 
 def sift(pieces: Iterable[str], markers: Sequence[str]) -> str:
-    """All of a log up to READ_WHOLE. Of a longer one: its end, and the text around the first and
-    the latest few sightings of each marker, and around each new kind of line that has one, with a
-    GAP line between the parts."""
+    """Return a whole log of up to READ_WHOLE characters, or the parts of a longer one that matter.
+
+    Those are its end, the text around the first and the latest few sightings of each marker, and
+    the text around each new kind of line that has a marker. A GAP line stands between the parts.
+    """
     first: dict[str, _Window] = {}
     latest: dict[str, deque[_Window]] = {marker: deque(maxlen=_LATEST) for marker in markers}
     held, offset, searched = "", 0, 0

@@ -1,4 +1,4 @@
-"""The code in a bug report: in blocks, transcripts and `python -c`, or among its sentences."""
+"""Finds the code in a bug report: in blocks, transcripts and `python -c`, or among sentences."""
 
 import ast
 import re
@@ -39,7 +39,7 @@ class Piece:
 
 
 def pieces_in(text: str, failure: Crash | None) -> list[Piece]:
-    """The blocks that are Python, in order."""
+    """Return the blocks of a report that are Python, in order."""
     commands = (
         Piece(shlex.split(found[1])[0], output=_UNTIL_A_PROMPT.split(text[found.end() :][:4000])[0])
         for found in _DASH_C.finditer(text)
@@ -59,7 +59,7 @@ def pieces_in(text: str, failure: Crash | None) -> list[Piece]:
 
 
 def blocks_with_errors(text: str) -> str:
-    """The blocks that show an error, each with the line that introduces it."""
+    """Return the blocks that show an error, each with the line that introduces it."""
     shown = (block for block in _blocks(text) if _SHOWS_AN_ERROR.search(block.source))
     return "\n".join(f"{block.introduction}\n{block.source}" for block in shown)
 
@@ -85,7 +85,7 @@ def _blocks(text: str) -> list[Piece]:
 
 
 def _among_sentences(text: str) -> Iterator[str]:
-    """The code amid prose: from the first import, for as long as it is Python."""
+    """Yield the code amid prose: from the first import, for as long as it is Python."""
     lines = text.split("\n")[:_MOST_LINES]
     start = next((n for n, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
     for end in range(min(len(lines), start + 200), start, -1):
@@ -104,16 +104,17 @@ def _as_code(block: str, failure: Crash | None) -> str | None:
 
 
 def _above_the_prompts(transcript: str) -> list[str]:
-    """The code that a transcript builds on, where that is not a banner or other output."""
+    """Return the code above a transcript's first prompt, unless it is a banner or other output."""
     above = _PROMPT.split(transcript)[0].strip("\n")
     tree = parsed(above)
     return [above] if tree and _does_something(tree, was_typed=False) else []
 
 
 def _typed(transcript: str, failure: Crash | None) -> Iterator[str]:
-    """The statements of a transcript, for a script.
+    """Yield the statements of a transcript, ready for a script.
 
-    A prompt outlives an error and a script does not, so another error's line becomes a comment.
+    A prompt outlives an error and a script does not, so a statement that raised another error
+    becomes a comment.
     """
     parts = _PROMPT.split(transcript)[1:]
     name = (failure.type or "").rpartition(".")[2] if failure else ""
@@ -125,12 +126,12 @@ def _typed(transcript: str, failure: Crash | None) -> Iterator[str]:
 
 
 def _is_cut(output: str) -> bool:
-    """Whether its traceback ends before the line that names the error."""
+    """Tell whether an output's traceback ends before the line that names the error."""
     return any(not crash.type for crash in read_text(output, pasted=True)[:1])
 
 
 def _as_typed(statement: str) -> str:
-    """A statement that prints its value as a prompt would, since the printing may be what fails."""
+    """Make a statement print its value as a prompt would, since the printing may be what fails."""
     tree = parsed(statement)
     is_value = tree and len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr)
     is_quiet = "#" in statement or statement.startswith("print") or statement.endswith(";")
@@ -138,7 +139,7 @@ def _as_typed(statement: str) -> str:
 
 
 def _without_sentences(source: str) -> str:
-    """The source with its sentences made comments, and without the output at its end."""
+    """Return the source with its sentences made comments, and without the output at its end."""
     lines = source.split("\n")[:_MOST_LINES]
     end = next((n for n, line in enumerate(lines) if _STARTS_OUTPUT.match(line)), len(lines))
     lines = lines[:end]
@@ -151,7 +152,7 @@ def _without_sentences(source: str) -> str:
 
 
 def _does_something(tree: ast.Module, was_typed: bool) -> bool:
-    """Whether the code is a program, and not output that happens to parse.
+    """Tell whether the code is a program, and not output that happens to parse.
 
     Output is often valid Python too: `KeyError: 'a'`, `numpy==1.26` or `array([1, 2])`.
     """
@@ -188,5 +189,5 @@ def _error_line(source: str) -> int | None:
 
 
 def parsed(source: str) -> ast.Module | None:
-    """The syntax tree of the source, or None if it is not Python."""
+    """Return the syntax tree of the source, or None if it is not Python."""
     return None if isinstance(found := _tree_or_error_line(source), int) else found

@@ -41,7 +41,7 @@ class Issue:
 
 
 def read_issue(text: str, failure: Crash | None = None) -> Issue:
-    """Reads a bug report's scripts, versions and date.
+    """Read a bug report's scripts, versions and date.
 
     `failure` is the one that the report shows. It tells which of several scripts fails.
     """

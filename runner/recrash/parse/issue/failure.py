@@ -1,4 +1,4 @@
-"""A whole bug report, in which the failure may be only mentioned."""
+"""Finds the failure in a whole bug report, which may only mention it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -73,14 +73,14 @@ def _needs_its_prose(crashes: Sequence[Crash]) -> bool:
 
 
 def _is_an_interrupt(crash: Crash) -> bool:
-    """Whether it is the traceback of a Ctrl-C, which shows where the program was."""
+    """Tell whether a crash is the traceback of a Ctrl-C, which shows where the program was."""
     return crash.type == "KeyboardInterrupt" and bool(crash.python_stack)
 
 
 def _as_the_author_says(
     crashes: Sequence[Crash], title: Crash | None, mentioned: Crash | None
 ) -> tuple[Crash, ...]:
-    """Puts first the failure that the title names, and fills in what its bare stack lacks."""
+    """Put first the failure that the title names, and fill in what its bare stack lacks."""
     first, *others = sorted(
         crashes, key=lambda each: not (title and title.type in (each.type, each.signal))
     )
@@ -97,7 +97,7 @@ def _as_the_author_says(
 
 
 def _of_a_hang(title: str, lines: Sequence[str]) -> Crash | None:
-    """The first Python stack that ends in no exception, under a title that says it is stuck."""
+    """Return a hang with the report's first Python stack, if its title says that it is stuck."""
     frames: list[PythonFrame] = []
     gap = 0
     for line in lines if _STUCK.search(title) else ():
@@ -115,7 +115,7 @@ def _of_a_hang(title: str, lines: Sequence[str]) -> Crash | None:
 
 
 def _on_an_error_page(lines: Sequence[str]) -> Crash | None:
-    """The exception on Django's or Flask's error page: a class, with its message below it."""
+    """Return the exception on Django's or Flask's error page: a class, with its message below."""
     said = [_FIELD.sub("", line) for line in lines if line]
     for name, message in pairwise(said):
         if (found := _CLASS_ALONE.fullmatch(name)) and " " in message:

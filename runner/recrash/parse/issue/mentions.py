@@ -1,4 +1,4 @@
-"""A failure that a report's text names without showing it."""
+"""Finds a failure that a report's text names without showing it."""
 
 import re
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ _NOTES = ("it is only mentioned in the text, which may mean another failure",)
 
 
 def title_of(lines: Sequence[str]) -> str:
-    """A report's title: a main heading in its first paragraph, or else the first line.
+    """Return a report's title: a main heading in its first paragraph, or else the first line.
 
     A page that was copied whole has its project's name and its labels above the title.
     """
@@ -68,7 +68,7 @@ def title_of(lines: Sequence[str]) -> str:
 
 
 def mentioned_in(line: str) -> Crash | None:
-    """A signal, or an exception with its message."""
+    """Return the signal, or the exception with its message, that a line mentions."""
     for sentence in _sentences(line):
         signal, raised = _SIGNAL.search(sentence), _RAISED.search(sentence)
         crash = exception_line(_unquoted(raised[1])) if raised else None
@@ -81,7 +81,10 @@ def mentioned_in(line: str) -> Crash | None:
 
 
 def hinted_in(lines: Sequence[str]) -> Crash | None:
-    """The last resort: an exception with an unusual name or no message, or a kernel's death."""
+    """Return an exception with an unusual name or no message, or a notebook kernel's death.
+
+    This is the last resort, for a report in which nothing clearer was found.
+    """
     said = [sentence for line in lines for sentence in _sentences(line) if sentence]
     named = [crash for sentence in said if (crash := _class_named(sentence, len(said) == 1))]
     if named:
@@ -100,7 +103,7 @@ def hinted_in(lines: Sequence[str]) -> Crash | None:
 
 
 def _sentences(line: str) -> list[str]:
-    """The sentences of a line that may tell of a failure, and are not an item of work."""
+    """Return the sentences of a line, except those that ask for work and tell of no failure."""
     return [each for each in re.split(r"(?<=[.!?]) (?=[A-Z])", line) if not _A_TASK.match(each)]
 
 

@@ -45,8 +45,8 @@ _MODULES = {
     "lxml": "etree|objectify",
     "scipy": ("stats|signal|sparse|optimize|integrate|interpolate|ndimage|special|spatial"),
 }
-# Those of the standard library whose names are mostly imported one by one.
-_TAKEN_APART = (
+# The standard library's modules whose names are mostly imported one by one.
+_IMPORTED_BY_NAME = (
     *("typing", "collections", "dataclasses", "enum", "functools", "itertools", "io", "pathlib"),
     *("datetime", "decimal", "fractions", "copy", "pprint", "abc", "contextlib"),
 )
@@ -54,7 +54,7 @@ _GIVEN = {*dir(builtins), "__file__", "__builtins__", "__annotations__"}
 
 
 def defined_names(tree: ast.AST) -> set[str]:
-    """The names that the code binds, in any scope."""
+    """Return the names that the code binds, in any scope."""
     names: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
@@ -69,14 +69,14 @@ def defined_names(tree: ast.AST) -> set[str]:
 
 
 def undefined_names(tree: ast.AST) -> list[str]:
-    """The names that the code uses and never binds, in the order of the source."""
+    """Return the names that the code uses and never binds, in the order of the source."""
     known = defined_names(tree) | _GIVEN
     used = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id not in known]
     return list(dict.fromkeys(n.id for n in sorted(used, key=lambda n: (n.lineno, n.col_offset))))
 
 
 def implied_imports(tree: ast.Module, report: str, packages: Collection[str]) -> dict[str, str]:
-    """The line that defines each undefined name, for those where one can be told.
+    """Return the import that defines each undefined name, for those where one can be told.
 
     `packages` are those that the report names.
     """
@@ -106,7 +106,7 @@ def implied_imports(tree: ast.Module, report: str, packages: Collection[str]) ->
     subjects = subjects or {name for name in WELL_KNOWN if name in packages and name != "pytest"}
     subjects = subjects or set(INSTALLED.findall(report))
     subjects = subjects - {"numpy"} or subjects
-    if len(subjects) == 1 and not has_star:  # a project's tracker takes its own names for granted
+    if len(subjects) == 1 and not has_star:  # reports omit imports of the project's own names
         (subject,) = subjects
         for name in lines.keys() - found.keys():
             if name in called or re.match("[A-Z][a-z]", name):
@@ -115,7 +115,7 @@ def implied_imports(tree: ast.Module, report: str, packages: Collection[str]) ->
 
 
 def _imports_anywhere(report: str) -> Iterator[tuple[str, str]]:
-    """Each name that the report imports, be it in another script or in a sentence."""
+    """Yield each name that the report imports, in any script or sentence, with its import."""
     for found in re.finditer(
         r"(?m)(?:^[ >]*+|`)((?:from [\w.]++ )?import [\w., ]{1,300}+)(?:`|$)", report
     ):
@@ -156,7 +156,7 @@ def _import_of_module(
 
 
 def _may_have(module: str, attributes: set[str]) -> bool:
-    """Whether a module may have these attributes. Only Python's own can be looked at."""
+    """Tell whether a module may have any of these attributes. Only Python's own are checked."""
     if module.partition(".")[0] not in sys.stdlib_module_names:
         return True
     return any(hasattr(importlib.import_module(module), each) for each in attributes)
@@ -171,13 +171,13 @@ def _import_from_standard(name: str, is_called: bool) -> str | None:
     if not (is_called or name[0].isupper()):
         return None  # such as `count` or `field`, which may be the reporter's variable
     # typing has aliases of these classes, which cannot be called.
-    modules = sorted(_TAKEN_APART, key=lambda module: is_called and module == "typing")
+    modules = sorted(_IMPORTED_BY_NAME, key=lambda module: is_called and module == "typing")
     holders = (m for m in modules if name in getattr(importlib.import_module(m), "__all__", ()))
     return next((f"from {module} import {name}" for module in holders), None)
 
 
 def imported(tree: ast.Module) -> tuple[str, ...]:
-    """The top-level modules that the code imports, other than Python's own."""
+    """Return the top-level modules that the code imports, other than Python's own."""
     names: list[str] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

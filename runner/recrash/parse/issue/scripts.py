@@ -30,7 +30,7 @@ class Script:
 
 
 def scripts_in(text: str, failure: Crash | None, packages: Collection[str]) -> tuple[Script, ...]:
-    """The ways to read a report's code, the likeliest first.
+    """Return the ways to read a report's code, the likeliest first.
 
     A report may give one script in several pieces, or a working script beside the failing one.
     """
@@ -75,7 +75,7 @@ def _is_said_to_work(piece: Piece) -> bool:
 
 
 def _separate_scripts(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    """Groups the pieces of code into scripts.
+    """Group the pieces of code into scripts.
 
     A piece starts a script if it needs nothing from before, and imports what it uses anew.
     """
@@ -120,7 +120,7 @@ def _completed(
 
 
 def _calls_of_tests(tree: ast.Module) -> Iterator[str]:
-    """What runs the tests of a script that only defines them."""
+    """Yield the lines that run the tests of a script that only defines them."""
     body = tree.body
     used = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name)}
     for node in body if not any(isinstance(each, ast.If) for each in body) else ():

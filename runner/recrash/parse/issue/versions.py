@@ -119,7 +119,7 @@ class Versions:
 
 
 def versions_in(text: str, imports: Sequence[str]) -> dict[str, Versions]:
-    """The versions that a report names, by package.
+    """Return the versions that a report names, by package.
 
     Any word before a version is taken for a package, so look up only real ones.
     """
@@ -133,15 +133,16 @@ def versions_in(text: str, imports: Sequence[str]) -> dict[str, Versions]:
 
 
 def distribution(name: str) -> str:
-    """The package that provides an import."""
+    """Return the name of the package that provides an import."""
     key = name.lower().replace("-", "_")
     return WELL_KNOWN.get(key, key.strip("_").replace("_", "-"))
 
 
 def python_in(text: str, stated: Versions) -> str | None:
-    """The report's version of Python.
+    """Return the report's version of Python.
 
-    The paths in a traceback are what ran; a form is what someone remembered.
+    The paths in a traceback come first, since they show what ran. A form shows only what someone
+    remembered.
     """
     seen = Counter(".".join(filter(None, parts)) for parts in _PYTHON_PATH.findall(text))
     if seen:
@@ -154,7 +155,7 @@ def python_in(text: str, stated: Versions) -> str | None:
 def _sorted_out(claims: Sequence[_Claim]) -> Versions:
     working = dict.fromkeys(claim.version for claim in claims if claim.works)
     failing = dict.fromkeys(claim.version for claim in claims if not claim.works)
-    # One that is said both to work and to fail works only for other code, unless another fails.
+    # A version that is said both to work and to fail counts as failing, unless another one fails.
     sure = [version for version in failing if version not in working] or [*failing]
     return Versions(tuple(sure), tuple(version for version in working if version not in sure))
 
@@ -165,7 +166,7 @@ def _is_said_to_work(text: str, start: int, end: int) -> bool:
 
 
 def _named(text: str) -> Iterator[_Claim]:
-    """The versions that follow their package's name, and the others in the same sentence."""
+    """Yield the versions that follow their package's name, and the others in the same sentence."""
     for found in (*_STATED.finditer(text), *_PIP_SHOW.finditer(text)):
         before = text[max(found.start() - 40, 0) : found.start()].rpartition("\n")[2]
         package, works = distribution(found[1]), _is_said_to_work(text, *found.span(2))
@@ -184,7 +185,7 @@ def _named(text: str) -> Iterator[_Claim]:
 
 
 def _printed(text: str, imports: Sequence[str]) -> Iterator[_Claim]:
-    """The versions whose package is named elsewhere: above them, or in a template's heading."""
+    """Yield the versions whose package is named above them, or in a template's heading."""
     aliases = {alias: name for name, alias in re.findall(r"import (\w++) as (\w++)", text)}
     aliases = {"np": "numpy", "pd": "pandas"} | aliases
     for name, version in _ASKED.findall(text):
@@ -203,7 +204,7 @@ def _printed(text: str, imports: Sequence[str]) -> Iterator[_Claim]:
 
 
 def _bare_versions(line: str) -> Iterator[str]:
-    """The versions in a line that no word stands before, as `print` and a tuple show them."""
+    """Yield the versions in a line that follow no word, as `print` and a tuple show them."""
     end = 0
     for found in _ANY.finditer(line):
         between = line[end : found.start()]
@@ -213,9 +214,10 @@ def _bare_versions(line: str) -> Iterator[str]:
 
 
 def _unnamed(text: str, imports: Sequence[str], claims: Sequence[_Claim]) -> list[_Claim]:
-    """Guesses the version of each import for which none is stated.
+    """Guess the version of each import for which none is stated.
 
-    It is one further along a line that names the import, or one that names no package.
+    The guess is a version further along a line that names the import, or a version that no package
+    is named for.
     """
     has_one = {claim.package for claim in claims if not claim.works}
     lacking = [name for name in imports if distribution(name) not in has_one]
@@ -226,7 +228,7 @@ def _unnamed(text: str, imports: Sequence[str], claims: Sequence[_Claim]) -> lis
         if near := re.search(rf"(?i)\b{spelled}{words}[^\w\n]++v?({_VERSION})", text):
             works = _is_said_to_work(text, *near.span(1))
             found.append(_Claim(distribution(name), near[1], _Source.SENTENCE, works))
-    # A project's own tracker takes its name for granted, and NumPy is in everyone's examples.
+    # A report need not name the project that it is filed with, and NumPy is in everyone's examples.
     unusual = [name for name in lacking if name.lower() not in WELL_KNOWN]
     choices = (unusual, imports, [name for name in imports if name != "numpy"])
     if subject := next((names[0] for names in choices if len(names) == 1), None):

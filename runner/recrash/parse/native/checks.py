@@ -75,7 +75,7 @@ def _crash(found: re.Match[str]) -> Crash:
 
 
 def _assertion_below(lines: Lines, number: int, text: str) -> Crash | None:
-    """Reads an "Assertion failure" whose reason is on the line below.
+    """Read an "Assertion failure" whose reason is on the line below.
 
     DUCC, TensorFlow's FFT library, prints the place, these two words, and then the reason.
     """

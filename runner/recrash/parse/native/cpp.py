@@ -40,7 +40,7 @@ def cpp_exceptions(lines: Lines) -> Iterator[Finding]:
 
 
 def _without_a_second_death(lines: Lines, number: int) -> str:
-    """The line, less what another thread that also died wrote into the middle of it."""
+    """Return a line without what another dying thread wrote into the middle of it."""
     if lines[number].count("terminate called") < 2:
         return lines[number]
     joined = "".join(lines[number : number + 4]).replace("terminate called recursively", "")

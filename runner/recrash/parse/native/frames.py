@@ -37,7 +37,7 @@ _UNKNOWN = (
 
 
 def native_frame(text: str) -> NativeFrame | None:
-    """The native frame that a stripped line shows, in any debugger's or runtime's form."""
+    """Return the native frame that a stripped line shows, in any debugger's or runtime's form."""
     if found := _DMLC.match(text):  # the rest is in the system's own form
         text = text[found.end() :]
     if "frame #" in text[:10]:
@@ -56,7 +56,7 @@ def native_frame(text: str) -> NativeFrame | None:
 
 
 def is_printed_by_its_process(text: str) -> bool:
-    """Whether a frame is in a form that a process gives of itself, and no debugger does."""
+    """Tell whether a frame is in a form that a process prints of itself, and no debugger does."""
     return bool(_DMLC.match(text) or _C10.match(text) or _GLIBC.match(text))
 
 
@@ -113,7 +113,7 @@ def _gdb(text: str) -> NativeFrame | None:
 
 
 def gdb_call(text: str) -> NativeFrame | None:
-    """Reads gdb's `function (arguments) at file:line`, or `from library`."""
+    """Read gdb's `function (arguments) at file:line`, or `from library`."""
     arguments = _GDB_ARGUMENTS.search(text)
     if not arguments:
         return None
@@ -138,7 +138,7 @@ def _glog(text: str) -> NativeFrame | None:
 
 
 def rust_frame(text: str) -> NativeFrame | None:
-    """Reads a frame of a Rust backtrace.
+    """Read a frame of a Rust backtrace.
 
     It is too like a numbered list to be read anywhere but under a panic.
     """

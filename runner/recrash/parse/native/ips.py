@@ -24,7 +24,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def ips_report(text: str, read: Callable[[str], tuple[Crash, ...]]) -> Crash | None:
-    """Reads the crash in an .ips report, key by key, because a pasted report is seldom whole.
+    """Read the crash in an .ips report, key by key, because a pasted report is seldom whole.
 
     `read` makes a crash of a report's text form, so that both forms get one signature.
     """
@@ -38,7 +38,7 @@ def ips_report(text: str, read: Callable[[str], tuple[Crash, ...]]) -> Crash | N
 
 
 def _value(text: str, start: int) -> Any:
-    """The JSON value that starts here. Of a list that was cut off, the items that are whole."""
+    """Return the JSON value at `start`, or the whole items of a list that was cut off."""
     try:
         return _DECODER.raw_decode(text, start)[0]
     except (ValueError, RecursionError):
@@ -80,7 +80,7 @@ def _crash(
 
 
 def _as_text(report: dict[str, Any], signal: str | None) -> str:
-    """The lines that say why the process ended, as the report's text form has them."""
+    """Return the lines that say why the process ended, as the report's text form has them."""
     lines = [f"Exception Type: EXC_CRASH ({signal})"] if signal else []
     if isinstance(ending := report.get("termination"), dict):
         lines += [f"Namespace {ending.get('namespace')}", *ending.get("reasons", ())]

@@ -138,7 +138,7 @@ def signal_named(text: str) -> str | None:
 
 
 def signal_within(text: str) -> str | None:
-    """The first signal that is described in a text which two threads wrote at once."""
+    """Return the first signal that is described in a text which two threads wrote at once."""
     found = re.search(_CAPITALISED, text)
     return signal_named(found[0]) if found else None
 
@@ -148,7 +148,7 @@ def signal_numbered(number: int) -> str | None:
 
 
 def windows_ending(status: int) -> Crash | None:
-    """What a Windows status code means, whether it is printed signed or unsigned."""
+    """Return the crash that a Windows status code means, whether it is signed or unsigned."""
     code = f"{status & 0xFFFFFFFF:#x}"
     if kind := {"0xc0000374": Kind.MEMORY, "0xe06d7363": Kind.CPP_EXCEPTION}.get(code):
         return Crash(kind, message=f"code {code}")
@@ -210,7 +210,7 @@ def _translated(text: str) -> str | None:
 
 
 def _by_the_kernel(logged: re.Match[str]) -> Crash:
-    """The crash in the kernel's log line of a fault.
+    """Return the crash in the kernel's log line of a fault.
 
     The line's offset is left out: it is within one mapping, and so not the one that a stack gives.
     """

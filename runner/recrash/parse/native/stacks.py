@@ -34,7 +34,7 @@ def native_stacks(lines: Lines) -> Iterator[Finding]:
             continue
         frames, end = _run(lines, number)
         title = text_before(lines, number, 2)
-        # valgrind gives stacks for leaks and doubts too.
+        # valgrind also gives stacks for leaks and warnings.
         is_routine = text.startswith("==") and not _VALGRINDS_ERROR.search(
             title.rpartition("\n")[2]
         )
@@ -70,7 +70,7 @@ def _run(lines: Lines, start: int) -> tuple[list[NativeFrame], int]:
 
 
 def _whole(lines: Lines, number: int) -> str:
-    """A frame's line, with the lines that it was wrapped onto."""
+    """Return a frame's line, joined with the lines that it was wrapped onto."""
     text = lines[number].strip()
     for following in map(str.strip, lines[number + 1 : number + 5]):
         is_open = text.count("(") > text.count(")") or text.count("[") > text.count("]")
@@ -82,7 +82,7 @@ def _whole(lines: Lines, number: int) -> str:
 
 
 def _stop_frames(lines: Lines) -> Iterator[Finding]:
-    """The innermost frame that gdb names when it stops, before anyone asks for a backtrace."""
+    """Yield the innermost frame that gdb names when it stops, before any backtrace."""
     stops = list(holding(lines, "received signal SIG", "received signal EXC_"))
     alone = (n for n, text in holding(lines, ") from /", ") at ") if _STOP_FRAME.match(text))
     for number, text in stops or [(n - 1, text_before(lines, n, 8)) for n in alone][:1]:

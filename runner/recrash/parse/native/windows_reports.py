@@ -43,6 +43,6 @@ def windows_reports(lines: Lines) -> Iterator[Finding]:
 
 
 def _in_its_package(module: str, text: str) -> str:
-    """A module's name with its package, where the report has that. Many have a `_core.pyd`."""
+    """Prefix a module's name with its package, if the report has it: many have a `_core.pyd`."""
     found = re.search(rf"-packages\\(\w++)\\(?:[\w.]++\\)*+{re.escape(module)}", text)
     return f"{found[1]}/{module}" if found else module

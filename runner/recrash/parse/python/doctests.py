@@ -13,7 +13,7 @@ _PYTEST_PLACE = regex(r"(.{1,500}?):(\d{1,9}+|None): DocTestFailure$")
 
 
 def doctest_failures(lines: Lines) -> Iterator[Finding]:
-    """Reads each failed example. None of them ended the process, so the first one leads."""
+    """Yield each failed example. None of them ended the process, so the first one leads."""
     weight = Weight.USUAL
     for number, text in holding(lines, "Failed example:", ": DocTestFailure"):
         found = _plain(lines, number) if text == "Failed example:" else _pytest(lines, number)

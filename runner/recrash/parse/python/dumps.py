@@ -1,4 +1,4 @@
-"""The interpreter's own last words: "Fatal Python error" and "Windows fatal exception"."""
+"""Reads the interpreter's own dumps: "Fatal Python error" and "Windows fatal exception"."""
 
 import re
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ def python_dumps(lines: Lines) -> Iterator[Finding]:
 
 
 def _pending_exception(following: Lines, said: Crash) -> Crash | None:
-    """The exception that stopped the interpreter, which it prints before any thread."""
+    """Return the exception that stopped the interpreter, which it prints before any thread."""
     raised = (exception_line(line.strip()) for line in following if said.kind is Kind.FATAL)
     return next(filter(None, raised), None)
 
@@ -94,7 +94,10 @@ def _is_another_signal(text: str) -> bool:
 
 
 def _blamed(threads: _Threads, is_hang: bool) -> tuple[tuple[PythonFrame, ...], tuple[str, ...]]:
-    """The current thread's stack; or else the main thread's, which is printed last, with a note."""
+    """Return the stack to blame, and any notes on it.
+
+    That is the current thread's. If none is marked, it is the main thread's, which is printed last.
+    """
     for title, frames in threads:
         if not title.startswith("Thread"):
             return tuple(frames), ()

@@ -36,7 +36,7 @@ _OTHERS = (
 
 
 def python_frame(text: str) -> PythonFrame | None:
-    """The Python frame that a stripped line shows. Its function is None where it is not shown."""
+    """Return the Python frame that a stripped line shows. Its function is None if not shown."""
     if text.startswith("File ") and (found := _STANDARD.match(text)):
         return _frame(found, None)
     if '", line ' in text[:500] and (found := _CLIPPED.match(text)):

@@ -22,7 +22,7 @@ _MOST_LINES = 600
 
 
 def exception_line(text: str, named: str | None = None, any_name: bool = False) -> Crash | None:
-    """Reads a line such as `KeyError: 'a'`.
+    """Read a line such as `KeyError: 'a'`.
 
     The message is None without a colon, and empty when it starts on a later line.
     """
@@ -43,8 +43,10 @@ def exception_line(text: str, named: str | None = None, any_name: bool = False) 
 
 
 def message_end(lines: Lines, number: int, first_line: str) -> int:
-    """The line after the message's last. Nothing marks it, so a plain message keeps only the
-    indented lines under it."""
+    """Return the number of the line after a message's last.
+
+    Nothing marks the end, so a plain message keeps only the indented lines under it.
+    """
     if USER_CODE.search(first_line) or _RAISED_INSIDE.match(first_line):
         return _inner_exception_end(lines, number, first_line)
     if GRAPH_ERROR.search(first_line):
@@ -66,7 +68,7 @@ def message_end(lines: Lines, number: int, first_line: str) -> int:
 
 
 def _launchers_report_end(lines: Lines, number: int) -> int:
-    """The line after the list of its workers' ends that torchrun prints between two rules."""
+    """Return the line after the list of workers' exits that torchrun prints between two rules."""
     rules = (n for n in range(number, min(number + _MOST_LINES, len(lines))) if "=====" in lines[n])
     opening, closing = next(rules, None), next(rules, None)
     if opening is None or opening > number + 3:

@@ -25,7 +25,7 @@ _SUMMARY = regex(r"(?:FAILED|ERROR) (\S+?\.py)(?:::([\w:]++))?(?:\[.{0,300}?\])?
 
 
 def pytest_failures(lines: Lines) -> Iterator[Finding]:
-    """Reads each test's failure. None of them ended the process, so the first one leads."""
+    """Yield each test's failure. None of them ended the process, so the first one leads."""
     found = list(chained(lines, _sections(lines))) or list(_summaries(lines))
     for index, finding in enumerate(found):
         yield replace(finding, weight=min(finding.weight, Weight.ASIDE)) if index else finding
@@ -84,7 +84,7 @@ def _raised(errors: list[str], named: str | None) -> Crash | None:
 
 
 def _frames(lines: Lines) -> list[PythonFrame]:
-    """The frames of a failure's section, innermost first.
+    """Return the frames of a failure's section, innermost first.
 
     In the long style a frame is its function's source, and then its file and line.
     """
@@ -115,7 +115,7 @@ def _summaries(lines: Lines) -> Iterator[Finding]:
 
 
 def captured_spans(lines: Lines) -> Iterator[range]:
-    """The lines that repeat what tests printed, logged or warned of."""
+    """Yield the ranges of lines that repeat what tests printed, logged or warned of."""
     start = None
     for number, text in holding(lines, "- Captured ", "___ ", "=== "):
         begins = _CAPTURED.match(text)
@@ -129,7 +129,7 @@ def captured_spans(lines: Lines) -> Iterator[range]:
 
 
 def _late_warnings(lines: Lines) -> Iterator[range]:
-    """The lines of each thread's exception that pytest prints below its summary."""
+    """Yield the lines of each thread's exception that pytest prints below its summary."""
     start = None
     for number, text in holding(lines, "Traceback (most", "=== ", *_WARNS_OF_AN_EXCEPTION):
         if text.startswith("Traceback (most"):
@@ -141,7 +141,7 @@ def _late_warnings(lines: Lines) -> Iterator[range]:
 
 
 def timeout_dumps(lines: Lines) -> Iterator[Finding]:
-    """The stacks that pytest-timeout prints before it ends the process."""
+    """Yield the main thread's stack that pytest-timeout prints before it ends the process."""
     banners = [n for n, text in holding(lines, "+ Timeout +") if _TIMEOUT.match(text)]
     for start, end in zip(banners[::2], banners[1::2], strict=False):
         frames: list[PythonFrame] = []

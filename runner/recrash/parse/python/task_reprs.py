@@ -15,7 +15,7 @@ _TEXT = regex(r"""(?:\d++, )?(['"])(.*)\1,?""")
 
 
 def task_exceptions(lines: Lines) -> Iterator[Finding]:
-    """Reads the exception in an asyncio task's repr. It is a hint, as a traceback says more."""
+    """Yield the exception in each asyncio task's repr, as a hint, since a traceback says more."""
     for number, text in holding(lines, " exception="):
         if found := _TASK.search(text):
             said = _TEXT.fullmatch(found["arguments"])

@@ -28,7 +28,7 @@ class TestSummary:
 
 
 def summary_of_tests(text: str) -> TestSummary | None:
-    """Whether tests ran or were skipped, or None if the text does not end as a test run does."""
+    """Return whether tests ran or were skipped, or None if the text does not end a test run."""
     if " in " not in text[-_TAIL:]:  # as in `3 passed in 1s` and `Ran 3 tests in 1s`
         return None
     lines = printed_lines(text[-_TAIL:].rstrip())[-_LINES_AFTER:]
@@ -45,7 +45,7 @@ def summary_of_tests(text: str) -> TestSummary | None:
 
 
 def refusal_to_test(text: str, exit_code: int | None) -> str | None:
-    """What a test runner said against its arguments."""
+    """Return a test runner's complaint about its arguments, or None."""
     if exit_code != 4 and "_FailedTest" not in text[-_TAIL:]:
         return None
     tail = "\n".join(printed_lines(text[-_TAIL:]))

@@ -71,7 +71,7 @@ def _stands_alone(raised: Crash, lines: Lines, number: int) -> bool:
 
 
 def _block(lines: Lines, start: int, above: Finding | None) -> tuple[Finding | None, int]:
-    """Reads the traceback that starts at this line, and returns it with the line after its end.
+    """Read the traceback that starts at this line, and return it with the line after its end.
 
     Streamlit, AWS Lambda and people print the exception `above` its frames.
     """
@@ -101,12 +101,12 @@ def _block(lines: Lines, start: int, above: Finding | None) -> tuple[Finding | N
 
 
 def _is_innermost_first(frames: list[PythonFrame]) -> bool:
-    """Whether the script's top level comes last, as VS Code's debugger may list it."""
+    """Tell whether the script's top level comes last, as VS Code's debugger may list it."""
     return bool(frames) and frames[-1].function == MODULE != frames[0].function
 
 
 def _frames(lines: Lines, start: int) -> tuple[list[PythonFrame], int]:
-    """A traceback's frames, outermost first, with the number of the last one's line."""
+    """Return a traceback's frames, outermost first, with the number of the last one's line."""
     frames: list[PythonFrame] = []
     last, imports = start - 1, True
     for number in range(start, len(lines)):
@@ -140,7 +140,10 @@ def _is_source(lines: Lines, number: int, frame: int) -> bool:
 
 
 def _ending(lines: Lines, last: int, named: str | None) -> tuple[int, Crash | None]:
-    """The line that names the exception. A class with an unusual name is second choice."""
+    """Find the line that names the exception, and return its number and the exception.
+
+    A class with an unusual name is taken only if no usual one follows.
+    """
     unusual: tuple[int, Crash | None] = (last, None)
     others = 0
     for number in range(last + 1, min(last + 2 * _MOST_LINES_BETWEEN_FRAMES, len(lines))):
@@ -174,7 +177,7 @@ def _link(text: str) -> str | None:
 
 
 def chained(lines: Lines, findings: Iterator[Finding]) -> Iterator[Finding]:
-    """Hangs each exception on the one that was raised from it, or while handling it."""
+    """Attach each exception to the one that was raised from it, or while handling it."""
     held: Finding | None = None
     length = 0
     for finding in findings:

@@ -104,7 +104,7 @@ def _graph_error(crash: Crash, message: str) -> Crash:
 
 
 def is_loaders_worker(stack: Sequence[PythonFrame]) -> bool:
-    """Whether the stack is that of a worker of PyTorch's DataLoader."""
+    """Tell whether the stack is that of a worker of PyTorch's DataLoader."""
     return any(
         frame.function == "_worker_loop" and (frame.file or "").endswith("data/_utils/worker.py")
         for frame in stack
@@ -112,7 +112,7 @@ def is_loaders_worker(stack: Sequence[PythonFrame]) -> bool:
 
 
 def workers_ending(crash: Crash) -> str | None:
-    """How a child ended, where an exception only passes that on."""
+    """Return the signal that ended a child process, if an exception only passes that on."""
     if not _OF_A_WORKER.search(f"{crash.type} {(crash.message or '')[:300]}"):
         return None
     said = (crash.message or "")[:_LONGEST].rpartition("Root Cause")[2]
