@@ -1,4 +1,4 @@
-"""Which attempt next, and when to stop: the one retry loop."""
+"""The one retry loop, which decides which attempt to make next and when to stop."""
 
 from recrash.campaign.arm import Arm, Tally
 from recrash.campaign.loop import Campaign, Order, Progress

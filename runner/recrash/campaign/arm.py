@@ -17,6 +17,8 @@ _MOST_DISCARDED = 1000
 
 @dataclass(slots=True)
 class Tally:
+    """The running counts of an arm's attempts, which the stopping rules read."""
+
     attempts: int = 0  # passes and failures
     failures: int = 0
     seconds: float = 0.0  # the attempts' times, added up
@@ -24,7 +26,7 @@ class Tally:
     examples: dict[str, Attempt] = field(default_factory=dict)  # the first of each signature
     errors_in_a_row: int = 0
     last_error: str | None = None
-    was_skipped: bool = False  # the latest that neither passed nor failed
+    was_skipped: bool = False  # whether `last_error` is the reason for a skip
 
     def add(self, attempt: Attempt) -> None:
         if attempt.outcome not in (Outcome.PASSED, Outcome.FAILED):
@@ -43,12 +45,14 @@ class Tally:
 
 @dataclass(eq=False, slots=True)
 class Arm:
+    """A prepared repro that is being sampled, with its tally and its attempts under way."""
+
     prepared: Prepared
     series: int  # in the store
     warm: bool
     sources: SourceGuard
     role: Role = Role.EXPERIMENT
-    asks: Surroundings = field(default_factory=Surroundings)  # beside what its factors do
+    asks: Surroundings = field(default_factory=Surroundings)  # added to those of its factors
     overlap: OverlapCheck | None = None
     tally: Tally = field(default_factory=Tally)
     leftovers: Split = field(default_factory=Split)
@@ -68,7 +72,7 @@ class Arm:
 
     @property
     def broken(self) -> bool:
-        """Its attempts keep ending in errors, so no more are made."""
+        """Whether it gets no more attempts, because they keep erring or its program was edited."""
         return self.stopped or self.tally.errors_in_a_row >= _ERRORS_IN_A_ROW
 
     @property
@@ -77,18 +81,22 @@ class Arm:
 
     @property
     def unknown(self) -> int:
-        """Unfinished attempts that a later one has overtaken. They may be the slow kind."""
+        """The number of unfinished attempts that a later one has overtaken.
+
+        They may be of a slower kind than those that finished.
+        """
         # Every number above the highest finished one is unfinished, so there is no need to count.
         not_overtaken = self.highest_started - self.highest_finished
         return len(self.under_way) + len(self.cut_short) - not_overtaken
 
     def restore(self, series: Series) -> None:
-        """Takes its tally from what is stored."""
+        """Set the tally from a stored series."""
         self.tally.attempts, self.tally.failures = series.attempts, series.failures
         self.tally.seconds = sum(count.seconds for count in series.counts)
         self.tally.by_signature = Counter(series.by_signature)
 
     def start(self) -> int:
+        """Mark an attempt as under way, and return its number."""
         number = min(self.cut_short, default=self.highest_started + 1)
         self.cut_short.discard(number)
         self.under_way.add(number)
@@ -96,7 +104,7 @@ class Arm:
         return number
 
     def settle(self, number: int) -> None:
-        """Notes that this attempt is no longer under way."""
+        """Mark an attempt as finished."""
         self.under_way.discard(number)
         self.highest_finished = max(self.highest_finished, number)
 
@@ -104,7 +112,7 @@ class Arm:
         self.tally.add(attempt)
         if attempt.outcome not in (Outcome.PASSED, Outcome.FAILED):
             return
-        if attempt.result:  # whichever it gave, nothing got in its way
+        if attempt.result:  # a differing result is no sign that other attempts interfered
             attempt = replace(attempt, outcome=Outcome.PASSED, crash=None, signature=None)
         if self.overlap:
             self.overlap.add(attempt)

@@ -1,4 +1,4 @@
-"""Whether a failure needs what other attempts did: running meanwhile, or leaving files behind."""
+"""Checks of whether a failure needs other attempts, running beside it or leaving files behind."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from recrash.model.patterns import regex
 _SIGNIFICANT = 0.02
 _WORTH_CHECKING = 0.1
 _FEWEST_ALLOWED = 30  # lone attempts, however short the run
-# A failure in these words gets fewer lone attempts to show itself in.
+# A failure that matches _CONTENTION is blamed on the overlap after fewer lone attempts.
 _SIGNIFICANT_IF_HINTED, _FEWEST_IF_HINTED, _MOST_IF_HINTED = 0.2, 2, 10
 _CONTENTION = regex(
     r"already in use|EADDRINUSE|(database|table) is locked|resource busy|devices? (is|are)\S* busy"
@@ -25,7 +25,7 @@ _CONTENTION = regex(
 
 @dataclass(slots=True)
 class Split:
-    """An arm's attempts, in those that were exposed to other attempts and those that were not."""
+    """Counts of an arm's attempts, split by whether they were exposed to other attempts."""
 
     exposed: int = 0
     unexposed: int = 0
@@ -45,7 +45,10 @@ class Split:
         return [signature for signature in self.failures if signature not in self.seen_unexposed]
 
     def chance(self, signature: str, unexposed: int | None = None) -> float:
-        """That all of its failures fall among the exposed by luck: Fisher's exact test."""
+        """Return the chance that all of a signature's failures fell among the exposed by luck.
+
+        This is Fisher's exact test. `unexposed` stands in for the actual number of those attempts.
+        """
         total = self.exposed + (self.unexposed if unexposed is None else unexposed)
         failures = self.failures[signature]
         ways = [math.lgamma(n + 1) - math.lgamma(n + 1 - failures) for n in (self.exposed, total)]
@@ -53,7 +56,7 @@ class Split:
 
 
 class OverlapCheck:
-    """Asks for lone attempts while a failure has been seen only among overlapping ones.
+    """A check that asks for lone attempts while a failure is seen only in overlapping ones.
 
     `cleared` holds the signatures that need no check. Arms of one repro share it.
     """
@@ -75,7 +78,7 @@ class OverlapCheck:
         self.split.add(attempt, attempt.overlapped)
 
     def suspects(self, at_the_end: bool = False) -> list[str]:
-        """The signatures that lone attempts could show to need the overlap."""
+        """Return the signatures that lone attempts could show to need the overlap."""
         return [
             signature
             for signature, count in self.split.failures.items()
@@ -103,27 +106,30 @@ class OverlapCheck:
         return list(filter(self._needs_overlap, self.suspects(at_the_end=True)))
 
     @property
-    def _allowed(self) -> int:
-        """Lone attempts, which then take about twice as long as the run so far."""
+    def _most_alone(self) -> int:
+        """The most lone attempts to make, which take about twice as long as the run so far."""
         return max(_FEWEST_ALLOWED, 2 * self.split.exposed // self._jobs)
 
     def _is_checkable(self, signature: str, count: int, at_the_end: bool) -> bool:
-        """One failure is too little to slow a run for, while more attempts are to come."""
+        """Tell whether the lone attempts that are allowed could settle this signature.
+
+        While more attempts are to come, a single failure is not worth slowing the run for.
+        """
         is_enough = count > 1 or at_the_end
-        return is_enough and self.split.chance(signature, self._allowed) < _WORTH_CHECKING
+        return is_enough and self.split.chance(signature, self._most_alone) < _WORTH_CHECKING
 
     def _needs_overlap(self, signature: str) -> bool:
         alone, chance = self.split.unexposed, self.split.chance(signature)
         if signature in self._hinted:
             is_unlikely = alone >= _FEWEST_IF_HINTED and chance < _SIGNIFICANT_IF_HINTED
             return is_unlikely or alone >= _MOST_IF_HINTED
-        return chance < _SIGNIFICANT or alone >= self._allowed
+        return chance < _SIGNIFICANT or alone >= self._most_alone
 
 
 def clashes_among(
     made: Iterable[Attempt], jobs: int, make_alone: Callable[[], Iterable[Attempt]]
 ) -> list[Signature]:
-    """The failures among these attempts that need their overlap, as lone attempts show.
+    """Return the failures among these attempts that lone attempts show to need the overlap.
 
     `make_alone` makes one more with nothing else running, or none if there is no time for it.
     """
@@ -147,7 +153,7 @@ def clash_note(clashes: Iterable[Signature]) -> str:
 
 
 def speaks_of_a_clash(crash: Crash | None) -> bool:
-    """Whether its words are those of programs that compete for a port, a lock or memory."""
+    """Tell whether a crash reads like contention for a port, a lock, memory or the like."""
     if crash is None:
         return False
     words = f"{crash.type} {crash.signal} {crash.message}"

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 
 class KnownBugs:
-    """Says which bug a repro expects, and which symptoms a bug has.
+    """The bug that each repro expects, and the symptoms that each bug has.
 
-    Reads the store once for each repro, since a command seldom changes what it finds there.
+    The store is read once for each repro, since a command seldom changes what is found there.
     """
 
     def __init__(self, reader: Reader, signer: Signer) -> None:
@@ -30,17 +30,21 @@ class KnownBugs:
         self._renamed: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
     def shows(self, bug: Bug, attempt: Attempt) -> bool:
+        """Tell whether an attempt failed with this bug."""
         crash, signature = attempt.crash, attempt.signature
         return bool(crash and signature and is_same_bug(bug, crash, signature.id, self._signer))
 
     def add_rename(self, repro: Repro, old_ids: Iterable[str], new: str) -> None:
-        """Notes what old ids mean for this repro. For another, the same ids may mean other bugs."""
+        """Record that old signature ids stand for a new one, in this repro only.
+
+        In another repro, the same ids may mean other bugs.
+        """
         for old in old_ids:
             self._renamed[repro.name, old].add(new)
         self.forget()
 
     def forget(self) -> None:
-        """Drops what was read from the store, after its ids or findings have changed."""
+        """Drop what was read from the store, after its ids or findings have changed."""
         self._explained.clear()
         self._expected.clear()
 
@@ -60,16 +64,17 @@ class KnownBugs:
         return self._expected[repro.name, expect]
 
     def symptoms(self, repro: Repro, signatures: Iterable[str]) -> frozenset[str]:
-        """These ids, and those that `explain` last found to be the same bug as one of them."""
+        """Return these ids, and those that `explain` last found to be the same bug as any."""
         given = frozenset(signatures)
-        latest = (next(iter(self._about(repro, id)), None) for id in given)
+        latest = (next(iter(self._explanations_of(repro, id)), None) for id in given)
         return given.union(*(found[0] for found in latest if found and found[1].causes))
 
     def explanation(self, repro: Repro, signature: str) -> Explanation | None:
-        """The latest that names a cause, or else the latest."""
-        return next((found for _, found in self._about(repro, signature)), None)
+        """Return a signature's latest explanation that names a cause, or else its latest."""
+        return next((found for _, found in self._explanations_of(repro, signature)), None)
 
-    def _about(self, repro: Repro, id: str) -> list[tuple[frozenset[str], Explanation]]:
+    def _explanations_of(self, repro: Repro, id: str) -> list[tuple[frozenset[str], Explanation]]:
+        """Return the stored explanations that cover a signature, each with all its ids."""
         name = repro.plain_name or repro.name
         if name not in self._explained:
             from recrash.model.explanation import Explanation

@@ -1,4 +1,4 @@
-"""What the files that attempts leave in their views mean for a measurement."""
+"""The check of whether a measured failure depends on files that earlier attempts left behind."""
 
 from recrash.campaign.arm import Arm
 from recrash.campaign.loop import Campaign
@@ -12,18 +12,24 @@ _MOST_TRIES = 4  # the second of two lone attempts has the first one's slot, exc
 
 
 def check_leftovers(campaign: Campaign, arm: Arm, seconds: float) -> None:
-    """`seconds` limits the attempts that are made in fresh views."""
+    """Compare attempts on leftover files with fresh ones, and remark on a failure that needs them.
+
+    `seconds` limits the attempts that are made in fresh views.
+    """
     if not arm.discarded or "leftover_state" in arm.repro.factors:
         return
-    if arm.servers.reached:  # which gets no more attempts than were asked for
+    if arm.servers.reached:  # a server gets no more attempts than were asked for
         return
     if not arm.leftovers.exposed and not arm.tally.failures:
         _try_on_leftovers(campaign, arm)
-    _try_without(campaign, arm, seconds)
+    _try_in_fresh_views(campaign, arm, seconds)
 
 
 def _try_on_leftovers(campaign: Campaign, arm: Arm) -> None:
-    """A program that writes files has not passed until it has met them. A failure is counted."""
+    """Make lone attempts until one runs on an earlier one's files, and count them if one fails.
+
+    A program that writes files has not passed until it has run on what it wrote.
+    """
     control = campaign.control(arm, Surroundings(alone=True))
     campaign.sample(
         {control: lambda tally: 0 if control.leftovers.exposed or tally.failures else _MOST_TRIES}
@@ -32,7 +38,8 @@ def _try_on_leftovers(campaign: Campaign, arm: Arm) -> None:
         campaign.merge(control, into=arm)
 
 
-def _try_without(campaign: Campaign, arm: Arm, seconds: float) -> None:
+def _try_in_fresh_views(campaign: Campaign, arm: Arm, seconds: float) -> None:
+    """Retry in fresh views the failures seen only on leftovers, and remark on the result."""
     split = arm.leftovers
 
     def unsettled() -> bool:
@@ -50,7 +57,7 @@ def _try_without(campaign: Campaign, arm: Arm, seconds: float) -> None:
         rule = within(seconds, lambda _: _MOST_FRESH if unsettled() else 0)
         campaign.sample({control: rule}, on_attempt=count)
     for signature in split.only_exposed:
-        # Where the attempts ran out first, one that always fails there is still worth a word.
+        # A failure on every exposed attempt is reported even if the attempts were too few to tell.
         if split.chance(signature) < _SIGNIFICANT or split.failures[signature] == split.exposed:
             campaign.recorder.remark(
                 arm.series,

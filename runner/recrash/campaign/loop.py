@@ -44,16 +44,18 @@ _SECONDS_ALONE = 60.0  # for lone attempts beyond those that were asked for
 
 
 class Progress:
-    """A listener for how a run is going. This one says nothing."""
+    """A listener for a run's progress. This base class shows nothing."""
 
     def say(self, text: str) -> None:
-        """What is being done now."""
+        """Show what is being done."""
 
     def update(self, arms: Sequence[Arm], wanted: Mapping[Arm, int]) -> None:
-        """Called often while attempts are made."""
+        """Show the arms' counts. This is called often while attempts are made."""
 
 
 class Order(Enum):
+    """The order in which several arms get their attempts."""
+
     INTERLEAVED = "interleaved"  # so that a change in machine load falls on all arms alike
     IN_TURN = "in turn"
     LEAST_SETTLED = "least settled"
@@ -72,10 +74,12 @@ class _UnderWay:
 
 
 class _Disturbed(Exception):
-    """Attempts got in each other's way. They have been set apart, and the next will be alone."""
+    """Raised when overlapping attempts interfered, once they have been moved out of the tally."""
 
 
 class Campaign:
+    """Starts, counts and stores every attempt of one command, within its budget."""
+
     def __init__(
         self,
         *,
@@ -123,7 +127,7 @@ class Campaign:
         return max(1, self._executor.slots)
 
     def jobs_for(self, repro: Repro) -> int:
-        """How many of this repro's attempts can run at once."""
+        """Return how many of this repro's attempts can run at once."""
         return self.jobs if self._may_overlap(repro) and not self.servers.takes_turns(repro) else 1
 
     @property
@@ -136,14 +140,17 @@ class Campaign:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What an investigation should say about how its attempts were made."""
+        """The notes for an investigation's answer about how its attempts were made."""
         note = "Attempts that overlapped failed in a way that lone ones did not, so all were alone."
         wrappers = dict.fromkeys(f"{each}." for each in self.wrappers.notes.values())
         others = map(self.redactor.hide, (*self.servers.notes(), *wrappers))
         return (*[note] * bool(self._apart), *others)
 
     def set_budget(self, seconds: float) -> None:
-        """From now on. For a command whose default depends on what its first attempts showed."""
+        """End the budget `seconds` from this moment.
+
+        This serves a command whose default budget depends on what its first attempts showed.
+        """
         self._deadline = time.monotonic() + seconds
 
     def arm(
@@ -156,9 +163,9 @@ class Campaign:
         substitutes: Mapping[str, Substitute] | None = None,
         again: bool = False,
     ) -> Arm:
-        """Builds the repro's environment and runs its setup. Raises CannotRun, or OutOfTime.
+        """Build the repro's environment, run its setup, and return an arm for it.
 
-        `again` says that an earlier arm has run this setup.
+        `again` says that an earlier arm has run this setup. Raises CannotRun or OutOfTime.
         """
         if not self.time_left:
             raise OutOfTime("the budget ended before it was prepared")
@@ -173,45 +180,48 @@ class Campaign:
         sources = SourceGuard(repro, provenance_of(repro, self._commits, known))
         access = self.servers.access(series, repro)
         prepared = replace(prepared, stdin=self.stdin, server_access=access)
-        if substitutes:  # its id is new already, and is how a cluster knows it
+        if substitutes:  # keep the id, which is new already and by which a cluster knows it
             prepared = replace(with_substitutes(prepared, substitutes), id=prepared.id)
         arm = Arm(prepared, series, self.warm if warm is None else warm, sources, role)
         if self._checks_overlap and role is not Role.CONFIRMATION:
             arm.overlap = OverlapCheck(self._seen_alone[repro.name], self.jobs)
-        self._describe(arm)
+        self._record_provenance(arm)
         return arm
 
     def vary(
         self, arm: Arm, repro: Repro, *, warm: bool = False, role: Role = Role.EXPERIMENT
     ) -> Arm:
-        """An arm on another's environment and stage, for a repro that differs only in how it is
-        attempted. `setup` does not run again, and releasing either arm releases both."""
+        """Return an arm that shares another's environment and stage.
+
+        `repro` may differ only in how it is attempted. `setup` does not run again, and releasing
+        either arm releases both.
+        """
         series = self.recorder.add_series(role, self.redactor.hide_in_repro(repro))
         varied = Arm(replace(arm.prepared, repro=repro), series, warm, arm.sources, role)
-        self._describe(varied)
+        self._record_provenance(varied)
         return varied
 
     def control(self, arm: Arm, asks: Surroundings) -> Arm:
-        """An arm for uncounted attempts at the same repro, alone or in fresh views."""
+        """Return an arm for uncounted attempts at the same repro, alone or in fresh views."""
         control = self.vary(arm, arm.repro, warm=arm.warm, role=Role.CONTROL)
         control.asks, control.judges_results = asks, False
         return control
 
     def merge(self, control: Arm, into: Arm) -> None:
-        """Counts a control's attempts after all."""
+        """Move a control's attempts into another arm, where they are counted."""
         for attempt in self.recorder.move_attempts(control.series, into.series):
             into.settle(into.start())
             into.count(self.reader.attempt(attempt).attempt)
 
     def is_apart(self, arm: Arm) -> bool:
-        """Whether its attempts have been found to get in each other's way."""
+        """Tell whether an arm's attempts run one at a time because overlapping ones interfered."""
         return not self._apart.isdisjoint((arm.repro.name, ""))
 
     def undisturbed(self, work: Callable[[], T], together: bool = True) -> T:
-        """Does `work`, and again if its failures turn out to need the overlap of attempts.
+        """Call `work`, and call it again if its failures turn out to need the overlap of attempts.
 
-        Then the repro's attempts are made one at a time; with `together`, those of every repro.
-        It covers the arms that `work` makes.
+        From then on that repro's attempts are made one at a time, or with `together` those of every
+        repro. The check covers the arms that `work` makes.
         """
         self._checks_overlap = True
         try:
@@ -224,7 +234,7 @@ class Campaign:
             self._checks_overlap = False
 
     def release(self, arm: Arm) -> None:
-        """Frees the disk space of an arm that will not be sampled again."""
+        """Free the disk space of an arm that will not be sampled again."""
         self._preparer.release(arm.prepared)
 
     def sample(
@@ -235,7 +245,7 @@ class Campaign:
         cancel_surplus: bool = False,
         on_attempt: Callable[[Arm, Attempt], None] | None = None,
     ) -> bool:
-        """Adds to each arm's tally until no rule wants more. False if the budget ended first.
+        """Make attempts until no arm's rule wants more. Return False if the budget ended first.
 
         When a rule is satisfied, the attempts under way are still awaited and counted: dropping
         them would favour whichever outcome is quicker. `cancel_surplus` drops only those that
@@ -265,8 +275,11 @@ class Campaign:
             self.cancel_all()
 
     def try_to_start(self, arm: Arm) -> bool:
-        """Starts one attempt, unless it or another must be alone. `collect` then returns it."""
-        # One that is alone is the only one under way.
+        """Start one attempt for `collect` to return, and tell whether it could start.
+
+        It cannot start beside another if either must be alone.
+        """
+        # An attempt that must be alone is the only one under way, so look no further.
         only = next(iter(self._under_way.values())) if len(self._under_way) == 1 else None
         surroundings = merged(surroundings_for(arm.repro.factors), arm.asks)
         # A factor asks for a machine to itself. A check of overlap asks for every machine,
@@ -290,9 +303,9 @@ class Campaign:
         return True
 
     def collect(self) -> Iterator[tuple[Arm, Attempt]]:
-        """Waits a moment for attempts to finish, and yields each once it is counted and stored.
+        """Wait briefly for attempts to finish, and yield each once it is counted and stored.
 
-        Raises Unwrapped, after which an arm's attempts are of its command's inner command.
+        Raises Unwrapped if an arm's command turns out to be a wrapper around a test runner.
         """
         unwrapped = set()
         for ticket, unsigned in self._executor.collect(min(_TICK, self.time_left)):
@@ -310,7 +323,7 @@ class Campaign:
             raise Unwrapped
 
     def past_any_wrapper(self, arm: Arm, work: Callable[[], T]) -> T:
-        """Does `work`, and again if its first attempts show the arm's command to be a wrapper."""
+        """Call `work`, and call it again if its attempts show the arm's command to be a wrapper."""
         try:
             return work()
         except Unwrapped:
@@ -318,17 +331,17 @@ class Campaign:
             return work()
 
     def _unwrap(self, arm: Arm) -> None:
-        """Has an arm go around its wrapper from now on, if an attempt has shown that it can."""
+        """Make an arm bypass its wrapper, if an attempt has shown that it can."""
         if (prepared := self.wrappers.applied_to(arm.prepared)) is not arm.prepared:
             self.redactor.learn(prepared.repro)
             arm.prepared = prepared
-            self._describe(arm)
+            self._record_provenance(arm)
 
     def cancel_all(self) -> None:
         self._cancel(lambda _: True)
 
     def keep_stacks_of_hang(self) -> None:
-        """Stores the stacks of the oldest attempt that has taken twice as long as is usual."""
+        """Store the stacks of the oldest attempt that has taken twice as long as is usual."""
         for ticket, work in self._under_way.items():
             usual = work.arm.tally.seconds / max(work.arm.tally.attempts, 1)
             if time.monotonic() - work.began > max(_LEAST_HANG_SECONDS, 2 * usual):
@@ -339,6 +352,7 @@ class Campaign:
                 return
 
     def _fill(self, wanted: Mapping[Arm, int], order: Order) -> None:
+        """Start attempts until the executor is full, no more are wanted, or one has to wait."""
         while len(self._under_way) < max(1, self._executor.capacity):
             waiting = [arm for arm, n in wanted.items() if arm.started < n and not arm.broken]
             if not waiting:
@@ -359,7 +373,7 @@ class Campaign:
         return bool(self._checks_overlap and arm.overlap and arm.overlap.suspects())
 
     def _settle_overlap(self, arms: Sequence[Arm]) -> None:
-        """Makes the lone attempts that the rules left no room for."""
+        """Make the lone attempts that overlap checks still need once the rules are satisfied."""
         for arm in arms if self._checks_overlap else ():
             if arm.role is Role.MEASUREMENT and arm.servers.reached:
                 continue  # a server gets no more attempts than were asked for
@@ -392,7 +406,11 @@ class Campaign:
         raise _Disturbed
 
     def _was_edited(self, work: _UnderWay, attempt: Attempt) -> bool:
-        """Attempts at two programs must not be counted as one. Only a measurement can go on."""
+        """Tell whether the arm's program has been edited, and if so drop this attempt.
+
+        Attempts at two programs must not be counted as one. An experiment raises CannotRun, while
+        an arm in any other role just stops.
+        """
         arm, known = work.arm, work.arm.sources.provenance
         if not arm.stopped and (path := arm.sources.edited(attempt.modules)):
             made = counted(arm.tally.attempts, "attempt")
@@ -405,10 +423,10 @@ class Campaign:
         if arm.stopped:
             arm.cancel(work.number)
         elif arm.sources.provenance is not known:
-            self._describe(arm)
+            self._record_provenance(arm)
         return arm.stopped
 
-    def _describe(self, arm: Arm) -> None:
+    def _record_provenance(self, arm: Arm) -> None:
         provenance = arm.sources.provenance
         variables = self.redactor.hide_variables(provenance.variables)
         environment = arm.prepared.environment
@@ -451,6 +469,7 @@ class Campaign:
 
 
 def _is_only_a_reference(attempt: Attempt) -> bool:
+    """Tell whether an attempt only supplied the result that the next is compared with."""
     return attempt.outcome is Outcome.CANCELLED and attempt.result is not None
 
 
@@ -459,7 +478,10 @@ def _is_surplus(work: _UnderWay, wanted: int) -> bool:
 
 
 def _certainty(arm: Arm) -> tuple[bool, float]:
-    """Whether it has had any attempt, then the negated variance of its rate's estimate."""
+    """Return a sort key that puts the arm with the least certain rate first.
+
+    The key is whether it has had any attempt, then the negated variance of its rate's estimate.
+    """
     rate = (arm.tally.failures + 1) / (arm.tally.attempts + 2)
     return arm.started > 0, -rate * (1 - rate) / (arm.started + 3)
 

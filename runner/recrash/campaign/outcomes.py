@@ -1,4 +1,4 @@
-"""What happens to every outcome: its secrets are hidden, and it is signed and stored."""
+"""The steps for every outcome: its secrets are hidden, and it is signed and stored."""
 
 import os
 from collections.abc import Sequence
@@ -38,14 +38,14 @@ class OutcomeRecorder:
     def record(
         self, repro: Repro, series: int, number: int, attempt: Attempt, unknown: int = 0
     ) -> tuple[Attempt, bool]:
-        """The attempt as it was stored, and whether it failed as the repro expects."""
+        """Sign, redact and store an attempt. Return it, and whether it failed as expected."""
         if attempt.tests:
             attempt = replace(attempt, tests=tuple(map(self._signed_test, attempt.tests)))
         is_expected = False
         if attempt.crash:
             signed = self._sign(self._redactor.for_signing(attempt.crash))
             if any(note.endswith(NO_REPORT) for note in attempt.crash.notes):
-                signed = self._as_when_reported(series, signed)
+                signed = self._with_earlier_signature(series, signed)
             attempt = replace(attempt, crash=signed.crash, signature=signed.signature)
             self._settle_renames(repro, signed)
             is_expected = self._bugs.shows(self._bugs.expected_by(repro), attempt)
@@ -58,7 +58,7 @@ class OutcomeRecorder:
     def relabel(
         self, repro: Repro, series: int, numbers: Sequence[int], crash: Crash | None
     ) -> None:
-        """Has stored attempts fail in this way, or with None, pass."""
+        """Change stored attempts to failures with this crash, or to passes if it is None."""
         like = Attempt(Outcome.PASSED)
         if crash:
             signed = self._sign(crash)
@@ -67,7 +67,7 @@ class OutcomeRecorder:
         self._recorder.relabel(series, numbers, self._redactor.hide_in_attempt(like), unmatched)
 
     def record_interrupted(self, series: int, number: int, attempt: Attempt) -> None:
-        """Keeps its stacks and output. It is neither a pass nor a failure."""
+        """Store an interrupted attempt's stacks and output, as neither a pass nor a failure."""
         attempt = self._redactor.hide_in_attempt(attempt)
         stuck = (call.python for t in attempt.threads if t.crashed for call in t.calls)
         if frame := next(filter(None, stuck), None):
@@ -81,8 +81,11 @@ class OutcomeRecorder:
             series, f"`{on_store('show', stored)}` has the interrupted attempt's stacks"
         )
 
-    def _as_when_reported(self, series: int, signed: Signed) -> Signed:
-        """macOS stops reporting a crash that repeats, which must not make it another one."""
+    def _with_earlier_signature(self, series: int, signed: Signed) -> Signed:
+        """Give a crash that has no report the signature of the only earlier one that ended alike.
+
+        macOS stops reporting a crash that repeats, which must not make it count as another bug.
+        """
         now = self._reader.series(series)
         alike = {
             known
@@ -98,7 +101,7 @@ class OutcomeRecorder:
         return replace(signed, crash=crash, signature=self._reader.signature(alike.pop()))
 
     def _settle_renames(self, repro: Repro, signed: Signed) -> None:
-        """Lets a failure take over the ids that a migration could only outline."""
+        """Let a failure take over the old ids that a migration could describe only in outline."""
         if (key := (repro.label, repro.path, signed.signature.id)) in self._met:
             return
         self._met.add(key)

@@ -1,4 +1,4 @@
-"""Whether an attempt's result is a failure, which only other attempts can say."""
+"""Judges whether an attempt's result is a failure, by comparing it with other attempts' results."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,8 +19,8 @@ Relabel = Callable[[Arm, Sequence[int], Crash | None], None]
 
 
 @dataclass(slots=True)
-class _Alike:
-    result: Result  # the first
+class _ResultGroup:
+    result: Result  # of its first member
     members: dict[int, bool] = field(default_factory=dict)  # number -> whether it overlapped
 
 
@@ -28,20 +28,22 @@ class DistinctResults:
     """Results, grouped by the first that each agrees with."""
 
     def __init__(self, tolerance: float) -> None:
-        self.groups: list[_Alike] = []
+        self.groups: list[_ResultGroup] = []
         self._tolerance = tolerance
         self._room = _MOST_BYTES
 
-    def add(self, result: Result, number: int, overlapped: bool = False) -> _Alike:
+    def add(self, result: Result, number: int, overlapped: bool = False) -> _ResultGroup:
         group = next((g for g in self.groups if agree(g.result, result, self._tolerance)), None)
         if not group:
             self._room -= len(result.numbers or b"")
-            self.groups.append(group := _Alike(result if self._room > 0 else _bare(result)))
+            self.groups.append(
+                group := _ResultGroup(result if self._room > 0 else _without_numbers(result))
+            )
         group.members[number] = overlapped
         return group
 
-    def ranked(self) -> list[_Alike]:
-        """The commonest first, and of equals the one that started first."""
+    def ranked(self) -> list[_ResultGroup]:
+        """Return the groups with the commonest first. Ties go to the one that started first."""
         present = (group for group in self.groups if group.members)
         return sorted(present, key=lambda group: (-len(group.members), min(group.members)))
 
@@ -58,7 +60,9 @@ class DistinctResults:
 
 
 class ResultJudge:
-    """In a measurement, a result fails unless it is the commonest.
+    """Turns an attempt into a failure if its result differs from the others'.
+
+    In a measurement, a result fails unless it is the commonest.
 
     An investigation cannot take an outcome back. There a result fails if it differs from the one
     before it under the same settings, and the first is not counted. Unlike a comparison with the
@@ -69,13 +73,13 @@ class ResultJudge:
         self.in_pairs = False  # each result is compared once, so that outcomes are independent
         self._relabel = relabel
         self._distinct: dict[Arm, DistinctResults] = {}
-        self._usual: dict[Arm, _Alike] = {}
+        self._usual: dict[Arm, _ResultGroup] = {}
         self._previous: dict[str, Result] = {}
         self._is_held = False
         self._held: Result | None = None
 
     def hold(self, result: Result | None = None) -> None:
-        """From now on, every result is compared with this one, or else with the next."""
+        """Compare every later result with this one, or if it is None with the next to arrive."""
         self._is_held, self._held = True, result
 
     def latest(self, arm: Arm) -> Result | None:
@@ -91,7 +95,7 @@ class ResultJudge:
         if arm.role is Role.MEASUREMENT:
             distinct = self._distinct.setdefault(arm, DistinctResults(rule.tolerance))
             group = distinct.add(result, number, attempt.overlapped)
-            differs = group is not self._settle(arm)
+            differs = group is not self._update_commonest(arm)
         elif reference := self._reference(arm, result):
             differs = not agree(reference, result, rule.tolerance)
         else:
@@ -106,10 +110,10 @@ class ResultJudge:
     def forget_overlapped(self, arm: Arm) -> None:
         for group in self._distinct[arm].groups if arm in self._distinct else ():
             group.members = {n: False for n, overlapped in group.members.items() if not overlapped}
-        self._settle(arm)
+        self._update_commonest(arm)
 
-    def _settle(self, arm: Arm) -> _Alike | None:
-        """The commonest. If that is another than before, earlier attempts change sides."""
+    def _update_commonest(self, arm: Arm) -> _ResultGroup | None:
+        """Return the commonest group, and relabel earlier attempts if that has changed."""
         ranked = self._distinct[arm].ranked() if arm in self._distinct else []
         if ranked and (before := self._usual.setdefault(arm, ranked[0])) is not ranked[0]:
             self._usual[arm] = ranked[0]
@@ -134,9 +138,9 @@ def _settings_of(arm: Arm) -> str:
 
 
 def result_crash(result: Result) -> Crash:
-    """The failure of an attempt whose result differs."""
+    """Return the crash that stands for a differing result."""
     return Crash(Kind.RESULT, message=f"it gave {result.text}", exit_code=0)
 
 
-def _bare(result: Result) -> Result:
+def _without_numbers(result: Result) -> Result:
     return replace(result, numbers=None)

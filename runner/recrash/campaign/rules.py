@@ -9,7 +9,7 @@ from recrash.stats.intervals import anytime_interval
 Rule = Callable[[Tally], int]
 
 UNLIMITED = 10**12
-# An expected flake is looked for this many times longer before its attempts are taken to agree.
+# An expected flake gets this many times the minimum of attempts, even while they all agree.
 _PATIENCE_WITH_A_FLAKE = 6
 
 
@@ -22,12 +22,15 @@ def until_failure(limit: int = UNLIMITED) -> Rule:
 
 
 def within(seconds: float, rule: Rule) -> Rule:
-    """Wants no more once the attempts' times add up to `seconds`."""
+    """Return a rule that follows `rule` until the attempts' times add up to `seconds`."""
     return lambda tally: rule(tally) if tally.seconds < seconds else 0
 
 
 def adaptive(sampling: Sampling, jobs: int, expect_flaky: bool = False) -> Rule:
-    """A few attempts when all agree; when they are mixed, more, up to a precision or a limit."""
+    """Return a rule that wants few attempts if all agree, and more if their outcomes are mixed.
+
+    Mixed outcomes are sampled until the rate is precise enough, or a limit is reached.
+    """
 
     def beyond_the_minimum(tally: Tally) -> int:
         if tally.failures in (0, tally.attempts):
@@ -41,5 +44,5 @@ def adaptive(sampling: Sampling, jobs: int, expect_flaky: bool = False) -> Rule:
 
 
 def unless_refused(attempts: int) -> Rule:
-    """A fixed number, but none after one that could not be made."""
+    """Return a rule that wants a fixed number of attempts, but none after an error or a skip."""
     return lambda tally: 0 if tally.errors_in_a_row else attempts

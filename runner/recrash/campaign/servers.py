@@ -1,4 +1,4 @@
-"""What it means for a command that its attempts turned to servers which they did not start."""
+"""How a command deals with attempts that contact servers which they did not start."""
 
 import os
 import re
@@ -25,20 +25,22 @@ _NO_CONNECTION = regex(
 _CONFLICT = regex(r"unique|duplicate|already|conflict|IntegrityError|\b409\b", re.IGNORECASE)
 _LAST_CHARACTERS = 4000
 _RETRIES = 3  # a hang after this many refusals was waiting for the server
-_SILENT_FAILURES = 10  # in a row from the start, and the program cannot do without it
+_SILENT_FAILURES = 10  # with this many and no pass, the program is taken to need the server
 _FAILURES_AFTER_PASSES = 4  # a fair coin gives that pattern once in 32 runs of five
 
 
 @dataclass
 class ServerUse:
-    """The contacts of some attempts, in the order that those ended."""
+    """The servers that some attempts contacted, and their outcomes in the order of finishing."""
 
     reached: Counter[str] = field(default_factory=Counter)
     refused: Counter[str] = field(default_factory=Counter)
-    attempts: int = 0  # that reached one
+    attempts: int = 0  # that reached a server
     kept_in: dict[str, str | None] = field(default_factory=dict)  # each folder, with its host
     _passes: int = 0
-    _failures: Counter[str] = field(default_factory=Counter)  # after those, by signature
+    _failures: Counter[str] = field(
+        default_factory=Counter
+    )  # once a server was reached, by signature
     _has_recovered: bool = False
     _is_conflict: bool = False
 
@@ -57,7 +59,7 @@ class ServerUse:
 
     @property
     def state_change(self) -> tuple[int, int] | None:
-        """The passes and the failures, if it passed at first and then always failed in one way."""
+        """The counts of passes and failures, if it passed first and then always failed alike."""
         failures = self._failures.total()
         is_clear = self._is_conflict or failures >= _FAILURES_AFTER_PASSES
         is_one_change = self._passes and len(self._failures) == 1 and not self._has_recovered
@@ -86,7 +88,10 @@ class ServerRules:
         self._failures_without = 0
 
     def access(self, series: int, repro: Repro) -> ServerAccess:
-        """Raises CannotRun for a repro that shares a server which one of its factors could harm."""
+        """Return the access to servers that a repro's attempts get.
+
+        Raises CannotRun if the repro shares a server that one of its factors could harm.
+        """
         refusing = [name for name in repro.factors if BY_NAME[name].refuses_servers]
         if refusing and may_share_a_server(repro):
             raise CannotRun(
@@ -101,9 +106,9 @@ class ServerRules:
         return self._one_at_a_time and repro.name in self._talking
 
     def judged(self, prepared: Prepared, attempt: Attempt) -> Attempt:
-        """Makes an error of an attempt that a refusal ended.
+        """Return the attempt, as an error if it ended because a server was refused to it.
 
-        Raises CannotRun if the program was as the user gave it.
+        Raises CannotRun instead if the program was as the user gave it.
         """
         self._first = self._first or prepared
         if not attempt.contacts:
@@ -126,7 +131,7 @@ class ServerRules:
         )
 
     def notes(self) -> Iterator[str]:
-        """What an investigation should say about servers."""
+        """Yield the notes about servers for an investigation's answer."""
         use = self._use
         if use.reached:
             attempts = counted(use.attempts, "attempt")
@@ -151,7 +156,7 @@ class ServerRules:
         crashes = (crash, *(test.crash for test in attempt.tests if not repro.test))
         if any(_NO_CONNECTION.search(_words(each)) for each in crashes):
             return True
-        if self._has_passed_without or _says_why(crash):
+        if self._has_passed_without or _names_its_cause(crash):
             return False
         refusals = sum(contact.count for contact in attempt.contacts if contact.refused)
         return bool(
@@ -162,11 +167,12 @@ class ServerRules:
 
 
 def may_share_a_server(repro: Repro) -> bool:
-    """Whether it shares an address, a socket, or a folder that could hold one."""
+    """Tell whether a repro shares an address, a socket, or a folder that could hold a socket."""
     return bool(repro.servers) or not all(map(os.path.isfile, repro.share))
 
 
-def _says_why(crash: Crash) -> bool:
+def _names_its_cause(crash: Crash) -> bool:
+    """Tell whether a crash is more specific than an exit code, a timeout or a child's failure."""
     is_childs = (crash.type or "").endswith("CalledProcessError")
     return crash.kind not in (Kind.EXIT, Kind.TIMEOUT) and not is_childs
 

@@ -1,4 +1,4 @@
-"""What was redirected or piped into recrash, which every attempt gets in full."""
+"""The input that was redirected or piped into recrash, which every attempt gets in full."""
 
 import contextlib
 import glob
@@ -11,7 +11,7 @@ from recrash.model.errors import BadInput
 from recrash.model.text import size_text
 
 MOST_BYTES = 256 * 2**20
-# A pipe may stay open and idle for ever. These are the silences that count as its end.
+# A pipe may stay open and idle for ever, so it counts as ended after this long without data.
 _SECONDS_FOR_A_PIPELINE = 5.0
 _SECONDS_FOR_A_CALLER = 0.1
 _PIPE_BYTES = 64 * 1024
@@ -24,7 +24,7 @@ class StandardInput:
         self.source: str | None = None  # as a printed command names it
 
     def read(self) -> None:
-        """Take in the input. It stays unread where it can, for a shell loop's next line."""
+        """Read the input, and where possible leave it there for a shell loop's next line."""
         status = os.fstat(0)
         if stat.S_ISREG(status.st_mode):
             position = os.lseek(0, 0, os.SEEK_CUR)
@@ -39,7 +39,7 @@ class StandardInput:
 
     def _read_pipe(self, pipe: os.stat_result) -> None:
         content = bytearray()
-        # The writer may end while it is looked for, so the pipe is asked again in any case.
+        # Poll again even if no writer is found, since it may have written and ended meanwhile.
         while _has_more(_SECONDS_FOR_A_CALLER) or _has_more(
             _SECONDS_FOR_A_PIPELINE if _is_a_programs_output(pipe) else 0
         ):
@@ -53,7 +53,7 @@ class StandardInput:
         self.content = bytes(content)
 
     def arrived_late(self) -> bool:
-        """Whether more came after the pipe had been taken for idle."""
+        """Tell whether more input came after the pipe had been taken for idle."""
         return self._is_open and _has_more(0) and bool(os.read(0, 1))
 
 
@@ -66,10 +66,11 @@ def _is_a_programs_output(pipe: os.stat_result) -> bool:
         with contextlib.suppress(OSError):
             if os.readlink(output) == f"pipe:[{pipe.st_ino}]":
                 return True
-    return not os.path.isdir("/proc/self")  # where that cannot be seen, it may be
+    return not os.path.isdir("/proc/self")  # without /proc, assume that it is
 
 
 def _put_back(content: bytearray) -> None:
+    """Write the content back into the pipe for its next reader, if it fits."""
     if 0 < len(content) <= _PIPE_BYTES:
         with contextlib.suppress(OSError):
             writer = os.open("/proc/self/fd/0", os.O_WRONLY | os.O_NONBLOCK)

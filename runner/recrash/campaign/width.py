@@ -1,4 +1,4 @@
-"""How many attempts run at once, where they spend most of their time asleep."""
+"""Decides how many attempts run at once when they spend most of their time asleep."""
 
 import os
 import time
@@ -23,7 +23,10 @@ class Width:
         self._begin_window()
 
     def has_room(self, asleep: Sequence[float]) -> bool:
-        """Whether one more may start, beside attempts that sleep for these shares of their time."""
+        """Tell whether one more attempt may start.
+
+        `asleep` has, for each attempt under way, the share of its time that it sleeps.
+        """
         if len(asleep) < self.most:
             return True
         at_work = sum(1 - share for share in asleep)
@@ -37,12 +40,12 @@ class Width:
             self._startup = attempt.cpu_seconds or 0
 
     def adjust(self, is_full: bool) -> None:
-        """Widens or narrows by how idle the CPUs have been. Call it before each wait.
+        """Widen or narrow according to how idle the CPUs have been. Call this before each wait.
 
         `is_full` says that no more attempts could be started.
         """
         seconds = time.monotonic() - self._began
-        # Each new slot must start a parent for its forks, so it has to have been wanted that long.
+        # A new slot must start a parent for its forks, so the demand has to last at least as long.
         if not self._may_widen or (is_full and seconds < max(_SHORTEST_WINDOW, self._startup)):
             return
         if is_full:
@@ -63,12 +66,15 @@ class Width:
         self._idle = _idle_seconds()
 
     def _has_memory_for(self, slots: int) -> bool:
-        """Each slot holds a parent and a fork, and half of what is free stays free."""
+        """Tell whether this many more slots would leave half of the available memory free.
+
+        Each slot holds a parent and a fork.
+        """
         available = int(status_field(read_proc("meminfo"), b"MemAvailable")) * 1024
         return 2 * slots * self._peak_memory < available / 2
 
 
 def _idle_seconds() -> float:
-    """The time that the machine's CPUs have been idle. Always 0 without /proc."""
+    """Return the total time that the machine's CPUs have been idle, or 0 without /proc."""
     totals = read_proc("stat").split(None, 5)
     return int(totals[4]) / os.sysconf("SC_CLK_TCK") if totals else 0.0

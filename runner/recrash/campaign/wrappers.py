@@ -1,4 +1,4 @@
-"""Has attempts run a test runner directly, once one has shown that the command only wraps it."""
+"""Lets attempts run a test runner directly, once one has shown that the command only wraps it."""
 
 import contextlib
 import os
@@ -18,15 +18,18 @@ from recrash.model.text import one_line
 
 _HASH_SEED = "PYTHONHASHSEED"
 _LONGEST_CHOSEN_SEED = 5  # digits. A longer one was drawn for that run, as tox does.
-_OF_THE_HELPER = ("RECRASH_STEP", "RECRASH_HOOKS")
+_HELPER_VARIABLES = ("RECRASH_STEP", "RECRASH_HOOKS")
 
 
 class Unwrapped(Exception):
-    """An attempt has shown an inner command. Those under way are cancelled: begin again."""
+    """Raised when an attempt finds an inner command. The caller should begin again.
+
+    The attempts that were under way at that command have been cancelled.
+    """
 
 
 class Wrappers:
-    """What the first attempts at commands have shown. `new_folder` makes a temporary one."""
+    """The inner commands that first attempts have found. `new_folder` makes a temporary folder."""
 
     def __init__(self, new_folder: Callable[[], str]) -> None:
         self.notes: dict[str, str] = {}  # by the id of a preparation
@@ -34,24 +37,24 @@ class Wrappers:
         self._inner: dict[str, InnerCommand | None] = {}
 
     def is_open(self, prepared: Prepared) -> bool:
-        """Whether its attempts should look for an inner command."""
+        """Tell whether a preparation's attempts should still look for an inner command."""
         return prepared.id not in self._inner and prepared.repro.may_wrap_tests
 
     def take(self, prepared: Prepared, asked: Surroundings, attempt: Attempt) -> None:
-        """Learns from an attempt that was made with these surroundings."""
+        """Record whether an attempt, made with the surroundings `asked`, found an inner command."""
         was_stopped = attempt.crash and attempt.crash.kind is Kind.TIMEOUT
         if not isinstance(attempt, AttemptAtAWrapper):
             if not was_stopped:
                 self._inner.setdefault(prepared.id, None)
         elif not self._inner.get(prepared.id):
             inner = attempt.inner
-            installed = {} if _keeps_wrapper(inner) else self._kept(inner)
+            installed = {} if _keeps_wrapper(inner) else self._move_installed(inner)
             inner = replace(inner, env=_own_variables(inner, asked), installed=installed)
             self._inner[prepared.id] = inner
             self.notes[prepared.id] = _note(prepared.repro.steps[0], inner)
 
     def applied_to(self, prepared: Prepared) -> Prepared:
-        """The preparation for the attempts that follow."""
+        """Return the preparation for later attempts, which bypasses the wrapper if it can."""
         inner, repro = self._inner.get(prepared.id), prepared.repro
         if not (inner and repro.may_wrap_tests):
             return prepared
@@ -62,15 +65,18 @@ class Wrappers:
         direct = replace(
             prepared,
             repro=replace(repro, steps=(Step(command=inner.argv),), cwd=inner.cwd, env=env),
-            unset=tuple(name for name in inner.unset if name not in _OF_THE_HELPER),
+            unset=tuple(name for name in inner.unset if name not in _HELPER_VARIABLES),
             installed={
                 path: Copy(kept) if kept else None for path, kept in inner.installed.items()
             },
         )
         return _with_interpreter(direct, inner.argv[0])
 
-    def _kept(self, inner: InnerCommand) -> dict[str, str | None]:
-        """Moves what was installed out of the job slot, which may end before the command does."""
+    def _move_installed(self, inner: InnerCommand) -> dict[str, str | None]:
+        """Move what the wrapper installed out of the job slot, and return the new paths.
+
+        The slot may end before the command does.
+        """
         moved = dict(inner.installed)
         tops = {kept.removesuffix(path) for path, kept in moved.items() if kept}
         for top in tops:
@@ -84,8 +90,8 @@ def _keeps_wrapper(inner: InnerCommand) -> bool:
 
 
 def _own_variables(inner: InnerCommand, asked: Surroundings) -> dict[str, str]:
-    """Those that the wrapper sets every time, without any that only this attempt had."""
-    env = {n: value for n, value in inner.env.items() if n not in (*asked.env, *_OF_THE_HELPER)}
+    """Return the variables that the wrapper always sets, without those of this attempt alone."""
+    env = {n: value for n, value in inner.env.items() if n not in (*asked.env, *_HELPER_VARIABLES)}
     if len(env.get(_HASH_SEED, "")) > _LONGEST_CHOSEN_SEED:
         del env[_HASH_SEED]
     if entries := env.get("PYTHONPATH"):
