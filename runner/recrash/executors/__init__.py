@@ -1,4 +1,4 @@
-"""Where attempts run."""
+"""The executors, which make attempts on this machine or on a cluster."""
 
 from typing import Protocol
 
@@ -23,13 +23,13 @@ class Executor(Protocol):
         """How many jobs should be under way at once. It may change during a run."""
 
     def log_to(self, path: str) -> None:
-        """Names the run's log, before the first job."""
+        """Set the path of the run's log. Call this before the first job."""
 
     def submit(self, ticket: int, job: Job) -> None:
-        """Starts the job, or queues it for the next `collect`."""
+        """Start the job, or queue it for the next `collect`."""
 
     def collect(self, timeout: float) -> list[tuple[int, Attempt]]:
-        """The attempts that have finished, waiting up to `timeout` for the first.
+        """Return the attempts that have finished, waiting up to `timeout` for the first.
 
         Each ticket comes back once, unless it was cancelled.
         """
@@ -37,13 +37,14 @@ class Executor(Protocol):
     def cancel(self, ticket: int) -> None: ...
 
     def interrupt(self, ticket: int) -> Attempt | None:
-        """Ends an attempt that is under way, and returns it with its stacks if it can."""
+        """End an attempt that is under way, and return it with its stacks if possible."""
 
     def close(self) -> None:
-        """Ends whatever is still under way. It may be called twice."""
+        """End whatever is still under way. This may be called twice."""
 
 
 def check_platform() -> None:
+    """Raise CannotRun on a system where repros cannot be run."""
     if system() == "windows":
         raise CannotRun(
             "repros cannot be run on Windows itself",

@@ -1,4 +1,4 @@
-"""Attempts on the workers of a Dask cluster."""
+"""The executor that makes attempts on the workers of a Dask cluster."""
 
 import contextlib
 import itertools
@@ -31,6 +31,8 @@ _NO_ENVIRONMENT = Environment("")
 
 @dataclass(frozen=True)
 class _Sent:
+    """A batch that has been sent out and not yet answered."""
+
     shipment: Shipment
     assignments: dict[int, Assignment]  # by ticket, less the cancelled
     worker: str | None
@@ -71,7 +73,7 @@ class ClusterExecutor:
         self._finished: dict[int, Attempt] = {}
         self._workers: dict[str, int] = {}
         self._slots = 0
-        self._deserted_at: float | None = None
+        self._no_workers_since: float | None = None
         self._count_workers()
 
     @property
@@ -81,7 +83,7 @@ class ClusterExecutor:
     @property
     def capacity(self) -> int:
         size = self._batch_size(self._latest) if self._latest else 1
-        # Between short batches a worker would be idle for too much of the time, so one waits.
+        # With short batches, queue a second one so that a worker is not idle between them.
         depth = 2 if size > 1 and not self._jobs and self._batch_seconds < 1 else 1
         return max(1, self._slots) * size * depth
 
@@ -90,7 +92,7 @@ class ClusterExecutor:
         self._write(f"connected to {self._link.address}: {counted(len(self._workers), 'worker')}")
 
     def prepare(self, repro: Repro, deadline: float) -> Prepared:
-        """Has every worker prepare the repro, and waits for the first to be ready."""
+        """Ask every worker to prepare the repro, and wait for the first to be ready."""
         shipment = self._shipments.for_repro(repro)
         if not shipment.environment:
             files = f"{size_text(len(shipment.parcel))} from {repro.cwd or 'its files'}"
@@ -190,7 +192,7 @@ class ClusterExecutor:
 
     def _next_batch(self, waiting: deque[Assignment], size: int) -> list[Assignment]:
         def goes_by_itself(assignment: Assignment) -> bool:
-            return _is_alone(assignment) or assignment.ticket in self._losses  # it may be the cause
+            return _is_alone(assignment) or assignment.ticket in self._losses  # may kill its worker
 
         batch = [waiting.popleft()]
         while (
@@ -203,7 +205,7 @@ class ClusterExecutor:
         return sum(n for other, n in self._load.items() if _machine(other) == _machine(worker))
 
     def _is_idle(self, worker: str | None) -> bool:
-        """Whether nothing runs on its machine, and Dask can move nothing there."""
+        """Tell whether nothing runs on a worker's machine, and Dask can move nothing there."""
         may_move = any(not sent.is_pinned for sent in self._sent.values())
         return not (may_move or (worker and self._load_of_machine(worker)))
 
@@ -212,7 +214,7 @@ class ClusterExecutor:
 
     def _send(self, shipment: Shipment, assignments: list[Assignment], worker: str | None) -> None:
         number = next(self._numbers)
-        # A batch that only prepares is a question to that very worker.
+        # A batch that only prepares is pinned, since it tests that particular worker.
         is_pinned = bool(worker) and (self._pins_batches or not assignments)
         by_ticket = {assignment.ticket: assignment for assignment in assignments}
         self._sent[number] = _Sent(
@@ -242,6 +244,7 @@ class ClusterExecutor:
         self._count_workers()
 
     def _take(self, answer: Answer, sent: _Sent) -> None:
+        """Finish the attempts that a batch made, and queue its other assignments again."""
         shipment, reply = sent.shipment, answer.reply or Reply()
         self._load[sent.worker] -= 1
         shipment.sent -= len(sent.assignments)
@@ -262,6 +265,7 @@ class ClusterExecutor:
                 self._finish(ticket, _error("whichever worker was given it died"))
 
     def _learn(self, shipment: Shipment, answer: Answer, reply: Reply) -> None:
+        """Update a shipment from a reply: who has or refuses it, its speed and its environment."""
         label, where = one_line(shipment.repro.label), one_line(answer.host or "a worker")
         if reply.needs_parcel:
             shipment.has_parcel.discard(answer.worker)
@@ -294,22 +298,25 @@ class ClusterExecutor:
         for worker in self._workers.keys() - workers.keys():
             self._note(f"the worker at {one_line(worker)} is gone; its attempts are made again")
         if self._workers.keys() - workers.keys():
-            self._recall(present=workers)
+            self._resend_lost(present=workers)
         self._workers = workers
         self._slots = min(sum(workers.values()), self._jobs or sum(workers.values()))
         if workers:
-            self._deserted_at = None
-        elif self._deserted_at is None:
-            self._deserted_at = time.monotonic()
+            self._no_workers_since = None
+        elif self._no_workers_since is None:
+            self._no_workers_since = time.monotonic()
             self._note(f"waiting for a worker to join the scheduler at {self._link.address}")
-        elif time.monotonic() - self._deserted_at > (patience := self._link.patience):
+        elif time.monotonic() - self._no_workers_since > (patience := self._link.patience):
             raise CannotRun(
                 f"the scheduler has had no worker for {duration_text(patience)}",
                 f"Start one with `dask worker {self._link.address}`.",
             )
 
-    def _recall(self, present: dict[str, int]) -> None:
-        """Dask moves a lost worker's attempts to those that remain, but not to one that joins."""
+    def _resend_lost(self, present: dict[str, int]) -> None:
+        """Take back the batches of lost workers that Dask would not move, and queue them again.
+
+        Dask moves unpinned batches to the workers that remain, but not to one that joins later.
+        """
         some_remain = not present.keys().isdisjoint(self._workers)
         for number, sent in list(self._sent.items()):
             if sent.worker and sent.worker not in present and (sent.is_pinned or not some_remain):
@@ -334,7 +341,7 @@ class ClusterPreparer(Preparer):
         self._executor = executor
 
     def prepare(self, repro: Repro, deadline: float = math.inf, again: bool = False) -> Prepared:
-        """A repro that needs the same parcel as an earlier one is not set up again."""
+        """Prepare a repro on the workers, unless an earlier one needed the same parcel."""
         return self._executor.prepare(repro, deadline)
 
     def release(self, prepared: Prepared) -> None:
@@ -346,7 +353,7 @@ def _is_alone(assignment: Assignment) -> bool:
 
 
 def _machine(worker: str | None) -> str:
-    """A worker's address, without its port."""
+    """Return a worker's address without its port."""
     return (worker or "").rpartition(":")[0]
 
 

@@ -25,7 +25,7 @@ from recrash.model.text import one_line
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 4.0
-_ROLL_CALL_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _SILENCE_SECONDS = 60.0
 _SAME_RECRASH = "Install the same version of recrash[cluster] for the scheduler and every worker."
 _ADDRESS = regex(r"((tcp|tls|ws|wss)://)?[^/\s@]+:\d{1,5}")
@@ -57,7 +57,7 @@ class Link:
         # Dask's loggers share handlers, and log tracebacks for what is handled here.
         self._silenced = list(logging.getLogger("distributed").handlers)
         for handler in self._silenced:
-            handler.addFilter(_nothing)
+            handler.addFilter(_drop_record)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -66,11 +66,11 @@ class Link:
         except BaseException:
             self.close()
             raise
-        self._soon(self._call_the_roll())
+        self._soon(self._poll_workers())
 
     @property
     def patience(self) -> float:
-        """How long to wait while there is no worker."""
+        """The number of seconds to wait while there is no worker."""
         import dask.config
         from dask.utils import parse_timedelta
 
@@ -80,13 +80,16 @@ class Link:
     def send(
         self, number: int, batch: Batch, parcel: bytes | None, worker: str | None, is_pinned: bool
     ) -> None:
-        """Unless it is pinned, Dask may give it to another worker, if that one is busy or lost."""
+        """Send a batch to a worker. Its answer arrives in `answers`.
+
+        Unless the batch is pinned, Dask may give it to another worker if that one is busy or lost.
+        """
         exchange = self._exchange(number, batch, parcel, worker, is_pinned)
         sent = self._sent[number] = self._soon(exchange)
         sent.add_done_callback(lambda _: self._sent.pop(number, None))
 
     def forget(self, parcel: str) -> None:
-        """Lets Dask free a parcel."""
+        """Let Dask free a parcel."""
         self._loop.call_soon_threadsafe(self._parcels.pop, parcel, None)
 
     def cancel(self, number: int) -> None:
@@ -102,7 +105,7 @@ class Link:
         self._thread.join()
         self._loop.close()
         for handler in self._silenced:
-            handler.removeFilter(_nothing)
+            handler.removeFilter(_drop_record)
 
     def _soon(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -128,10 +131,10 @@ class Link:
                 "Check the address, that `dask scheduler` runs there, and any TLS settings.",
             ) from error
 
-    async def _call_the_roll(self) -> None:
+    async def _poll_workers(self) -> None:
         with contextlib.suppress(Exception):
             while self._client.status == "running":
-                await asyncio.sleep(_ROLL_CALL_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
                 self.workers = await asyncio.wait_for(self._client.nthreads(), _SILENCE_SECONDS)
         self.is_lost = True
 
@@ -146,7 +149,7 @@ class Link:
                     exact_version(),
                     self._run,
                     pickle.dumps(batch),
-                    self._kept(batch.parcel, parcel),
+                    self._parcel_future(batch.parcel, parcel),
                 ),
                 key=f"recrash-{self._run}-{number}",  # its own, so that Dask merges no two batches
                 workers=[worker] if worker else None,
@@ -160,7 +163,7 @@ class Link:
         except concurrent.futures.CancelledError:
             # Another client restarted the cluster, which forgot every task. It is sent again.
             self.is_lost |= self._client.status != "running"
-            await asyncio.sleep(_ROLL_CALL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             self.answers.put(Answer(number, Reply(needs_parcel=True), worker))
         except Exception as error:
             if self._client.status != "running":
@@ -172,7 +175,7 @@ class Link:
             if task:
                 task.release()
 
-    def _kept(self, name: str, parcel: bytes | None) -> Any:
+    def _parcel_future(self, name: str, parcel: bytes | None) -> Any:
         if parcel and (name not in self._parcels or self._parcels[name].cancelled()):
             key = f"recrash-parcel-{uuid.uuid4().hex}"
             with warnings.catch_warnings(action="ignore"):  # that it is large
@@ -194,7 +197,7 @@ class Link:
         await asyncio.gather(*rest, return_exceptions=True)
 
 
-def _nothing(_: logging.LogRecord) -> bool:
+def _drop_record(_: logging.LogRecord) -> bool:
     return False
 
 

@@ -1,4 +1,4 @@
-"""What a client and the workers of a cluster say to each other."""
+"""The messages between a client and the workers of a cluster."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Batch:
-    """Attempts on one parcel, to be made one after another. With none, it is only prepared."""
+    """Attempts to make in turn on one parcel. An empty batch only prepares the parcel."""
 
     parcel: str  # the name of the packed repro
     assignments: tuple[Assignment, ...] = ()
@@ -36,7 +36,7 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Reply:
-    """The assignments that it does not answer were not made, and are sent out again."""
+    """A worker's answer to a batch. Assignments that it leaves out are sent out again."""
 
     attempts: tuple[tuple[int, Attempt], ...] = ()
     environment: Environment | None = None  # in the first reply of each process

@@ -30,7 +30,7 @@ _ROOT = "root"  # stands for this machine's /, so that what is under it keeps it
 
 
 def parcel_key(repro: Repro, store: str | None) -> str:
-    """The same for repros that need the same files, environment and setup."""
+    """Return a key that is equal for repros that need the same files, environment and setup."""
     needs = (
         *(repro.name, repro.cwd, repro.files, repro.setup, repro.env if repro.setup else None),
         *(repro.python, repro.packages, repro.requirements, repro.exclude_newer, repro.prerelease),
@@ -48,7 +48,9 @@ def parcel_key(repro: Repro, store: str | None) -> str:
 
 
 def pack(repro: Repro, store: str | None, withheld: list[str]) -> bytes:
-    """`store` is the folder of results, which stays behind even if it is in the repro's `cwd`.
+    """Return a parcel: the pickled repro, followed by a tar archive of its files.
+
+    `store` is the folder of results, which stays behind even if it is in the repro's `cwd`.
 
     The names of the credentials that stay behind are added to `withheld`.
     """
@@ -89,7 +91,7 @@ def stage_in(folder: Path) -> Path:
 
 
 def arrived(repro: Repro, folder: Path) -> Repro:
-    """The repro, with its paths leading into the folder that it was unpacked in."""
+    """Return the repro with its paths leading into the folder that it was unpacked in."""
     root = str(folder / _ROOT)
     moved = replace(with_files_under(repro, root), files={})
     sent = [*((repro.cwd, *repro.files.values()) if repro.cwd else ()), *repro.checkouts]
@@ -103,7 +105,7 @@ def arrived(repro: Repro, folder: Path) -> Repro:
 
 
 def prepared_here(theirs: Prepared, ours: Prepared, folder: Path) -> Prepared:
-    """One of the client's arms, on the environment and the files that this machine has for it."""
+    """Return a client's preparation, moved onto this machine's environment and files."""
     root = str(folder / _ROOT)
     substitutes = {
         os.path.realpath(root + path): root + new if isinstance(new, str) else new
@@ -123,7 +125,10 @@ def prepared_here(theirs: Prepared, ours: Prepared, folder: Path) -> Prepared:
 
 
 def _contents(repro: Repro, store: str | None, withheld: list[str]) -> Iterator[tuple[str, str]]:
-    """(name in the parcel, path here) for each file and folder. One that is named always goes."""
+    """Yield (name in the parcel, path here) for each file and folder to send.
+
+    A path that the repro names is always sent.
+    """
 
     def stays_behind(path: str) -> bool:
         is_hidden = os.path.basename(path).startswith(".")

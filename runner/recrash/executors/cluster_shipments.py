@@ -19,14 +19,14 @@ _MOST_UNUSED = 4  # kept in case the next arm needs the same files
 
 @dataclass(eq=False, slots=True)
 class Shipment:
-    """One parcel of files, which many arms may share, and what the cluster has shown of it."""
+    """One parcel of files, which many arms may share, and its state on the cluster."""
 
     name: str
     repro: Repro
     parcel: bytes
     waiting: deque[Assignment] = field(default_factory=deque)
     sent: int = 0  # assignments that are with workers
-    asked: set[str | None] = field(default_factory=set)  # workers, to prepare it
+    asked: set[str | None] = field(default_factory=set)  # workers that were asked to prepare it
     has_parcel: set[str | None] = field(default_factory=set)  # workers
     refusals: dict[str | None, Refusal] = field(default_factory=dict)  # by worker
     environment: Environment | None = None  # of the first worker to be ready
@@ -62,7 +62,7 @@ class Shipments:
         return self._by_preparation[prepared.made_from or prepared.id]
 
     def release(self, prepared: Prepared) -> list[str]:
-        """Returns the names of the shipments that it forgot."""
+        """Release a preparation, and return the names of the shipments that are then forgotten."""
         self._by_preparation.pop(prepared.id, None)
         used = set(self._by_preparation.values())
         unused = [key for key, shipment in self._by_key.items() if shipment not in used]
@@ -80,7 +80,10 @@ class Shipments:
 
 
 def refusal_of(shipment: Shipment) -> CannotRun:
-    """An error, unless the repro is meant for none of the workers."""
+    """Return the error for a shipment that no worker can run.
+
+    It is Unsuited only if the repro is meant for none of the workers.
+    """
     died = Refusal("whichever worker tried to prepare it died")
     refusal = min(shipment.refusals.values(), key=lambda each: each.unsuited, default=died)
     return (Unsuited if refusal.unsuited else CannotRun)(refusal.problem, refusal.cure)

@@ -31,7 +31,10 @@ _TICK = 0.1
 
 
 def serve(descriptor: int, run: str) -> None:
-    """Receives (batch, parcel or None) and sends a Reply. A None in between stops the batch."""
+    """Answer each (batch, parcel or None) on a socket with a Reply.
+
+    A None that arrives during a batch stops that batch.
+    """
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -91,7 +94,10 @@ class _Slot:
         return self._redactor.hide_values(replace(reply, attempts=attempts, refusal=refusal))
 
     def _prepare(self, batch: Batch, parcel: bytes | None) -> Reply | None:
-        """Files are unpacked and `setup` is run by the first process on this machine to ask."""
+        """Prepare a batch's parcel for this process. Return a Reply only if that cannot be done.
+
+        The first process on this machine to ask unpacks the files and runs `setup`.
+        """
         with self._shared.turn(hashlib.sha256(batch.parcel.encode()).hexdigest()[:16]) as folder:
             record = folder.with_suffix(".done")
             if record.exists():
@@ -118,7 +124,7 @@ class _Slot:
     def _attempts(
         self, prepared: Prepared, folder: Path, batch: Batch
     ) -> Iterator[tuple[int, Attempt]]:
-        # A batch was sized for quick attempts. If these are slow, others may as well have the rest.
+        # The batch was sized for quick attempts. If they are slow, leave the rest to other workers.
         deadline = time.monotonic() + batch.seconds
         theirs = None
         for assignment in batch.assignments:
@@ -147,9 +153,12 @@ def _set_up(parcel: bytes, repro: Repro, folder: Path, refresh: bool) -> Refusal
 
 
 def _in_stage(repro: Repro, folder: Path) -> Repro:
-    """With a `cwd`, the Preparer makes no stage of its own, and runs `setup` there."""
+    """Return the repro with the unpacked stage as its `cwd`, unless it has a `cwd` already.
+
+    With a `cwd`, the Preparer makes no stage of its own, and runs `setup` there.
+    """
     return replace(repro, cwd=repro.cwd or str(cluster_parcel.stage_in(folder)))
 
 
 def _say_nothing(_: str) -> None:
-    """Nobody is watching a worker."""
+    """Discard a progress message, since nobody is watching a worker."""

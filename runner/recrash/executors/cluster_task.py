@@ -1,4 +1,4 @@
-"""What runs inside a Dask worker: it only passes batches to processes of its own."""
+"""The tasks that run inside a Dask worker, which only pass batches to processes of their own."""
 
 import contextlib
 import os
@@ -27,7 +27,9 @@ _lock = threading.Lock()
 def make(
     version: str, run: str, batch: bytes, parcel: bytes | None
 ) -> tuple[str, str, bytes | str]:
-    """(worker, host, pickled Reply), or a problem in words in place of the Reply.
+    """Run a batch, and return (worker, host, pickled Reply).
+
+    If the versions of recrash differ, a message takes the place of the Reply.
 
     Only plain values go in and out, so that two versions of recrash can tell that they differ.
     """
@@ -48,7 +50,10 @@ def make(
 
 
 def keep(parcel: bytes) -> bytes:
-    """As the result of a task, a parcel is made again if its worker dies. Scattered, it is lost."""
+    """Return the parcel unchanged, so that Dask holds it as the result of a task.
+
+    Dask makes a result again if its worker dies, whereas scattered data would be lost.
+    """
     return parcel
 
 
@@ -65,7 +70,8 @@ def pass_on(
     variables: dict[str, str],
     is_wanted: Callable[[], bool],
 ) -> Reply:
-    slot = _take(run) or _Slot(run, variables)
+    """Hand a batch to an idle slot process of the run, or to a new one, and return the reply."""
+    slot = _take_idle_slot(run) or _Slot(run, variables)
     reply = slot.ask(batch, parcel, is_wanted)
     with _lock:
         if reply and is_wanted():
@@ -77,7 +83,7 @@ def pass_on(
     return Reply(refusal=Refusal("the process that makes its attempts died: see the worker's log"))
 
 
-def _take(run: str) -> "_Slot | None":
+def _take_idle_slot(run: str) -> "_Slot | None":
     with _lock:
         for other, slots in list(_idle.items()):
             for slot in [slot for slot in slots if slot.process.poll() is not None]:
@@ -90,7 +96,10 @@ def _take(run: str) -> "_Slot | None":
 
 
 def _variables_before_dask(has_nanny: bool) -> dict[str, str]:
-    """A nanny pins the hash seed, thread counts and the allocator: each can hide a flake."""
+    """Return the worker's environment variables without those that Dask set.
+
+    A nanny pins the hash seed, thread counts and the allocator, and each can hide a flake.
+    """
     import dask.config
 
     pinned = {"PYTHONHASHSEED": "6640"} | dask.config.get("distributed.nanny.pre-spawn-environ", {})
@@ -123,7 +132,7 @@ class _Slot:
     def ask(
         self, batch: Batch, parcel: bytes | None, is_wanted: Callable[[], bool]
     ) -> Reply | None:
-        """None if the process has died, or would not stop."""
+        """Send a batch and return the reply, or None if the process died or would not stop."""
         stop_by = None
         try:
             self._connection.send((batch, parcel))
@@ -141,7 +150,7 @@ class _Slot:
         return reply
 
     def end(self) -> None:
-        """It sees the end of its socket, and cleans up."""
+        """Close the socket, which tells the process to clean up and exit."""
         with contextlib.suppress(OSError):
             self._connection.close()
         _ending.append(self.process)

@@ -1,4 +1,4 @@
-"""The version of recrash, down to its source."""
+"""The version of recrash, with a digest of its source."""
 
 import hashlib
 from functools import cache
@@ -9,7 +9,10 @@ from recrash.model.version import __version__
 
 @cache
 def exact_version() -> str:
-    """It differs between any two commits, which may pickle one record in different ways."""
+    """Return the version with a digest of the package's source.
+
+    Two commits of one version may pickle a record in different ways.
+    """
     package, digest = Path(__file__).parents[1], hashlib.sha256()
     for path in sorted(package.rglob("*.py")):
         digest.update(f"{path.relative_to(package)}\0".encode() + path.read_bytes())

@@ -16,7 +16,10 @@ def usable_cpus() -> int:
 
 
 def cpu_quota(memberships: str, root: Path) -> float:
-    """In CPUs: the tightest among this process's control groups and those above. See cgroups(7)."""
+    """Return the tightest quota, in CPUs, of this process's control groups and their parents.
+
+    See cgroups(7).
+    """
     quotas = [math.inf]
     for folder in _folders(memberships, root):
         for names in (("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us")):
@@ -28,7 +31,10 @@ def cpu_quota(memberships: str, root: Path) -> float:
 
 
 def _folders(memberships: str, root: Path) -> Iterator[Path]:
-    """A container may see its own group at the top, though it is listed by the host's path."""
+    """Yield the folders of this process's CPU control groups and of all their parents.
+
+    A container may see its own group at the top, though it is listed by the host's path.
+    """
     for line in memberships.splitlines():
         _, controllers, group = line.split(":", 2)
         if not controllers or "cpu" in controllers.split(","):

@@ -1,4 +1,4 @@
-"""Attempts on this machine, each in the hands of one supervisor."""
+"""The executor that makes attempts on this machine, each under one supervisor."""
 
 import contextlib
 import math
@@ -72,8 +72,8 @@ class LocalExecutor:
             return  # `collect` will find it dead
 
     def _supervisor_for(self, job: Job) -> _Supervisor:
-        """An idle one, if possible with the job's warm parent, or else a new one."""
-        dead = _readable(self._idle, 0)  # an idle one speaks only by dying
+        """Take an idle supervisor, if possible one with the job's warm parent, or start one."""
+        dead = _readable(self._idle, 0)  # an idle one's socket is readable only once it has died
         for supervisor in [each for each in self._idle if each.connection.fileno() in dead]:
             self._idle.remove(supervisor)
             self._dismiss(supervisor)
@@ -100,7 +100,7 @@ class LocalExecutor:
         return finished
 
     def attempt(self, job: Job) -> Attempt:
-        """Makes one attempt and waits for it, for a caller that has no others under way."""
+        """Make one attempt and wait for it. The caller must have no others under way."""
         self.submit(0, job)
         while not (finished := self.collect(1)):
             continue
@@ -111,7 +111,7 @@ class LocalExecutor:
             return
         supervisor = task.supervisor
         with contextlib.suppress(EOFError, OSError):
-            if supervisor.parents:  # which are worth keeping, so it is asked to stop
+            if supervisor.parents:  # ask it to stop, so as to keep its warm parents
                 supervisor.connection.send(())
                 if supervisor.connection.poll(_SECONDS_TO_CANCEL):
                     _, retiring = supervisor.connection.recv()
@@ -154,6 +154,7 @@ class LocalExecutor:
         self._pool.end(supervisor.number)
 
     def _lose(self, task: _Task, has_died: bool) -> Attempt:
+        """Dismiss a dead or silent supervisor, and return its attempt as an error."""
         self._dismiss(task.supervisor)
         signal = self._pool.await_end(task.supervisor.number)
         death = f"died of {signal_name(signal)}" if signal > 0 else "died"
@@ -170,7 +171,10 @@ class LocalExecutor:
 
 
 def _readable(supervisors: list[_Supervisor], seconds: float) -> set[int]:
-    """Their descriptors. `multiprocessing`'s own `wait` builds a selector at every call."""
+    """Return the descriptors of the supervisors that are readable, waiting up to `seconds`.
+
+    `multiprocessing`'s own `wait` would build a selector at every call.
+    """
     poll = select.poll()
     for supervisor in supervisors:
         poll.register(supervisor.connection, select.POLLIN)
@@ -178,7 +182,10 @@ def _readable(supervisors: list[_Supervisor], seconds: float) -> set[int]:
 
 
 def _patience(job: Job) -> float:
-    """Longer than any attempt can take. One more timeout covers the start of a warm parent."""
+    """Return a time that is longer than any attempt at this job can take.
+
+    One more timeout covers the start of a warm parent.
+    """
     executions = 1 + job.surroundings.rehearsals + job.warm
     each = (job.prepared.repro.timeout or math.inf) + _OVERTIME
     return each * executions + PARENT_START_SECONDS * job.warm

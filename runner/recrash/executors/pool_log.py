@@ -14,7 +14,7 @@ _LARGEST = 2**16
 
 
 class _RecordQueue:
-    """As much of multiprocessing.Queue as the handler uses, over datagrams.
+    """The part of multiprocessing.Queue that the handler uses, built on datagrams.
 
     The real one has a lock, which a supervisor that is killed takes with it and so blocks all the
     others, and it starts a thread in each supervisor, which must stay safe to fork.
@@ -46,7 +46,7 @@ class _RecordQueue:
         self._reader.close()
 
     def join_thread(self) -> None:
-        """There is no thread to join."""
+        """Do nothing, since there is no thread to join."""
 
 
 class _Handler(MultiProcessingHandler):  # type: ignore[misc]
@@ -60,10 +60,10 @@ class _Handler(MultiProcessingHandler):  # type: ignore[misc]
 
     @queue.setter
     def queue(self, _: object) -> None:
-        """Declines the queue that the base class makes."""
+        """Ignore the queue that the base class makes."""
 
     def close(self) -> None:
-        """Wakes the receiving thread, which would otherwise sit out its polling interval."""
+        """Wake the receiving thread, which would otherwise wait out its polling, and close."""
         self._is_closed = True
         self._records.put_nowait(None)
         self._receive_thread.join(2)
@@ -93,7 +93,7 @@ class PoolLog:
 
     @property
     def descriptors(self) -> tuple[int, ...]:
-        """Those that a fork must keep open to log."""
+        """The descriptors that a fork must keep open in order to log."""
         return (self._handler.queue.writer.fileno(),) if self._handler else ()
 
     def close(self) -> None:

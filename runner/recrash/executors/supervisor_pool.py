@@ -64,7 +64,7 @@ class SupervisorPool:
             try:
                 self._orders.send(("start", number))
                 socket.send_fds(self._socket, [b"."], [theirs.fileno()])
-                if _acknowledges():
+                if _needs_acknowledgement():
                     self._orders.recv()
             except (OSError, EOFError):
                 raise CannotRun(
@@ -78,7 +78,7 @@ class SupervisorPool:
             self._orders.send(("end", number))
 
     def await_end(self, number: int) -> int:
-        """Waits until one that was ended has cleared up. Returns its watcher's fatal signal."""
+        """Wait for an ended supervisor to clear up. Return its watcher's fatal signal, or 0."""
         try:
             self._orders.send(("await", number))
             return int(self._orders.recv())
@@ -105,7 +105,10 @@ class SupervisorPool:
 
 
 def _may_fork() -> bool:
-    """Not with threads, which native libraries start too, and not on macOS's system libraries."""
+    """Tell whether the pool can be forked from this process safely.
+
+    It cannot with threads, which native libraries start too, or with macOS's system libraries.
+    """
     if system() != "linux" or threading.current_thread() is not threading.main_thread():
         return False
     try:
@@ -114,8 +117,11 @@ def _may_fork() -> bool:
         return False
 
 
-def _acknowledges() -> bool:
-    """macOS may discard a socket that its sender closes while it is in flight."""
+def _needs_acknowledgement() -> bool:
+    """Tell whether the sender of a socket must wait to hear that it has arrived.
+
+    macOS may discard a socket that its sender closes while it is in flight.
+    """
     return system() == "macos"
 
 
@@ -190,7 +196,7 @@ class _PoolProcess:
 
     def _start(self, number: int) -> None:
         _, (descriptor,), _, _ = socket.recv_fds(self.socket, 1, 1)
-        if _acknowledges():
+        if _needs_acknowledgement():
             self.orders.send(number)
         os.set_inheritable(descriptor, False)
         with Connection(descriptor) as connection:
