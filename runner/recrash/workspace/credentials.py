@@ -14,7 +14,7 @@ _LARGEST = 64 * 1024
 
 
 def teach(redactor: Redactor, repro: Repro) -> None:
-    """Has it learn the repro's secrets, with those in its files and in its folder."""
+    """Teach the redactor a repro's secrets, including those in its files and in its folder."""
     redactor.learn(repro)
     paths = list(repro.files.values())
     with contextlib.suppress(OSError), os.scandir(repro.cwd or os.devnull) as entries:

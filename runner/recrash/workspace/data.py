@@ -19,7 +19,7 @@ _BEFORE_A_WILDCARD = regex(r"[^*?\[{%\0]*")
 
 
 def data_folders(repro: Repro) -> tuple[str, ...]:
-    """The folders outside its project that its arguments, variables or script name."""
+    """Return the folders outside a repro's project that its arguments, variables or script name."""
     words = [word.rpartition("=")[2] for step in repro.steps for word in step.words]
     for script in (path for path in named_files(repro) if path.endswith(".py")):
         with contextlib.suppress(OSError), open(script, "rb") as file:
@@ -47,14 +47,17 @@ def has_rows(path: str) -> bool:
 
 
 def files_in(folder: str) -> Iterator[str]:
-    """A link to a file counts as itself. Links to folders are not followed."""
+    """Yield the files below a folder, without litter or following links to folders.
+
+    A link to a file is yielded by its own path.
+    """
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not is_litter(f"{parent}/{name}"))
         yield from (f"{parent}/{name}" for name in sorted(names))
 
 
 def real_entries(paths: Iterable[str]) -> list[str]:
-    """Without links in their folders."""
+    """Return the paths with the links in their folders resolved, but not their last names."""
     folders: dict[str, str] = {}
     for folder in map(os.path.dirname, paths := list(paths)):
         folders[folder] = folders.get(folder) or os.path.realpath(folder)
@@ -62,7 +65,10 @@ def real_entries(paths: Iterable[str]) -> list[str]:
 
 
 def set_around(read: Sequence[str]) -> list[str]:
-    """The largest set of like files that some of these belong to. Empty if each is alone."""
+    """Return the data files that lie around those that were read and share a suffix with them.
+
+    Only the four commonest suffixes count, and a file that is alone with its suffix is left out.
+    """
     sets: dict[str, list[str]] = {}
     for suffix, _ in Counter(os.path.splitext(path)[1] for path in read).most_common(4):
         folders = {os.path.dirname(path) for path in read if os.path.splitext(path)[1] == suffix}

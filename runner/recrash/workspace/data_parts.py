@@ -17,9 +17,11 @@ MOST_BYTES, MOST_PARTS = 512 * 2**20, 5_000_000
 
 @dataclass(frozen=True)
 class Files:
+    """A set of data files, each of which is one part."""
+
     paths: Sequence[str]
     stand_in: int | None = None  # the file that takes the others' places; with none, they are gone
-    repeats_kept: bool = False  # they take those places instead, so a job that samples meets them
+    repeats_kept: bool = False  # kept files fill those places, so a job that samples meets them
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -36,6 +38,8 @@ class Files:
 
 @dataclass(frozen=True)
 class Rows:
+    """A data file whose rows are its parts. The header is always kept."""
+
     path: str
     header: bytes
     rows: Sequence[bytes]
@@ -59,7 +63,7 @@ Parts = Files | Rows
 
 
 def rows_of(path: str) -> Rows:
-    """Raises BadInput. The bytes stay as they are, whatever their encoding."""
+    """Read a file as rows of bytes, whatever its encoding, or raise BadInput."""
     try:
         with open(path, "rb") as file:
             content = file.read(MOST_BYTES + 1)
@@ -84,7 +88,10 @@ def rows_of(path: str) -> Rows:
 
 
 def _with_quoted_breaks(lines: list[bytes]) -> list[bytes]:
-    """A quote that is not closed soon is a fault in its row, and does not swallow the rest."""
+    """Join the lines of each row that has a line break inside quotes.
+
+    A quote that is not closed soon is a fault in its row, and does not swallow the rest.
+    """
     rows, at = [], 0
     while at < len(lines):
         end = at + 1

@@ -10,7 +10,7 @@ _POINTERS = ("*.pth", "*editable*.py")
 
 
 def editable_among(projects: Sequence[str], python: str) -> list[str]:
-    """The projects that a path file or a finder in this interpreter's environment leads into."""
+    """Return the projects that a path file or a finder in this interpreter's environment names."""
     prefixes = (os.path.dirname(os.path.dirname(python)), os.path.expanduser("~/.local"))
     patterns = (f"{glob.escape(p)}/{s}/{n}" for p in prefixes for s in _SITES for n in _POINTERS)
     named = b""

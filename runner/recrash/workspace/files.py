@@ -13,24 +13,24 @@ _BETWEEN_WORDS = regex(r"""[\s=;"'<>|&]+|::""")
 
 
 def shell_words(text: str) -> list[str]:
-    """What may be file names in a line for a shell, or in an option with its value."""
+    """Split a shell line, or an option with its value, into words that may be file names."""
     return list(dict.fromkeys(filter(None, _BETWEEN_WORDS.split(text))))
 
 
 def named_files(repro: Repro) -> list[str]:
-    """Its `files` and, where it runs in place, the files that its steps and `setup` name."""
+    """Return a repro's `files` and, if it runs in place, those that its steps and `setup` name."""
     listed = filter(os.path.exists, (*repro.files.values(), repro.requirements or ""))
     return list(dict.fromkeys([*listed, *filter(os.path.isfile, _named_paths(repro))]))
 
 
 def named_folders(repro: Repro) -> list[str]:
-    """Those inside the folder that it runs in."""
+    """Return the folders below a repro's `cwd` that its steps and `setup` name."""
     inside = (path for path in _named_paths(repro) if is_within(path, repro.cwd or ""))
     return [path for path in dict.fromkeys(inside) if os.path.isdir(path) and path != repro.cwd]
 
 
 def folders_of(repro: Repro) -> list[str]:
-    """Where a repro that runs in place keeps its files: there, and beside its scripts."""
+    """Return a repro's `cwd` and the folders of its scripts, if it runs in place."""
     scripts = (path for path in named_files(repro) if path.endswith(".py"))
     beside = (os.path.dirname(path) for path in scripts if not is_installed(path))
     return list(dict.fromkeys([repro.cwd, *beside])) if repro.cwd else []
@@ -47,7 +47,7 @@ def _named_paths(repro: Repro) -> Iterator[str]:
 
 
 def absolute_paths_in(prepared: Prepared) -> list[str]:
-    """Those in a repro's words and variables, which it may well use."""
+    """Return the absolute paths in a repro's words and variables, which it is likely to use."""
     repro = prepared.repro
     words = [part for step in repro.steps for word in step.words for part in shell_words(word)]
     words += (*os.environ.values(), *repro.env.values(), prepared.environment.python)
@@ -56,7 +56,10 @@ def absolute_paths_in(prepared: Prepared) -> list[str]:
 
 
 def with_words(repro: Repro, change: Callable[[str], str]) -> Repro:
-    """The repro with each path in its steps changed, also in `--option=PATH` and `PATH::test`."""
+    """Return the repro with `change` applied to each path in its steps.
+
+    That includes the paths in `--option=PATH` and `PATH::test`.
+    """
 
     def changed(word: str) -> str:
         option, equals, value = word.partition("=")
@@ -83,7 +86,7 @@ def walk(
     skip: Callable[[str], bool] = is_litter,
     above: tuple[str, ...] = (),
 ) -> Iterator[tuple[str, str]]:
-    """A file, or a folder and all that is in it, each with its name. Links are followed."""
+    """Yield (name, path) for a file, or for a folder and all that is in it. Links are followed."""
     if os.path.isfile(path):
         yield name, path
     elif os.path.isdir(path) and (real := os.path.realpath(path)) not in above:
@@ -96,7 +99,7 @@ def walk(
 def fit_to_leave(
     found: Iterator[tuple[str, str]], withheld: list[str]
 ) -> Iterator[tuple[str, str]]:
-    """What `walk` found, less credentials, whose names go to `withheld`."""
+    """Yield what `walk` found except credentials, whose names are added to `withheld`."""
     for name, path in found:
         if not holds_credentials(name, path):
             yield name, path
@@ -105,7 +108,10 @@ def fit_to_leave(
 
 
 def with_substitutes(prepared: Prepared, substitutes: Mapping[str, Substitute]) -> Prepared:
-    """Attempts find these in place of the real files, or of their copies in a scratch folder."""
+    """Return a new preparation whose attempts find these substitutes in place of the files.
+
+    They replace the real files, or the copies of those in a scratch folder.
+    """
     repro = prepared.repro
     copied = {} if repro.cwd else {os.path.realpath(path): n for n, path in repro.files.items()}
     in_view, in_scratch = {}, {}

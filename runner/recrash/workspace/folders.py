@@ -23,7 +23,7 @@ def cache_folder() -> Path:
 
 
 def remove_tree(folder: str | Path) -> None:
-    """Also what a repro made unreadable, or nested deeper than a path can name."""
+    """Remove a file or folder, even if it is unreadable or nested deeper than a path can name."""
     if not os.access(folder, os.F_OK, follow_symlinks=False):
         return
     with contextlib.suppress(OSError, RecursionError):
@@ -38,7 +38,7 @@ def remove_tree(folder: str | Path) -> None:
 
 
 def copy_file(source: str, copy: str, more_rights: int = 0) -> None:
-    """With its mode, and its times, so that bytecode stays valid."""
+    """Copy a file with its mode, and with its times so that bytecode stays valid."""
     status = os.stat(source)
     shutil.copyfile(source, copy)
     os.chmod(copy, status.st_mode & 0o777 | more_rights)
@@ -46,7 +46,7 @@ def copy_file(source: str, copy: str, more_rights: int = 0) -> None:
 
 
 def exchange(new: str, old: str) -> None:
-    """Puts `new` at the path `old` in one step, even a folder over a link. It takes Linux."""
+    """Move `new` to the path `old` atomically, even a folder over a link. This needs Linux."""
     import ctypes
 
     here, call = -100, {"x86_64": 316}.get(os.uname().machine, 276)  # renameat2
@@ -56,7 +56,7 @@ def exchange(new: str, old: str) -> None:
 
 
 def copy_folder(source: str | None, copy: str, leave_out: str | None = None) -> None:
-    """Links stay links. With no source, the copy is an empty folder."""
+    """Copy a folder, keeping links as links. With no source, make an empty folder."""
     os.mkdir(copy)
     if source is None:
         return
@@ -72,7 +72,7 @@ def copy_folder(source: str | None, copy: str, leave_out: str | None = None) -> 
 
 
 def has_room_for(path: str, folder: str) -> bool:
-    """Whether a copy of a file or a folder would take at most half of the free space there."""
+    """Tell whether a copy of `path` would take less than half of the free space in `folder`."""
     inner = (f"{top}/{name}" for top, _, names in os.walk(path) for name in names)
     paths = [path, *itertools.islice(inner, _MOST_COPIED_FILES)]
     size = sum(os.lstat(each).st_size for each in paths)
@@ -84,7 +84,7 @@ def is_full(folder: str) -> bool:
 
 
 def make_results_folder(folder: Path) -> None:
-    """For this user alone, and ignored by git. One that is there already stays as it is."""
+    """Create a folder that only this user can read and git ignores, unless it exists."""
     if not folder.exists():
         folder.mkdir(0o700, parents=True, exist_ok=True)
         (folder / ".gitignore").write_text("*\n")

@@ -1,4 +1,4 @@
-"""Names the files that a repro needs, and makes it one that runs in a scratch folder."""
+"""Finds the files that a repro needs, and rewrites the repro to run in a scratch folder."""
 
 import os
 import re
@@ -28,15 +28,20 @@ class Usage:
 
 @dataclass(frozen=True)
 class Gathered:
+    """A repro that runs in a scratch folder, with what it needs and what was left out."""
+
     repro: Repro  # its `files` name single files
     modules: frozenset[str]  # the top-level ones that it imports, and that are not its own
     programs: frozenset[str]
     withheld: tuple[str, ...]  # credentials
-    beyond: tuple[str, ...]  # on the stack, and neither installed nor within reach
+    beyond: tuple[str, ...]  # files on the stack that are neither installed nor gathered
 
 
 def gather(repro: Repro, python: str | None, crash: Crash, usage: Usage) -> Gathered:
-    """`python` is the interpreter that it ran on."""
+    """Return the repro rewritten for a scratch folder, with the files that it needs.
+
+    `python` is the interpreter that it ran on.
+    """
     for source in repro.files.values():
         if not os.path.exists(source):
             cure = "Run the repro again with `recrash run`, and export that failure."
@@ -65,7 +70,7 @@ def gather(repro: Repro, python: str | None, crash: Crash, usage: Usage) -> Gath
 
 
 def files_in(name: str, path: str, withheld: list[str]) -> Iterator[tuple[str, str]]:
-    """`path` itself, or the files in it. The names of credentials go to `withheld`."""
+    """Yield (name, path) for a file or each file in a folder. Credentials go to `withheld`."""
     for inner_name, inner in files.fit_to_leave(files.walk(name, path), withheld):
         if re.search("[\ud800-\udfff]", inner_name):
             cure = "Rename it, run the repro again, and export that failure."
@@ -79,7 +84,7 @@ def _add_what_was_used(needs: Needs, repro: Repro, usage: Usage) -> None:
     used = [p for p in usage.paths if os.path.isfile(p) and any(is_within(p, f) for f in near)]
     needs.take(*map(Path, sorted(used)))
     for folder in files.named_folders(repro):
-        # With none of its files read, it may be their names that count.
+        # If none of its files was read, the program may depend on their names.
         if not (usage.is_whole and any(is_within(path, folder) for path in used)):
             needs.take(Path(folder))
     while not usage.is_whole and (guessed := needs.mentioned.keys() - needs.files.keys()):
@@ -89,7 +94,7 @@ def _add_what_was_used(needs: Needs, repro: Repro, usage: Usage) -> None:
 
 
 def _files_on_stack(crash: Crash, cwd: str | None) -> Iterator[str]:
-    """Outermost first, without installed and generated ones."""
+    """Yield the source files on a crash's stack, outermost first, unless installed or generated."""
     for file in (frame.file or "" for frame in crash.python_stack[::-1]):
         path = os.path.abspath(os.path.join(cwd or os.devnull, file))
         is_generated = os.path.dirname(path) == tempfile.gettempdir() != cwd
@@ -100,7 +105,10 @@ def _files_on_stack(crash: Crash, cwd: str | None) -> Iterator[str]:
 
 
 class _Names:
-    """A file's place in the scratch folder. Folders outside `cwd` are emptied into its top."""
+    """The names that files get in the scratch folder.
+
+    The content of a folder outside `cwd` goes to the top of the scratch folder.
+    """
 
     def __init__(self, cwd: str | None) -> None:
         self._folders = [cwd] if cwd else []
@@ -114,7 +122,10 @@ class _Names:
 
 
 def _in_scratch(repro: Repro, names: _Names, programs: str) -> Repro:
-    """The repro with its steps naming the copies. `programs` is its environment's folder."""
+    """Return the repro with its steps naming the copies.
+
+    `programs` is the folder that holds its environment's programs.
+    """
     cwd = repro.cwd
 
     def word(typed: str) -> str:

@@ -20,6 +20,8 @@ class Import:
 
 @dataclass(frozen=True)
 class Variable:
+    """An environment variable that the source sets to a constant."""
+
     name: str
     value: str
     only_if_unset: bool
@@ -33,7 +35,7 @@ Event = Import | Variable | UnknownChange
 
 
 def module_files(root: Path, module: str) -> Iterator[Path]:
-    """The files under `root` that importing or running a module reads, outermost first."""
+    """Yield the files under `root` that importing or running a module reads, outermost first."""
     place = root
     for part in module.split("."):
         if not part.isidentifier() or not place.is_dir():
@@ -74,7 +76,7 @@ def strings_in(source: bytes) -> list[str]:
 
 @lru_cache(maxsize=256)
 def events_in(source: bytes) -> tuple[Event, ...]:
-    """Its imports, and what it does that may change them, in the order that they happen."""
+    """Return the source's imports and the changes that may affect them, in their order."""
     return tuple(_walk(_parsed(source)))
 
 
@@ -84,11 +86,11 @@ def _parsed(source: bytes) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])  # the attempt will tell, or it is newer syntax than this Python's
+        return ast.Module([], [])  # an attempt will report it, unless the syntax is just newer
 
 
 def _walk(tree: ast.Module) -> Iterator[Event]:
-    """The module's own statements in their order, and then those of its functions."""
+    """Yield the events of a module's own statements in order, and then those of its functions."""
     bodies = [tree.body]
     for body in bodies:
         pending: list[tuple[ast.AST, bool]] = [(node, body is tree.body) for node in body[::-1]]

@@ -1,6 +1,6 @@
 """Locks on files. The kernel drops them however their holder dies, so none is ever stale.
 
-Not filelock: these are shared between readers, and handed down to the programs that build.
+filelock would not do: these are shared between readers, and handed down to programs that build.
 """
 
 import os
@@ -27,7 +27,10 @@ class Lock:
 def acquire(
     path: Path, *, shared: bool = False, wait: bool = False, create: bool = False
 ) -> Lock | None:
-    """None if another holds it, or if the file is gone: a holder may remove what it has locked."""
+    """Lock a file, or return None if another process holds it or the file is gone.
+
+    The file may be gone because a holder may remove what it has locked.
+    """
     import fcntl  # Windows must get as far as being pointed to WSL
 
     flags = (os.O_RDONLY if shared and not create else os.O_RDWR) | (os.O_CREAT if create else 0)

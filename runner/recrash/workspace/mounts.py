@@ -35,7 +35,7 @@ class Mount:
 
 
 def mount_table() -> dict[str, Mount]:
-    """By mount point, without those that a later mount covers."""
+    """Return the mounts by mount point, without those that a later mount covers."""
     if system() == "windows":
         return {}
     if system() != "linux":
@@ -62,7 +62,7 @@ def mount_table() -> dict[str, Mount]:
 
 
 def mount_of(path: str, table: Mapping[str, Mount] | None = None) -> Mount:
-    """`path` has no links in it."""
+    """Return the mount that holds `path`, which must have no links in it."""
     table = mount_table() if table is None else table
     found = (table[place] for place in (path, *ancestors(path)) if place in table)
     return next(found, Mount("", "", frozenset()))

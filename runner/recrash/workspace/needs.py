@@ -52,7 +52,7 @@ class Needs:
                 self.take(path)
 
     def take(self, *paths: Path) -> None:
-        """Adds files or folders, with all that they lead to."""
+        """Add files or folders, with everything that they import, include or run."""
         for path in paths:
             self._add(path)
         while self._pending and self._reads_left:
@@ -79,7 +79,7 @@ class Needs:
             self._read_python(code.encode(errors="replace"), self._cwd)
         for module in step.modules_run:
             self._import(module, self._cwd)
-        # They can decide the outcome, as `filterwarnings = error` does.
+        # pytest's settings can decide the outcome, as `filterwarnings = error` does.
         for name in _PYTEST_SETTINGS if step.runs_pytest else ():
             with contextlib.suppress(OSError):
                 if self._cwd and _PYTEST_SECTION.search((self._cwd / name).read_bytes()):

@@ -31,13 +31,14 @@ class ReadWatch:
                 break
             if watch not in self._paths:
                 self._paths[watch] = path
-        self._pending()  # those of the search itself
-        # Only now, so that the search does not fill the queue. An update reads without closing so.
+        self._pending()  # discard the events of the search itself
+        # Reads are watched only after the search, which would fill the queue with them. They are
+        # needed because a file that is opened for update is never closed as unwritten.
         for path in self._paths.values():
             libc().inotify_add_watch(self._events, os.fsencode(path), _CLOSED_UNWRITTEN | _READ)
 
     def collect(self) -> None:
-        """Call it now and then: the system keeps only so many events."""
+        """Take in the pending events. Call this often, since the system keeps only so many."""
         for watch, mask, name in self._pending():
             self._is_whole &= not mask & _OVERFLOW
             if watch in self._paths and not mask & _OF_A_FOLDER:
@@ -45,7 +46,10 @@ class ReadWatch:
                 self._read[path] = self._read.pop(path, None)
 
     def paths(self) -> tuple[str, ...] | None:
-        """None if some may have been missed. Cached bytecode stands for its source."""
+        """Return the files that were read, or None if some may have been missed.
+
+        Cached bytecode stands for its source.
+        """
         self.collect()
         return tuple(dict.fromkeys(map(_source_of, self._read))) if self._is_whole else None
 
@@ -66,7 +70,10 @@ class ReadWatch:
 
 
 def _places_in(top: str) -> Iterator[str]:
-    """Its folders, and its links to files, whose events come to no folder here."""
+    """Yield what to watch below a folder: its folders, and its links to files.
+
+    The events of a link's target do not come to the folder that holds the link.
+    """
     pending, seen = [top], {os.path.realpath(top)}
     for folder in pending:
         yield folder

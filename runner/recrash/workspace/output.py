@@ -19,7 +19,7 @@ _ANOTHER_NAME = "Give it another name."
 
 @contextlib.contextmanager
 def replace_file(path: str) -> Iterator[BinaryIO]:
-    """A file to write, which takes the place and the mode of `path` once it is complete."""
+    """Yield a file to write, which takes the place and the mode of `path` once it is complete."""
     folder, name = os.path.split(path)
     unfinished = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.part")
     try:
@@ -45,12 +45,15 @@ class Outputs:
         self._force = force
         self.makes_folders = False
         self._inputs = [os.path.realpath(path) for path in inputs if path]
-        # In both, as either may be cleared between one night and the next.
+        # Keep a ledger in both the store and the cache, since either may be cleared.
         self._ledgers = (Path(store, LEDGER), cache_folder() / LEDGER)
 
     def check(self, *paths: str) -> None:
-        """Raises BadInput. Call it before the work, so that no result is lost to a typing slip."""
-        for typed in filter(_is_a_file, paths):
+        """Raise BadInput if one of these paths cannot or may not be written.
+
+        Call this before the work, so that no result is lost to a typing slip.
+        """
+        for typed in filter(_is_not_a_stream, paths):
             path = os.path.realpath(typed)
             folder = os.path.dirname(path)
             folder = nearest_existing(folder) if self.makes_folders else folder
@@ -68,20 +71,23 @@ class Outputs:
                 raise BadInput(problem, "Give it another name, or --force to replace it.", typed)
 
     def check_folder(self, folder: str) -> None:
-        """For a result of many files, which goes into a new folder or an empty one."""
+        """Raise BadInput unless a folder for a result of many files is new or empty.
+
+        Later writes then create any folders that they need.
+        """
         self.makes_folders = True
         if os.path.isdir(folder) and os.listdir(folder):
             cure = "Remove it, or give -o another folder."
             raise BadInput("holds files, which the result would be mixed with", cure, folder)
 
     def write(self, contents: Mapping[str, bytes]) -> None:
-        """If one of them cannot be written, none is replaced."""
+        """Write each content to its path. If one of them cannot be written, none is replaced."""
         self.check(*contents)
         typed = ""
         try:
             with contextlib.ExitStack() as stack:
                 for typed, content in contents.items():
-                    if _is_a_file(typed):
+                    if _is_not_a_stream(typed):
                         os.makedirs(os.path.dirname(path := os.path.realpath(typed)), exist_ok=True)
                         file = stack.enter_context(replace_file(path))
                     else:
@@ -113,8 +119,8 @@ class Outputs:
                 file.write(lines)
 
 
-def _is_a_file(path: str) -> bool:
-    """Rather than a stream, such as /dev/stdout or a pipe."""
+def _is_not_a_stream(path: str) -> bool:
+    """Tell whether a path is a file, a folder or new, and not a pipe or /dev/stdout."""
     if path.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
         return False
     return not os.path.exists(path) or os.path.isfile(path) or os.path.isdir(path)

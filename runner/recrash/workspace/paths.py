@@ -36,7 +36,7 @@ _PRIVATE_KEY = regex(rb'\A\s*-----BEGIN [A-Z ]*PRIVATE KEY|"private_key": *"----
 
 
 def ancestors(path: str) -> Iterator[str]:
-    """The folders above an absolute path, nearest first."""
+    """Yield the folders above an absolute path, nearest first."""
     while (parent := os.path.dirname(path)) != path:
         yield (path := parent)
 
@@ -46,7 +46,7 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def from_folder(path: str, folder: str | None) -> str:
-    """The path from this folder if it lies within it, and otherwise as it is."""
+    """Return a path relative to a folder if it lies within it, and otherwise as it is."""
     return os.path.relpath(path, folder) if folder and is_within(path, folder) else path
 
 
@@ -59,7 +59,7 @@ def home_folder() -> str:
 
 
 def project_folder(folder: str) -> str:
-    """The top of the project that a folder is in, or else the folder itself."""
+    """Return the top of the project that a folder is in, or else the folder itself."""
     home = home_folder()
     for place in (folder, *ancestors(folder)):
         if is_within(home, place):
@@ -74,12 +74,12 @@ def is_environment(folder: str) -> bool:
 
 
 def is_installed(path: str) -> bool:
-    """Whether a source file is Python's or an installed package's."""
+    """Tell whether a source file is Python's or an installed package's."""
     return is_in_package(path) or is_standard_library(path)
 
 
 def is_in_package(path: str) -> bool:
-    """Whether a source file is an installed package's. The path may be another machine's."""
+    """Tell whether a source file is an installed package's. The path may be another machine's."""
     return bool(_PACKAGES.search(path))
 
 
@@ -88,24 +88,24 @@ def is_standard_library(path: str) -> bool:
 
 
 def short_path(path: str) -> str:
-    """An installed package's file as `numpy/core/a.py`, and any other file as it is."""
+    """Return an installed package's file as `numpy/core/a.py`, and any other file as it is."""
     return _PACKAGES.split(path)[-1]
 
 
 def own_frames(stack: Iterable[PythonFrame]) -> list[PythonFrame]:
-    """The frames that are in the user's own code, in the same order."""
+    """Return the frames that are in the user's own code, in the same order."""
     return [frame for frame in stack if not is_installed(frame.file or "")]
 
 
 def is_litter(path: str) -> bool:
-    """Whether a tool keeps it beside a project: a cache, an environment, history or a store."""
+    """Tell whether a path is a tool's by-product: a cache, an environment, history or a store."""
     if _LITTER.fullmatch(os.path.basename(path)):
         return True
     return os.path.isdir(path) and (is_environment(path) or os.path.exists(f"{path}/recrash.db"))
 
 
 def is_frameworks_own(path: str) -> bool:
-    """Whether it is a temporary file or a cache that a framework keeps for itself."""
+    """Tell whether a path is a temporary file or a cache that a framework keeps for itself."""
     return bool(_OF_A_FRAMEWORK.search(path))
 
 
@@ -114,7 +114,7 @@ def is_named_like_credentials(name: str) -> bool:
 
 
 def holds_credentials(name: str, path: str) -> bool:
-    """By its name within the project, or by how the file starts."""
+    """Tell whether a file holds credentials, by its name within the project or by how it starts."""
     if is_named_like_credentials(os.path.basename(name)) and not os.path.isdir(path):
         return True
     if any(part.startswith(".") and _CREDENTIALS.fullmatch(part) for part in name.split("/")):

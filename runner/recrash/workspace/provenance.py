@@ -37,7 +37,10 @@ _CLOCK_TICK = 20_000_000  # nanoseconds by which a file's time may lag
 def provenance_of(
     repro: Repro, commits: dict[str, str | None], modules: Iterable[str] = ()
 ) -> Provenance:
-    """`commits` remembers each folder's, between calls. `modules` are as a Provenance has them."""
+    """Return what a repro runs on: digests of its files, its commit and its variables.
+
+    `commits` caches each folder's commit between calls. `modules` are named as in a Provenance.
+    """
     sources = dict(repro.files)
     for path in filter(None, (repro.path, repro.requirements)):
         sources.setdefault(os.path.basename(path), path)
@@ -65,7 +68,7 @@ def is_known_to_matter(variable: str) -> bool:
 
 
 def with_modules(known: Provenance, repro: Repro, paths: Iterable[str]) -> Provenance:
-    """With more of the repro's own source files."""
+    """Return a provenance with more of the repro's own source files added."""
     modules, variables, folder = dict(known.modules), dict(known.variables_read), _folder(repro)
     for path in set(paths).difference(repro.files.values()):
         modules[os.path.relpath(path, folder) if is_within(path, folder) else path] = digest(path)
@@ -76,7 +79,7 @@ def with_modules(known: Provenance, repro: Repro, paths: Iterable[str]) -> Prove
 
 
 class SourceGuard:
-    """Notices an edit to the code that attempts run, which would make two programs of one."""
+    """Notices edits to the code that attempts run, so that two programs are not counted as one."""
 
     def __init__(self, repro: Repro, provenance: Provenance) -> None:
         self._repro = repro
@@ -84,29 +87,32 @@ class SourceGuard:
         self._began = time.time_ns() - _CLOCK_TICK
         in_place = [path for path in repro.files.values() if repro.cwd and os.path.isfile(path)]
         named = (os.path.join(_folder(repro), name) for name in provenance.modules)
-        self._known = {path: (_version(path), digest(path)) for path in (*in_place, *named)}
+        self._known = {path: (_ctime_and_size(path), digest(path)) for path in (*in_place, *named)}
         self._seen = set(self._known)
 
     def among_known(self, loaded: Iterable[str]) -> tuple[str, ...]:
         return tuple(path for path in loaded if path in self._known)
 
     def edited(self, loaded: Iterable[str]) -> str | None:
-        """A file that is no longer as it was. `loaded` are the modules that an attempt loaded."""
+        """Return a source file that has been edited, if any.
+
+        `loaded` are the modules that an attempt loaded. New ones are added to the provenance.
+        """
         new = [path for path in loaded if path not in self._seen]
         self._seen.update(new)
-        # One that is not there was made by the attempt.
-        versions = {path: version for path in new if (version := _version(path))}
+        # A module that is not among the real files was made by the attempt, in its view.
+        versions = {path: version for path in new if (version := _ctime_and_size(path))}
         for path, version in versions.items():
             if self._began + _CLOCK_TICK < version[0] <= time.time_ns():
                 if self._repro.real_files or any(is_within(path, s) for s in self._repro.share):
-                    continue  # likewise, it may be
+                    continue  # an attempt may have written it, since its writes are real here
                 return path
             self._known[path] = (version, digest(path))
         if versions:
             learned = versions.keys() & self._known.keys()
             self.provenance = with_modules(self.provenance, self._repro, learned)
         for path, (then, content) in self._known.items():
-            if (now := _version(path)) != then:
+            if (now := _ctime_and_size(path)) != then:
                 if digest(path) != content:
                     return path
                 self._known[path] = (now, content)
@@ -136,7 +142,10 @@ def _files_in(name: str, source: str) -> Iterator[tuple[str, str]]:
 
 
 def _sources_of_commands(repro: Repro) -> Iterator[str]:
-    """Attempts report the modules that they import, but not what a shell or pytest reads."""
+    """Yield the scripts, programs and test files that a repro's commands would read.
+
+    Attempts report the modules that they import, but not what a shell or pytest reads.
+    """
     if not repro.cwd or not any(step.command or step.module for step in repro.steps):
         return
     from recrash.workspace.needs import Needs
@@ -156,7 +165,7 @@ def _is_test_file(path: str) -> bool:
 
 
 def _variables_read(source: bytes) -> dict[str, str]:
-    """Those that some code names, each with what tells one value from another."""
+    """Return the environment variables that some code names, each with a digest of its value."""
     names = {(one or other).decode() for one, other in _READ_BY_NAME.findall(source)}
     names |= {name.decode() for name in _QUOTED_NAME.findall(source)} & os.environ.keys()
     return {name: _value_digest(name) for name in names if not _OF_THE_SESSION.fullmatch(name)}
@@ -175,7 +184,7 @@ def _content(path: str) -> bytes:
     return b""
 
 
-def _version(path: str) -> tuple[int, int] | None:
+def _ctime_and_size(path: str) -> tuple[int, int] | None:
     try:
         status = os.stat(path)
     except OSError:

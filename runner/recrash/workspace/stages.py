@@ -35,7 +35,10 @@ class Stages:
 
 
 def _copy(source: str, stage: Path, name: str) -> None:
-    """Links are followed, so that nothing done in a scratch folder can reach an original."""
+    """Copy a file or folder into a stage.
+
+    Links are followed, so that nothing done in a scratch folder can reach an original.
+    """
     target = Path(os.path.normpath(stage / name))
     if not target.is_relative_to(stage):
         raise CannotRun(f"{one_line(name)} would be copied outside the scratch folder")

@@ -18,9 +18,10 @@ _IN_USE = "in-use.lock"
 
 
 class TemporaryFolder:
-    """The processes of one user that give the same name share it, and the last one removes it.
+    """A temporary folder that is shared by the processes of one user that give the same name.
 
-    If they are killed, the next run removes it. A name is 16 or more hexadecimal digits.
+    The last of them removes it. If they are killed, the next run does. A name is 16 or more
+    hexadecimal digits.
     """
 
     def __init__(self, name: str | None = None) -> None:
@@ -29,7 +30,7 @@ class TemporaryFolder:
 
     @contextlib.contextmanager
     def turn(self, name: str) -> Iterator[Path]:
-        """A folder inside this one, once no other process is having its turn in it."""
+        """Lock a folder inside this one and yield it, waiting while another process has it."""
         lock = acquire(self.path / f"{name}.lock", create=True, wait=True)
         with lock or contextlib.nullcontext():
             (self.path / name).mkdir(exist_ok=True)
@@ -51,7 +52,7 @@ class TemporaryFolder:
 
 
 def remove_abandoned() -> None:
-    """Those whose users were killed, or whose machine lost power."""
+    """Remove the temporary folders whose users were killed, or whose machine lost power."""
     parent = _parent()
     names = list(filter(_NAME.fullmatch, os.listdir(parent)))
     # Inside a view, the locks of the run that made the view cannot be seen.
@@ -65,7 +66,10 @@ def _path(name: str) -> Path:
 
 
 def _parent() -> Path:
-    """An attempt's TMPDIR lies below it. Below macOS's own, a socket's path would be too long."""
+    """Return the folder that temporary folders are made in.
+
+    An attempt's TMPDIR lies below it. Below macOS's usual one, a socket's path would be too long.
+    """
     usual = tempfile.gettempdir()
     return Path("/tmp" if system() == "macos" and "/var/folders/" in usual else usual).resolve()
 
@@ -79,5 +83,5 @@ def _remove_if_unused(folder: Path) -> None:
     with contextlib.suppress(OSError):
         if _is_ours(folder) and (lock := acquire(folder / _IN_USE, create=True)):
             with lock:
-                # Moved first, or a newcomer could settle in while it is being emptied.
+                # Rename it first, or another process could join it while it is being emptied.
                 remove_tree(folder.rename(_path(os.urandom(8).hex())))

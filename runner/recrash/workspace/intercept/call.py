@@ -21,11 +21,11 @@ class Call:
     arguments: tuple[int, ...]
 
     def integer(self, index: int) -> int:
-        """An argument as a C `int`."""
+        """Return an argument as a C `int`."""
         return (self.arguments[index] + 2**31) % 2**32 - 2**31
 
     def read(self, address: int, size: int) -> bytes:
-        """The process's memory, as far as it is mapped."""
+        """Read the process's memory, as far as it is mapped."""
         memory = os.open(f"/proc/{self.thread}/mem", os.O_RDONLY)
         try:
             return os.pread(memory, size, address)
@@ -38,12 +38,12 @@ class Call:
         return os.fsdecode(self.read(self.arguments[index], _LONGEST_PATH).partition(b"\0")[0])
 
     def descriptor(self, index: int) -> str:
-        """The path in /proc of the file descriptor that is the argument at this index."""
+        """Return the path in /proc of the file descriptor that is the argument at this index."""
         number = self.integer(index)
         return f"/proc/{self.thread}/" + ("cwd" if number == _CURRENT_FOLDER else f"fd/{number}")
 
     def absolute(self, path: str, folder: int | None = None) -> str:
-        """A path that the call names, made absolute.
+        """Return a path that the call names, made absolute.
 
         `folder` is the argument that a relative path starts from, if the call has one.
         """
@@ -53,7 +53,7 @@ class Call:
         return f"{os.readlink(start)}/{path}" if path else start
 
     def seen_by_it(self, path: str) -> str:
-        """The way to what the process finds at a path that has no links in it."""
+        """Return a path through /proc to what the process sees at `path`, which has no links."""
         return f"/proc/{self.thread}/root{path}"
 
     def resolve(
@@ -62,9 +62,9 @@ class Call:
         follows_last: bool = True,
         replace_link: Callable[[str, str, bool], bool] = lambda *_: False,
     ) -> str:
-        """An absolute path without links, as the process would follow them.
+        """Return an absolute path with its links resolved as the process would follow them.
 
-        `replace_link(link, target, is_last)` may put something in a link's place, and says so.
+        `replace_link(link, target, is_last)` may replace a link, and returns whether it did.
         """
         done, links, rest = "", 0, [part for part in reversed(path.split("/")) if part]
         follows_last = follows_last or path.endswith("/")

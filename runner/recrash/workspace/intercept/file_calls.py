@@ -60,7 +60,7 @@ _FLAGS_OF_LOOK = {"newfstatat": 3, "statx": 2}
 
 
 def opens(flags: int) -> tuple[Trigger, ...]:
-    """The calls that open a file with any of these flags."""
+    """Return triggers for the calls that open a file with any of these flags."""
     by_flags = (Trigger("open", 1, any_bit=flags), Trigger("openat", 2, any_bit=flags))
     return (*by_flags, Trigger("creat"), Trigger("openat2"))
 
@@ -90,7 +90,7 @@ def uses_of(call: Call) -> Iterator[FileUse]:
 
 
 def only_looks(call: Call) -> bool:
-    """Whether a call changes no file, as far as its name and its flags tell."""
+    """Tell whether a call changes no file, as far as its name and its flags show."""
     if call.name in ("open", "openat"):
         return not call.arguments[1 + (call.name == "openat")] & WRITING
     return call.name in _LAYOUTS and _LAYOUTS[call.name][0][0] is Act.LOOK

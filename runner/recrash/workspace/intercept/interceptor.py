@@ -31,39 +31,42 @@ class Policy:
     triggers: tuple[Trigger, ...] = ()
 
     def decide(self, call: Call) -> int | None:
-        """An errno to fail it with, LATER, or None to let it go on. So does an OSError."""
+        """Return an errno to fail the call with, LATER to postpone it, or None to let it go on.
+
+        Raising OSError lets it go on too.
+        """
         raise NotImplementedError
 
     def tick(self) -> bool:
-        """Does what no call announces. Returns whether there will be more of that."""
+        """Do periodic work that no call triggers, and return whether more remains."""
         return False
 
 
 class Interceptor:
     def __init__(self) -> None:
         self.program = b""
-        self.is_in_the_way = False  # of a process that wants a listener, as there can be only one
+        self.is_in_the_way = False  # a process wanted a listener, and there can be only one
         self._policies: Sequence[Policy] = ()
         self._by_call: dict[str, Policy] = {}
         self._thread: threading.Thread | None = None
         self._postponed: list[tuple[int, int, Call]] = []
-        self._held = (0.0, 0.0)  # the seconds so far, and since when a call has been waiting
+        self._waited = (0.0, 0.0)  # the seconds so far, and since when a call has been waiting
 
     def use(self, policies: Sequence[Policy]) -> None:
-        """Has these policies decide from now on, and sets `program` to the filter they need."""
+        """Switch to these policies, and set `program` to the filter that they need."""
         self._policies = policies
         self._by_call = {each.name: policy for policy in policies for each in policy.triggers}
         triggers = (each for policy in policies for each in policy.triggers)
         self.program = seccomp.compile_filter((*triggers, _WANTS_A_LISTENER))
 
     def seconds_held(self) -> float:
-        """How long calls have been made to wait, in all."""
-        so_far, since = self._held
+        """Return the total time for which calls have been made to wait."""
+        so_far, since = self._waited
         return so_far + (time.monotonic() - since if since else 0)
 
     @contextlib.contextmanager
     def holding(self) -> Iterator[None]:
-        """Counts slow work that a policy does for a call as waiting."""
+        """Count the time inside this block as waiting, for a policy's slow work on a call."""
         self._note_waiting(True)
         try:
             yield
@@ -71,7 +74,7 @@ class Interceptor:
             self._note_waiting(bool(self._postponed))
 
     def start(self) -> None:
-        """Starts the thread that answers, unless it is running.
+        """Start the thread that answers, unless it is running.
 
         Call it outside any view, since the thread is to see the real files.
         """
@@ -85,7 +88,7 @@ class Interceptor:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Stops its thread meanwhile, as only a lone thread may enter a user namespace."""
+        """Stop the answering thread meanwhile, as only a lone thread may enter a user namespace."""
         thread = self._thread
         if thread:
             os.write(self._stop, b".")
@@ -104,7 +107,7 @@ class Interceptor:
         is_ready.wait()
 
     def _note_waiting(self, is_waiting: bool) -> None:
-        self._held = self.seconds_held(), time.monotonic() * is_waiting
+        self._waited = self.seconds_held(), time.monotonic() * is_waiting
 
     def _serve(self, is_ready: threading.Event) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
@@ -154,9 +157,9 @@ class Interceptor:
 
 
 def can_intercept(may_drop_privileges: bool = True) -> bool:
-    """Whether system calls can be intercepted here.
+    """Tell whether system calls can be intercepted here.
 
-    Not before Linux 5.8, nor where something else listens already, as some containers do.
+    They cannot before Linux 5.8, or where something else listens already, as in some containers.
     """
     return system() == "linux" and bool(seccomp.names()) and _can_install(may_drop_privileges)
 
@@ -177,7 +180,7 @@ def _can_install(may_drop_privileges: bool) -> bool:
 
 
 def in_own_thread(work: Callable[[], T]) -> T:
-    """Calls `work` in a thread that then ends, with whatever it has restricted itself by."""
+    """Call `work` in a short-lived thread, so that its restrictions do not bind the caller."""
     results: list[T] = []
     errors: list[BaseException] = []
 
@@ -196,7 +199,7 @@ def in_own_thread(work: Callable[[], T]) -> T:
 
 
 def _await_exit(thread: threading.Thread) -> None:
-    """Waits until a thread has ended in the kernel too.
+    """Wait until a thread has ended in the kernel too.
 
     The kernel's thread outlasts Python's, and with it its children and its hold on `/`.
     """

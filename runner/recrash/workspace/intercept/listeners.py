@@ -16,7 +16,7 @@ _HEADER = struct.Struct("IHHII")
 
 
 def plain_address(packed: bytes | str) -> Address:
-    """The address, as an IPv4 one if it is that written as IPv6."""
+    """Parse an address, and turn an IPv4-mapped IPv6 address into the IPv4 one."""
     address = ip_address(packed)
     return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
 
@@ -35,7 +35,7 @@ def is_this_machine(address: Address) -> bool:
 
 
 def listening_at(address: Address, port: int, is_tcp: bool) -> set[int]:
-    """The inodes of the sockets that fit the address best, as the kernel chooses among them."""
+    """Return the inodes of the sockets that fit an address best, as the kernel would choose."""
     protocol, states = (6, _LISTENING) if is_tcp else (17, _ANY_STATE)
     if address.is_unspecified:
         address = ip_address("127.0.0.1" if address.version == 4 else "::1")
@@ -48,7 +48,7 @@ def listening_at(address: Address, port: int, is_tcp: bool) -> set[int]:
 
 
 def listening_by_name(thread: int, name: str) -> set[int]:
-    """The inodes of the Unix sockets with this abstract name, which starts with `@`."""
+    """Return the inodes of the Unix sockets with this abstract name, which starts with `@`."""
     rows = (line.split(None, 7) for line in read_proc(f"{thread}/net/unix").splitlines())
     wanted = name.encode(errors="surrogateescape")
     return {int(row[6]) for row in rows if row[7:] == [wanted]}

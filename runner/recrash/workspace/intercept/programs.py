@@ -29,7 +29,7 @@ class _Start:
     """What a process has as it starts a program, and hands on to that program."""
 
     env: dict[str, str]
-    settings: dict[str, object]  # by a name that follows "changes"
+    settings: dict[str, object]  # keyed by the words that follow "changes" in a note
     open_files: int
 
 
@@ -44,10 +44,10 @@ class ProgramWatch(Policy):
     def begin(
         self, on_found: Callable[[InnerCommand, Call], InnerCommand] | None, stops: bool
     ) -> None:
-        """Starts on an attempt, which is watched if there is an `on_found`.
+        """Begin a new attempt, which is watched only if there is an `on_found`.
 
-        That is called while the runner's process is held, and may add to what was found. With
-        `stops`, no test runner is let start.
+        `on_found` is called while the runner's process is held, and may add to what was found. With
+        `stops`, no test runner is allowed to start.
         """
         self.is_on, self._on_found, self._stops = bool(on_found), on_found, stops
         self.found: InnerCommand | None = None
@@ -56,7 +56,7 @@ class ProgramWatch(Policy):
         self._runners: set[int] = set()
 
     def is_installing(self, thread: int) -> bool:
-        """Whether a process is fetching packages for a wrapper."""
+        """Tell whether a process is fetching packages for a wrapper."""
         if not self.is_on:
             return False
         name, arguments = program_of(_words_of(thread))
@@ -126,7 +126,7 @@ def _start_of(call: Call) -> _Start:
 
 
 def _strings(call: Call, index: int) -> list[str]:
-    """The argument that is an array of strings, as `argv` is."""
+    """Read an argument that is an array of strings, such as `argv`."""
     pointers = (call.read(call.arguments[index] + 8 * number, 8) for number in count())
     found = takewhile(lambda pointer: len(pointer) == 8 and any(pointer), pointers)
     return [_string_at(call, *struct.unpack("P", pointer)) for pointer in found]
@@ -140,7 +140,7 @@ def _string_at(call: Call, address: int) -> str:
 
 
 def _interpreter(call: Call, path: str) -> list[str]:
-    """The Python that a script names in its first line, with its option."""
+    """Return the Python that a script's first line names, with its option, or no words."""
     with open(call.seen_by_it(call.resolve(path)), "rb") as file:
         shebang = _SHEBANG.match(file.read(256))
     words = [os.fsdecode(word) for word in shebang.groups() if word] if shebang else []
@@ -148,7 +148,7 @@ def _interpreter(call: Call, path: str) -> list[str]:
 
 
 def _lineage(thread: int) -> Iterator[int]:
-    """A thread's process, and then its ancestors within the attempt."""
+    """Yield the pid of a thread's process, and then those of its ancestors within the attempt."""
     pid = int(status_field(read_proc(f"{thread}/status"), b"Tgid"))
     while pid > 1 and pid != os.getpid():
         yield pid
@@ -162,7 +162,7 @@ def _group_of(leader: int) -> Iterator[int]:
 
 
 def _words_of(pid: int) -> list[str]:
-    """A process's command line. One that has ended has none."""
+    """Return a process's command line, which is empty once it has ended."""
     return os.fsdecode(read_proc(f"{pid}/cmdline")).split("\0")[:-1]
 
 

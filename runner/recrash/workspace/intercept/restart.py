@@ -1,4 +1,4 @@
-"""Tells a call that a signal interrupted while it was stopped from one that was really waiting.
+"""Distinguishes a call that was interrupted while intercepted from one that was really waiting.
 
 Both fail with EINTR, but a program is prepared for that only where the call itself can wait.
 """
@@ -18,7 +18,7 @@ _PATH_OF_OPEN = {"open": (0, None), "creat": (0, None), "openat": (1, 0), "opena
 
 
 def has_not_begun(thread: int, number: int, arguments: tuple[int, ...]) -> bool:
-    """Whether an interrupted call is one that can be stopped, and cannot have been waiting."""
+    """Tell whether an interrupted call is one that is intercepted and cannot have been waiting."""
     name = seccomp.names().get(number)
     try:
         return name is not None and not _can_wait(Call(thread, name, arguments))

@@ -54,7 +54,7 @@ class Trigger:
 
 @cache
 def names() -> dict[int, str]:
-    """The calls that can be stopped on this machine, by number. Empty where none can."""
+    """Return the names of the calls that can be stopped on this machine, by number."""
     machine = _MACHINES.get(os.uname().machine)
     release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
     if not machine or release < _OLDEST_KERNEL or struct.calcsize("P") != 8:
@@ -81,7 +81,7 @@ def compile_filter(triggers: tuple[Trigger, ...]) -> bytes:
 
 
 def _test_of_argument(trigger: Trigger) -> Iterable[tuple[int, int, int, int]]:
-    """Instructions that allow the call, or else jump to just after their own end."""
+    """Yield instructions that allow the call, or jump past their end if its argument matches."""
     if trigger.argument is not None:
         tests = [(_IF_EQUAL, value) for value in trigger.one_of] or [(_IF_ANY_BIT, trigger.any_bit)]
         yield _LOAD, 0, 0, 16 + 8 * trigger.argument
@@ -91,7 +91,7 @@ def _test_of_argument(trigger: Trigger) -> Iterable[tuple[int, int, int, int]]:
 
 
 def install(program: bytes, may_drop_privileges: bool) -> int:
-    """Filters the calling thread and all that it starts, for good. Returns the listener.
+    """Filter the calling thread and all that it starts, for good, and return the listener.
 
     Without CAP_SYS_ADMIN, they must first give up what sudo and the like would grant them.
     """
@@ -116,7 +116,10 @@ def forbid_new_privileges() -> None:
 
 
 def receive(listener: int) -> tuple[int, int, str, tuple[int, ...]]:
-    """The next stopped call's id, thread, name and arguments. Raises OSError if it has gone."""
+    """Return the next stopped call's id, thread, name and arguments.
+
+    Raises OSError if the call has gone.
+    """
     import fcntl  # Windows must get as far as being pointed to WSL
 
     fcntl.ioctl(listener, _RECEIVE, notice := bytearray(_NOTICE.size))
@@ -125,7 +128,7 @@ def receive(listener: int) -> tuple[int, int, str, tuple[int, ...]]:
 
 
 def answer(listener: int, call: int, error: int | None) -> None:
-    """Fails the call with this errno, or lets it go on. Raises OSError if it has gone."""
+    """Fail a call with this errno, or with None let it go on. Raise OSError if it has gone."""
     import fcntl
 
     reply = _ANSWER.pack(call, 0, -error, 0) if error else _ANSWER.pack(call, 0, 0, _CONTINUE)

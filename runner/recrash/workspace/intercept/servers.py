@@ -34,7 +34,7 @@ _NAME_SERVERS, _FIRST_DISPLAY = (53, 5353, 5355), 6000
 # address this machine has.
 _ROUTE_QUERIES = (0, 1, 80)
 _MOST_MESSAGES, _MESSAGE_BYTES = 1024, 64
-# They look up names, show windows, serve a GPU or take a log's lines.
+# These do not count as servers: they look up names, show windows, serve a GPU or take logs.
 _SYSTEM_SOCKETS = regex(
     r"(/var)?/run/(nscd|\.nscd_socket|avahi-daemon|samba/winbindd|nslcd|nvidia[^/]*"
     r"|systemd/(resolve|userdb|machine|journal))(/.*)?|/var/lib/sss/pipes/nss|/dev/log"
@@ -83,12 +83,12 @@ class ServerPolicy(Policy):
         return any(not is_refused for _, is_refused in list(self._contacts))
 
     def has_kept_waiting(self) -> bool:
-        """Whether a process has had to wait for its turn since this was last asked."""
+        """Tell whether a process has had to wait for its turn since this was last asked."""
         has_waited, self._has_kept_waiting = self._has_kept_waiting, False
         return has_waited
 
     def end_attempt(self) -> tuple[Contact, ...]:
-        """The contacts since the last call. Another attempt may now have its turn."""
+        """Return the attempt's contacts and forget them, and let another attempt have its turn."""
         contacts, self._contacts = self._contacts, Counter()
         # getaddrinfo connects a UDP socket to each of a name's addresses, only to sort them.
         sorted_only = {s for s, port in self._only_connected.items() if port in self._tcp_ports}
@@ -119,14 +119,14 @@ class ServerPolicy(Policy):
         if outside and self._is_installing(call.thread):
             return None
         refused = [server for server, is_shared in outside if self._refuses and not is_shared]
-        if outside and not refused and not self._takes_turn():
+        if outside and not refused and not self._try_to_take_turn():
             self._has_kept_waiting = True
             return LATER
         self._contacts.update((each, bool(refused)) for each in refused or dict(outside))
         return errno.ECONNREFUSED if refused else None
 
-    def _takes_turn(self) -> bool:
-        """Tries to take the turn at servers, and says whether this attempt may go on.
+    def _try_to_take_turn(self) -> bool:
+        """Try to take the turn at servers, and return whether this attempt may go on.
 
         Attempts that began together, before any had reached a server, wait for each other.
         """
@@ -135,7 +135,7 @@ class ServerPolicy(Policy):
         return bool(self._turn) or not self._access.takes_turns
 
     def _is_own(self, inode: int) -> bool:
-        """Whether an attempt of this command bound the socket with this inode.
+        """Tell whether an attempt of this command bound the socket with this inode.
 
         Attempts that meet at a fixed port get in each other's way, but harm no real server.
         """
@@ -144,14 +144,14 @@ class ServerPolicy(Policy):
         return bool(self._access.group) and self._in_group(str(inode)).exists()
 
     def _in_group(self, name: str) -> Path:
-        """A path that all the job slots of one command share."""
+        """Return a path in the folder that all the job slots of one command share."""
         if not self._group or self._group[0] != self._access.group:
             self.close()
             self._group = self._access.group or "", TemporaryFolder(self._access.group)
         return self._group[1].path / name
 
     def _outside_servers(self, call: Call) -> Iterator[tuple[str, bool]]:
-        """The outside servers that a call would reach, each with whether it is shared."""
+        """Yield the outside servers that a call would reach, each with whether it is shared."""
         if call.name == "listen":
             self._own.add(os.stat(call.descriptor(0)).st_ino)
         for address in _addresses(call):
@@ -192,7 +192,7 @@ class ServerPolicy(Policy):
         is_only_connected = call.name == "connect" and not is_tcp
         if port in _NAME_SERVERS or (is_only_connected and port in _ROUTE_QUERIES):
             return
-        if is_this_machine(host) and not self._is_anothers(call, host, port, is_tcp):
+        if is_this_machine(host) and not self._is_outside_server(call, host, port, is_tcp):
             return
         display = re.fullmatch(r"(.+):(\d+)(\.\d+)?", self._env.get("DISPLAY", ""))
         if display and _is_at(f"{display[1]}:{_FIRST_DISPLAY + int(display[2])}", host, port):
@@ -207,8 +207,8 @@ class ServerPolicy(Policy):
     def _is_shared(self, host: Address, port: int) -> bool:
         return any(_is_at(each, host, port) for each in self._shared)
 
-    def _is_anothers(self, call: Call, host: Address, port: int, is_tcp: bool) -> bool:
-        """Whether a server that is not the attempts' own would get a call to this local address.
+    def _is_outside_server(self, call: Call, host: Address, port: int, is_tcp: bool) -> bool:
+        """Tell whether a call to this local address would reach a server not the attempts' own.
 
         Raises ConnectionRefusedError for a call that is to fail as it should anyway.
         """
@@ -224,7 +224,7 @@ class ServerPolicy(Policy):
 
 
 def _addresses(call: Call) -> Iterator[bytes]:
-    """Each `struct sockaddr` that the call names."""
+    """Return each `struct sockaddr` that the call names."""
     places = []
     if call.name in ("bind", "connect"):
         places = [(call.arguments[1], call.integer(2))]
@@ -239,7 +239,10 @@ def _addresses(call: Call) -> Iterator[bytes]:
 
 
 def _is_at(server: str, host: Address, port: int) -> bool:
-    """Whether a HOST:PORT stands for this address. A name may move, so none is remembered."""
+    """Tell whether a HOST:PORT stands for this address.
+
+    The name is looked up each time, since it may move.
+    """
     name, its_port = host_and_port(server) or ("", -1)
     if its_port not in (port, None):
         return False

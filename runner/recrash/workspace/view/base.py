@@ -1,4 +1,4 @@
-"""What every kind of view offers."""
+"""The interface that every kind of view offers."""
 
 import contextlib
 import os
@@ -23,72 +23,72 @@ _LARGEST_COPIED = 8 * 2**20  # of the files in a `Copy`, which is made for every
 
 
 class View:
-    """The real files, with nothing kept private. The other kinds extend it."""
+    """The view of the real files, with nothing kept private. The other kinds extend it."""
 
     kind = ViewKind.REAL
     sandbox: Sandbox | None = None
     policy: "WritePolicy | None" = None  # for the interceptor, where there is one
 
     def reset(self, prepared: Prepared) -> None:
-        """Discards all writes but bytecode, and fits the view to this repro."""
+        """Discard all writes but bytecode, and fit the view to this repro."""
 
     def let_install(self, job: Job) -> None:
-        """Readies it for a job that may be a wrapper, and so may install into an environment."""
+        """Ready the view for a job that may be a wrapper, and so may install packages."""
 
     def entered(self) -> AbstractContextManager[object]:
-        """Inside, this process and those that it starts see the view."""
+        """Return a context in which this process and those that it starts see the view."""
         return contextlib.nullcontext()
 
     def inward(self, prepared: Prepared) -> Prepared:
-        """The repro with its paths as they are in the view."""
+        """Return the preparation with its paths as they are in the view."""
         return prepared
 
     def outward(self, record: T) -> T:
-        """Text or a record with the view's paths as the user knows them."""
+        """Return text or a record with the view's paths changed to those that the user knows."""
         return record
 
     def writes(self) -> Iterator[Write]:
-        """How it differs from the real files. A new folder stands for all that is in it."""
+        """Yield the differences from the real files. A new folder stands for all that is in it."""
         return iter(())
 
     def private_path(self, path: str) -> str | None:
-        """Where the view keeps what was written to a real path."""
+        """Return where the view keeps what was written to a real path."""
         return None
 
     def inner_path(self, path: str) -> str:
-        """The path by which an attempt knows a real one that it has written to."""
+        """Return the path by which an attempt knows a real one that it has written to."""
         return path
 
     def real_path(self, path: str) -> str:
-        """The path that the user knows for one that an attempt uses."""
+        """Return the path that the user knows for one that an attempt uses."""
         return self.outward(path)
 
     def is_private(self, path: str) -> bool:
-        """Whether what an attempt finds at this path, which has no links in it, is the view's."""
+        """Tell whether the view has its own file at this path, which must have no links in it."""
         return False
 
     def make_reachable(self, socket: str) -> None:
-        """Lets attempts connect to a real Unix socket. Called by the interceptor's thread."""
+        """Let attempts connect to a real Unix socket. The interceptor's thread calls this."""
 
     def refuses(self, path: str, error: int) -> bool:
-        """Whether a write to this path, as an attempt named it, has this errno only in the view."""
+        """Tell whether the view is why a write to a path that an attempt named got this errno."""
         return False
 
     def allow(self, path: str, error: int) -> bool:
-        """From the next reset, spares the path that error. False if it cannot."""
+        """Try to spare a path this errno from the next reset on, and return whether that worked."""
         return False
 
     def close(self) -> None:
-        """Lets go of its folder."""
+        """Release what the view holds."""
 
 
 def existing(paths: Iterable[str]) -> frozenset[tuple[str, int]]:
-    """Those that exist, each with its inode."""
+    """Return the paths that exist, each with its inode."""
     return frozenset((path, os.stat(path).st_ino) for path in paths if os.path.exists(path))
 
 
 def write_substitute(real: str, copy: str, content: Substitute | Copy) -> None:
-    """Writes what stands in for a file, with a time that no cached bytecode has."""
+    """Write what stands in for a file, with a time that no cached bytecode has."""
     if isinstance(content, Copy):
         remove_tree(copy)
         _write_copy(content.source, copy)

@@ -42,6 +42,8 @@ _USE_REAL_FILES = "Give --real-files to run on the real files."
 
 @dataclass(frozen=True)
 class Breakage:
+    """A failure that the view caused, with its cure and the paths that it concerns."""
+
     problem: str
     cure: str = _USE_REAL_FILES
     paths: tuple[str, ...] = ()  # as the attempt named them, made absolute
@@ -52,7 +54,10 @@ class Breakage:
 
 
 def find_breakage(attempt: Attempt, view: View, cwd: str, slot: str) -> Breakage | None:
-    """`cwd` is where the attempt started, and `slot` the folder that holds the view."""
+    """Return how the view caused an attempt's failure, or None if it did not.
+
+    `cwd` is where the attempt started, and `slot` the folder that holds the view.
+    """
     if not attempt.crash or view.kind is ViewKind.REAL:
         return None
     said = "\n".join(_messages(attempt.crash))
@@ -78,19 +83,19 @@ def find_breakage(attempt: Attempt, view: View, cwd: str, slot: str) -> Breakage
 
 
 def missed_a_deadline(attempt: Attempt) -> bool:
-    """Whether the program failed at a time limit of its own."""
+    """Tell whether the program failed at a time limit of its own."""
     crash = attempt.crash
     return bool(crash and _DEADLINE.search(" ".join((crash.type or "", *_messages(crash)))))
 
 
 def missing_paths(attempt: Attempt, cwd: str) -> Iterator[str]:
-    """Those that a failed attempt said it could not find."""
+    """Yield the paths that a failed attempt said it could not find."""
     for line in _lines_with(_NOT_FOUND, "\n".join(_messages(attempt.crash))):
         yield from paths_in(line, cwd)
 
 
 def paths_in(line: str, cwd: str) -> Iterator[str]:
-    """What may be paths in an error's words: the quoted texts, or else every word."""
+    """Return what may be paths in an error message: quoted texts, or else words like paths."""
     quoted = ["".join(groups) for groups in _QUOTED.findall(line)]
     words = quoted or [word.strip(":;,()[]") for word in line.split()]
     named = (word for word in words if quoted or os.path.lexists(f"{cwd}/{word}") or "/" in word)
@@ -98,7 +103,7 @@ def paths_in(line: str, cwd: str) -> Iterator[str]:
 
 
 def _refused_database(view: View, cwd: str, said: str) -> Breakage | None:
-    """The refused write that may lie behind an error of SQLite's, if there is one.
+    """Return the refused write that may lie behind an error of SQLite's, if there is one.
 
     SQLite does not say which file it was. Without a policy, any linked one is a suspect.
     """

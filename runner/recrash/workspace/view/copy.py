@@ -94,7 +94,10 @@ class CopyView(View):
         os.mkdir(self._temporary)
 
     def let_install(self, job: Job) -> None:
-        """tox, for one, refuses an environment that is a link."""
+        """Let a job that may be a wrapper get real copies of environments other than its own.
+
+        tox, for one, refuses an environment that is a link.
+        """
         python = job.prepared.environment.python
         if self._mirror:
             self._mirror.opens_environment = lambda top: (
@@ -211,11 +214,11 @@ class CopyView(View):
             self.policy.has_backstop = bool(self.sandbox) or self.kind is not ViewKind.COPY
 
     def _is_left_in_place(self, folder: str) -> bool:
-        """Whether a folder is an environment, and one that no wrapper has installed into."""
+        """Tell whether a folder is an environment that no wrapper has installed into."""
         return is_environment(folder) and not any(is_within(p, folder) for p in self._installed)
 
     def _moved(self, word: str) -> str:
-        """An absolute path into the project or the home folder leads into the copy."""
+        """Redirect a word into the copy if it is an absolute path in the project or at home."""
         if not word.startswith("/") or "\0" in word:
             return word
         # The interpreter of an environment is a link that leads out of it.

@@ -24,7 +24,10 @@ _PYTHON_SHEBANG = regex(r"\A#!\S+/python[\d.]*\n")
 def with_installed(
     inner: InnerCommand, call: Call, view: View, writes: Iterable[Write], folder: str
 ) -> InnerCommand:
-    """Copies the writes that the tests may need into `folder`, and gives paths as the user has."""
+    """Return `inner` with the user's paths, and with the wrapper's writes that tests may need.
+
+    Those writes are copied into `folder`.
+    """
     interpreter, inner = view.real_path(call.resolve(inner.argv[0])), view.outward(inner)
     project, prefix = project_folder(inner.cwd), os.path.dirname(os.path.dirname(inner.argv[0]))
     words = (word.rpartition("=")[2] for word in (*inner.argv, *inner.env.values()))
@@ -47,7 +50,7 @@ def with_installed(
 
 
 def _with_whole_environments(writes: list[Write]) -> list[Write]:
-    """An environment that was made anew counts as one write, and not as thousands."""
+    """Return the writes with each new environment counted as one, and not as thousands."""
     marks = (
         w.path for w in writes if w.path.endswith("/pyvenv.cfg") and w.effect is not Effect.DELETED
     )
@@ -67,7 +70,7 @@ def _copy(source: str, copy: str) -> bool:
 
 
 def _spell_real_paths(path: str, view: View) -> None:
-    """Takes this view's own paths out of a file, since each job slot has other ones."""
+    """Replace this view's paths in a file with the real ones, since each job slot has others."""
     if os.path.islink(path) or not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_SCRIPT:
         return
     with open(path, "r+b") as file:

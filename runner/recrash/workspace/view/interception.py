@@ -17,7 +17,7 @@ from recrash.workspace.view.shared import is_database
 
 
 def require_guard_of_servers(repro: Repro) -> None:
-    """Raises CannotRun if attempts that may reach only what is shared cannot be held to that."""
+    """Raise CannotRun if this machine cannot keep attempts from servers that are not shared."""
     if ANY_SERVER not in repro.servers and not can_intercept():
         raise CannotRun(
             "this command alters your program, and this machine cannot keep it from your servers",
@@ -55,7 +55,7 @@ class Interception:
         return Restriction(view.sandbox, self.interceptor, self.interceptor.program)
 
     def leave_alone(self, prepared: Prepared) -> None:
-        """Stops intercepting a repro that does so itself. Raises CannotRun if that is unsafe."""
+        """Stop intercepting a repro that intercepts calls itself, or raise CannotRun if unsafe."""
         repro = prepared.repro
         problem = "it intercepts system calls, which only one program at a time can do"
         if prepared.is_kept_from_servers:

@@ -21,7 +21,10 @@ class KeptWrites:
         self._latest: dict[str, tuple[tuple[int, ...], str]] = {}  # its version, and its copy
 
     def add(self, files: Iterable[tuple[str, str]]) -> str | None:
-        """Takes each file's name and where it is now. Returns the folder, if any file was new."""
+        """Copy the new or changed ones among these (name, path) files into a new folder.
+
+        Return that folder, or None if no file was new.
+        """
         folder = None
         for name, path in files:
             status = os.stat(path)
@@ -47,7 +50,7 @@ class KeptWrites:
 
 
 def files_at(name: str, path: str) -> Iterator[tuple[str, str]]:
-    """The readable plain files at or below a path, each with its name. Links are not followed."""
+    """Yield (name, path) for each readable plain file at or below a path, following no links."""
     if not os.access(path, os.R_OK, follow_symlinks=False):
         return
     kind = stat.S_IFMT(os.lstat(path).st_mode)
@@ -59,7 +62,7 @@ def files_at(name: str, path: str) -> Iterator[tuple[str, str]]:
 
 
 def save_changed(folder: str, original: str | None, saved: str) -> None:
-    """Copies to `saved` the files in which a copy of a folder differs from its original."""
+    """Copy to `saved` the files in which a copy of a folder differs from its original."""
     for name, path in files_at("", folder):
         source = f"{original}/{name}"
         if not (original and os.path.isfile(source) and filecmp.cmp(source, path)):
@@ -68,7 +71,7 @@ def save_changed(folder: str, original: str | None, saved: str) -> None:
 
 
 def _supersedes(new: str, old: str) -> bool:
-    """Whether a log has only grown, or a file is too large to keep in every version."""
+    """Tell whether an older copy can go: the file has only grown, or is too large to keep twice."""
     if not os.path.exists(old) or os.path.getsize(old) > _LARGEST_WITH_VERSIONS:
         return True
     with open(old, "rb") as before, open(new, "rb") as after:

@@ -78,7 +78,10 @@ class Layers:
             self._place(path)
 
     def _overlay_a_skeleton(self, real: str) -> list[str] | None:
-        """A new folder with the same names stands in. Returns those that need a mount."""
+        """Mount an overlay on a new folder that has the same names as the real one.
+
+        Return the entries that still need a mount, or None if the overlay could not be mounted.
+        """
         skeleton, unplaced = self._new_folder(), []
         for name in os.listdir(real) if os.access(real, os.R_OK) else self._names_below(real):
             path, copy = os.path.join(real, name), f"{skeleton}/{name}"
@@ -92,7 +95,7 @@ class Layers:
         return unplaced if self._overlay(skeleton, real) else None
 
     def _names_below(self, real: str) -> set[str]:
-        """What is known to be in a folder that may be entered, but not listed."""
+        """Return the names known to be in a folder that may be entered, but not listed."""
         known = (*self.table, os.path.expanduser("~"), self._folder)
         inside = (os.path.relpath(path, real) for path in known if is_within(path, real))
         return {path.partition("/")[0] for path in inside} - {"."}
@@ -145,13 +148,16 @@ class Layers:
         return folder
 
     def _connect_sockets(self) -> None:
-        """Through an overlay, a socket is another file, on which nobody listens."""
+        """Keep this machine's named Unix sockets real in the view.
+
+        Through an overlay, a socket is another file, on which nobody listens.
+        """
         rows = (line.split(None, 7) for line in read_proc("net/unix").splitlines())
         named = {os.fsdecode(row[7]) for row in rows if row[7:] and row[7].startswith(b"/")}
         self.connect(map(os.path.realpath, named))
 
     def connect(self, paths: Iterable[str]) -> None:
-        """Keeps those real that are sockets or named pipes."""
+        """Keep real those of the paths that are sockets or named pipes."""
         for path in paths:
             with contextlib.suppress(OSError):
                 if stat.S_IFMT(os.stat(path).st_mode) in (stat.S_IFSOCK, stat.S_IFIFO):
@@ -159,7 +165,7 @@ class Layers:
 
 
 def make_like(real: str, folder: str) -> None:
-    """Makes a folder of this user's own that allows what the real one does."""
+    """Make a folder of this user's own that allows what the real one does."""
     os.makedirs(folder, exist_ok=True)
     status = os.stat(real)
     mode = stat.S_IMODE(status.st_mode)

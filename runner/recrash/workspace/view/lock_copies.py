@@ -49,7 +49,7 @@ class LockCopies(Policy):
         self._ranged: set[str] = set()  # the real files in which its attempts lock ranges
 
     def begin_attempt(self, repro: str) -> bool:
-        """Chooses its triggers, and says whether they have changed.
+        """Choose the triggers for a new attempt, and return whether they have changed.
 
         SQLite locks several times for each query. So for a program that has proved to lock that
         often, the calls are stopped only if one of its files is locked when the attempt begins.
@@ -127,7 +127,7 @@ def _ranges_held(file: int) -> Iterator[_Held]:
 
 
 def _whole_file_held(file: int) -> Iterator[_Held]:
-    """The flock that another program holds on a file, if any.
+    """Yield the flock that another program holds on a file, if any.
 
     flock cannot be asked, only tried. Two slots that tried at once would see each other.
     """

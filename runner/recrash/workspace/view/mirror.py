@@ -28,7 +28,7 @@ from recrash.workspace.view.base import write_substitute
 _MOST_ENTRIES, _MOST_IN_A_FOLDER = 4000, 1000
 _MOST_BYTES, _LARGEST_FILE = 64 * 2**20, 8 * 2**20
 _MOST_BYTES_IF_NOTICED = 256 * 2**20  # for the files that are copied only so as not to be links
-# A stand-in's target starts so. That changes nothing, and tells it from a link of the user's.
+# This prefix marks a stand-in's target as not the user's, without changing where it leads.
 _STAND_IN = "/./"
 _DEVICES = ("/dev", "/proc", "/sys")
 _SMALL_CACHES = (".pytest_cache",)
@@ -45,7 +45,7 @@ class Plan:
     noticed: tuple[str, ...] = ()  # in these folders, a program is to meet no stand-in
 
     def add(self, path: str) -> None:
-        """Makes one file or folder private, whatever its size."""
+        """Make one file or folder private, whatever its size."""
         self.on_the_way.update(ancestors(path))
         if os.path.isfile(path):
             self.files.add(path)
@@ -54,7 +54,7 @@ class Plan:
             self.folders.add(path)
 
     def add_tree(self, top: str) -> None:
-        """Makes as much of a folder private as is quick: sources first, then small files."""
+        """Make as much of a folder private as is quick: sources first, then small files."""
         self.add(top)
         pending, files, room = [top], [], _MOST_ENTRIES
         for folder in pending:
@@ -113,7 +113,7 @@ class Mirror:
                     pending.append(path)
 
     def restore(self, substitutes: Mapping[str, Substitute | Copy]) -> None:
-        """Undoes the writes, and puts these contents in place of the real ones."""
+        """Undo the writes, and put these substitutes in place of the real files."""
         paths = {write.path.rstrip("/") for write in self.writes()}
         if substitutes != self._substitutes:
             paths |= {*substitutes, *self._substitutes}
@@ -124,7 +124,7 @@ class Mirror:
                 continue  # a folder above it has just been put back, as a link or as nothing
             remove_tree(self.root + path)
             was_there = self._states[folder].pop(name, "") != ""
-            if kept := self._kept(path):
+            if kept := self._copy_source(path):
                 if os.path.lexists(kept.source):
                     write_substitute(path, self.root + path, kept)
                     self._note_tree(path)
@@ -133,12 +133,12 @@ class Mirror:
         self._mend_links()
 
     def real_behind(self, link: str, target: str) -> str | None:
-        """The real path behind a link that this mirror made in place of a copy, or else None."""
+        """Return the real path behind a link if it is one of this mirror's stand-ins."""
         is_stand_in = target.startswith(_STAND_IN) and is_within(link, self.root)
         return target[2:] if is_stand_in and target[2:] not in _DEVICES else None
 
     def replace(self, link: str, real: str, with_content: bool = True) -> bool:
-        """Replaces a link to a real file or folder with a copy, atomically. False if unreadable."""
+        """Replace a stand-in with a copy atomically. Return False if the real one is unreadable."""
         if not os.access(real, os.R_OK):
             return False
         remove_tree(unfinished := f"{self.root}.part")
@@ -160,7 +160,7 @@ class Mirror:
         return True
 
     def replace_if_noticed(self, link: str, real: str) -> bool:
-        """Replaces a link that a program is looking at with a copy, while the allowance lasts."""
+        """Replace a link that a program is looking at with a copy, while the allowance lasts."""
         if not any(is_within(real, top) for top in self.plan.noticed):
             return False
         if os.path.isdir(real):  # Python finds its environment by the path that it was run by
@@ -173,7 +173,7 @@ class Mirror:
         return self.replace(link, real)
 
     def _replace_whole(self, link: str, real: str) -> bool:
-        """Replaces a link to a folder with a copy of all of it, if the allowance is enough."""
+        """Replace a link to a folder with a copy of all of it, if the allowance is enough."""
         size = 0
         for folder, _, names in os.walk(real):
             size += sum(os.lstat(f"{folder}/{name}").st_size for name in names)
@@ -187,7 +187,7 @@ class Mirror:
         return True
 
     def prepare_listing(self, folder: str) -> None:
-        """Replaces the links to folders in a folder with copies, before a listing shows them."""
+        """Replace the links to folders in a folder with copies, before a listing shows them."""
         for entry in _entries(folder) if is_within(folder, self.root) else ():
             if entry.is_symlink() and entry.is_dir():
                 with contextlib.suppress(OSError):
@@ -195,12 +195,12 @@ class Mirror:
                         self.replace_if_noticed(entry.path, real)
 
     def _is_own_folder(self, folder: str) -> bool:
-        """Whether the mirror has this folder, with no link on the way that leads out of it."""
+        """Tell whether the mirror has this folder, with no link on the way that leads out of it."""
         copies = [self.root + each for each in (folder, *ancestors(folder))]
         return os.path.isdir(copies[0]) and not any(map(os.path.islink, copies))
 
-    def _kept(self, path: str) -> Copy | None:
-        """What belongs at a path that is in a `Copy`, or is one."""
+    def _copy_source(self, path: str) -> Copy | None:
+        """Return what belongs at a path that is a `Copy` substitute, or lies within one."""
         for top in (path, *ancestors(path)):
             if isinstance(kept := self._substitutes.get(top), Copy):
                 return Copy(kept.source + path.removeprefix(top))
@@ -252,7 +252,10 @@ class Mirror:
         self._note(path, state)
 
     def _mend_links(self) -> None:
-        """One may lead through a folder that held too many names to be mirrored whole."""
+        """Point each copied link that is broken in the mirror at the real link.
+
+        A link may lead through a folder that held too many names to be mirrored whole.
+        """
         while self._links:
             path = self._links.pop()
             if os.path.exists(path) and not os.path.exists(self.root + path):
@@ -270,7 +273,7 @@ def _entries(folder: str, most: int | None = None) -> list[os.DirEntry[str]]:
 
 
 def _finish_folder(real: str, copy: str) -> int:
-    """Gives a copy the rights that this user has in the real one, and returns its state."""
+    """Give a copied folder the rights that this user has in the real one, and return its state."""
     rights = sum(right for right in (os.R_OK, os.W_OK, os.X_OK) if os.access(real, right))
     os.chmod(copy, stat.S_IMODE(os.stat(real).st_mode) & 0o077 | rights << 6)
     return _state(os.stat(copy))
@@ -281,7 +284,7 @@ def _state_of(entry: os.DirEntry[str]) -> int | None:
 
 
 def _state(status: os.stat_result) -> int:
-    """A number that changes when a file's content or a folder's mode does.
+    """Return a number that changes when a file's content or a folder's mode does.
 
     A write just after a copy may leave the ctime as it is, since that clock is coarse.
     """

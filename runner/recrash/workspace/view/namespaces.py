@@ -23,14 +23,17 @@ def _checked(result: int, what: str) -> int:
 
 
 def leave_the_machines_mounts() -> None:
-    """Gives this process mounts of its own, with the right to change them."""
+    """Give this process mounts of its own, with the right to change them."""
     if libc().unshare(_NEW_MOUNTS) != 0:
         _enter_user_namespace()
     mount("none", "/", flags=_RECURSIVE | _SLAVE)
 
 
 def _enter_user_namespace() -> None:
-    """Everyone stays who they are. Only root may keep the other users' ids, from outside."""
+    """Enter a new user and mount namespace, keeping the same user and group ids.
+
+    Only root may keep the other users' ids too, and a process outside has to map those.
+    """
     pid, user, group = os.getpid(), os.geteuid(), os.getegid()
     if user:
         _checked(libc().unshare(_NEW_USER | _NEW_MOUNTS), "unshare")
@@ -66,13 +69,13 @@ def _write_maps(pid: int, **texts: str) -> None:
 
 
 def mapped_ids(name: str) -> list[range]:
-    """The ids that this process can tell apart, from `uid_map` or `gid_map`."""
+    """Return the ids that this process can tell apart, from `uid_map` or `gid_map`."""
     rows = (line.split() for line in read_proc(f"self/{name}").splitlines())
     return [range(int(first), int(first) + int(count)) for first, _, count in rows]
 
 
 def current() -> int:
-    """A descriptor that keeps this process's mount namespace alive."""
+    """Open a descriptor that keeps this process's mount namespace alive."""
     return os.open("/proc/self/ns/mnt", os.O_RDONLY)
 
 
@@ -98,7 +101,7 @@ def bind(source: str, target: str) -> None:
 
 
 def make_read_only(target: str, options: Collection[str]) -> None:
-    """`options` are those that it has, which a user namespace may not drop."""
+    """Remount `target` read-only, repeating its `options`, which a user namespace may not drop."""
     mount("none", target, flags=_REMOUNT | _BIND | flags_for({"ro", *options}))
 
 
@@ -107,7 +110,7 @@ def unmount(target: str) -> None:
 
 
 def make_root(tree: str, namespace: int) -> None:
-    """Switches to the namespace, whose processes all get this tree of mounts as their `/`."""
+    """Switch to a namespace, and make this tree of mounts the `/` of all its processes."""
     mount("none", tree, flags=_RECURSIVE | _PRIVATE)  # or later mounts would arrive unprotected
     with carried_into(namespace, tree, "/") as clone:
         os.fchdir(clone)
@@ -117,7 +120,7 @@ def make_root(tree: str, namespace: int) -> None:
 
 @contextlib.contextmanager
 def carried_into(namespace: int, source: str, target: str) -> Iterator[int]:
-    """Switches to the namespace, and mounts there what is at `source` here."""
+    """Switch to a namespace, and mount at `target` there what is at `source` here."""
     flags = _CLONE_TREE | _WITH_SUBMOUNTS | os.O_CLOEXEC
     clone = _checked(libc().syscall(_OPEN_TREE, _HERE, os.fsencode(source), flags), "open_tree")
     try:

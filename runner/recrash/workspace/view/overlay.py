@@ -50,7 +50,10 @@ def may_mount(folder: str) -> bool:
 
 
 def works_in_a_fork(trial: Callable[[], bool]) -> bool:
-    """A process cannot leave a user namespace that turns out to be of no use."""
+    """Run a trial in a fork, and tell whether it returned true.
+
+    It takes a fork because a process cannot leave a user namespace that turns out to be of no use.
+    """
     if (pid := os.fork()) == 0:
         try:
             os._exit(not trial())
@@ -104,7 +107,7 @@ class OverlayView(View):
             cure = f"Give --share {shlex.quote(os.path.dirname(databases[0]))}, its folder."
             raise CannotRun(f"the journal of {databases[0]} cannot be shared with it here", cure)
         made_for = (
-            _real_files_of(prepared),
+            _real_files_key(prepared),
             shared,
             databases,
             {**prepared.stand_ins, **dict.fromkeys(contents, b"")},
@@ -123,7 +126,7 @@ class OverlayView(View):
             self.policy.fit_to(self._beside_databases, beside)
         earlier, self._layers = self._layers, None
         try:
-            self._layers = self._build_somehow(prepared, earlier)
+            self._layers = self._build_with_fallbacks(prepared, earlier)
         finally:
             if earlier:
                 earlier.remove()
@@ -146,7 +149,7 @@ class OverlayView(View):
         return bool(self._layers and os.path.lexists(self._layers.upper_of(path)))
 
     def make_reachable(self, socket: str) -> None:
-        """Mounts the real socket in the view, as nobody listens on an overlay's own file."""
+        """Mount the real socket in the view, since nobody listens on an overlay's own file."""
         real = os.stat(socket)
         try:
             namespaces.switch(self._inside)
@@ -192,7 +195,10 @@ class OverlayView(View):
         return True
 
     def has_missed_a_mount(self) -> bool:
-        """Whether the system has mounted something since, as an automounter does on demand."""
+        """Tell whether the system has gained a mount since the view was built.
+
+        An automounter adds them on demand. If so, the next reset builds the view anew.
+        """
         if missed := bool(self._layers and mount_table().keys() - self._layers.table.keys()):
             self._made_for = None
         return missed
@@ -204,8 +210,11 @@ class OverlayView(View):
         if self._is_in_memory:
             namespaces.unmount(self._folder)
 
-    def _build_somehow(self, prepared: Prepared, earlier: Layers | None) -> Layers:
-        """Not every kernel has every option, and not every file system can hold the writes."""
+    def _build_with_fallbacks(self, prepared: Prepared, earlier: Layers | None) -> Layers:
+        """Build the layers, falling back to fewer options and then to keeping writes in memory.
+
+        Not every kernel has every option, and not every file system can hold the writes.
+        """
         while True:
             try:
                 return self._build(prepared, earlier, self._choices[0][0])
@@ -251,7 +260,10 @@ class OverlayView(View):
         return layers
 
     def _is_foreign(self, path: str) -> bool:
-        """An overlay cannot copy what has an owner or a group that the namespace lacks."""
+        """Tell whether a path has an owner or a group that the namespace lacks.
+
+        An overlay cannot copy such a file or folder.
+        """
         try:
             status = os.stat(path)
         except OSError:
@@ -260,7 +272,7 @@ class OverlayView(View):
         return not (has_user and any(status.st_gid in ids for ids in self._groups))
 
     def _folders_to_open(self, prepared: Prepared) -> list[str]:
-        """Those that are made in the overlay beforehand, so that it need not copy them."""
+        """Return the folders to make in the overlay beforehand, so that it need not copy them."""
         named = [*set(map(os.path.dirname, self._stand_ins(prepared))), *self._allowed]
         cwd = prepared.repro.cwd
         likely = [home_folder(), tempfile.gettempdir(), "/var/tmp", self._slot, cwd or "/"]
@@ -330,12 +342,12 @@ class OverlayView(View):
                 yield Write(path + "/" * entry.is_dir(follow_symlinks=False), Effect.CHANGED)
 
     def _lost_from(self, folder: str) -> list[str]:
-        """The names that `reset` put in an upper folder, and that are gone."""
+        """Return the names that `reset` put in an upper folder, and that are gone."""
         inside = (path for path in self._baseline if os.path.dirname(path) == folder)
         return [os.path.basename(path) for path in inside if not os.path.lexists(path)]
 
     def _is_merged(self, folder: str, real: str) -> bool:
-        """Whether an upper folder only holds changes to the real one, and is none itself."""
+        """Tell whether an upper folder only holds changes, and does not replace the real one."""
         status, original = os.lstat(folder), os.lstat(real)
         if status.st_uid == original.st_uid and status.st_mode != original.st_mode:
             return False
@@ -358,13 +370,16 @@ class OverlayView(View):
 
 
 def _is_only_copied(copy: os.stat_result, real: str) -> bool:
-    """Whether a file was opened for writing, and left as it was."""
+    """Tell whether a file was opened for writing, and left as it was."""
     facts = operator.attrgetter("st_mode", "st_uid", "st_gid", "st_size", "st_mtime_ns")
     return stat.S_ISREG(copy.st_mode) and facts(copy) == facts(os.lstat(real))
 
 
-def _real_files_of(prepared: Prepared) -> object:
-    """What differs once recrash may have changed real files, which an overlay remembers."""
+def _real_files_key(prepared: Prepared) -> object:
+    """Return a value that changes once recrash may have changed the real files.
+
+    An overlay remembers those files, so it must then be built anew.
+    """
     repro = prepared.repro
     if repro.setup or not repro.cwd or not os.path.isdir(repro.cwd):
         return prepared.id
@@ -380,7 +395,7 @@ def _may_use_trusted_attributes(folder: str) -> bool:
 
 
 def _neighbours(cwd: str | None) -> list[str]:
-    """What is in a folder, other than plain files and folders."""
+    """Return the entries of a folder that are neither plain files nor folders."""
     if not cwd or not os.access(cwd, os.R_OK):
         return []
     with os.scandir(cwd) as listing:

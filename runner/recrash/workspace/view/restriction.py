@@ -17,11 +17,14 @@ class Restriction:
     program: bytes = b""  # the interceptor's filter
 
     def command(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[str, ...]:
-        """The command line that starts a program under it, where that takes another program."""
+        """Return the command line that starts a program under this restriction."""
         return self.sandbox.command(argv, env) if self.sandbox else tuple(argv)
 
     def call(self, start: Callable[[], T]) -> T:
-        """Calls `start` under it. A thread of its own leaves this one free, and needs no fork."""
+        """Call `start` under this restriction.
+
+        It runs in a thread of its own, which leaves the caller unrestricted and needs no fork.
+        """
 
         def restricted() -> T:
             if self.sandbox:
@@ -33,5 +36,5 @@ class Restriction:
         return in_own_thread(restricted)
 
     def seconds_held(self) -> float:
-        """For how long, in all, it has kept processes waiting."""
+        """Return the total time for which the interceptor has kept processes waiting."""
         return self.interceptor.seconds_held() if self.interceptor else 0.0

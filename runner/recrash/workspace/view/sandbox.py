@@ -24,7 +24,7 @@ class Sandbox:
         self._ruleset = _landlock_ruleset(writable) if system() == "linux" else None
 
     def command(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[str, ...]:
-        """The command line that starts a program under it, where that takes another program."""
+        """Return the command line that starts a program in the sandbox. Only macOS changes it."""
         if self._ruleset is not None:
             return tuple(argv)
         # macOS withholds these from its own programs, and so from what those start.
@@ -33,7 +33,7 @@ class Sandbox:
         return (_sandbox_exec() or "", "-p", sandbox_profile(self._writable), *through_env, *argv)
 
     def apply(self) -> None:
-        """To the calling thread and all that it starts, for good."""
+        """Apply Landlock, where it is used, to the calling thread and all it starts, for good."""
         if self._ruleset is not None:
             forbid_new_privileges()
             if libc().syscall(_RESTRICT_SELF, self._ruleset, 0):
@@ -52,7 +52,7 @@ def can_sandbox() -> bool:
 
 @cache
 def _sandbox_exec() -> str | None:
-    """Its path, if it works: it does not inside another sandbox."""
+    """Return the path of sandbox-exec if it works, which it does not inside another sandbox."""
     path = shutil.which("sandbox-exec", path=os.pathsep.join(("/usr/bin", *os.get_exec_path())))
     probe = (path or "", "-p", sandbox_profile(["/dev"]), "/usr/bin/true")
     return path if path and not subprocess.run(probe, capture_output=True).returncode else None

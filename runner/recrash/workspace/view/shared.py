@@ -14,7 +14,7 @@ _NAME = regex(r".*\.(db3?|sqlite3?|duckdb)")
 
 
 def is_database(path: str) -> bool:
-    """Whether a file is a database, by how it starts or, if it is still empty, by its name."""
+    """Tell whether a file is a database, by how it starts or, if it is empty, by its name."""
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as file:
@@ -25,7 +25,7 @@ def is_database(path: str) -> bool:
 
 
 def companions(path: str) -> list[str]:
-    """Where a database at this path keeps its journal or its write-ahead log."""
+    """Return the paths where a database at this path keeps its journal or its write-ahead log."""
     return [path + suffix for suffix in _COMPANIONS]
 
 
@@ -34,7 +34,7 @@ def is_shared(path: str, shared: Iterable[str]) -> bool:
 
 
 def deliver(path: str, private_path: Callable[[str], str | None]) -> None:
-    """Copies a shared path that was made or replaced in the view to the real one."""
+    """Copy a shared path that was made or replaced in the view to the real one."""
     private = private_path(path) or ""
     if os.path.isdir(private) and not os.path.lexists(path):
         shutil.copytree(private, path, symlinks=True, dirs_exist_ok=True)

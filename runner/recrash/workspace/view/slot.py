@@ -46,7 +46,7 @@ _LISTING_SHARE = 0.02  # of the time, at most, goes on listing writes
 
 
 def can_overlay() -> bool:
-    """Whether attempts get an overlay here."""
+    """Tell whether attempts get an overlay here."""
     with contextlib.closing(TemporaryFolder()) as folder:
 
         def build() -> bool:
@@ -58,7 +58,7 @@ def can_overlay() -> bool:
 
 
 def can_protect_a_copy() -> bool:
-    """Whether writes outside a copy can be refused here.
+    """Tell whether writes outside a copy can be refused here.
 
     Landlock alone would let a process change the mode and the times of any file.
     """
@@ -66,7 +66,7 @@ def can_protect_a_copy() -> bool:
 
 
 def can_protect_files() -> bool:
-    """Whether some kind of view can keep an attempt's writes from the user's files here."""
+    """Tell whether some kind of view can keep an attempt's writes from the user's files here."""
     return can_protect_a_copy() or can_overlay()
 
 
@@ -78,7 +78,7 @@ def unprotected_files() -> CannotRun:
 
 
 def is_the_programs(write: Write) -> bool:
-    """Whether the program wrote this path, and not pytest or a framework for itself."""
+    """Tell whether the program wrote this path, and not pytest or a framework for itself."""
     return not is_frameworks_own(write.path)
 
 
@@ -109,7 +109,7 @@ class SlotView:
         self.restriction: Restriction | None = None
 
     def attempt(self, job: Job, make: Callable[[Job], Attempt]) -> Attempt:
-        """Has `make` make the attempt in the view, and again if the view itself broke it."""
+        """Call `make` to make the attempt in the view, and again if the view itself broke it."""
         try:
             attempt = self._attempt(job, make)
         finally:  # also for one that is cut short
@@ -126,7 +126,7 @@ class SlotView:
         return self._view
 
     def prepare(self, job: Job) -> Job:
-        """Readies the view for a job, and returns the job as it is to be run there."""
+        """Ready the view for a job, and return the job as it is to be run there."""
         prepared, repro = job.prepared, job.prepared.repro
         shared = {(path, is_database(path)) for path, _ in existing(repro.share)}
         files = (repro.cwd, repro.real_files, prepared.installed, shared)
@@ -145,21 +145,21 @@ class SlotView:
         return job if self._inward[1] is prepared else replace(job, prepared=self._inward[1])
 
     def discard_writes(self) -> None:
-        """Has the next job start from a fresh view."""
+        """Make the next job start from a fresh view."""
         self._made_for = None
 
     def written_paths(self, job: Job) -> list[str]:
-        """What the program has changed in the view, by the paths that it uses there."""
+        """Return what the program has changed in the view, by the paths that it uses there."""
         written = (write.path.rstrip("/") for write in self._own_writes(job))
         return list(map(self._view.inner_path, written))
 
     @property
     def has_reached_a_server(self) -> bool:
-        """Whether a process has, since the last attempt ended."""
+        """Whether a process has reached an outside server since the last attempt ended."""
         return self._servers.has_reached_one
 
     def save_scratch(self, job: Job, scratch: str) -> None:
-        """Sets aside what is to be kept of a scratch folder, which is about to be removed."""
+        """Set aside what is to be kept of a scratch folder, which is about to be removed."""
         if self._keeper(job):
             save_changed(scratch, job.prepared.stage, f"{self.own_folder}/saved")
 
@@ -189,7 +189,7 @@ class SlotView:
                 self._interception.leave_alone(job.prepared)
                 self._made_for = None
                 continue
-            # It has its turn now, so the next one does not wait.
+            # Waiting for the turn may have caused the timeout. A retry has the turn already.
             if self._servers.has_kept_waiting() and missed_a_deadline(attempt):
                 self._keep_writes(job)
                 continue
@@ -229,7 +229,7 @@ class SlotView:
                 yield f"the view refused its writes in {one_line(folder, 200)}, which is not shared"
 
     def _keeper(self, job: Job) -> KeptWrites | None:
-        """What keeps this job's writes, or None until one of its attempts reaches a server.
+        """Return what keeps this job's writes, or None until an attempt reaches a server.
 
         Once an attempt has reached a server, later ones may use the same connection.
         """
@@ -296,7 +296,7 @@ class SlotView:
         return CopyView(self._slot, folder, restricted, policy)
 
     def _mend(self, breakage: Breakage, job: Job, attempt: Attempt) -> bool:
-        """Whether the next attempt may get further."""
+        """Try to remove the cause of a breakage, and return whether a retry may get further."""
         mended = False
         for path in breakage.paths:
             real = os.path.realpath(path)
@@ -319,13 +319,13 @@ class SlotView:
         return any(map(os.path.exists, missing_paths(attempt, cwd))) and view.has_missed_a_mount()
 
     def _own_writes(self, job: Job) -> Iterator[Write]:
-        """The writes that the program made in the view, other than to what is shared."""
+        """Return the writes that the program made in the view, other than to what is shared."""
         shared = job.prepared.repro.share
         writes = filter(is_the_programs, self._view.writes())
         return (write for write in writes if not is_shared(write.path.rstrip("/"), shared))
 
     def _list_writes(self, job: Job) -> tuple[Write, ...]:
-        """In a large copy, the list is brought up to date only now and then."""
+        """Return the program's writes, up to a limit. A slow listing is refreshed less often."""
         began = time.monotonic()
         if began >= self._listing_due:
             found = list(itertools.islice(self._own_writes(job), 10 * MOST_WRITES))

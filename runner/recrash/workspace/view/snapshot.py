@@ -13,7 +13,7 @@ _MOST_FILES, _MOST_BYTES = 2000, 64 * 2**20
 
 
 class Snapshot:
-    """What is at these paths, which may be nothing. Make and use it inside the view."""
+    """A copy of what is at some paths, which need not exist. Make and use it inside the view."""
 
     def __init__(self, paths: Iterable[str], folder: str) -> None:
         os.makedirs(folder)
@@ -31,7 +31,7 @@ class Snapshot:
 
 
 def can_be_copied(paths: Iterable[str]) -> bool:
-    """Whether they hold only files, folders and links, and few enough."""
+    """Tell whether the paths hold only files, folders and links, and little enough to copy."""
     found = list(itertools.islice(_statuses(paths), _MOST_FILES + 1))
     kinds = {stat.S_IFMT(status.st_mode) for status in found}
     is_small = len(found) <= _MOST_FILES and sum(each.st_size for each in found) <= _MOST_BYTES
@@ -39,7 +39,7 @@ def can_be_copied(paths: Iterable[str]) -> bool:
 
 
 def latest_change(paths: Iterable[str]) -> int | None:
-    """When anything at these paths last changed, or None if there is too much to look at."""
+    """Return when anything at these paths last changed, or None if there is too much to check."""
     found = list(itertools.islice(_statuses(paths), _MOST_FILES + 1))
     return max((s.st_ctime_ns for s in found), default=0) if len(found) <= _MOST_FILES else None
 

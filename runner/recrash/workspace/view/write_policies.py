@@ -34,7 +34,7 @@ class WritePolicy(Policy):
         self.notes: dict[str, None] = {}
 
     def _refuse(self, use: FileUse, path: str, exists: bool) -> int | None:
-        """The errno that refuses a write, or None for a call that would fail anyway."""
+        """Return the errno that refuses a write, or None for a call that would fail anyway."""
         may_create = use.act in (Act.CREATE, Act.REPLACE) or use.flags & os.O_CREAT
         if use.act is Act.CREATE if exists else not may_create:
             return None
@@ -48,7 +48,7 @@ class WritePolicy(Policy):
         return errno.EACCES
 
     def _copy(self, real: str, copy: Callable[[], object]) -> None:
-        """Has `copy` make a real file private. Raises _NoRoom."""
+        """Call `copy` to make a real file private, or raise _NoRoom if it would not fit."""
         size = os.path.getsize(real)
         if size < _LARGE:
             copy()
@@ -134,7 +134,7 @@ class CopyWrites(WritePolicy):
         return not os.path.islink(link)
 
     def _is_own_shared_memory(self, path: str, use: FileUse, exists: bool) -> bool:
-        """Whether attempts made this segment of shared memory. A new name becomes theirs.
+        """Tell whether attempts made this segment of shared memory. A new name becomes theirs.
 
         Other programs find it by its name, so it cannot be elsewhere. New names are harmless.
         """
