@@ -1,4 +1,7 @@
-"""Which notebook cell a frame is in. A kernel names each one's file after a hash of its source."""
+"""Finds the notebook cell that a frame is in.
+
+A kernel names each cell's file after a hash of its source.
+"""
 
 import struct
 from collections.abc import Iterable
@@ -11,7 +14,10 @@ _SEED, _MIX = 0xC70F6907, 0x5BD1E995
 
 
 def cell_name(file: str, inputs: Iterable[tuple[int, str]]) -> str:
-    """As a traceback in the notebook has it. `inputs` has the latest first."""
+    """Return a cell's name as the notebook's tracebacks show it, or `file` if it is not found.
+
+    `inputs` has the cells' numbers and sources, the latest first.
+    """
     wanted = CELL_FILE.search(file)
     for number, source in inputs if wanted else ():
         # IPython drops the line breaks at the end.

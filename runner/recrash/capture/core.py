@@ -92,7 +92,7 @@ class Core:
 
     @cached_property
     def changed(self) -> list[str]:
-        """The programs and libraries that are gone, or differ from the start that it holds."""
+        """The programs and libraries that are gone, or whose headers differ from the core's."""
         found = []
         # A small library's first page is mapped again, further on, as its writable data.
         firsts = {path: start for start, _, at, path in sorted(self._mapped)[::-1] if not at}
@@ -105,7 +105,7 @@ class Core:
         return found
 
     def last_words(self) -> str:
-        """What glibc printed as it aborted, which it also keeps."""
+        """Return the message that glibc printed as it aborted, which it also keeps in memory."""
         for start, _, offset, path in self._mapped:
             is_usable = not offset and path not in self.changed
             if is_usable and os.path.basename(path).startswith(C_LIBRARY):
@@ -118,7 +118,10 @@ class Core:
         return ""
 
     def _regions(self) -> Iterator[Region]:
-        """Another build's symbols would name the wrong functions, so a changed file is not read."""
+        """Yield the memory regions, giving each changed file a path that cannot be read.
+
+        Another build's symbols would name the wrong functions.
+        """
         changed = {path: f"/dev/null/{os.path.basename(path)}" for path in self.changed}
         files = {s: (end, offset, changed.get(p, p)) for s, end, offset, p in self._mapped}
         stored = {s[3]: (s[3] + s[6], bool(s[1] & 1)) for s in self._loads}

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 def core_pattern() -> str:
-    """With the process id that `kernel.core_uses_pid` appends."""
+    """Return the kernel's core pattern, with the pid that `kernel.core_uses_pid` appends."""
     pattern = os.fsdecode(read_proc("sys/kernel/core_pattern")).rstrip("\n")
     uses_pid = int(read_proc("sys/kernel/core_uses_pid") or 0)
     if uses_pid and not pattern.startswith(_HANDED_OVER) and "%p" not in _FIELD.findall(pattern):
@@ -33,7 +33,10 @@ def core_pattern() -> str:
 
 
 def forbid_core_files() -> None:
-    """For this process and those it starts. A handler such as apport ignores a limit of 0."""
+    """Turn off core files for this process and those that it starts.
+
+    A handler such as apport ignores a limit of 0, so with a handler the limit is set to 1.
+    """
     most = resource.getrlimit(resource.RLIMIT_CORE)[1]
     resource.setrlimit(resource.RLIMIT_CORE, (int(core_pattern()[:1] == "|" and most != 0), most))
 
@@ -63,7 +66,10 @@ class CoreFiles:
         self.obstacle = why_no_cores() or self._file_in_the_way()
 
     def _file_in_the_way(self) -> str | None:
-        """The kernel would write over it. A fresh core is another attempt's, about to go."""
+        """Return a message if the kernel could write a core over an existing file.
+
+        A fresh core does not count: it is another attempt's, and is about to be removed.
+        """
         fields = _FIELD.findall(self._pattern)
         if _ONE_OFF_FIELDS.intersection(fields):
             return None
@@ -76,7 +82,7 @@ class CoreFiles:
         return None
 
     def take(self, groups: Collection[int], read: Callable[[Core], T], since: float = 0) -> list[T]:
-        """Reads and removes the cores of processes in these groups, oldest first."""
+        """Read and remove the cores of processes in these groups, oldest first."""
         found: list[tuple[float, T]] = []
         for path in filter(os.path.isfile, glob.glob(self._wildcard)):
             with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
@@ -89,7 +95,7 @@ class CoreFiles:
         return [result for _, result in sorted(found, key=lambda dated: dated[0])]
 
     def fetch(self, pid: int, since: float) -> None:
-        """Asks systemd for a process's core, where that keeps them."""
+        """Ask systemd for a process's core, if systemd keeps the cores."""
         if not _kept_by_systemd(self._pattern):
             return
         os.makedirs(self._private, exist_ok=True)
@@ -105,7 +111,10 @@ class CoreFiles:
 
 
 def _header_and_age(path: str) -> tuple[bytes, float]:
-    """What is no readable file counts as old, and what has just gone as new."""
+    """Return a file's first bytes and its age in seconds.
+
+    Anything that is not a readable file counts as old, and a file that has just gone as new.
+    """
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as file:

@@ -27,6 +27,8 @@ _MOST_WITH_VARIABLES = 60
 
 @dataclass(frozen=True)
 class Activation:
+    """One Python frame on a thread's stack."""
+
     frame: PythonFrame
     from_native: bool  # the outermost of the frames that one call of the evaluation loop runs
     position_address: int | None = None  # of the word that says which instruction is running
@@ -37,7 +39,7 @@ PythonStacks = Mapping[int, list[Activation]]  # by thread id, innermost first
 
 
 def find_interpreter(snapshot: Snapshot) -> Module | None:
-    """libpython, or the executable that it is linked into."""
+    """Return the module that holds CPython: libpython, or the executable that it is linked into."""
     modules = snapshot.space.modules
     named = [m for m in modules if os.path.basename(m.path).startswith(("libpython", "python"))]
     for module in (*named, *modules[:1]):
@@ -49,7 +51,7 @@ def find_interpreter(snapshot: Snapshot) -> Module | None:
 def read_python_stacks(
     snapshot: Snapshot, interpreter: Module, notes: list[str]
 ) -> PythonStacks | None:
-    """None if this build is not one that is known here."""
+    """Return each thread's Python stack, or None if this build of CPython cannot be read here."""
     try:
         reader, runtime = _reader_of(snapshot, interpreter)
         return reader.stacks(runtime, notes)
@@ -60,7 +62,7 @@ def read_python_stacks(
 def frame_at(
     snapshot: Snapshot, interpreter: Module, code: int, position: int
 ) -> PythonFrame | None:
-    """From two words that a frame once held. None if its code has been freed since."""
+    """Return the place that a frame's code and position name, or None if the code is freed."""
     try:
         return _reader_of(snapshot, interpreter)[0].place(code, position)
     except (Unreadable, KeyError):
@@ -126,7 +128,7 @@ class _Reader:
             item = self._word(item + link)
 
     def _tid(self, pthread: int) -> int:
-        """From the C library's record of the thread, which is right after a fork too."""
+        """Return a thread's id from the C library's record, which stays correct after a fork."""
         record = self._snapshot.read(pthread, 1024)
         for at in (_TID_IN_PTHREAD, *range(0, len(record), 4)):
             if (tid := int.from_bytes(record[at : at + 4], "little")) in self._snapshot.registers:

@@ -71,7 +71,7 @@ FIRST_EXPORTS = (
 
 
 def line_number(minor: int, table: bytes, first_line: int, offset: int) -> int | None:
-    """The line of the instruction at a byte offset."""
+    """Return the line of the instruction at a byte offset."""
     if offset < 0:
         return first_line
     if minor < 10:
@@ -104,7 +104,10 @@ def _spans_3_10(table: bytes) -> Iterator[tuple[int, int | None]]:
 
 
 def _spans(table: bytes) -> Iterator[tuple[int, int | None]]:
-    """Only the first byte of an entry has its top bit set."""
+    """Yield (size in bytes, line step) for each entry of a line table from 3.11 on.
+
+    Only the first byte of an entry has its top bit set.
+    """
     for index, byte in enumerate(table):
         if byte < 128:
             continue

@@ -6,9 +6,10 @@ from recrash.model.crash import Kind
 
 
 def is_deadlock(attempt: Attempt) -> bool:
-    """True of a fork that waits for its parent's threads, and of ranks that wait for each other.
+    """Tell whether an attempt timed out in a known kind of deadlock.
 
-    A rank has a count of collectives only once that has stood still.
+    That is a fork that waits for its parent's threads, or ranks that wait for each other. A rank
+    has a count of collectives only once that count has stood still.
     """
     if not attempt.crash or attempt.crash.kind is not Kind.TIMEOUT:
         return False

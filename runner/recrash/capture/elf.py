@@ -38,7 +38,10 @@ _known: dict[tuple[str, int, int], _Known] = {}
 
 
 def functions_at(path: str, offsets: Collection[int]) -> Mapping[int, str | None]:
-    """The function around each offset from the load address; never one that merely lies near."""
+    """Return the function that contains each offset from the load address, or None for it.
+
+    A function that merely lies near an offset is never given.
+    """
     known = _known_of(path).functions
     if wanted := sorted({offset for offset in offsets if offset not in known}):
         known.update(dict.fromkeys(wanted))
@@ -48,7 +51,7 @@ def functions_at(path: str, offsets: Collection[int]) -> Mapping[int, str | None
 
 
 def exports(path: str) -> Mapping[str, int]:
-    """The offsets of the exported symbols that capture reads: Python's, and a few more."""
+    """Return the offsets of the exported symbols that capture reads: Python's, and a few more."""
     known = _known_of(path)
     if known.exports is None:
         known.exports = {}
@@ -58,7 +61,10 @@ def exports(path: str) -> Mapping[str, int]:
 
 
 def debug_file(path: str) -> tuple[str, int] | None:
-    """The file with its debug information, and what to add to an offset to get an address there."""
+    """Return the file that has a module's debug information, and the module's base address.
+
+    Adding the base to an offset gives an address in that file.
+    """
     known = _known_of(path)
     if known.debug is None:
         known.debug = []
@@ -70,7 +76,7 @@ def debug_file(path: str) -> tuple[str, int] | None:
 
 
 def _separate_files(path: str, elf: "_Elf") -> Iterator[str]:
-    """Where gdb looks for them."""
+    """Yield the paths of separate debug files, from the places where gdb looks."""
     if build := elf.section(b".note.gnu.build-id")[16:].hex():
         yield f"{_DEBUG_FILES}/.build-id/{build[:2]}/{build[2:]}.debug"
     if name := os.fsdecode(elf.section(b".gnu_debuglink").partition(b"\0")[0]):
@@ -118,7 +124,7 @@ class _Elf:
         ]
 
     def _table(self, *kinds: int) -> tuple[int, int, int]:
-        """Where the first table of these kinds starts and ends, and where its names are."""
+        """Return the start, the end and the names' offset of the first table of these kinds."""
         for wanted in kinds:
             for _, kind, _, _, start, size, names in self._sections:
                 if kind == wanted:
@@ -156,7 +162,7 @@ class _Elf:
         return {offset: _readable(aliases) for offset, aliases in found.items()}
 
     def _near(self, addresses: list[int], start: int, end: int) -> list[int]:
-        """Where the symbols are that start close below an address, or are too big to tell."""
+        """Return the positions of the symbols that start close below an address, or are large."""
         blocks = {(address >> _BLOCK_BITS) - back for address in addresses for back in (0, 1)}
         block = 1 << _BLOCK_BITS
         with memoryview(self._data)[start:end].cast("Q") as words:
@@ -167,7 +173,7 @@ class _Elf:
 
 
 def _readable(aliases: list[bytes]) -> str:
-    """Of several names for one function, the public one: `raise`, not `__GI_raise`."""
+    """Return the public one of a function's names, demangled: `raise`, not `__GI_raise`."""
     names = [_CLONE.sub("", alias.decode("utf-8", "replace")) for alias in aliases]
     best = min(names, key=lambda n: (n in ("gsignal", "cfree"), n.startswith("_"), len(n), n))
     return demangle(best)

@@ -1,4 +1,4 @@
-"""What was read out of a process."""
+"""The records of what was read out of a process."""
 
 from dataclasses import dataclass
 
@@ -30,16 +30,19 @@ class Death:
     fault_address: int | None
     stacks: Stacks
     reported: Crash | None = None  # Apple's frameworks give their reason to the report alone
-    writing: tuple[str, ...] = ()  # the files that it had open for that, if it was told to stop
+    writing: tuple[str, ...] = ()  # the files that it had open for writing, if it was killed
 
     @property
     def is_of_a_worker(self) -> bool:
-        """Whether it was a pool's or a loader's, neither of which ever kills its own."""
+        """Whether it was a worker of a pool or a data loader, which never kill their own."""
         return self.leaves_a_pool_waiting or is_loaders_worker(self.stacks.python)
 
     @property
     def leaves_a_pool_waiting(self) -> bool:
-        """`multiprocessing.Pool` never kills a worker this way, and never notices its death."""
+        """Whether it was a worker of `multiprocessing.Pool`.
+
+        The pool never kills a worker this way, and never notices its death.
+        """
         return any(
             frame.function == "worker" and (frame.file or "").endswith("multiprocessing/pool.py")
             for frame in self.stacks.python

@@ -22,9 +22,9 @@ class LostThreads(NamedTuple):
 
 
 def lost_threads(threads: Sequence[Thread]) -> LostThreads | None:
-    """For a fork that waits in a library, and lacks threads that another process has in it.
+    """Find a fork that waits in a library, and lacks threads that another process has in it.
 
-    Any that it has started itself must be asleep too.
+    Any threads that the fork has started in that library must be asleep too.
     """
     for thread in sorted(threads, key=lambda each: not each.crashed):
         stack = [call.python for call in thread.calls if call.python]

@@ -1,4 +1,4 @@
-"""Where a hung attempt is stuck: the same place at every attempt, however it is caught.
+"""Finds where a hung attempt is stuck, naming the same place whenever it is sampled.
 
 A loop is named by the frame that holds the loop, not by whatever that was calling at the time.
 """
@@ -66,7 +66,7 @@ def capture_hang(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stacks |
     _measure_cpu(threads, run_on)
     stuck = choose_thread(list(threads.values()))
     if not stuck.busy:
-        stuck.samples = _asleep(stuck.samples)
+        stuck.samples = _usual_samples(stuck.samples)
         return stacks_of(threads.values(), stuck, *common_stacks(stuck.samples))
     activations = _common_python(stuck.samples)
     loop = _outermost_moving(tracer, stuck, activations, run_on)
@@ -85,7 +85,10 @@ def capture_hang(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stacks |
 
 
 def capture_threads(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stacks:
-    """Of an attempt that is too large. It blames the largest process's busiest Python thread."""
+    """Read the stacks of an attempt that uses too much memory.
+
+    The thread to blame is chosen among the Python threads of its largest process.
+    """
     threads: dict[int, Sampled] = {}
     largest = sorted(pids, key=_resident_kilobytes, reverse=True)[:MAX_PROCESSES]
     for pid in largest:
@@ -96,7 +99,7 @@ def capture_threads(tracer: Tracer, pids: Sequence[int], run_on: RunOn) -> Stack
             _sample(tracer, pid, threads)
     in_python = [t for t in threads.values() if t.pid == largest[0] and t.samples[0].python]
     growing = choose_thread(in_python) if in_python else None
-    python = growing.samples[0].python[-_shared(growing) :] if growing else ()
+    python = growing.samples[0].python[-_common_depth(growing) :] if growing else ()
     return stacks_of(threads.values(), growing, python)
 
 
@@ -112,7 +115,7 @@ def stacks_of(
     return Stacks("ptrace", records, python, native, variables=first.variables if first else ())
 
 
-def _shared(thread: Sampled) -> int:
+def _common_depth(thread: Sampled) -> int:
     return len(_common_python([sample for sample in thread.samples if sample.python]))
 
 
@@ -141,14 +144,17 @@ def _measure_cpu(threads: dict[int, Sampled], run_on: RunOn) -> None:
         thread.cpu_share = (_cpu_seconds(tid) - before[tid]) / UNDISTURBED_SECONDS
 
 
-def _asleep(samples: Sequence[ThreadStack]) -> list[ThreadStack]:
-    """Leaves out the odd sample that caught a polling thread awake."""
+def _usual_samples(samples: Sequence[ThreadStack]) -> list[ThreadStack]:
+    """Return the samples without the odd one that caught a polling thread awake."""
     usual, count = Counter(sample.calls for sample in samples).most_common(1)[0]
     return [sample for sample in samples if sample.calls == usual or count * 2 <= len(samples)]
 
 
 def choose_thread(threads: Sequence[Sampled]) -> Sampled:
-    """The one that holds the others up. Ties go by name, since thread ids are chance."""
+    """Return the thread that holds the others up.
+
+    Ties go by the names of functions, since thread ids are chance.
+    """
     longest = max(len(thread.samples) for thread in threads)
 
     def rank(thread: Sampled) -> tuple[object, ...]:
@@ -156,7 +162,7 @@ def choose_thread(threads: Sequence[Sampled]) -> Sampled:
         own = [frame for frame in stack.python if not _in_library(frame)]
         return (
             len(thread.samples) * 2 < longest,  # it came and went
-            _suspicion(thread),
+            _blame_rank(thread),
             not own,
             not thread.busy,
             (stack.tid == thread.pid) == _waits_for_others(stack),  # the main one, unless it waits
@@ -168,8 +174,11 @@ def choose_thread(threads: Sequence[Sampled]) -> Sampled:
     return min(threads, key=rank)
 
 
-def _suspicion(thread: Sampled) -> int:
-    """Lowest first. Libraries keep idle threads, and those are never the reason."""
+def _blame_rank(thread: Sampled) -> int:
+    """Rank a thread as the cause of a hang, with 0 for the likeliest.
+
+    Libraries keep idle threads, and those are never the reason.
+    """
     stack = thread.samples[0]
     files = [frame.file or "" for frame in stack.python if not _in_library(frame)]
     is_users = not all(map(is_in_package, files))
@@ -189,7 +198,10 @@ def _in_library(frame: PythonFrame) -> bool:
 
 
 def _blocked_in(stack: ThreadStack) -> list[str]:
-    """The C library's innermost functions. From glibc 2.41 on, helpers make the system call."""
+    """Return the names of the C library's functions at the inner end of a stack.
+
+    From glibc 2.41 on, helpers make the system call, so the innermost alone is not enough.
+    """
     frames = itertools.takewhile(lambda f: (f.module or "").startswith(C_LIBRARY), stack.native)
     return [frame.function or "" for frame in frames]
 
@@ -206,7 +218,7 @@ def _waits_for_others(stack: ThreadStack) -> bool:
 
 
 def _common_outer(stacks: Sequence[Sequence[object]]) -> int:
-    """How many frames, from the outside, all the stacks share."""
+    """Return how many frames, from the outside, all the stacks share."""
     levels = zip(*map(reversed, stacks), strict=False)
     return sum(1 for _ in itertools.takewhile(lambda level: len(set(level)) == 1, levels))
 
@@ -220,7 +232,7 @@ def _common_python(samples: Sequence[ThreadStack]) -> tuple[Activation, ...]:
 def common_stacks(
     samples: Sequence[ThreadStack],
 ) -> tuple[tuple[PythonFrame, ...], tuple[NativeFrame, ...]]:
-    """What all samples share: Python frames, and the native calls that the innermost one made."""
+    """Return the Python frames that all samples share, and the native calls shared inside them."""
     python = tuple(activation.frame for activation in _common_python(samples))
     if any(len(sample.python) != len(python) for sample in samples):
         return python, ()
@@ -242,7 +254,7 @@ def _inside_python(stack: ThreadStack) -> tuple[NativeFrame, ...]:
 def _outermost_moving(
     tracer: Tracer, thread: Sampled, activations: Sequence[Activation], run_on: RunOn
 ) -> int | None:
-    """The index of the outermost frame that goes from one instruction to another.
+    """Return the index of the outermost frame that moves from one instruction to another.
 
     Stopping a thread finds a loop between two of its calls perhaps once in a thousand times.
     """
@@ -256,7 +268,10 @@ def _outermost_moving(
 
 
 def _is_written(tracer: Tracer, thread: Sampled, address: int, run_on: RunOn) -> bool:
-    """The processor tells for certain. Where it cannot, the word is read as often as may be."""
+    """Let a thread run for a while, and tell whether it writes to an address.
+
+    A debug register tells for certain. Without one, the word is read as often as possible.
+    """
     tid = thread.samples[0].tid
     trapped = tracer.await_write(thread.pid, tid, address)
     deadline, enough = time.monotonic() + SAMPLING_SECONDS, _cpu_seconds(tid) + WATCH_CPU_SECONDS

@@ -12,7 +12,7 @@ _STANDARD_STREAMS = 3
 
 
 def files_being_written(pid: int) -> list[str]:
-    """The regular files that it has open only to write, other than those that it appends to."""
+    """Return the regular files that a process has open only to write, and not to append."""
     found = []
     with contextlib.suppress(OSError):
         numbers = sorted(map(int, os.listdir(f"/proc/{pid}/fd")))

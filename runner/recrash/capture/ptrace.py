@@ -17,7 +17,7 @@ _DR0, _DR7, _WATCH_4_BYTE_WRITES = 848, 848 + 7 * 8, 0xD0001  # in `struct user`
 
 _RAX, _ORIG_RAX, _X86_64_REGISTER_BYTES = 10 * 8, 15 * 8, 27 * 8
 _ERESTARTNOHAND = 514  # the kernel's own: repeat the call, unless a handler runs
-_ERESTARTSYS, _ERESTARTNOINTR = 512, 513  # repeat it if the handler allows that; in any case
+_ERESTARTSYS, _ERESTARTNOINTR = 512, 513  # repeat it if the handler allows; repeat it always
 _ARGUMENTS = tuple(8 * n for n in (14, 13, 12, 7, 9, 8))  # rdi, rsi, rdx, r10, r8 and r9
 _HasNotBegun = Callable[[int, int, tuple[int, ...]], bool]  # by thread, call and arguments
 _CLOSE = 3  # the descriptor is gone even when the call fails
@@ -50,9 +50,9 @@ def _ptrace() -> Callable[..., int]:
 
 
 def seize(pid: int, outlives: bool = False) -> str | None:
-    """Traces a thread and all that it starts, or says why not.
+    """Trace a thread and all that it starts. Return the reason if that fails.
 
-    Unless it `outlives` this process, they end when this process does.
+    They are killed when this process ends, unless `outlives` is set.
     """
     if _ptrace()(_SEIZE, pid, None, _OPTIONS & ~(_EXITKILL * outlives)) == 0:
         return None
@@ -68,7 +68,7 @@ def detach(tid: int, signal: int = 0) -> None:
 
 
 def restart_interrupted_call(tid: int) -> None:
-    """Has an x86-64 thread repeat a system call that is about to fail with EINTR."""
+    """Make an x86-64 thread repeat a system call that is about to fail with EINTR."""
     raw = registers(tid) or b""
     if len(raw) == _X86_64_REGISTER_BYTES:
         (result,), (call,) = (struct.unpack_from("q", raw, at) for at in (_RAX, _ORIG_RAX))
@@ -77,7 +77,7 @@ def restart_interrupted_call(tid: int) -> None:
 
 
 def restart_despite_handler(tid: int, has_not_begun: _HasNotBegun) -> None:
-    """Has an x86-64 thread repeat its interrupted system call, if that had not begun."""
+    """Make an x86-64 thread repeat its interrupted system call, if that had not begun."""
     raw = registers(tid) or b""
     if len(raw) == _X86_64_REGISTER_BYTES:
         (result,), (call,) = (struct.unpack_from("q", raw, at) for at in (_RAX, _ORIG_RAX))
@@ -91,7 +91,7 @@ def interrupt(tid: int) -> bool:
 
 
 def trap_writes(tid: int, address: int | None) -> bool:
-    """Sets, or clears, an x86-64 debug register that traps a write to these four bytes."""
+    """Set, or with None clear, an x86-64 debug register that traps writes to four bytes."""
     if address is None:
         return _ptrace()(_POKEUSER, tid, _DR7, 0) == 0
     return all(
@@ -101,7 +101,7 @@ def trap_writes(tid: int, address: int | None) -> bool:
 
 
 def exit_status(tid: int) -> int:
-    """Of a thread that is stopped at its exit."""
+    """Return the exit status of a thread that is stopped at its exit."""
     status = ctypes.c_ulong()
     _ptrace()(_GETEVENTMSG, tid, None, ctypes.byref(status))
     return status.value
@@ -115,7 +115,7 @@ def signal_info(tid: int) -> SignalInfo | None:
 
 
 def registers(tid: int) -> bytes | None:
-    """The general registers of a stopped thread, laid out as in a core file."""
+    """Return the general registers of a stopped thread, laid out as in a core file."""
     buffer = ctypes.create_string_buffer(512)
     vector = (ctypes.c_size_t * 2)(ctypes.addressof(buffer), len(buffer))
     if _ptrace()(_GETREGSET, tid, _NT_PRSTATUS, vector) != 0:

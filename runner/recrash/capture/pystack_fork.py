@@ -1,4 +1,4 @@
-"""Python stacks by pystack, in a fork: on a corrupted heap it may crash, or never finish."""
+"""Reads Python stacks with pystack, in a fork, since a corrupted heap may crash or hang it."""
 
 import contextlib
 import os
@@ -59,5 +59,8 @@ def _read(snapshot: Snapshot, interpreter: Module) -> PythonStacks:
 
 
 def _text(read: str) -> str | None:
-    """pystack misreads text other than ASCII in free-threaded builds."""
+    """Return a name that pystack read, or None if it is garbled.
+
+    pystack misreads text other than ASCII in free-threaded builds.
+    """
     return None if "\0" in read else read

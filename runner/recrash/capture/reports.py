@@ -28,7 +28,10 @@ def await_report(pid: int, since: float, seconds: float) -> Crash | None:
 
 
 def _reports_since(since: float) -> Iterator[str]:
-    """A folder may appear only with its first report, and a report may be moved at any time."""
+    """Yield the text of each report that was written since a time.
+
+    A folder may appear only with its first report, and a report may be moved at any time.
+    """
     for folder in map(os.path.expanduser, FOLDERS):
         for path in glob.glob(f"{glob.escape(folder)}/*.ips"):
             with contextlib.suppress(OSError):
@@ -38,7 +41,10 @@ def _reports_since(since: float) -> Iterator[str]:
 
 
 def _is_death_of(text: str, pid: int) -> bool:
-    """A report is one line of JSON about it, and then the JSON of the report itself."""
+    """Tell whether a report is of this process's real, fatal crash.
+
+    A report is one line of JSON about it, and then the JSON of the report itself.
+    """
     try:
         report = json.loads(text.partition("\n")[2])
         return report["pid"] == pid and not (report.get("isSimulated") or report.get("isNonFatal"))

@@ -35,7 +35,7 @@ class Registers:
         return cls(tuple(words[index] for index in order), words[pc], words[sp])
 
     def before_call(self, read: Read) -> "Registers":
-        """As they were in the caller, given that the callee has run no instruction yet."""
+        """Return the caller's registers, given that the callee has run no instruction yet."""
         if MACHINE == "aarch64":
             return Registers(self.dwarf, self.dwarf[30] - 4, self.sp)
         pc, sp = max(int.from_bytes(read(self.sp, 8), "little") - 1, 0), self.sp + 8
@@ -59,7 +59,7 @@ class Region:
 
 
 class AddressSpace:
-    """The code that is loaded."""
+    """A map of the code that is loaded in a process."""
 
     def __init__(self, regions: Iterable[Region]) -> None:
         self._code: list[tuple[Region, Module | None]] = []
@@ -83,7 +83,7 @@ class AddressSpace:
         self.modules: Sequence[Module] = list(modules.values())
 
     def find(self, address: int) -> tuple[bool, Module | None]:
-        """Whether the address holds code, and whose. Generated code has no module."""
+        """Return whether an address holds code, and its module. Generated code has none."""
         index = bisect.bisect_right(self._starts, address) - 1
         if index < 0 or address >= self._code[index][0].end:
             return False, None
@@ -91,7 +91,10 @@ class AddressSpace:
 
 
 def _shares_first_page(before: Region | None, region: Region) -> bool:
-    """lld does not pad a file, so a small one's headers and code are both mapped from offset 0."""
+    """Tell whether a region is the code of a file whose headers were mapped just before it.
+
+    lld does not pad a file, so a small one's headers and code are both mapped from offset 0.
+    """
     if before is None or before.path != region.path or before.executable:
         return False
     return region.executable and before.end - before.start == mmap.PAGESIZE

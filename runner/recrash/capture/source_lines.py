@@ -59,7 +59,7 @@ def _source(path: str) -> _Source | None:
 
 @lru_cache(maxsize=4096)
 def _with_inlined(frame: NativeFrame, source: _Source) -> tuple[NativeFrame, ...]:
-    """The calls that were inlined into a frame, innermost first, and then the frame."""
+    """Return the calls that were inlined into a frame, innermost first, and then the frame."""
     if frame.offset is None or not (reader := _reader(source[0])):
         return (frame,)
     if not (scopes := reader.scopes(frame.offset + source[1])):
@@ -72,7 +72,7 @@ def _with_inlined(frame: NativeFrame, source: _Source) -> tuple[NativeFrame, ...
 
 
 class _File:
-    """Each attempt's copy of a library counts as the same file."""
+    """A file as a cache key, under which each attempt's copy of a library is the same file."""
 
     def __init__(self, path: str, size: int, time: int) -> None:
         self.path, self._key = path, (os.path.basename(path), size, time)
@@ -151,7 +151,7 @@ class _Reader:
         yield None, file, line or None
 
     def _around(self, unit: Any, address: int) -> list[Any]:
-        """The entries that hold the address, innermost first."""
+        """Return the debug entries that hold an address, innermost first."""
 
         def taken(count: int) -> list[Any]:
             entries = [_Record(*found[n]) for n in range(count)]

@@ -66,7 +66,7 @@ class StackReader:
         self.unwinder.close()
 
     def death(self, tid: int, frames: Sequence[Frame], fault_address: int | None) -> Stacks:
-        """`frames` are those of the thread that died."""
+        """Return the stacks of a death. `frames` are those of the thread `tid`, which died."""
         threads = self.threads({tid: frames})
         blamed = next(thread for thread in threads if thread.tid == tid)
         python, native, variables = blamed.python, blamed.native, blamed.variables
@@ -145,7 +145,10 @@ class StackReader:
     def _interleave(
         self, native: Sequence[NativeFrame], python: Sequence[Activation]
     ) -> tuple[Call, ...]:
-        """Each call of the evaluation loop is preceded by the Python frames that it runs."""
+        """Merge a thread's native and Python frames into one stack.
+
+        Each call of the evaluation loop is preceded by the Python frames that it runs.
+        """
         groups = _group(python)
         loops = [index for index, frame in enumerate(native) if frame.function == EVALUATION_LOOP]
         if len(native) < MAX_FRAMES and loops and _reaches_the_start(native):
@@ -164,7 +167,10 @@ class StackReader:
 
 
 def _waiting_in_native_code(threads: list[ThreadStack], died: ThreadStack) -> ThreadStack | None:
-    """The Python thread that is inside the same library, or the only one that there is."""
+    """Return the only Python thread that is in the dead thread's libraries, if there is one.
+
+    If none is in them, return the only Python thread that there is.
+    """
     modules = {frame.module or "" for frame in died.native}
     libraries = {name for name in modules if not name.startswith((*C_LIBRARY, *_MACHINERY))}
     in_python = [thread for thread in threads if thread.python]
@@ -174,7 +180,10 @@ def _waiting_in_native_code(threads: list[ThreadStack], died: ThreadStack) -> Th
 
 
 def _plumbing(native: Sequence[NativeFrame], innermost_python: int) -> set[int]:
-    """The interpreter's frames, but for its innermost few when the fault is in it or its libc."""
+    """Return the indexes of the frames to fold away: the interpreter's, and those of start-up.
+
+    The interpreter's innermost few stay when the fault is in it or in its libc.
+    """
     modules = [frame.module or "" for frame in native]
     folded = {index for index, module in enumerate(modules) if module.startswith(_MACHINERY)}
     first = next((n for n, module in enumerate(modules) if not module.startswith(C_LIBRARY)), 0)
@@ -185,7 +194,11 @@ def _plumbing(native: Sequence[NativeFrame], innermost_python: int) -> set[int]:
 
 
 def _overflowed(registers: Registers, fault_address: int | None, depth: int) -> bool:
-    """Running off the top of a shallow stack, as a wild copy does, also faults near it."""
+    """Tell whether a fault is a stack overflow, by how near it is to the stack pointer.
+
+    Running off the top of a shallow stack, as a wild copy does, also faults near it, so less room
+    is allowed on that side.
+    """
     if fault_address is None or fault_address == registers.pc:
         return False
     above = _OVERFLOW_REACH if depth >= MAX_FRAMES else 1024
@@ -198,7 +211,7 @@ def module_name(module: Module) -> str:
 
 
 def _reaches_the_start(native: Sequence[NativeFrame]) -> bool:
-    """The C library starts both programs and threads."""
+    """Tell whether a stack ends in the C library, which starts both programs and threads."""
     return any((frame.module or "").startswith(C_LIBRARY) for frame in native[-2:])
 
 
@@ -212,7 +225,10 @@ def _group(python: Sequence[Activation]) -> list[list[Call]]:
 
 
 def _from_recursion(frames: tuple[AnyFrame, ...]) -> tuple[AnyFrame, ...]:
-    """Starts a stack at one fixed place in its cycle: where it ran out of room is chance."""
+    """Cut an overflowed stack so that it starts at one fixed place in its cycle.
+
+    Where it ran out of room is chance.
+    """
     counts = Counter(frames)
     cycle = [frame for frame, count in counts.items() if count >= 4]
     if not cycle:

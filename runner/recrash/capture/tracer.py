@@ -44,9 +44,11 @@ class Tracer:
         wants_variables: bool = False,
         is_a_guest: bool = False,
     ) -> None:
-        """`has_last_words(pid)`: whether a failing exit follows a runtime's fatal message.
+        """Create a tracer that reports to these callbacks.
 
-        A guest's tracees go on without it, so it leaves nothing in them and costs them little.
+        `has_last_words(pid)` says whether a failing exit follows a runtime's fatal message. With
+        `is_a_guest`, the tracees outlive the tracer, so it leaves nothing in them and costs them
+        little.
         """
         self._is_a_guest = is_a_guest
         self.resting: dict[int, float] = {}  # threads that get too many signals, and since when
@@ -63,11 +65,11 @@ class Tracer:
         self.let_go: dict[int, tuple[bytes, float]] = {}  # with its count of waits then, and when
 
     def stopped(self, tid: int, status: int) -> None:
-        """Deals with a tracee's stop, and lets it go on as it would have untraced."""
+        """Handle a tracee's stop, and let it go on as it would have untraced."""
         event, number = status >> 16, os.WSTOPSIG(status)
         is_stopping = event == ptrace.EVENT_STOP and number in _STOP_SIGNALS
         if is_stopping or (event == 0 and number == signal.SIGSTOP):
-            self.let_go[tid] = _waits(read_proc(f"{tid}/status")), time.monotonic()
+            self.let_go[tid] = _voluntary_switches(read_proc(f"{tid}/status")), time.monotonic()
             ptrace.detach(tid, 0 if event else number)
             return
         if event == 0 and number not in FAULTS and self._is_a_guest and self._are_too_many():
@@ -99,11 +101,13 @@ class Tracer:
         return self._signals[1] > _MOST_SIGNALS
 
     def take_back(self, even_stopped: bool = False) -> None:
-        """Traces again the threads that were let go, once they have been continued."""
+        """Trace again the threads that were let go, once they are continued or have rested."""
         for tid, (waits, since) in list(self.let_go.items()):
             status = read_proc(f"{tid}/status")
             # It runs for a moment before it stops.
-            has_stopped = _waits(status) != waits or time.monotonic() - since > FREEZE_SECONDS
+            has_stopped = (
+                _voluntary_switches(status) != waits or time.monotonic() - since > FREEZE_SECONDS
+            )
             if even_stopped or (has_stopped and status_field(status, b"State") != b"T"):
                 del self.let_go[tid]
                 self.seize(tid)
@@ -113,7 +117,7 @@ class Tracer:
                 self.seize(tid)
 
     def await_write(self, pid: int, tid: int, address: int) -> bool:
-        """Keeps the thread in `awaiting_write` until it writes there. False if it cannot."""
+        """Keep a thread in `awaiting_write` until it writes there. Return False if impossible."""
         if MACHINE != "x86_64" or self._is_a_guest:
             return False
         self._stop_threads(pid, None)
@@ -140,7 +144,7 @@ class Tracer:
             self._capture(pid, tid, info)
 
     def _is_passed_on(self, tid: int, info: SignalInfo, pid: int) -> bool:
-        """One handler raises a real fault's signal again, for the handler before it."""
+        """Tell whether a handler raised a real fault's signal again, for the handler before it."""
         first = self._handled.get(tid)
         return bool(first and first.info.sender is None and info.sender == pid)
 
@@ -161,9 +165,10 @@ class Tracer:
         self._handled.pop(tid, None)
 
     def _killed(self, tid: int, number: int) -> None:
-        """The kernel ends the other threads at once, so only the main one is read.
+        """Report a process that SIGKILL or SIGTERM is ending.
 
-        SIGTERM is a usual way to end, and is of interest only in the middle of a write.
+        The kernel ends the other threads at once, so only the main one is read. SIGTERM is a usual
+        way to end, and is reported only in the middle of a write.
         """
         status = read_proc(f"{tid}/status")
         if int(status_field(status, b"Tgid")) != tid:
@@ -219,7 +224,7 @@ class Tracer:
 
     @contextlib.contextmanager
     def frozen(self, pid: int, stopped: int | None = None) -> Iterator[Snapshot]:
-        """Stops every thread. They go on when the backlog is handled."""
+        """Stop every thread and yield a snapshot. They go on when the backlog is handled."""
         registers = self._stop_threads(pid, stopped)
         names = {
             tid: read_proc(f"{pid}/task/{tid}/comm").decode("utf-8", "replace").strip()
@@ -259,7 +264,7 @@ class Tracer:
             time.sleep(0.0001)
 
 
-def _waits(status: bytes) -> bytes:
+def _voluntary_switches(status: bytes) -> bytes:
     return status_field(status, b"voluntary_ctxt_switches")
 
 
@@ -272,12 +277,12 @@ def _is_ignored(tid: int, number: int) -> bool:
 
 
 def _system_call(tid: int) -> bytes:
-    """Its number, or -1 if the stopped thread is in none."""
+    """Return the number of the system call that a stopped thread is in, or -1."""
     return read_proc(f"{tid}/syscall").partition(b" ")[0]
 
 
 def was_running(snapshot: Snapshot, tid: int) -> bool:
-    """Whether the thread was outside any system call when it was stopped."""
+    """Tell whether the thread was outside any system call when it was stopped."""
     if MACHINE != "aarch64":
         return _system_call(tid) == b"-1"
     # There the kernel forgets the call before a stop, and the pc is at its `svc` or just after.
@@ -286,7 +291,7 @@ def was_running(snapshot: Snapshot, tid: int) -> bool:
 
 
 def _still_handling(reader: StackReader, now: Registers, fault: _Fault) -> bool:
-    """Whether the thread never got past the fault: it is in the handler, or back at the spot."""
+    """Tell whether a thread never got past a fault: it is in the handler, or back at the spot."""
     if (now.pc, now.sp) == (fault.registers.pc, fault.registers.sp):
         return True
     if MACHINE == "aarch64" or not reader.snapshot.space.find(fault.registers.pc)[0]:

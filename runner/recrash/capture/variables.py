@@ -55,7 +55,10 @@ class Objects:
             yield name, self.word(frame + layout.locals + 8 * index)
 
     def globals(self, frame: int) -> list[tuple[str | None, int]]:
-        """The latest first: a script's loop comes after its settings."""
+        """Return the names and addresses of a frame's globals, the latest first.
+
+        A script's loop comes after its settings, so its variables are the latest.
+        """
         keys = self.word(self.word(frame + self._layout.globals) + 32)
         if self._layout.minor >= 11:
             _, index_bits, kind = self._bytes(keys + 8, 3)
@@ -121,7 +124,10 @@ class Objects:
 
 
 def cut(text: str) -> str:
-    """At a space, since half of a secret would not be recognised."""
+    """Return the repr of a text, cut at a space if it is long.
+
+    A cut inside a word could leave half of a secret, which would not be recognised.
+    """
     if len(text) <= _MOST_CHARACTERS:
         return repr(text)
     return repr(text[:_MOST_CHARACTERS].rpartition(" ")[0] + "…")
