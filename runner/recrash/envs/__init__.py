@@ -1,4 +1,4 @@
-"""Interpreters and packages."""
+"""Finds or builds the interpreter and the packages that a repro runs on."""
 
 from recrash.envs.preparer import Preparer
 from recrash.envs.prune import Pruned, prune

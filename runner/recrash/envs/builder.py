@@ -24,7 +24,10 @@ def build(
     progress: Callable[[str], None],
     deadline: float,
 ) -> Held:
-    """`refresh` asks the index again, past uv's own cache. `stale` is the build to replace."""
+    """Build an environment, or take the one that another run has built meanwhile.
+
+    `refresh` asks the index again, past uv's own cache. `stale` is the build to replace.
+    """
     waiting = f"waiting for another run to build {request.description(request.python)}"
     with (
         cache.alone(request.key, lambda: progress(waiting), deadline),

@@ -31,6 +31,8 @@ _BUILD = regex(r"(?P<key>[0-9a-f]{16})\.(?P<serial>[0-9a-f]{12})")
 
 @dataclass(frozen=True)
 class Contents:
+    """The description of a complete build, as stored in its recrash.json."""
+
     description: str
     python: str
     version: str
@@ -41,7 +43,7 @@ class Contents:
 
 
 def binary_identity(python: str) -> str:
-    """Changes when the interpreter behind the links is upgraded in place."""
+    """Return a value that changes when the interpreter behind the links is upgraded in place."""
     found = os.stat(python)
     return f"{found.st_size} {found.st_mtime:.0f}"
 
@@ -58,7 +60,7 @@ class Build:
             return None
 
     def intact_contents(self) -> Contents | None:
-        """None too if its interpreter has gone or changed, or its packages were tampered with."""
+        """Return the contents, or None if they are missing or no longer match what is there."""
         contents = self.contents()
         with contextlib.suppress(OSError):
             if (
@@ -77,11 +79,11 @@ class Build:
             return 0.0
 
     def lock_out_users(self) -> Lock | None:
-        """None if a run is using it."""
+        """Lock the build against runs, or return None if a run is using it."""
         return acquire(self.folder / _IN_USE, create=True)
 
     def remove(self) -> None:
-        """Only with its users locked out."""
+        """Delete the build. The caller must have locked its users out."""
         (self.folder / _CONTENTS).unlink(missing_ok=True)
         remove_tree(self.folder)
 
@@ -100,7 +102,7 @@ class BuildCache:
         self.folder = cache_folder().resolve() / name
 
     def builds(self, key: str | None = None) -> list[Build]:
-        """Newest first within a key. Whatever is not named as a build is not ours."""
+        """Return the builds, newest first within a key. Folders with other names are not ours."""
         try:
             names = sorted(os.listdir(self.folder), reverse=True)
         except OSError:
@@ -124,7 +126,7 @@ class BuildCache:
     def alone(
         self, key: str, on_wait: Callable[[], None] | None, deadline: float = math.inf
     ) -> Iterator[bool]:
-        """Yields whether the key is now ours. With no `on_wait`, it does not wait."""
+        """Lock a key, and yield whether that worked. With no `on_wait`, do not wait for it."""
         path = self.folder / f"{key}.lock"
         self.folder.mkdir(parents=True, exist_ok=True)
         lock = acquire(path, create=True)
@@ -144,7 +146,10 @@ class BuildCache:
                 lock.release()
 
     def add(self, key: str, fill: Callable[[Path, Lock], Contents]) -> Held:
-        """Only within `alone`. Older builds of the key that no run holds are then removed."""
+        """Make a new build with `fill`, and remove the key's older builds that no run holds.
+
+        Call this only within `alone`.
+        """
         older = self.builds(key)
         latest = int(older[0].folder.suffix[1:], 16) if older else 0
         serial = max(time.time_ns() // 1_000_000, latest + 1)

@@ -15,7 +15,7 @@ LOCATING_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"),
 )
 _SUBMODULE_MODE = "160000"
-# Those that decide what a checked-out file holds, or where a missing object is fetched from.
+# The settings that decide what a checked-out file holds, or where a missing object is fetched from.
 _SETTINGS_OF_CONTENT = (
     r"^(remote\..*\.(url|promisor|partialclonefilter)|(lfs|filter|url|http|credential)\..*"
     r"|core\.(autocrlf|eol|symlinks|attributesfile|sshcommand|checkroundtripencoding))$"
@@ -51,7 +51,10 @@ class Repository:
         return _git(self.root, "merge-base", one, other, may_fail=True).strip() or None
 
     def path(self, ancestor: str, descendant: str) -> list[Commit]:
-        """One chain of parents, oldest first, by the first parent wherever that leads there."""
+        """Return one chain of commits from an ancestor to a descendant, oldest first.
+
+        It follows the first parent wherever that leads to the ancestor.
+        """
         commits = self._commits("--ancestry-path", f"{ancestor}..{descendant}")
         commits |= self._commits("--max-count=1", ancestor)
         chain = [commits[descendant]]
@@ -60,7 +63,10 @@ class Repository:
         return chain[::-1]
 
     def has(self, commit: str, name: Path) -> bool:
-        """Whatever is inside a submodule is taken to be there if the submodule is."""
+        """Tell whether a commit has a path.
+
+        Whatever is inside a submodule is taken to be there if the submodule is.
+        """
         listing = self._listing(
             "ls-tree", "-z", commit, "--", *map(str, (name, *name.parents[:-1]))
         )
@@ -76,18 +82,18 @@ class Repository:
         return bool(self._listing("status", "--porcelain", "-z", "--untracked-files=no"))
 
     def untracked(self) -> list[Path]:
-        """The files that git neither tracks nor ignores."""
+        """Return the files that git neither tracks nor ignores."""
         return list(map(Path, self._listing("ls-files", "-z", "--others", "--exclude-standard")))
 
     def ignored(self) -> list[Path]:
-        """What git ignores. A folder stands for all that is in it."""
+        """Return what git ignores. A folder stands for all that is in it."""
         flags = ("--others", "--ignored", "--exclude-standard", "--directory")
         names = sorted(map(Path, self._listing("ls-files", "-z", *flags)))
         listed = set(names)
         return [name for name in names if listed.isdisjoint(name.parents)]
 
     def packages(self) -> list[Path]:
-        """The tracked folders that are top-level Python packages."""
+        """Return the tracked folders that are top-level Python packages."""
         files = map(Path, self._listing("ls-files", "-z"))
         folders = {file.parent for file in files if file.name == "__init__.py"}
         return sorted(folder for folder in folders if folders.isdisjoint(folder.parents))
@@ -96,15 +102,15 @@ class Repository:
         return self._listing("diff-tree", "-z", "-r", "--name-only", one, other)
 
     def changed_since(self, commit: str) -> list[str]:
-        """The tracked files that may differ in the working tree, under their old names too."""
+        """Return the tracked files that may differ in the working tree, under old names too."""
         return self._listing("diff-index", "-z", "--name-only", commit, "--")
 
     def content(self, commit: str, name: str) -> bytes:
-        """A file as that commit has it. One that it lacks is empty."""
+        """Return a file's content at a commit, or no bytes if the commit lacks it."""
         return os.fsencode(_git(self.root, "cat-file", "blob", f"{commit}:{name}", may_fail=True))
 
     def check_out(self, commit: str, folder: Path) -> None:
-        """Makes `folder` a repository of its own that borrows this one's objects.
+        """Check a commit out in `folder`, as a new repository that borrows this one's objects.
 
         `git worktree` would list it in this repository, and leave it there if we were killed.
         """
@@ -127,7 +133,10 @@ def _common_folder(tree: Path) -> Path:
 
 
 def _check_out(source: Path, commit: str, folder: Path, tree: Path | None) -> None:
-    """`source` is a repository's own folder, and `tree` its working tree if it has one."""
+    """Check a commit and its submodules out in `folder`.
+
+    `source` is a repository's own folder, and `tree` its working tree if it has one.
+    """
 
     def read(*arguments: str) -> str:
         # A submodule's settings may name a working tree that has since moved.
@@ -163,7 +172,10 @@ def _check_out(source: Path, commit: str, folder: Path, tree: Path | None) -> No
 
 
 def _check_out_submodules(source: Path, commit: str, folder: Path, tree: Path | None) -> None:
-    """One that has moved is found by its commit. One that was never fetched stays empty."""
+    """Check out a commit's submodules from the repositories on this machine.
+
+    One that has moved is found by its commit. One that was never fetched stays empty.
+    """
     for line in _git(folder, "ls-tree", "-r", "-z", commit).split("\0")[:-1]:
         facts, _, name = line.partition("\t")
         if not facts.startswith(_SUBMODULE_MODE):

@@ -28,7 +28,7 @@ from recrash.model.errors import BadInput, CannotRun
 from recrash.model.redactor import Redactor
 from recrash.model.text import one_line
 
-_PASSING = (403, 429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (403, 429, 500, 502, 503, 504)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def files_by_version(package: str) -> dict[Version, list[IndexFile]]:
 
 
 def download(url: str) -> bytes:
-    """Raises OSError."""
+    """Return the content at a URL or a local path, or raise OSError."""
     if folder := folder_of(url):
         return folder.read_bytes()
     response = _get(url, user_settings().variables)
@@ -88,7 +88,7 @@ def _files(package: str, settings: Settings) -> Iterator[IndexFile]:
 
 
 def _default_of_uv(settings: Settings) -> str:
-    """Compiling no requirements at all has uv name the index that it would install from."""
+    """Return the index that uv would install from, which it names when it compiles no input."""
     flags = ("--emit-index-url", "--no-header", "--offline", "--python", sys.executable)
     done = Uv(settings, lambda _: None)("pip", "compile", *flags, "-")
     found = re.search(r"(?m)^--index-url (\S+)", done.output)
@@ -101,7 +101,7 @@ def _listing(address: str, settings: Settings) -> list[IndexFile]:
     try:
         folder = folder_of(address)
         if folder is None:
-            return _download(address, settings.variables)
+            return _remote_listing(address, settings.variables)
         page = folder if folder.is_file() else folder / "index.html"
         if page.is_file():
             return _links_in(page.read_bytes())
@@ -114,7 +114,10 @@ def _listing(address: str, settings: Settings) -> list[IndexFile]:
 
 
 def _links_in(html: bytes, base: str | None = None) -> list[IndexFile]:
-    """By their addresses: on a page for --find-links, a link's text can be anything."""
+    """Return the files that a page links to, named by their addresses.
+
+    On a page for --find-links, a link's text can be anything.
+    """
     return [
         IndexFile(
             unquote(os.path.basename(urlsplit(link.url).path)),
@@ -128,13 +131,20 @@ def _links_in(html: bytes, base: str | None = None) -> list[IndexFile]:
 
 
 def _get(address: str, variables: Mapping[str, str]) -> requests.Response:
-    """An index that is busy answers 503, or even 403, and a moment later serves the page."""
+    """Fetch an address with the user's proxy and certificates, and retry a busy index.
+
+    An index that is busy answers 503, or even 403, and a moment later serves the page.
+    """
     parts, trusted = urlsplit(address), variables.get("UV_INSECURE_HOST", "").split()
     is_trusted = parts.netloc.rpartition("@")[2] in trusted or parts.hostname in trusted
     authorities = variables.get("SSL_CERT_FILE") or ssl.get_default_verify_paths().cafile
     proxy = None if should_bypass_proxies(address, None) else variables.get("ALL_PROXY")
     retry = Retry(
-        3, connect=0, status_forcelist=_PASSING, backoff_factor=0.4, raise_on_status=False
+        3,
+        connect=0,
+        status_forcelist=_TRANSIENT_STATUSES,
+        backoff_factor=0.4,
+        raise_on_status=False,
     )
     if is_trusted:  # for good, since threads cannot each put the filters back
         warnings.filterwarnings("ignore", f"Unverified HTTPS .*'{re.escape(parts.hostname or '')}'")
@@ -150,7 +160,7 @@ def _get(address: str, variables: Mapping[str, str]) -> requests.Response:
         )
 
 
-def _download(address: str, variables: Mapping[str, str]) -> list[IndexFile]:
+def _remote_listing(address: str, variables: Mapping[str, str]) -> list[IndexFile]:
     response = _get(address, variables)
     if response.status_code == 404:
         return []

@@ -21,7 +21,7 @@ from recrash.workspace.locks import Lock
 
 _CHATTER = regex(r"(?m)^\s*(Using (C?Python|PyPy)|Download(ing|ed) |Built |Building ).*\n")
 _UNDATED = regex(r"(?m)^warning: .* is missing an upload date.*\n")
-_PASSING_REFUSAL = regex(r"403 Forbidden|50[234] (?:Service|Bad|Gateway)|429 Too Many")
+_TRANSIENT_REFUSAL = regex(r"403 Forbidden|50[234] (?:Service|Bad|Gateway)|429 Too Many")
 _EXACT_PIN = regex(r"([\w.-]++)(?:\[.*\])? *+==[^*,]++$")
 _CANNOT_BUILD = regex(r"Failed to (?:download and )?build")
 _BUILD_TOOLS = ("setuptools", "wheel")
@@ -61,7 +61,7 @@ def install(
         cwd = os.path.dirname(beside) if beside else None
         command = ("pip", "install", "--python", python, *arguments)
         done = uv(*command, lock=lock, cwd=cwd)
-        if not done.ok and _PASSING_REFUSAL.search(done.output):
+        if not done.ok and _TRANSIENT_REFUSAL.search(done.output):
             done = uv(*command, lock=lock, cwd=cwd)
         if not done.ok and "could not be parsed" in done.output:
             from recrash.envs.old_wheels import mended_wheel
@@ -94,7 +94,7 @@ def install(
 def _with_newer_build_tools(
     pip_install: Callable[..., Finished], arguments: Sequence[str], venv: Path
 ) -> Finished:
-    """Builds with today's setuptools what that of the date cannot.
+    """Install again with the latest build tools, for what those of the date cannot build.
 
     uv needs a setuptools from 2019 or later, and each new Python needs a newer one.
     """
@@ -102,7 +102,7 @@ def _with_newer_build_tools(
     done = pip_install(*undated, *arguments)
     if not done.ok:
         return done
-    # One that the program itself imports goes back to the date. uv has kept the wheels it built.
+    # A tool that the program itself needs goes back to its dated version. uv keeps what it built.
     found = installed_packages([str(next(venv.glob("lib/*/site-packages")))])
     if again := [f"--reinstall-package={tool}" for tool in _BUILD_TOOLS if tool in found]:
         done = pip_install(*again, *arguments)

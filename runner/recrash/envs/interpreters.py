@@ -28,7 +28,7 @@ _METADATA = regex(r"(?P<name>[^-]+)(?:-(?P<version>[^-]+))?(?:-.*)?\.(?:dist|egg
 
 
 def active_environment() -> Environment:
-    """That of the active virtual or conda environment, else python3 on PATH, else our own."""
+    """Return the active virtual or conda environment, or else python3 on PATH, or else our own."""
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         python = os.path.join(os.environ.get(variable, ""), "bin", "python")
         if os.environ.get(variable) and os.access(python, os.X_OK):
@@ -37,7 +37,7 @@ def active_environment() -> Environment:
 
 
 def activated(python: str) -> Environment:
-    """The interpreter, with the variables that make `python` and its scripts mean this one."""
+    """Describe an interpreter, with the variables that make `python` and its scripts mean it."""
     found = describe(python)
     return Environment(found.python, found.version, found.packages, activation(found.python))
 
@@ -64,7 +64,7 @@ def describe(python: str) -> Environment:
 
 
 def search_path(python: str) -> list[str]:
-    """The folders that it imports from, with those that .pth files add."""
+    """Return the folders that an interpreter imports from, with those that .pth files add."""
     return _probe(python)[2:]
 
 
@@ -73,12 +73,15 @@ def release_of(version: str) -> tuple[int, ...]:
 
 
 def package_key(name: str) -> str:
-    """What `packaging` calls the canonical name. Importing that would slow every run's start."""
+    """Return a package's canonical name. Importing `packaging` would slow every run's start."""
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def installed_packages(search_path: Iterable[str]) -> dict[str, str]:
-    """Read from folder names: importlib.metadata would add tens of milliseconds to each run."""
+    """Return the version of each package on a search path.
+
+    They are read from folder names: importlib.metadata would add tens of milliseconds to each run.
+    """
     packages: dict[str, str] = {}
     for folder in search_path:
         for name, version in _distributions(folder):

@@ -1,4 +1,4 @@
-"""Wheels whose metadata pip took in their day, and uv refuses."""
+"""Repairs old wheels whose metadata pip accepted in their day, and uv refuses."""
 
 import io
 import re
@@ -19,7 +19,10 @@ _NEEDS = regex(r"(?m)^(Requires-Dist: )([\w.-]++)([^;\r\n]*+)")
 
 
 def mended_wheel(complaint: str, python: str, folder: Path) -> str | None:
-    """A copy of the wheel that uv complained of, without the version bounds that it cannot read."""
+    """Copy the wheel that uv complained of, without the version bounds that it cannot read.
+
+    Return the copy's path, or None if no such copy can be made.
+    """
     refused = _REFUSED.search(complaint)
     minor = minor_version(python)
     try:

@@ -48,9 +48,10 @@ class Preparer:
         self._holds.close()
 
     def prepare(self, repro: Repro, deadline: float = math.inf, again: bool = False) -> Prepared:
-        """Raises CannotRun if the build or `setup` fails, and OutOfTime at the deadline.
+        """Build a repro's environment and stage, and run its `setup`.
 
-        With `again`, a setup that runs in place is left out, as what it made is still there.
+        With `again`, a setup that runs in place is left out, as what it made is still there. Raises
+        CannotRun if the build or `setup` fails, and OutOfTime at the deadline.
         """
         environment = self._environment(repro, deadline)
         prepared = Prepared(repro, environment, None if repro.cwd else self._stage(repro.files))
@@ -68,12 +69,12 @@ class Preparer:
         return replace(prepared, environment=replace(environment, packages=packages))
 
     def release(self, prepared: Prepared) -> None:
-        """Removes one stage early. No attempt of it may be running, or start later."""
+        """Remove one stage early. No attempt of it may be running, or start later."""
         if prepared.stage:
             remove_tree(prepared.stage)
 
     def new_folder(self) -> str:
-        """An empty folder that lasts as long as the stages do."""
+        """Make an empty folder that lasts as long as the stages do."""
         return self._stage({})
 
     def _stage(self, files: Mapping[str, str]) -> str:

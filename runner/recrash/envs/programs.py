@@ -36,7 +36,7 @@ class Finished:
         return f"exited with {self.code}"
 
     def tail(self, lines: int = 20) -> str:
-        """The last lines of output, indented to stand under a sentence that ends in a colon."""
+        """Return the last lines of output, indented to follow a sentence that ends in a colon."""
         kept = [line.rstrip() for line in self.output.splitlines() if line.strip()][-lines:]
         return "".join(f"\n    {printable(line[:2000])}" for line in kept) or " (no output)"
 
@@ -51,7 +51,7 @@ def run_program(
     on_line: Callable[[str], None] | None = None,
     keep_open: Sequence[int] = (),
 ) -> Finished:
-    """Whatever the program leaves running is ended with it, on Ctrl-C too.
+    """Run a program to its end, and kill whatever it leaves running, on Ctrl-C too.
 
     `keep_open` hands it locks, so that they outlive a recrash that is killed while it works.
     `deadline` is the end of the budget, on the monotonic clock, and raises OutOfTime.

@@ -20,7 +20,7 @@ class Pruned:
 
 
 def prune(older_than: float, dry_run: bool = False) -> tuple[Pruned, ...]:
-    """Removes what was last used over `older_than` seconds ago, and what can never be used again.
+    """Remove what was last used over `older_than` seconds ago, and what can never be used again.
 
     What a run is using or building stays, and so does the interpreter of whatever stays.
     """

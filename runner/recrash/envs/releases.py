@@ -23,7 +23,7 @@ class Release:
     date: str | None
     prerelease: bool = False
     yanked: bool = False
-    # That it can be installed on here, with no build.
+    # The versions of Python on which it can be installed here without a build.
     pythons: tuple[str, ...] = field(default=(), compare=False)
 
     @property
@@ -31,14 +31,17 @@ class Release:
         return not (self.yanked or self.prerelease)
 
     def python_for(self, wanted: str) -> str:
-        """That version, or the nearest that it has a wheel for."""
+        """Return the wanted version of Python, or the nearest that this release has a wheel for."""
         if not self.pythons or wanted in self.pythons:
             return wanted
         return min(self.pythons, key=lambda each: abs(release_of(each)[1] - release_of(wanted)[1]))
 
 
 def releases(package: str) -> tuple[Release, ...]:
-    """Pre-releases and yanked releases are among them. Raises BadInput or CannotRun."""
+    """Return a package's releases, oldest first, including pre-releases and yanked ones.
+
+    Raises BadInput or CannotRun.
+    """
     if package.lower() == "python":
         return _python_releases(datetime.date.today())
     from recrash.envs.index import files_by_version
@@ -61,7 +64,7 @@ def _release(version: "Version", files: "list[IndexFile]") -> Release:
 
 
 def fits(wheel: "IndexFile", python: str) -> bool:
-    """Whether a wheel can be installed here, on that version of Python."""
+    """Tell whether a wheel can be installed here, on that version of Python."""
     return _allows(wheel.requires_python or "", python) and not _tags(python).isdisjoint(
         _tags_in("-".join(wheel.name.removesuffix(".whl").split("-")[-3:]))
     )

@@ -73,7 +73,10 @@ class EnvironmentRequest:
 
     @property
     def state(self) -> str:
-        """Of its local packages. No part of the key, so that each edit replaces the last build."""
+        """The digests of its local packages.
+
+        They are not part of the key, so that each edit replaces the last build.
+        """
         return " ".join(each.digest for each in self.local_inputs if not each.is_list)
 
     @property
@@ -88,12 +91,12 @@ class EnvironmentRequest:
 
 
 def files_of_environment(repro: Repro) -> tuple[str, ...]:
-    """What another machine would need from this one to build the repro's environment."""
+    """Return the local paths that another machine would need to build the repro's environment."""
     return tuple(each.path for each in EnvironmentRequest.of(repro, "").local_inputs)
 
 
 def with_files_under(repro: Repro, root: str) -> Repro:
-    """The repro for a machine that has those files under `root`, and not under /."""
+    """Return the repro for a machine that has its environment's files under `root`, and not /."""
     beside = os.path.dirname(repro.path or "/")
     packages = (_anchored(package.strip(), beside, root) for package in repro.packages)
     requirements = repro.requirements and root + repro.requirements
@@ -106,7 +109,7 @@ def key_of(*parts: object) -> str:
 
 
 def _local_path(package: str) -> str | None:
-    """The file or folder that a requirement names, if it is not one from an index or a URL."""
+    """Return the file or folder that a requirement names, or None for an index or a URL."""
     found = _PATH.fullmatch(package)
     if not found:
         return None

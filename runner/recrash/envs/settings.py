@@ -91,20 +91,24 @@ def user_settings() -> Settings:
 
 
 def network_variables() -> dict[str, str]:
-    """Those of this shell that say where packages come from, and how to get there."""
+    """Return this shell's variables that say where packages come from, and how to get there."""
     chosen = sorted(filter(_SOURCE_OR_CONNECTION.fullmatch, os.environ.keys() - _MISLEADING))
     return {name: os.environ[name] for name in chosen if os.environ[name]}
 
 
 def may_download_python() -> bool:
-    """uv itself takes `manual` to allow the `uv python install` that recrash would run."""
+    """Tell whether the user's uv settings allow recrash to download a Python.
+
+    `manual` counts as no, though uv itself would then allow the `uv python install` that recrash
+    runs.
+    """
     in_files = (table.get("python-downloads") for table in uv_config.tables())
     chosen = os.environ.get("UV_PYTHON_DOWNLOADS") or next(filter(None, in_files), "")
     return str(chosen).lower() not in ("never", "manual", "false", "0")
 
 
 def folder_of(address: str) -> Path | None:
-    """The path that an address stands for, if it is on this machine."""
+    """Return the path that an address stands for, if it is on this machine."""
     if address.startswith("file:"):
         return Path(url2pathname(urlsplit(address).path))
     return None if "://" in address else Path(address).expanduser()
@@ -128,7 +132,7 @@ def _lent_by_pip(pip: Mapping[str, str], own: Sources) -> Sources:
 
 
 def _that_exist(addresses: str) -> tuple[str, ...]:
-    """pip passes over a folder that is not there, and uv stops at it."""
+    """Return the addresses without folders that are missing, which pip skips and uv stops at."""
     folders = {address: folder_of(address) for address in addresses.split()}
     return tuple(
         folder.absolute().as_uri() if folder else address
@@ -155,7 +159,7 @@ def _pip_settings() -> dict[str, str]:
 
 
 def _pip_files() -> Iterator[Path]:
-    """In pip's own order: a later one wins."""
+    """Yield pip's configuration files in pip's own order, in which a later one wins."""
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return

@@ -9,7 +9,7 @@ from recrash.system import platform_names
 
 
 class Unsuited(CannotRun):
-    """Raised where the machines that would run a repro give a `skip_reason`."""
+    """Raised when every machine that could run a repro has a reason to skip it."""
 
 
 def skip_reason(repro: Repro) -> str | None:

@@ -35,7 +35,7 @@ _MAY_BE_PATHS = ("url", "index-url", "extra-index-url", "find-links", "cache-dir
 
 
 def tables() -> Iterator[Table]:
-    """An earlier one wins."""
+    """Yield uv's tables of settings. An earlier one wins over a later one."""
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         yield _read(Path(chosen).absolute()) or {}
     elif not is_yes(os.environ.get("UV_NO_CONFIG")):
@@ -46,7 +46,10 @@ def tables() -> Iterator[Table]:
 
 @contextlib.contextmanager
 def project_for_repros() -> Iterator[str]:
-    """For `--project`: the current folder, or a stand-in without what only that project wants."""
+    """Yield the folder to give uv as `--project`.
+
+    It is the current folder, or a stand-in without the settings that only that project wants.
+    """
     table = _project_table()
     general = _without_projects_own(table)
     if general == table:
@@ -78,7 +81,10 @@ def _project_table() -> Table:
 
 
 def _workspace_root(start: Path) -> Path:
-    """uv begins its search there, and so reads nothing of a workspace's member."""
+    """Return the folder in which uv begins its search for settings.
+
+    For a member of a workspace that is the workspace's root, so the member's are not read.
+    """
     folders = (each for each in (start, *start.parents) if os.path.isfile(each / "pyproject.toml"))
     project, above = next(folders, start), next(folders, None)
     if "workspace" in (_read(project / "pyproject.toml") or {}):
@@ -105,7 +111,7 @@ def _first(files: Iterator[Path]) -> Table:
 
 
 def _read(file: Path) -> Table | None:
-    """None if it says nothing to uv."""
+    """Return uv's settings in a file, or None if it has none."""
     table: Any = _toml(file)
     try:
         table = table["tool"]["uv"] if file.name == "pyproject.toml" else table
@@ -122,7 +128,7 @@ def _toml(file: Path) -> Table | None:
 
 
 def _anchored(key: str, value: Any, folder: Path) -> Any:
-    """A path is relative to the file that gives it."""
+    """Return a setting with its paths made absolute, from the folder of the file that gives it."""
     if isinstance(value, list):
         return [_anchored(key, item, folder) for item in value]
     if isinstance(value, dict):
