@@ -1,7 +1,7 @@
 """recrash turns "it crashes sometimes" into a named, measured, repeatable bug.
 
-Only the names in `__all__` are public, and each is a promise. They load on first use, so that the
-command starts quickly.
+Only the names in `__all__` are public and kept from release to release. They load on first use, so
+that the command starts quickly.
 """
 
 from importlib import import_module
@@ -51,11 +51,12 @@ __all__ = [
     "run",
 ]
 
-_HOMES = ("model.errors", "model.crash", "model.results", "api.library")
+_PUBLIC_MODULES = ("model.errors", "model.crash", "model.results", "api.library")
 
 
 def _load(name: str) -> object:
-    for home in _HOMES if name in __all__ else ():
+    """Import a public name from the first module that has it."""
+    for home in _PUBLIC_MODULES if name in __all__ else ():
         if found := getattr(import_module(f"recrash.{home}"), name, None):
             return found
     raise AttributeError(f"module 'recrash' has no attribute {name!r}")

@@ -18,16 +18,19 @@ REAL_SYSTEM = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.plat
 SYSTEMS = ("linux", "macos", "windows")
 ARCHITECTURES = ("x86_64", "arm64")
 PLATFORMS = (*SYSTEMS, *ARCHITECTURES, *(f"{s}-{a}" for s in SYSTEMS for a in ARCHITECTURES))
-MAXRSS_UNIT = 1 if REAL_SYSTEM == "macos" else 1024  # the kernel's, which cannot be forced
+MAXRSS_UNIT = 1 if REAL_SYSTEM == "macos" else 1024  # bytes, as the real kernel counts them
 
 
 def system() -> str:
-    """linux, macos or windows. RECRASH_PLATFORM, such as macos-arm64, forces another for tests."""
+    """Return the system's name: linux, macos or windows.
+
+    For tests, RECRASH_PLATFORM forces another, such as macos-arm64.
+    """
     return os.environ.get("RECRASH_PLATFORM", "").partition("-")[0] or REAL_SYSTEM
 
 
 def platform_names() -> tuple[str, str, str]:
-    """What this machine answers to in `platforms`, the most exact last."""
+    """Return the names in `platforms` that match this machine, with the most exact last."""
     import platform
 
     forced = os.environ.get("RECRASH_PLATFORM", "").partition("-")[2]
@@ -36,6 +39,7 @@ def platform_names() -> tuple[str, str, str]:
 
 
 def usual_spelling(platform: str) -> str:
+    """Return a platform's name as recrash spells it, such as macos-arm64 for darwin-aarch64."""
     others = {"darwin": "macos", "mac": "macos", "osx": "macos", "aarch64": "arm64"}
     others |= {"amd64": "x86_64", "x64": "x86_64"}
     parts = platform.lower().replace("x86-64", "x86_64").split("-")
@@ -57,7 +61,7 @@ def signal_name(number: int) -> str:
 
 
 def read_proc(path: str) -> bytes:
-    """A whole file of /proc, or nothing if its process is gone."""
+    """Return the content of a file under /proc, or no bytes if its process is gone."""
     try:
         file = os.open(f"/proc/{path}", os.O_RDONLY)
     except OSError:
@@ -71,6 +75,6 @@ def read_proc(path: str) -> bytes:
 
 
 def status_field(status: bytes, name: bytes) -> bytes:
-    """The first word after `name:` in a file laid out like /proc/PID/status."""
+    """Return the first word after `name:` in text laid out like /proc/PID/status, or else 0."""
     words = (b"\n" + status).partition(b"\n" + name + b":")[2].split(None, 1)
     return words[0] if words else b"0"
