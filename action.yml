@@ -6,10 +6,10 @@ inputs:
     description: The command that runs the tests, as a shell would split it.
     default: pytest
   mode:
-    description: "`gate` or `nightly`."
+    description: "`gate` tries to break the changed tests, and `nightly` measures them all."
     default: gate
   base:
-    description: For the gate, the ref to compare with. By default, the pull request's base.
+    description: The ref that the gate compares with. By default, the pull request's base.
     default: ${{ github.base_ref || github.event.repository.default_branch }}
   flags:
     description: More flags for recrash, such as `--budget 5m --share localhost:5432`.

@@ -15,7 +15,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 EXPLAIN = ("explain", "--budget", os.environ.get("BUDGET", "90s"))
 TORCHRUN = ("--", "torchrun", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2")
-RESULT = ("--result", r"loss (\S+)")
+RESULT = ("--result-pattern", r"loss (\S+)")
 COMMANDS = {
     "torch_validates_alone": (*EXPLAIN, *TORCHRUN),
     "torch_stops_early": (*EXPLAIN, *TORCHRUN),

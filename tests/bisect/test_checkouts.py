@@ -51,7 +51,7 @@ def test_a_copy_that_the_script_insists_on_is_named(repo, bisect, write):
     good, _ = regression(repo)
     copy = write("elsewhere/lib.py", "1 / 0")
     repo.write({"check.py": f"import sys; sys.path.insert(0, {str(copy.parent)!r}); import lib"})
-    done = bisect(good, "HEAD", "-n", 8, "check.py", text=True)
+    done = bisect(good, "HEAD", "--max-attempts", 8, "check.py", text=True)
     assert done.returncode == 3 and str(copy) in done.stderr
 
 

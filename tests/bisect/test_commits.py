@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -76,15 +77,23 @@ def test_ends_that_fail_alike_have_no_culprit(repo, bisect):
 def test_ends_that_never_fail_stop_at_the_limit(repo, bisect):
     good = repo.rate(0)
     repo.idle(2)
-    found = bisect(good, "HEAD", "-n", 9, "check.py")
+    found = bisect(good, "HEAD", "--max-attempts", 9, "check.py")
     assert (found["conclusion"], found["attempts"], found["probability"]) == ("no-failure", 9, None)
 
 
 def test_a_search_cut_short_keeps_a_range_with_the_culprit_in_it(repo, bisect):
     good, culprit = regression(repo)
-    found = bisect(good, "HEAD", "-n", 3, "check.py")
+    found = bisect(good, "HEAD", "--max-attempts", 3, "check.py")
     assert (found["culprit"], found["cut_short"], found["attempts"]) == (None, "attempts", 3)
     assert culprit in [suspect["id"] for suspect in found["range"]]
+
+
+def test_the_next_step_after_the_limit_finishes_the_search(repo, bisect, recrash, tmp_path):
+    good, culprit = regression(repo)
+    last = bisect(good, "HEAD", "--max-attempts", 3, "check.py", text=True).stdout.splitlines()[-1]
+    words = shlex.split(last.partition(": recrash ")[2])
+    env = {"TICKETS": str(tmp_path / "tickets")}
+    assert recrash.json(*words, cwd=repo.folder, env=env)["culprit"] == culprit
 
 
 def test_a_build_that_the_budget_ends_is_not_called_broken(repo, bisect):

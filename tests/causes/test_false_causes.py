@@ -174,7 +174,9 @@ def test_a_pin_that_turns_the_result_into_nan_is_no_cause(recrash, write):
         print("loss:", "nan" if sys.getswitchinterval() > 0.1 else number)
     """
     write("job.py", source)
-    found = recrash.json("explain", "job.py", "--result", r"loss: (\S+)", "-n", 4, *LONG, code=0)
+    found = recrash.json(
+        "explain", "job.py", "--result-pattern", r"loss: (\S+)", "-n", 4, *LONG, code=0
+    )
     assert (found["causes"], found["pinned"]) == ([], None)
 
 

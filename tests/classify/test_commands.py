@@ -31,7 +31,7 @@ def paste(folder, *argv):
 def test_a_failure_ends_with_a_command_that_works_on_it(recrash, write, tmp_path):
     write("my log.txt", paste(tmp_path, "-c", "1 / 0"))
     last = recrash("classify", "my log.txt").stdout.splitlines()[-1]
-    words = shlex.split(last.removeprefix("Next: recrash ").partition(",")[0])
+    words = shlex.split(last.removeprefix("Next: recrash "))
     assert words[0] == "init" and recrash(*words).returncode == 0
     assert "Next" not in recrash("classify", write("quiet.txt", "all is well\n")).stdout
 
@@ -40,9 +40,9 @@ def test_the_next_commands_keep_the_store_and_the_config(recrash, write, tmp_pat
     write("bug.md", f"```python\nimport os\n1 / 0\n```\n{paste(tmp_path, '-c', '1 / 0')}")
     write("mine.yaml", "jobs: 1\n")
     flags = "--results kept --config mine.yaml"
-    last = recrash("classify", "bug.md", *flags.split()).stdout.splitlines()[-1]
-    assert last.endswith(f"recrash explain {flags} --like bug.md TARGET")
-    init = shlex.split(last.removeprefix("Next: recrash ").partition(",")[0])
+    *_, hint, last = recrash("classify", "bug.md", *flags.split()).stdout.splitlines()
+    assert hint.endswith(f"recrash explain {flags} --like bug.md TARGET")
+    init = shlex.split(last.removeprefix("Next: recrash "))
     assert recrash(*init, "--try").stdout.endswith(f"Next: recrash run {flags} bug\n")
     assert recrash("init", *flags.split()).stdout.endswith(f"Next: recrash run {flags} repro\n")
 
@@ -147,27 +147,35 @@ def test_a_paste_was_seen_before_in_the_repro_that_made_it(recrash, write, tmp_p
     assert [(seen["name"], seen["count"]) for seen in log["seen"]] == [("nightly", 2)]
 
 
-def test_reclassify_previews_applies_and_keeps_old_ids(recrash, write):
+@pytest.mark.parametrize(
+    "words", ["--apply", "--stored a.log", "--stored --why", "--stored --format junit"]
+)
+def test_stored_goes_with_no_log(recrash, words):
+    done = recrash("classify", *words.split())
+    assert done.returncode == 2 and "--stored" in done.stderr
+
+
+def test_stored_previews_applies_and_keeps_old_ids(recrash, write):
     write("job.py", SCRIPT)
     write("job.yaml", "{script: job.py, matrix: {args: [[a], [b]]}}")
     old = recrash.json("run", "job.yaml", "-n", 2, "-j", 1)["repros"][0]["signatures"][0]["id"]
-    assert recrash.json("reclassify")["moves"] == []
+    assert recrash.json("classify", "--stored")["moves"] == []
 
     def stored():
         repros = recrash.json("report")["repros"]
         return [(each["id"], each["count"]) for repro in repros for each in repro["signatures"]]
 
     write("recrash.yaml", "signatures: {rules: [{type: KeyError, split: '[ab]'}]}")
-    preview = recrash.json("reclassify")
+    preview = recrash.json("classify", "--stored")
     assert [(move["old"]["id"], move["attempts"]) for move in preview["moves"]] == [(old, 2)] * 2
     assert stored() == [(old, 2)] * 2
-    assert recrash.json("reclassify", "--apply") == preview | {"applied": True}
+    assert recrash.json("classify", "--stored", "--apply") == preview | {"applied": True}
     assert stored() == [(move["new"]["id"], 2) for move in preview["moves"]]
     assert preview["moves"][0]["new"]["id"] in recrash("show", old).stdout
-    assert recrash.json("reclassify")["moves"] == []
+    assert recrash.json("classify", "--stored")["moves"] == []
 
     write("recrash.yaml", "")
-    recrash("reclassify", "--apply")
+    recrash("classify", "--stored", "--apply")
     assert stored() == [(old, 2)] * 2
 
 

@@ -31,14 +31,15 @@ def counts(document):
 def test_all_but_the_commonest_result_fail_whichever_came_first(in_turn, recrash):
     printing = "print('loss 9.0'); print(f'\\x1b[1mloss\\x1b[0m {value}', end='')"
     found = in_turn(
-        printing, ["1.2", "1.3", "1.5", "1.3", "1.3"], "--result", r"loss (\S+)", code=1
+        printing, ["1.2", "1.3", "1.5", "1.3", "1.3"], "--result-pattern", r"loss (\S+)", code=1
     )
     (repro,) = found["repros"]
     assert counts(found) == [("1.3", 3), ("1.2", 1), ("1.5", 1)]
     assert (repro["verdict"], repro["failures"]) == ("flaky", 2)
     assert repro["signatures"][0]["crash"]["kind"] == "result"
     assert all(
-        part in found["next_step"] for part in ("explain ", r"--result 'loss (\S+)'", "--share ")
+        part in found["next_step"]
+        for part in ("explain ", r"--result-pattern 'loss (\S+)'", "--share ")
     )
     assert " job.py -- 1.2" in found["next_step"]
     assert "result: 1.2\n" in recrash("show", repro["signatures"][0]["attempt"]).stdout
@@ -46,7 +47,10 @@ def test_all_but_the_commonest_result_fail_whichever_came_first(in_turn, recrash
 
 
 def test_a_tolerance_is_relative(in_turn):
-    values, flags = ["1000.0001", "1000.0002", "1000.1"], ("--result", r".+", "--tolerance", "1e-6")
+    values, flags = (
+        ["1000.0001", "1000.0002", "1000.1"],
+        ("--result-pattern", r".+", "--tolerance", "1e-6"),
+    )
     assert counts(in_turn("print(value)", values, *flags, code=1)) == [
         (values[0], 2),
         (values[2], 1),
@@ -71,7 +75,7 @@ def test_a_saved_file_is_compared_by_its_numbers(in_turn, name, saving):
     assert found["repros"][0]["results"][1]["difference"] == pytest.approx(1 / 3)
 
 
-@pytest.mark.parametrize("flags", [("--result", "loss (.*)"), ("--result-file", "old.txt")])
+@pytest.mark.parametrize("flags", [("--result-pattern", "loss (.*)"), ("--result-file", "old.txt")])
 def test_a_result_that_never_appears_is_an_error(recrash, write, flags):
     write("old.txt", "1.0")
     (repro,) = recrash.json("run", write("job.py", "pass"), *flags, code=3)["repros"]
@@ -82,9 +86,12 @@ def test_a_result_that_never_appears_is_an_error(recrash, write, flags):
 def test_numbers_that_differ_suggest_a_flag_that_works(recrash, write):
     write("job.py", "import random, time\nprint(f'val loss: {random.random()} in {time.time()} s')")
     found = recrash.json("run", "job.py", "-n", 3, code=0)
-    assert "recrash run --result " in found["next_step"]
+    assert "recrash run --result-pattern " in found["next_step"]
     pattern = found["repros"][0]["varying_number"]
-    assert len(counts(recrash.json("run", "job.py", "-n", 3, "--result", pattern, code=1))) == 3
+    assert (
+        len(counts(recrash.json("run", "job.py", "-n", 3, "--result-pattern", pattern, code=1)))
+        == 3
+    )
 
 
 @pytest.mark.parametrize(
@@ -136,7 +143,7 @@ TWO_CAUSES = """
 
 
 def test_explain_names_both_causes_with_their_lines(recrash, write):
-    flags = ("--result", "loss (.*)", "--budget", "5m")
+    flags = ("--result-pattern", "loss (.*)", "--budget", "5m")
     found = recrash.json("explain", write("job.py", TWO_CAUSES), *flags, code=0)
     lines = {cause["factor"]: [p["line"] for p in cause["places"]] for cause in found["causes"]}
     assert lines == {"hash_seed": [4], "random_seed": [6]}
@@ -145,7 +152,7 @@ def test_explain_names_both_causes_with_their_lines(recrash, write):
 
 def test_explain_names_nothing_for_a_result_from_the_system(recrash, write):
     write("job.py", "print(open('/dev/urandom', 'rb').read(8).hex())")
-    found = recrash.json("explain", "job.py", "--result", ".+", "--budget", "5m", code=0)
+    found = recrash.json("explain", "job.py", "--result-pattern", ".+", "--budget", "5m", code=0)
     assert not found["causes"]
     assert "was not shown to make them agree" in "".join(found["notes"])
 
@@ -153,7 +160,10 @@ def test_explain_names_nothing_for_a_result_from_the_system(recrash, write):
 def test_compare_sees_a_fix(recrash, write):
     write("a.py", "import random\nprint(random.random())")
     write("b.py", "import random\nprint(random.Random(1).random())")
-    assert recrash.json("compare", "a.py", "b.py", "--result", ".+", code=0)["answer"] == "better"
+    assert (
+        recrash.json("compare", "a.py", "b.py", "--result-pattern", ".+", code=0)["answer"]
+        == "better"
+    )
 
 
 @pytest.mark.parametrize("later", ["2", "__import__('random').random()"])
@@ -166,13 +176,15 @@ def test_bisect_finds_where_a_result_moved_or_began_to_vary(recrash, write, tmp_
         subprocess.run([*git, "commit", "-qm", f"change {number}"], check=True)
     ends = ("--good", "HEAD~3", "--bad", "HEAD")
     culprit = subprocess.check_output([*git, "rev-parse", "HEAD~1"], text=True).strip()
-    assert recrash.json("bisect", *ends, "job.py", "--result", ".+")["culprit"] == culprit
+    assert recrash.json("bisect", *ends, "job.py", "--result-pattern", ".+")["culprit"] == culprit
 
 
 def test_minimize_does_not_cut_the_seed_to_make_results_differ(recrash, write, tmp_path):
     source = "import random\nrandom.seed(0)\nunused = 1\nprint(random.random(), hash('a'))\n"
     write("job.py", source)
-    assert recrash.json("minimize", "job.py", "--result", ".+", "-o", "small.py")["confirmed"]
+    assert recrash.json("minimize", "job.py", "--result-pattern", ".+", "-o", "small.py")[
+        "confirmed"
+    ]
     small = (tmp_path / "small.py").read_text()
     assert "hash(" in small
     assert "unused" not in small

@@ -151,7 +151,7 @@ def test_the_script_in_a_command_is_shrunk(recrash, write, tmp_path):
 
 def test_a_limit_on_attempts_is_kept_and_the_result_still_fails(recrash, write):
     write("big.py", "".join(f"n = {'n + ' * bool(i)}{i}\n" for i in range(30)) + "[][n]\n")
-    result = minimize(recrash, "big.py", "-n", 10)
+    result = minimize(recrash, "big.py", "--max-attempts", 10)
     assert result["attempts"] <= 10
     assert (result["cut_short"], result["confirmed"]) == ("attempts", False)
     assert recrash("run", "small.py", "-n", 1).returncode == 1
@@ -184,7 +184,7 @@ def test_an_interrupt_keeps_the_smallest_so_far(recrash, write, tmp_path):
 
 def test_a_script_that_passes_leaves_nothing(recrash, write, tmp_path):
     write("big.py", "print(1)\n")
-    result = recrash.json("minimize", "big.py", "-o", "small.py", "-n", 5, code=0)
+    result = recrash.json("minimize", "big.py", "-o", "small.py", "--max-attempts", 5, code=0)
     assert (result["path"], result["attempts"]) == (None, 5)
     assert not (tmp_path / "small.py").exists()
 

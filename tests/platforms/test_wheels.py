@@ -8,24 +8,28 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+# Later uploads are ignored, so that they cannot change the result. Move the date when
+# pyproject.toml asks for something newer.
+AS_OF = "2026-12-31T00:00:00Z"
 
 
 @pytest.mark.parametrize(
-    "platform",
+    ("platform", "python"),
     [
-        "x86_64-manylinux_2_28",
-        "aarch64-manylinux_2_28",
-        "x86_64-unknown-linux-musl",
-        "x86_64-apple-darwin",
-        "aarch64-apple-darwin",
-        "x86_64-pc-windows-msvc",
+        ("x86_64-manylinux_2_28", "3.11"),
+        # Wheels come last for the newest Python.
+        ("aarch64-manylinux_2_28", "3.14"),
+        ("x86_64-unknown-linux-musl", "3.14"),
+        ("x86_64-apple-darwin", "3.14"),
+        ("aarch64-apple-darwin", "3.14"),
+        ("x86_64-pc-windows-msvc", "3.14"),
     ],
 )
-@pytest.mark.parametrize("python", ["3.11", "3.14"])
 def test_every_dependency_has_a_wheel(platform, python):
     extras = [] if "musl" in platform else ["--extra=tensorflow"]
     target = [f"--python-platform={platform}", f"--python-version={python}", "--only-binary=:all:"]
     command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", *target, *extras]
+    command += [f"--exclude-newer={AS_OF}"]
     command += [f"--python={sys.executable}"]  # or it would try to fetch that version
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

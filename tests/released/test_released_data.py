@@ -41,7 +41,7 @@ def test_the_store_gives_the_documents_that_it_gave_then(recrash, release):
     # The acknowledgement came after the run, and the next step names a path from here.
     assert_holds(recrash.json("report"), then("run"), but={"acknowledgement", "next_step"})
     assert "is acknowledged: known https://example.com/1" in recrash("report").stdout
-    assert recrash.json("reclassify")["moves"] == []
+    assert recrash.json("classify", "--stored")["moves"] == []
 
 
 def test_its_history_goes_on_and_nothing_is_new(recrash, release):

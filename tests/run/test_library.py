@@ -44,6 +44,14 @@ def test_bad_arguments(arguments, write):
         library.run(write("fine.py", ""), **arguments)
 
 
+def test_a_search_takes_a_cap_on_attempts_and_no_exact_count(write, tmp_path):
+    script, small = write("fine.py", ""), tmp_path / "small.py"
+    with pytest.raises(TypeError, match="attempts"):
+        library.minimize(script, output=small, attempts=3)
+    found = library.minimize(script, output=small, max_attempts=3, results=tmp_path / "kept")
+    assert found.attempts == 3
+
+
 def test_the_wheel_holds_every_file_and_runs_elsewhere(recrash, write, tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)

@@ -142,7 +142,7 @@ def test_a_password_that_is_a_word_of_the_code_changes_nothing(recrash, write, t
         for (r,) in (run["repros"] for run in runs)
     )
     assert beside == plain
-    assert recrash.json("reclassify")["moves"] == []
+    assert recrash.json("classify", "--stored")["moves"] == []
     exported = recrash.json("export", env={"DB_PASSWORD": "train"})
     with tarfile.open(tmp_path / exported["bundle"]) as archive:
         (script,) = (member for member in archive if member.name.endswith("train.py"))

@@ -1,4 +1,4 @@
-"""What scripts are written against. A line may be added to surface.txt, but never removed."""
+"""What scripts are written against. A line leaves surface.txt only with an upgrade step."""
 
 import dataclasses
 import importlib
@@ -31,7 +31,7 @@ DOCUMENTS = {
     "minimize": "model.minimization.Minimization",
     "export": "model.export.Exported",
     "history": "model.history.History",
-    "reclassify": "model.reclassification.Reclassification",
+    "classify-stored": "model.reclassification.Reclassification",
     "show-run": "model.details.RunDetails",
     "show-signature": "model.details.SignatureDetails",
     "show-attempt": "model.details.AttemptDetails",

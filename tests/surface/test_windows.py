@@ -32,7 +32,7 @@ SAYS = {
     "show": "ZeroDivisionError",
     "history": "ZeroDivisionError",
     "acknowledge none": "no signature is called",
-    "reclassify": "Nothing to change",
+    "classify --stored": "Nothing to change",
     "schedule a.py": "recrash run",
     "prune": "Nothing is old enough",
     "schema": "properties",

@@ -27,7 +27,7 @@ def test_run_and_watch_notice_a_nan_and_a_declared_one_fails(recrash, crash_of, 
     assert "recrash explain" in passed["next_step"]
     watched = recrash("watch", "--", "python", "job.py")
     assert watched.returncode == 0 and "not finite: loss nan" in watched.stderr
-    failed = crash_of("job.py", "--result", r"loss (\S+)", attempts=2)
+    failed = crash_of("job.py", "--result-pattern", r"loss (\S+)", attempts=2)
     assert (failed["title"], failed["count"]) == ("Output: its result is NaN", 2)
 
 

@@ -1,1 +1,1 @@
-"""The only wiring point."""
+"""The functions behind each command. Only this layer connects the others."""

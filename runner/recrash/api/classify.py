@@ -16,7 +16,7 @@ def classify_logs(
     signer = Signer(config.signatures)
     files = LogFiles(signer)
     logs = read_logs(paths, text, executable, files)
-    if os.path.isdir(config.results):  # or else the store's imports are saved
+    if os.path.isdir(config.results):  # without a store, its modules need not be imported
         from recrash.api.open_store import open_store
         from recrash.store import Database
 

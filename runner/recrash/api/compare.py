@@ -1,4 +1,4 @@
-"""`recrash compare`: did the change make it fail less?"""
+"""`recrash compare`: says whether one repro fails less often than another."""
 
 import os
 import shlex
@@ -18,7 +18,7 @@ from recrash.triage.next_step import after_comparing
 
 def compare(targets: Targets, options: Options, progress: Progress | None = None) -> Compared:
     with Session(options, progress) as session:
-        (first, a), (second, b) = _contestants(session, targets)
+        (first, a), (second, b) = _load_pair(session, targets)
         campaign = session.begin("compare", Request(targets, options, folder=os.getcwd()))
         result = compare_rates(campaign, (a, b), (first, second), options.attempts, session.config)
         session.interrupted = result.interrupted
@@ -27,7 +27,7 @@ def compare(targets: Targets, options: Options, progress: Progress | None = None
     return replace(result, next_step=after_comparing(result, repros, hidden, options))
 
 
-def _contestants(session: Session, targets: Targets) -> list[tuple[str, Repro]]:
+def _load_pair(session: Session, targets: Targets) -> list[tuple[str, Repro]]:
     """Load two targets, or one that holds two repros or variants, each with a name to show."""
     typed = [*targets.paths]
     arguments = targets.command if targets.are_scripts else ()

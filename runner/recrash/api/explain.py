@@ -21,12 +21,14 @@ from recrash.model.errors import BadInput
 from recrash.model.explanation import Explanation
 from recrash.model.repro import Repro
 from recrash.model.stored import Request
+from recrash.report.asked import Asked
 
 
 @dataclass(frozen=True)
 class Answer:
     explanation: Explanation
     sources: Mapping[tuple[str, int | None], Excerpt]  # around its places, by file and line
+    asked: Asked
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Wishes:
 def explain(
     targets: Targets, options: Options, wishes: Wishes, progress: Progress | None = None
 ) -> Answer:
-    """Explains a repro. Ctrl-C ends the attempts, and what was confirmed until then is returned."""
+    """Explain a repro. After Ctrl-C, return what was confirmed until then."""
     began, factors = time.monotonic(), checked_factors(wishes.factors)
     _check_together(wishes, options)
     with Session(options, progress) as session:
@@ -83,7 +85,19 @@ def explain(
         if found.patch and isinstance(wishes.patch, str):
             outputs.write({wishes.patch: diff})
             found = replace(found, patch=replace(found.patch, path=wishes.patch))
-        return Answer(found, sources_of(found, attempted, session.redactor))
+        asked = session.asked(targets, _flags_of(wishes))
+        return Answer(found, sources_of(found, attempted, session.redactor), asked)
+
+
+def _flags_of(wishes: Wishes) -> list[tuple[str, object]]:
+    return [
+        ("like", wishes.like),
+        ("changed", wishes.changed),
+        ("check-fix", wishes.check_fix),
+        ("output", wishes.output),
+        ("patch", isinstance(wishes.patch, str) and wishes.patch),
+        *(("factor", name) for name in wishes.factors),
+    ]
 
 
 def _check_together(wishes: Wishes, options: Options) -> None:
@@ -104,7 +118,7 @@ def _changes(ref: str | None, repro: Repro) -> Changes | None:
 
 
 def _check_command(found: Explanation, repro: Repro, targets: Targets) -> str | None:
-    """The command that checks a fix of the first cause, where git has the line as it is now."""
+    """Return the command that checks a fix of the first cause, if its file is committed."""
     first = next((place for cause in found.causes[:1] for place in cause.places[:1]), None)
     if not (first and found.recipe and repro.cwd and is_committed(repro.cwd, first.file)):
         return None

@@ -13,7 +13,10 @@ from recrash.signature import Signer
 def init(
     report: str | None, folder: str | None, options: Options, trying: Callable[[str], None] | None
 ) -> NewRepro:
-    """With `trying`, the report's readings are run, and it is told of each as that begins."""
+    """Write a repro folder from a report, or a starter if there is none.
+
+    With `trying`, each reading of the report is run, and `trying` gets a line as each begins.
+    """
     signer = Signer(settings(options).signatures)
     if not report:
         return starter_repro(folder)

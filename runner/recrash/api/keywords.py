@@ -13,7 +13,6 @@ StrPath = str | os.PathLike[str]
 
 
 class Keywords(TypedDict, total=False):
-    attempts: int | None
     jobs: int | None
     timeout: float | str | None
     budget: float | str | None
@@ -23,7 +22,7 @@ class Keywords(TypedDict, total=False):
     share: Sequence[StrPath]
     fail_if_output: Sequence[str]
     fail_if_matches: Sequence[str]
-    result: str | None
+    result_pattern: str | None
     result_file: StrPath | None
     tolerance: float | str | None
     test: str | None
@@ -41,17 +40,17 @@ def count(text: str) -> int:
 
 
 _PARSERS: dict[str, Callable[[str], object]] = {
-    **dict.fromkeys(("attempts", "jobs"), count),
+    "jobs": count,
     **dict.fromkeys(("timeout", "budget"), units.parse_duration),
-    **dict.fromkeys(("result", "fail_if_matches"), units.parse_pattern),
+    **dict.fromkeys(("result_pattern", "fail_if_matches"), units.parse_pattern),
     "memory": units.parse_size,
     "tolerance": units.parse_tolerance,
 }
 _REPEATED = ("share", "fail_if_output", "fail_if_matches")
 
 
-def options_of(keywords: Keywords) -> Options:
-    values: dict[str, Any] = {}
+def options_of(keywords: Keywords, attempts: int | None = None) -> Options:
+    values: dict[str, Any] = {"attempts": checked("attempts", attempts, count)}
     for name, value in keywords.items():
         if name not in Keywords.__annotations__:
             raise TypeError(f"unexpected keyword argument {name!r}")
@@ -60,8 +59,9 @@ def options_of(keywords: Keywords) -> Options:
             items: Any = [value] if isinstance(value, (str, os.PathLike)) else value
             values[name] = tuple(checked(name, item, parse) for item in items)
         else:
-            is_switch = isinstance(getattr(Options(), name), bool)
-            values[name] = bool(value) if is_switch else checked(name, value, parse)
+            field = "result" if name == "result_pattern" else name
+            is_switch = isinstance(getattr(Options(), field), bool)
+            values[field] = bool(value) if is_switch else checked(name, value, parse)
     return Options(**values)
 
 

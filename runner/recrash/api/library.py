@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Unpack
 
-from recrash.api.bisect import bisect_repro
+from recrash.api.bisect import Span, bisect_repro
 from recrash.api.classify import classify_logs
 from recrash.api.compare import compare as compare_repros
 from recrash.api.explain import Wishes
@@ -56,12 +56,13 @@ RENDERERS.update(
 def run(
     *targets: StrPath,
     command: Sequence[StrPath] = (),
+    attempts: int | None = None,
     until_fail: bool = False,
     rule_out: float | str | None = None,
     **keywords: Unpack[Keywords],
 ) -> RunResult:
-    """Measures how often repros fail."""
-    options, chosen = options_of(keywords), targets_of(targets, command)
+    """Measure how often repros fail."""
+    options, chosen = options_of(keywords, attempts), targets_of(targets, command)
     if rule_out is not None and options.attempts is not None:
         raise BadInput("`rule_out` chooses the number of attempts", "Leave out `attempts`.")
     rate = checked("rule_out", rule_out, parse_share)
@@ -78,7 +79,7 @@ def classify(
     results: StrPath | None = None,
     config: StrPath | None = None,
 ) -> Classification:
-    """Names the failure in each log or core file, and in `text`."""
+    """Name the failure in each log or core file, and in `text`."""
     if not logs and text is None:
         raise BadInput("nothing to classify", "Name a file, or give text=.")
     chosen = settings(options_of({"results": results, "config": config}))
@@ -88,6 +89,7 @@ def classify(
 def explain(
     *target: StrPath,
     command: Sequence[StrPath] = (),
+    attempts: int | None = None,
     like: StrPath | None = None,
     output: StrPath | None = None,
     factors: str | Sequence[str] = (),
@@ -96,7 +98,7 @@ def explain(
     check_fix: str | None = None,
     **keywords: Unpack[Keywords],
 ) -> Explanation:
-    """Finds what a failure depends on. The recipe is written to `output`.
+    """Find what a failure depends on. The recipe is written to `output`.
 
     `patch` is a file to write a proven patch to, or False to look for none.
     """
@@ -104,14 +106,17 @@ def explain(
     names = [factors] if isinstance(factors, str) else factors
     diff = patch if isinstance(patch, bool) else os.fspath(patch)
     wishes = Wishes(path_of(like), path_of(output), tuple(names), changed, diff, check_fix)
-    return explain_repro(chosen, options_of(keywords), wishes).explanation
+    return explain_repro(chosen, options_of(keywords, attempts), wishes).explanation
 
 
 def compare(
-    *targets: StrPath, command: Sequence[StrPath] = (), **keywords: Unpack[Keywords]
+    *targets: StrPath,
+    command: Sequence[StrPath] = (),
+    attempts: int | None = None,
+    **keywords: Unpack[Keywords],
 ) -> Compared:
-    """Says whether the second of two repros fails less often than the first."""
-    return compare_repros(targets_of(targets, command), options_of(keywords))
+    """Say whether the second of two repros fails less often than the first."""
+    return compare_repros(targets_of(targets, command), options_of(keywords, attempts))
 
 
 def bisect(
@@ -121,11 +126,14 @@ def bisect(
     command: Sequence[StrPath] = (),
     package: str | None = None,
     build: str | None = None,
+    max_attempts: int | None = None,
     **keywords: Unpack[Keywords],
 ) -> Bisection:
-    """Finds the commit, or the release of `package`, at which a failure came or went."""
+    """Find the commit, or the release of `package`, at which a failure came or went."""
     chosen, options = targets_of(target, command), options_of(keywords)
-    return bisect_repro(chosen, options, good=good, bad=bad, package=package, build=build)
+    most = checked("max_attempts", max_attempts, count)
+    found, _ = bisect_repro(chosen, options, Span(good, bad, package, build), most)
+    return found
 
 
 def minimize(
@@ -133,11 +141,13 @@ def minimize(
     output: StrPath,
     command: Sequence[StrPath] = (),
     data: StrPath | None = None,
+    max_attempts: int | None = None,
     **keywords: Unpack[Keywords],
 ) -> Minimization:
-    """Shrinks a script, a project's modules, or the input `data`, and writes it to `output`."""
+    """Shrink a script, a project's modules, or the input `data`, and write it to `output`."""
     chosen, options = targets_of(target, command), options_of(keywords)
-    return minimize_repro(chosen, options, os.fsdecode(output), path_of(data))
+    most = checked("max_attempts", max_attempts, count)
+    return minimize_repro(chosen, options, os.fsdecode(output), path_of(data), most)
 
 
 def history(
@@ -147,6 +157,6 @@ def history(
     results: StrPath | None = None,
     config: StrPath | None = None,
 ) -> History:
-    """Rates over time: of every repro, or of one repro, test or signature."""
+    """Return the rates over time of every repro, or of one repro, test or signature."""
     options = options_of({"results": results, "config": config})
     return read_history(subject, checked("last", last, count) or 1, options)

@@ -20,6 +20,7 @@ def minimize_repro(
     options: Options,
     output: str,
     data: str | None = None,
+    max_attempts: int | None = None,
     progress: Progress | None = None,
 ) -> Minimization:
     """Shrink a repro's code, or its input `data`. After Ctrl-C, write the smallest so far."""
@@ -33,26 +34,25 @@ def minimize_repro(
         outputs = session.outputs(repro, case.source)
         case.check(outputs)
         campaign = session.begin("minimize", Request(targets, options, folder=os.getcwd()))
-        ordered, explain = partial(_ordered, session), partial(_explain, session)
-        bench = Bench(campaign, drafts, options.attempts, ordered, explain)
+        ordered, explain = partial(_with_test_order, session), partial(_explain, session)
+        bench = Bench(campaign, drafts, max_attempts, ordered, explain)
         result = minimize(case, bench, outputs)
         session.interrupted = result.cut_short is CutShort.INTERRUPTED
     return result
 
 
-def _ordered(session: Session, repro: Repro) -> Repro:
+def _with_test_order(session: Session, repro: Repro) -> Repro:
     from recrash.jobs.explain.command import with_failing_order
     from recrash.jobs.explain.investigation import has_open_order
 
     if not (repro.test and has_open_order(repro)):
         return repro
-    return with_failing_order(session.campaign, repro, session.options.attempts)
+    return with_failing_order(session.campaign, repro, None)
 
 
 def _explain(session: Session, repro: Repro) -> None:
     from recrash.jobs.explain.command import investigate
     from recrash.jobs.explain.investigation import Brief
 
-    brief = Brief(attempts=session.options.attempts)
-    if investigate(session.campaign, repro, brief, may_widen=False).was_interrupted:
+    if investigate(session.campaign, repro, Brief(), may_widen=False).was_interrupted:
         raise KeyboardInterrupt

@@ -13,7 +13,7 @@ def open_store(config: Config, *, write: bool = False) -> Database:
     with contextlib.ExitStack() as on_error:
         database = on_error.enter_context(Database(config.results, write=write))
         if has_earlier_ids(database, RULES_VERSION):
-            # One that is read-only, or that an earlier release is writing to, can still be read.
+            # A store is still read if it is read-only, or if an earlier release is writing to it.
             with contextlib.nullcontext() if write else contextlib.suppress(CannotRun):
                 Reclassifier(database, Signer(config.signatures).sign, RULES_VERSION).apply()
         on_error.pop_all()

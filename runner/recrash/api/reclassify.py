@@ -1,4 +1,4 @@
-"""The stored history, signed again by today's rules."""
+"""`recrash classify --stored`: signs the stored failures again by the present rules."""
 
 from recrash.model.config import Config
 from recrash.model.reclassification import Reclassification

@@ -1,4 +1,4 @@
-"""`recrash replay`: a stored attempt again. Nothing is added to the store."""
+"""`recrash replay`: runs a stored attempt again. Nothing is added to the store."""
 
 from collections.abc import Callable
 

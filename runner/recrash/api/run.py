@@ -52,7 +52,7 @@ def run_repros(
 
 
 def trial_run(request: Request) -> RunResult:
-    """Measure for another command's sake: no input is read, no server reached and nobody told."""
+    """Measure repros for another command, with no input, unshared server or notification."""
     session = Session(request.options, None, reads_input=False)
     session.investigates = True
     return _measure(session, request)

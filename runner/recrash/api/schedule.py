@@ -1,4 +1,4 @@
-"""`recrash schedule`. Run as a program, this module makes one run of a rehearsal."""
+"""`recrash schedule`: plans the nightly job. Run as a program, it makes one rehearsal run."""
 
 import pickle
 import sys

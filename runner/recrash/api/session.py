@@ -1,6 +1,6 @@
 """Wires the layers together for one command that makes attempts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Self
@@ -13,12 +13,14 @@ from recrash.campaign.standard_input import StandardInput
 from recrash.envs import Preparer
 from recrash.envs.support import runnable
 from recrash.executors import Executor
+from recrash.model.commands import present, words_of
 from recrash.model.config import KEPT, Options, Targets
 from recrash.model.crash import Signed
 from recrash.model.errors import BadInput, RecrashError
 from recrash.model.redactor import with_secrets
 from recrash.model.repro import Repro
 from recrash.model.stored import Request, RunStatus, Stopping
+from recrash.report.asked import Asked
 from recrash.signature import RULES_VERSION, Signer
 from recrash.spec.flags import with_flags
 from recrash.spec.targets import load_repros
@@ -54,7 +56,7 @@ class Session:
         self._recorder: Recorder | None = None
         self._can_resume = True
         self._loaded: list[Repro] = []
-        self.investigates = False  # so its attempts reach only their own servers, and shared ones
+        self.investigates = False  # if so, attempts reach only their own and shared servers
 
     def __enter__(self) -> Self:
         self._executor = self._stack.enter_context(closing(self._start_executor()))
@@ -93,6 +95,16 @@ class Session:
         if self.options.test and not (repro.steps[-1].runs_tests or repro.may_wrap_tests):
             raise BadInput("--test needs a command that runs tests", "Leave it out.", repro.label)
         return runnable(replace(repro, test=self.options.test or repro.test))
+
+    def asked(self, targets: Targets, flags: Iterable[tuple[str, object]]) -> Asked:
+        """Return this command's target and own flags, with secrets hidden, for its next step."""
+        hide = self.redactor.hide_in_command
+        shown = replace(targets, command=hide(targets.command))
+        named = (*flags, ("test", self.options.test))
+        given = tuple((name, self.redactor.hide(str(value))) for name, value in named if value)
+        return Asked(
+            self.redactor.hide(tuple(words_of(shown))), given, present(), self.config.budget
+        )
 
     def read_log(self, path: str) -> Signed:
         """Read and sign the failure that ended a pasted log."""
@@ -138,7 +150,7 @@ class Session:
             recorder.end(RunStatus.INTERRUPTED if self.interrupted else RunStatus.FINISHED)
 
     def _stored_target(self, targets: Targets) -> list[Repro]:
-        """The repro that a target names by an attempt's number or a signature's id, if it does."""
+        """Return the stored repro that the target names by attempt or signature, if any."""
         if not ((name := stored_name(targets)) and Database.exists(self.config.results)):
             return []
         with open_store(self.config) as database:
@@ -196,7 +208,7 @@ class Session:
         return self.campaign
 
     def _require_private_files(self, repros: Sequence[Repro]) -> None:
-        """Raises CannotRun if no view can protect the files. Cluster workers check theirs."""
+        """Raise CannotRun if no view can protect the files. Cluster workers check their own."""
         from recrash.workspace.view import slot
 
         needs_a_view = not self.options.scheduler and not all(each.real_files for each in repros)

@@ -1,4 +1,4 @@
-"""Where flags and the config meet."""
+"""Combines the flags with the config."""
 
 import os
 from dataclasses import replace
@@ -11,7 +11,7 @@ from recrash.spec.targets import load_config
 
 
 def settings(options: Options) -> Config:
-    """The config, with the flags laid over it. Commands that are printed from now on keep them."""
+    """Return the config with the flags applied, and note the flags for suggested commands."""
     config = load_config(options.config)
     results = os.path.abspath(options.results or config.results)
     note_options(options, results)
@@ -25,7 +25,7 @@ def settings(options: Options) -> Config:
 
 
 def redactor_for(config: Config) -> Redactor:
-    """It knows the secrets in the variables and in the config."""
+    """Return a redactor that knows the secrets in the variables and in the config."""
     redactor = Redactor(private_values(config.notify))
     redactor.learn_variables(config.env)
     return redactor

@@ -6,6 +6,7 @@ from functools import partial
 from recrash.api.settings import redactor_for, settings
 from recrash.jobs.live.watch import Reporter, Say, follow
 from recrash.model.attempt import Attempt, Outcome
+from recrash.model.commands import on_store
 from recrash.model.config import Config, Options, Targets
 from recrash.model.job import Job
 from recrash.model.stored import Request
@@ -16,12 +17,12 @@ def watch(words: tuple[str, ...], options: Options, silence: Silence | None, say
     def reporter() -> Reporter:
         config = settings(options)
         request = Request(Targets(command=words), options, folder=os.getcwd())
-        return Reporter(request, config, partial(_tell, request, config, say), say)
+        return Reporter(request, config, partial(_report_outcome, request, config, say), say)
 
     return follow(words, reporter, silence, say)
 
 
-def _tell(
+def _report_outcome(
     request: Request,
     config: Config,
     say: Say,
@@ -30,7 +31,7 @@ def _tell(
     counts: bool,
     is_over: bool,
 ) -> None:
-    """Say and store one outcome. The imports are here so that they do not delay the job's start."""
+    """Print and store one outcome. The imports are late, so as not to delay the job's start."""
     from recrash.api.open_store import open_store
     from recrash.jobs.live.observed import Observation, ObservationRecorder
     from recrash.jobs.nightly.notify import notify
@@ -51,4 +52,5 @@ def _tell(
     for warning in notify(result, config.notify, config.results) if counts else ():
         say(warning)
     if attempt.outcome is Outcome.FAILED:
+        say(f"In full: {on_store('show', stored)}")
         say(f"Next: {after_watching(stored, request.options)}")

@@ -7,16 +7,17 @@ from recrash.model.text import one_line
 
 @click.command("acknowledge")
 @click.argument("signature")
-@click.option("--note", metavar="TEXT", help="What is known about it.")
-@click.option("--link", metavar="URL", help="Where it is tracked.")
+@click.option("--note", metavar="TEXT", help="Say what is known about the failure.")
+@click.option("--link", metavar="URL", help="Link to where the failure is tracked.")
 @click.option("--remove", is_flag=True, help="Take the acknowledgement back.")
 @with_options(*STORE_FLAGS)
 def command(
     signature: str, note: str | None, link: str | None, remove: bool, options: Options
 ) -> None:
-    """Mark a signature as known, so that every report shows the note and the link beside it.
+    """Mark a failure as known, so that every report shows your note and link beside it.
 
-    It hides nothing: if its rate changes, that is still news.
+    SIGNATURE is an id that `recrash history` lists. The failure is not hidden, and a change in
+    its rate is still reported.
 
     \b
     Example:

@@ -11,7 +11,7 @@ from recrash.model.config import Options
 def command(pid: int, format: str, options: Options) -> None:
     """Print the stacks of a running process and its children, and say whether it is stuck.
 
-    It is paused for a few milliseconds at a time, and runs on afterwards.
+    The process is paused for a few milliseconds at a time, and runs on afterwards.
 
     \b
     Example:

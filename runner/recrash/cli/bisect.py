@@ -5,6 +5,7 @@ from recrash.cli.options import (
     TargetCommand,
     emit,
     format_option,
+    max_attempts_option,
     with_options,
     with_targets,
 )
@@ -13,17 +14,23 @@ from recrash.model.errors import ExitCode
 
 
 @click.command("bisect", cls=TargetCommand)
-@click.option("--good", help="A commit or release without the failure.")
-@click.option("--bad", required=True, help="One with it. If it is the older, a fix is found.")
+@click.option("--good", metavar="REF", help="Name a commit or release without the failure.")
+@click.option(
+    "--bad",
+    required=True,
+    metavar="REF",
+    help="Name a commit or release with the failure. If it is older than --good, the fix is found.",
+)
 @click.option(
     "--package",
     metavar="NAME",
-    help="Search its releases, up to `latest`. `python` is for interpreters, and `all` for what"
-    " changed between two runs.",
+    help="Search this package's releases instead of commits. An end may be `latest`. `python`"
+    " searches interpreters, and `all` the packages that changed between two runs.",
 )
-@click.option("--build", metavar="COMMAND", help="A shell line to run once in each checkout.")
+@click.option("--build", metavar="COMMAND", help="Run this shell command once in each checkout.")
 @format_option("table", "json", "markdown")
-@with_options("test", *SAMPLING_FLAGS, attempts="At most this many in all.")
+@max_attempts_option
+@with_options("test", *SAMPLING_FLAGS)
 @with_targets
 def command(
     targets: Targets,
@@ -32,11 +39,13 @@ def command(
     bad: str,
     package: str | None,
     build: str | None,
+    max_attempts: int | None,
     format: str,
 ) -> None:
     """Find the commit or release at which a failure came or went, even a flaky one.
 
-    Commits are checked out privately: your working tree and HEAD are not touched.
+    A TARGET is a YAML file, a .py script, or -- COMMAND. Commits are checked out privately, so
+    your working tree and HEAD are not touched.
 
     \b
     Examples:
@@ -44,14 +53,13 @@ def command(
       recrash bisect --good main --bad HEAD --build make -- pytest tests/test_io.py
       recrash bisect --package transformers --bad 2.3.0 --good 2.9.1 save.yaml
     """
-    from recrash.api.bisect import bisect_repro
+    from recrash.api.bisect import Span, bisect_repro
     from recrash.cli.progress import terminal_progress
     from recrash.report.bisect import render_bisection
 
     with terminal_progress() as progress:
-        found = bisect_repro(
-            targets, options, good=good, bad=bad, package=package, build=build, progress=progress
-        )
-    emit(render_bisection(found, format))
+        span = Span(good, bad, package, build)
+        found, asked = bisect_repro(targets, options, span, max_attempts, progress)
+    emit(render_bisection(found, format, asked))
     if found.cut_short == "interrupted":
         raise SystemExit(ExitCode.INTERRUPTED)

@@ -14,13 +14,13 @@ from recrash.model.errors import ExitCode
 
 @click.command("compare", cls=TargetCommand)
 @format_option("table", "json", "markdown")
-@with_options(*SAMPLING_FLAGS, attempts="Exactly this many of each.")
+@with_options(*SAMPLING_FLAGS, attempts="each repro's rate")
 @with_targets
 def command(targets: Targets, options: Options, format: str) -> None:
     """Say whether a second repro fails less often than a first.
 
-    It stops when the answer is known, or after a minute. With -n it makes that many attempts of
-    each. One TARGET will do if it holds two repros or variants.
+    Give two TARGETs, each a YAML file or a .py script, or one that holds two repros or variants.
+    Without -n or --budget, it stops when the answer is known, or after a minute.
 
     \b
     Examples:

@@ -26,27 +26,43 @@ if TYPE_CHECKING:
     "--like",
     type=PATH,
     metavar="LOG",
-    help="Follow, or provoke, the failure in this log or JUnit report.",
+    help="Look for the failure that this log or JUnit report shows.",
 )
-@click.option("--changed", metavar="REF", help="Follow the tests that are new or edited since REF.")
+@click.option(
+    "--changed",
+    metavar="REF",
+    help="Try to break the tests that are new or edited since commit REF.",
+)
 @click.option(
     "--fail-on",
     type=click.Choice(["cause", "never"]),
-    help="What gives exit code 1. Default: never.",
+    help="Choose what gives exit code 1. Default: never.",
 )
-@click.option("-o", "--output", type=PATH, metavar="RECIPE.yaml", help="Write the recipe here.")
-@click.option("--patch", type=PATH, metavar="FILE", help="Write the proven patch here, as a diff.")
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    metavar="RECIPE.yaml",
+    help="Write the recipe, a repro with the settings that provoke the failure, to this file.",
+)
+@click.option(
+    "--patch", type=PATH, metavar="FILE", help="Write the proven patch to this file, as a diff."
+)
 @click.option("--no-patch", is_flag=True, help="Stop at the cause, and look for no patch.")
 @click.option("--check-fix", metavar="REF", help="Check your own fix: the edits since commit REF.")
 @click.option(
-    "--factor", "factors", multiple=True, metavar="NAME", help="Try only this. May be repeated."
+    "--factor",
+    "factors",
+    multiple=True,
+    metavar="NAME",
+    help="Try only this factor, such as hash_seed. May be repeated.",
 )
 @format_option("table", "json", "markdown", "html")
 @with_options(
     "test",
     *SAMPLING_FLAGS,
     "force",
-    attempts="For the baseline and the recipe. The search makes more.",
+    attempts="the rates of the baseline and the recipe",
 )
 @with_targets
 def command(
@@ -64,8 +80,9 @@ def command(
 ) -> None:
     """Find what a failure depends on, the line to change, and a proven patch.
 
-    A TARGET is a YAML file, a .py script, or -- COMMAND. It stops when it has the answer. The
-    budget is 40 s for a quick one, and grows with a slow one. Run it again, and it goes on.
+    A TARGET is a YAML file, a .py script, or -- COMMAND. It stops when it has the answer, or at
+    the end of its budget. The default budget is 40 s for a quick program, and longer for a slow
+    one. If you run it again, it goes on from where it stopped.
 
     \b
     Examples:
@@ -112,4 +129,4 @@ def _rendered(answer: "Answer", format: str) -> str:
         return render_explanation_page(found, answer.sources, _rendered(answer, "table"))
     if found.changed_tests is not None and not found.causes and format != "json":
         return render_without_a_cause(found, format)
-    return render_explanation(found, format)
+    return render_explanation(found, format, answer.asked)

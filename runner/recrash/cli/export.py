@@ -11,9 +11,14 @@ from recrash.model.config import Options
     "--output",
     type=PATH,
     metavar="NAME",
-    help="Write NAME.md and NAME.tar.gz. NAME.zip makes a zip.",
+    help="Write NAME.md and NAME.tar.gz. If NAME ends in .zip, the bundle is a zip file.",
 )
-@click.option("--locals", "with_locals", is_flag=True, help="Put the kept variables in the report.")
+@click.option(
+    "--locals",
+    "with_locals",
+    is_flag=True,
+    help="Put the local variables that were kept into the report.",
+)
 @format_option("table", "json", "markdown")
 @with_options("test", "force", "budget", "jobs", "share", *STORE_FLAGS)
 def command(
@@ -21,8 +26,8 @@ def command(
 ) -> None:
     """Write a bug report, and a bundle that reproduces the failure on another machine.
 
-    With nothing named, it is the latest run's failure. It runs the repro to see which files it
-    reads, and then the bundle to check it. --format markdown prints the report too.
+    With no argument, it exports the latest run's failure. It runs the repro to see which files it
+    reads, and then runs the bundle to check it. --format markdown prints the report too.
 
     \b
     Examples:

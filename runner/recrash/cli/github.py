@@ -14,13 +14,13 @@ _LARGEST_SUMMARY = 1_000_000  # bytes. GitHub drops one of more than 1 MiB.
 
 
 def emit_with_annotations(answer: Answer, text: str, format: str, is_fatal: bool) -> None:
-    """Prints the text. A document is left as it is, and the annotations go beside it."""
+    """Print the answer and its annotations. Beside a document, they go to standard error."""
     checkout = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or os.curdir)
     commands = list(annotations(answer.explanation, answer.sources, checkout, is_fatal))
     if format == "table":
         emit("\n".join([as_plain_text(text), *commands]))
         return
-    # The runner would take these for commands. The other spellings mean the same in a document.
+    # The runner would take `::` and `##[` for commands, so spell them with escapes.
     text = text if format == "json" else _COLONS_AT_A_START.sub(r"\1&#58;:", text)
     emit(text.replace("##[", "##\\u005b" if format == "json" else "##&#91;"))
     for command in commands:

@@ -11,14 +11,14 @@ from recrash.model.config import Options
     type=COUNT,
     default=20,
     metavar="N",
-    help="How many runs to show. Default: 20.",
+    help="Show the last N runs. Default: 20.",
 )
 @format_option("table", "json")
 @with_options(*STORE_FLAGS)
 def command(subject: str | None, last: int, format: str, options: Options) -> None:
     """Show rates over time, and when each signature was first and last seen.
 
-    With no argument, list the latest runs, every repro and every signature.
+    With no argument, it lists the latest runs, every repro and every signature.
 
     \b
     Examples:

@@ -15,17 +15,17 @@ from recrash.model.text import printable
     "--output",
     type=PATH,
     metavar="DIR",
-    help="The new folder. Default: the report's name, or repro.",
+    help="Make this folder. Default: the report's name, or repro.",
 )
 @click.option(
     "--try",
     "tries",
     is_flag=True,
-    help="Run each reading of the report, and keep the one that fails as it says.",
+    help="Run each repro that the report could mean, and keep the one that fails as reported.",
 )
 @with_options(*STORE_FLAGS)
 def command(report: str | None, output: str | None, tries: bool, options: Options) -> None:
-    """Make a repro folder from a pasted bug report, or else a commented starter.
+    """Make a repro folder from a pasted bug report, or a starter to fill in.
 
     It takes the expected crash, the versions and the code from REPORT (- is standard input).
     It asks your package index about the versions and overwrites nothing. It runs nothing

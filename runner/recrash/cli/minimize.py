@@ -6,6 +6,7 @@ from recrash.cli.options import (
     TargetCommand,
     emit,
     format_option,
+    max_attempts_option,
     with_options,
     with_targets,
 )
@@ -20,17 +21,31 @@ from recrash.model.errors import ExitCode
     type=PATH,
     required=True,
     metavar="SMALL.py|DIR",
-    help="Where the result goes.",
+    help="Write the smaller version to this file or folder.",
 )
-@click.option("--data", type=PATH, metavar="PATH", help="Shrink this input file or folder instead.")
+@click.option(
+    "--data",
+    type=PATH,
+    metavar="PATH",
+    help="Shrink this input file or folder instead of the code.",
+)
 @format_option("table", "json", "markdown")
-@with_options("test", *SAMPLING_FLAGS, "force", attempts="At most this many in all.")
+@max_attempts_option
+@with_options("test", *SAMPLING_FLAGS, "force")
 @with_targets
-def command(targets: Targets, options: Options, output: str, data: str | None, format: str) -> None:
-    """Shrink a script, and its env, args and packages, keeping its bug and its failure rate.
+def command(
+    targets: Targets,
+    options: Options,
+    output: str,
+    data: str | None,
+    max_attempts: int | None,
+    format: str,
+) -> None:
+    """Shrink a failing script or its input, and keep its bug and its failure rate.
 
-    It runs the script with parts cut out. What those attempts write is discarded. With a folder
-    for -o, the project's own modules are shrunk too.
+    A TARGET is a YAML file, a .py script, or -- COMMAND. It is run with parts of its code,
+    variables, arguments and packages cut out, and what those attempts write is discarded. If -o
+    names a folder, the project's own modules are shrunk too.
 
     \b
     Examples:
@@ -44,7 +59,7 @@ def command(targets: Targets, options: Options, output: str, data: str | None, f
     from recrash.report.minimize import render_minimization
 
     with terminal_progress() as progress:
-        result = minimize_repro(targets, options, output, data, progress)
+        result = minimize_repro(targets, options, output, data, max_attempts, progress)
     emit(render_minimization(result, format))
     if result.cut_short == "interrupted":
         raise SystemExit(ExitCode.INTERRUPTED)

@@ -30,7 +30,7 @@ class _Quantity(click.ParamType):  # type: ignore[type-arg]  # not generic in cl
 
 
 def _parse_count(text: str) -> int:
-    """click's own range would put its bounds in the help."""
+    """Parse a positive count. click's own range type would put its bounds in the help."""
     if not (text.strip().isdecimal() and 0 < int(text) <= _LARGEST_COUNT):
         raise ValueError(f"{text!r} is not a whole number from 1 to {_LARGEST_COUNT:,}")
     return int(text)
@@ -49,37 +49,56 @@ _FLAGS = {
         "--jobs",
         type=COUNT,
         metavar="N",
-        help="Attempts at once. Default: one for each CPU, or 1 on the real files.",
+        help="Make N attempts at once. Default: one for each CPU, or 1 with --real-files.",
     ),
-    "timeout": click.option("--timeout", type=DURATION, help="For one attempt, such as 30s."),
-    "budget": click.option("--budget", type=DURATION, help="For the whole command, such as 10m."),
+    "timeout": click.option(
+        "--timeout", type=DURATION, help="End an attempt as a hang after this long, such as 30s."
+    ),
+    "budget": click.option(
+        "--budget", type=DURATION, help="Limit the time of the whole command, such as 10m."
+    ),
     "memory": click.option(
-        "--memory", type=_Quantity("size", units.parse_size), help="For one attempt, such as 4GiB."
+        "--memory",
+        type=_Quantity("size", units.parse_size),
+        help="Fail an attempt that takes more memory than this, such as 4GiB.",
     ),
     "fail_if_output": click.option(
-        "--fail-if-output", multiple=True, metavar="TEXT", help="Printing this text is a failure."
+        "--fail-if-output",
+        multiple=True,
+        metavar="TEXT",
+        help="Fail an attempt that prints this text. May be repeated.",
     ),
     "fail_if_matches": click.option(
-        "--fail-if-matches", multiple=True, type=_PATTERN, help="So is a line with this pattern."
+        "--fail-if-matches",
+        multiple=True,
+        type=_PATTERN,
+        help="Fail an attempt that prints a line with this pattern. May be repeated.",
     ),
     "result": click.option(
-        "--result", type=_PATTERN, help="Its group in the output must be the same every time."
+        "--result-pattern",
+        "result",
+        type=_PATTERN,
+        help="Fail attempts whose results differ. The result is what this pattern, or its group,"
+        " matches in the output.",
     ),
     "result_file": click.option(
-        "--result-file", type=PATH, metavar="PATH", help="So must what is written to this file."
+        "--result-file",
+        type=PATH,
+        metavar="PATH",
+        help="Fail attempts whose results differ. The result is what they write to this file.",
     ),
     "tolerance": click.option(
         "--tolerance",
         type=_Quantity("share", units.parse_tolerance),
-        help="By how much a result's numbers may differ, such as 1e-6.",
+        help="Let a result's numbers differ by this share of their size, such as 1e-6.",
     ),
     "locals": click.option(
-        "--locals", is_flag=True, help="Keep the innermost frames' variables too."
+        "--locals", is_flag=True, help="Keep the local variables of the innermost frames."
     ),
     "capture": click.option(
         "--capture",
         type=click.Choice(["auto", "ptrace", "core", "output"]),
-        help="How to get stacks out of a dying process.",
+        help="Choose how to get the stacks of a dying process. Default: auto.",
     ),
     "warm": click.option(
         "--warm", is_flag=True, help="Import heavy modules once, and fork for each attempt."
@@ -87,7 +106,7 @@ _FLAGS = {
     "real_files": click.option(
         "--real-files",
         is_flag=True,
-        help="Let attempts write to your real files.",
+        help="Let attempts write to your real files. By default their writes are discarded.",
     ),
     "share": click.option(
         "--share",
@@ -100,21 +119,32 @@ _FLAGS = {
     "force": click.option(
         "--force", is_flag=True, help="Let -o replace a file that recrash did not write."
     ),
-    "test": click.option("--test", metavar="NODE_ID", help="Follow this one test of a suite."),
-    "refresh": click.option("--refresh", is_flag=True, help="Resolve unpinned packages anew."),
+    "test": click.option("--test", metavar="NODE_ID", help="Follow only this test of a suite."),
+    "refresh": click.option(
+        "--refresh", is_flag=True, help="Look for newer versions of packages that are not pinned."
+    ),
     "scheduler": click.option(
         "--scheduler", metavar="ADDRESS", help="Send attempts to this Dask scheduler."
     ),
     "results": click.option(
-        "--results", type=PATH, metavar="DIR", help="The store. Default: results/recrash."
+        "--results",
+        type=PATH,
+        metavar="DIR",
+        help="Use the store of results in this folder. Default: results/recrash.",
     ),
     "config": click.option(
-        "--config", type=PATH, metavar="FILE", help="Default: recrash.yaml, if there is one."
+        "--config",
+        type=PATH,
+        metavar="FILE",
+        help="Read settings from this file. Default: recrash.yaml, if there is one.",
     ),
 }
+max_attempts_option = click.option(
+    "--max-attempts", type=COUNT, metavar="N", help="End the search after N attempts in all."
+)
 STORE_FLAGS = ("results", "config")
 _HELP_SECTIONS = {
-    "Limits": ("attempts", "jobs", "timeout", "memory", "budget"),
+    "Limits": ("attempts", "max_attempts", "jobs", "timeout", "memory", "budget"),
     "What else counts as a failure": (
         "fail_if_output",
         "fail_if_matches",
@@ -145,13 +175,14 @@ SAMPLING_FLAGS = (
 
 
 def with_options(*names: str, attempts: str | None = None) -> Callable[[Command], Command]:
-    """Adds the named flags, and passes them to the command as one `options: Options`.
+    """Add the named flags to a command, which gets them as one `options: Options`.
 
-    `attempts` adds -n, and says what it counts.
+    `attempts` adds -n, and names the rates that the command measures with it.
     """
     flags = {name: _FLAGS[name] for name in names}
     if attempts:
-        count = click.option("-n", "--attempts", type=COUNT, metavar="N", help=attempts)
+        text = f"Measure {attempts} with exactly N attempts."
+        count = click.option("-n", "--attempts", type=COUNT, metavar="N", help=text)
         flags = {"attempts": count, **flags}
 
     def decorate(command: Command) -> Command:
@@ -169,13 +200,13 @@ def with_options(*names: str, attempts: str | None = None) -> Callable[[Command]
 
 
 def format_option(*formats: str) -> Callable[[Command], Command]:
-    """The first is the default."""
-    choice = click.Choice(formats)
-    return click.option("--format", type=choice, default=formats[0], help=f"Default: {formats[0]}.")
+    """Return a --format flag with these choices, of which the first is the default."""
+    text = f"Print in this format. Default: {formats[0]}."
+    return click.option("--format", type=click.Choice(formats), default=formats[0], help=text)
 
 
 class TargetCommand(click.Command):
-    """Keeps what follows `--` apart, as the command to run."""
+    """A command that takes the words after `--` as the command to run."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
@@ -183,7 +214,7 @@ class TargetCommand(click.Command):
         return super().parse_args(ctx, args[:split])
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """The command's own come first, and then those that it shares, by topic."""
+        """List the command's own flags first, and then the shared ones by topic."""
         records = {
             param.name: record
             for param in self.get_params(ctx)
@@ -200,11 +231,15 @@ class TargetCommand(click.Command):
 
 
 def with_targets(command: Command) -> Command:
-    """Passes `targets: Targets`. The click command must have cls=TargetCommand."""
+    """Add TARGET and --name, passed as `targets: Targets`. The command must be a TargetCommand."""
 
     @click.argument("paths", metavar="TARGET...", nargs=-1, type=PATH)
     @click.option(
-        "--name", "names", multiple=True, metavar="PATTERN", help="Only these repros or variants."
+        "--name",
+        "names",
+        multiple=True,
+        metavar="PATTERN",
+        help="Take only the repros or variants whose names match. May be repeated.",
     )
     @functools.wraps(command)
     def bundled(**values: Any) -> Any:
@@ -218,7 +253,7 @@ def with_targets(command: Command) -> Command:
 
 
 def emit(text: str) -> None:
-    """Prints a result."""
+    """Print a result on standard output. A closed pipe is no error."""
     try:
         print(text, flush=True)
     except OSError as error:

@@ -32,7 +32,7 @@ def terminal_progress(quiet: bool = False) -> Iterator[Progress]:
 class _LiveProgress(Progress):
     """The progress line on a terminal.
 
-    Starts drawing at its first news, because the pool must be forked before any thread.
+    It starts drawing only at its first update, because the pool must be forked before any thread.
     """
 
     def __init__(self) -> None:

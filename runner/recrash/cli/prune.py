@@ -6,7 +6,11 @@ from recrash.model.text import counted, printable, size_text
 
 
 @click.command("prune")
-@click.option("--older-than", type=AGE, help="Default: the config's keep_evidence, else 30d.")
+@click.option(
+    "--older-than",
+    type=AGE,
+    help="Remove what is older than this. Default: the config's keep_evidence, or 30d.",
+)
 @click.option("--dry-run", is_flag=True, help="Say what would go, and remove nothing.")
 @format_option("table", "json")
 @with_options(*STORE_FLAGS)

@@ -11,7 +11,7 @@ from recrash.model.text import printable
 @click.command("replay")
 @click.argument("attempt", type=COUNT)
 @click.option("--pdb", is_flag=True, help="Open pdb at an uncaught exception.")
-@click.option("--gdb", is_flag=True, help="Run under gdb.")
+@click.option("--gdb", is_flag=True, help="Run the attempt under gdb.")
 @with_options(*VIEW_FLAGS, *STORE_FLAGS)
 def command(attempt: int, pdb: bool, gdb: bool, options: Options) -> None:
     """Run a stored attempt again on the terminal, with its seeds.

@@ -14,14 +14,15 @@ _BY_SUFFIX = {suffix: name for name, suffixes in RUN_FORMATS.items() for suffix 
 @click.option(
     "--format",
     type=click.Choice(list(RUN_FORMATS)),
-    help="Default: what the suffix of -o suggests, else table.",
+    help="Write in this format. Default: what the suffix of -o suggests, or table.",
 )
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write it to this file.")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the report to this file.")
 @with_options("force", *STORE_FLAGS)
 def command(run: int | None, format: str | None, output: str | None, options: Options) -> None:
-    """Report on a stored run: the latest, or the one with this id.
+    """Print or write the report of a stored run.
 
-    `recrash history` lists the ids. The exit code is 0 whatever the run found.
+    RUN is a number that `recrash history` lists, and defaults to the latest run. The exit code is
+    0 whatever the run found.
 
     \b
     Examples:

@@ -17,7 +17,7 @@ _BY_JOB = {
     "Catch and measure a failure": ("run", "watch", "attach", "classify", "init"),
     "Find its cause": ("explain", "bisect", "minimize", "compare", "replay"),
     "Read and share results": ("show", "history", "report", "export"),
-    "Run it every night": ("schedule", "acknowledge", "prune", "reclassify"),
+    "Run it every night": ("schedule", "acknowledge", "prune"),
     "Set up": ("doctor", "schema"),
 }
 COMMANDS = tuple(name for names in _BY_JOB.values() for name in names)
@@ -35,7 +35,7 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Wraps a long summary, where click would cut it off."""
+        """List the commands by job, and wrap a long summary where click would cut it off."""
         for job, names in _BY_JOB.items():
             helps = ((name, getattr(self.get_command(ctx, name), "help", "")) for name in names)
             with formatter.section(job):
@@ -73,8 +73,9 @@ def root() -> None:
     """Turn "it crashes sometimes" into a named, measured, repeatable bug.
 
     \b
-    Example:
+    Examples:
       recrash run train.py -n 50
+      recrash explain -- pytest tests
     """
     try:
         os.getcwd()
@@ -97,7 +98,7 @@ def main() -> None:
     if os.name == "posix":
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, every child seems to succeed
         for stop in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(stop) == signal.SIG_DFL:  # nohup's choice stands
+            if signal.getsignal(stop) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
                 signal.signal(stop, signal.default_int_handler)
     try:
         root(prog_name="recrash")

@@ -16,21 +16,31 @@ from recrash.model.text import printable
 
 
 @click.command("run", cls=TargetCommand)
-@click.option("--until-fail", is_flag=True, help="Go on until an attempt fails, or up to -n.")
-@click.option("--rule-out", type=RATE, help="Make the clean attempts that rule out, say, 1%.")
+@click.option(
+    "--until-fail",
+    is_flag=True,
+    help="Make attempts until one fails. With -n, give up after that many.",
+)
+@click.option(
+    "--rule-out",
+    type=RATE,
+    help="Make enough attempts to rule out a failure at this rate, such as 1%.",
+)
 @click.option(
     "--fail-on",
     type=click.Choice(["unexpected", "change", "never"]),
-    help="What gives exit code 1. Default: unexpected.",
+    help="Choose what gives exit code 1. Default: unexpected.",
 )
 @click.option("--quiet", is_flag=True, help="Print only if something changed or could not be run.")
 @click.option("--resume", is_flag=True, help="Finish the latest run, if it was interrupted.")
-@click.option("--tag", "tags", multiple=True, help="Only repros with this tag.")
-@click.option("--skip-tag", "skip_tags", multiple=True, help="No repros with this tag.")
+@click.option("--tag", "tags", multiple=True, help="Run only the repros with this tag.")
+@click.option("--skip-tag", "skip_tags", multiple=True, help="Leave out the repros with this tag.")
 @click.option(
-    "--format", type=click.Choice(list(RUN_FORMATS)), help="Default: the config's, or table."
+    "--format",
+    type=click.Choice(list(RUN_FORMATS)),
+    help="Print in this format. Default: the config's, or table.",
 )
-@with_options(*SAMPLING_FLAGS, "locals", "refresh", attempts="Exactly this many of each repro.")
+@with_options(*SAMPLING_FLAGS, "locals", "refresh", attempts="each repro's rate")
 @with_targets
 def command(
     targets: Targets,
@@ -44,8 +54,8 @@ def command(
 ) -> None:
     """Run repros, name their failures and measure their rates.
 
-    A TARGET is a YAML file, a folder of them, a .py script, or -- COMMAND. After a script,
-    -- starts its arguments.
+    A TARGET is a YAML file, a folder of them, a .py script, or -- COMMAND. After a script, the
+    words that follow -- are its arguments.
 
     \b
     Examples:

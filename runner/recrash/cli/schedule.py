@@ -22,24 +22,25 @@ from recrash.model.text import printable
     type=click.DateTime(["%H:%M"]),
     default="03:30",
     metavar="HH:MM",
-    help="The time of day. Default: 03:30.",
+    help="Run at this time of day. Default: 03:30.",
 )
-@click.option("--tag", "tags", multiple=True, help="Only repros with this tag.")
-@click.option("--skip-tag", "skip_tags", multiple=True, help="No repros with this tag.")
+@click.option("--tag", "tags", multiple=True, help="Run only the repros with this tag.")
+@click.option("--skip-tag", "skip_tags", multiple=True, help="Leave out the repros with this tag.")
 @with_options(
     "jobs",
     "timeout",
     "budget",
     *VIEW_FLAGS,
     *STORE_FLAGS,
-    attempts="Exactly this many of each repro.",
+    attempts="each repro's rate",
 )
 @with_targets
 def command(targets: Targets, options: Options, format: str, at: datetime) -> None:
-    """Print what runs these repros every night. It installs nothing.
+    """Print a cron line, timer or workflow that runs repros every night.
 
-    Run it with your environment active: the job gets the same one. TARGET defaults to repros/.
-    Each repro is tried once as the job will run it, without this shell's other variables.
+    It installs nothing. Run it with your environment active, since the job gets the same one, and
+    the same flags. TARGET defaults to repros/. Each repro is tried once as the job will run it,
+    without this shell's other variables.
 
     \b
     Examples:

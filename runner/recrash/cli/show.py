@@ -6,14 +6,16 @@ from recrash.model.config import Options
 
 @click.command("show")
 @click.argument("subject", metavar="[ATTEMPT|SIGNATURE|REPRO]", required=False)
-@click.option("--run", type=COUNT, metavar="ID", help="Default: the latest.")
+@click.option(
+    "--run", type=COUNT, metavar="ID", help="Look in the run with this number. Default: the latest."
+)
 @click.option("--unfold", is_flag=True, help="Show idle threads and the interpreter's frames too.")
 @format_option("table", "json")
 @with_options(*STORE_FLAGS)
 def command(
     subject: str | None, run: int | None, unfold: bool, format: str, options: Options
 ) -> None:
-    """Print a run, a signature or an attempt: stacks, output, environment.
+    """Print the stacks, output and environment of a run, a signature or an attempt.
 
     \b
     Examples:

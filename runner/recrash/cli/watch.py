@@ -11,14 +11,15 @@ from recrash.model.text import printable
 @click.command("watch", context_settings={"allow_interspersed_args": False})
 @click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
 @click.option(
-    "--silence", type=DURATION, help="Take its stacks if it prints nothing for this long."
+    "--silence", type=DURATION, help="Take the job's stacks if it prints nothing for this long."
 )
-@click.option("--kill", is_flag=True, help="End it after that silence.")
+@click.option("--kill", is_flag=True, help="End the job when --silence has passed.")
 @with_options("locals", "capture", *STORE_FLAGS)
 def command(words: tuple[str, ...], silence: float | None, kill: bool, options: Options) -> None:
     """Run a job once, as it is, and keep the evidence if it dies.
 
-    The job has your files, terminal and input, and recrash ends as it ends.
+    The job uses your real files, terminal and input. recrash ends with the job's own exit code or
+    signal.
 
     \b
     Examples:
@@ -49,7 +50,7 @@ def _say(text: str) -> None:
 def _die_of(number: int) -> None:
     from recrash.capture.core_files import forbid_core_files
 
-    forbid_core_files()  # it would be recrash's, and might replace the job's
+    forbid_core_files()  # a core file of recrash itself might replace the job's
     if number != signal.SIGKILL:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])

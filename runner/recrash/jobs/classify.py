@@ -1,4 +1,4 @@
-"""Logs to signatures, with what a store knows of them."""
+"""Gives logs their signatures, and adds what the store knows of each."""
 
 import os
 from collections.abc import Sequence
@@ -101,13 +101,13 @@ def _groups(logs: Sequence[LogResult]) -> tuple[LogGroup, ...]:
         if log.signature:
             members.setdefault(log.signature.id, []).append((log.signature.title, log))
     groups = (
-        LogGroup(id, max(found, key=_richness)[0], tuple(log.path for _, log in found))
+        LogGroup(id, max(found, key=_title_quality)[0], tuple(log.path for _, log in found))
         for id, found in members.items()
     )
     return tuple(sorted(groups, key=lambda group: -len(group.paths)))
 
 
-def _richness(member: tuple[str, LogResult]) -> tuple[bool, bool]:
+def _title_quality(member: tuple[str, LogResult]) -> tuple[bool, bool]:
     crash = member[1].crash
     return (bool(crash and crash.culprit), bool(crash and crash.type))
 
@@ -130,7 +130,7 @@ def _similar(log: LogResult, index: dict[object, _Known], signer: Signer) -> tup
 def _with_history(
     logs: list[LogResult], known: _Known, database: "Database"
 ) -> tuple[list[LogResult], _Known]:
-    """The logs with their earlier sightings, and `known` with the store's similar failures."""
+    """Return the logs with their earlier sightings, and `known` with similar stored failures."""
     from recrash.store import Reader
     from recrash.store.reclassify import stored_signatures
 
@@ -147,7 +147,7 @@ def _with_history(
 
 
 def _first_word(title: str) -> str:
-    """A title's first word, which says how the crash failed. Similar crashes share it."""
+    """Return a title's first word, which says how the crash failed. Similar crashes share it."""
     return title.partition(" ")[0].rstrip(":")
 
 

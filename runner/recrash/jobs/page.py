@@ -1,4 +1,4 @@
-"""The HTML page of a run, with the history, examples and causes that the store holds for it."""
+"""Gathers a run's history, examples and causes from the store, for its HTML page."""
 
 from collections.abc import Iterator
 

@@ -30,7 +30,7 @@ class Recorded:
     number: int
     attempt: Attempt
     context: Context
-    was_investigated: bool  # so it could reach only the servers that were shared
+    was_investigated: bool  # if so, it could reach only the servers that were shared
 
 
 def recorded(reader: Reader, number: int) -> Recorded:
@@ -76,7 +76,7 @@ def _surroundings(repro: Repro, attempt: Attempt, debugger: str | None) -> Surro
     asked = surroundings_for(repro.factors)
     if asked.guard and attempt.crash and attempt.crash.block:
         asked = replace(asked, guard=attempt.crash.block.setting)
-    if attempt.warm and attempt.hash_seed is not None:  # its parent's, and not that of its seed
+    if attempt.warm and attempt.hash_seed is not None:  # a fork has its parent's hash seed
         asked = replace(asked, env={"PYTHONHASHSEED": str(attempt.hash_seed), **asked.env})
     return replace(asked, hooks={"debugger": True, **asked.hooks}) if debugger == "pdb" else asked
 

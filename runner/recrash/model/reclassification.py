@@ -1,4 +1,4 @@
-"""What `reclassify` gives. A record's fields are its JSON document's."""
+"""The result of `classify --stored`. The records' fields are those of its JSON document."""
 
 from dataclasses import dataclass
 

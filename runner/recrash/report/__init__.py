@@ -1,1 +1,1 @@
-"""Renderings of results."""
+"""Renders results as text, Markdown, JSON, JUnit XML and HTML."""

@@ -7,6 +7,7 @@ from recrash.model.commands import on_store
 from recrash.model.patterns import regex
 from recrash.model.text import counted, one_line, printable
 from recrash.report import markup
+from recrash.report.asked import Asked, doubled_budget
 from recrash.report.document import render_json
 from recrash.report.table import plain_table
 
@@ -19,12 +20,15 @@ _MOST_NAMED = 4
 _COMMIT = regex(r"[0-9a-f]{40,}")
 
 
-def render_bisection(found: Bisection, format: str) -> str:
+def render_bisection(found: Bisection, format: str, asked: Asked | None = None) -> str:
     if format == "json":
         return render_json(found)
     headers = ("release" if found.package else "commit", "failed", "", "")
     rows = [_row(found, tried) for tried in found.candidates]
-    lines = [*conclusion_lines(found), *_remarks(found), f"Next: {_next_step(found)}"]
+    next_step = _next_step(
+        found, asked or Asked(own_flags=(("good", found.good), ("bad", found.bad)))
+    )
+    lines = [*conclusion_lines(found), *_remarks(found), f"Next: {next_step}"]
     if format == "markdown":
         table = markup.table((*headers[:2], "", "date" if found.package else "subject"), rows)
         return "\n\n".join([*map(markup.escape, lines), table])
@@ -33,7 +37,7 @@ def render_bisection(found: Bisection, format: str) -> str:
 
 
 def conclusion_lines(found: Bisection) -> list[str]:
-    """The answer, in a sentence or two that can stand alone."""
+    """Return the answer in a sentence or two that can stand alone."""
     made = counted(found.attempts, "warm attempt" if found.warm else "attempt")
     if not found.signature:
         sought = "as the repro expects " if any(t.other_failures for t in found.candidates) else ""
@@ -77,20 +81,28 @@ def _remarks(found: Bisection) -> list[str]:
     return lines
 
 
-def _next_step(found: Bisection) -> str:
+def _next_step(found: Bisection, asked: Asked) -> str:
+    if found.cut_short is CutShort.ATTEMPTS:
+        more = ("max-attempts", str(max(100, 2 * found.attempts)))
+        return f"search again, with more attempts: {asked.again('bisect', more)}"
+    if found.cut_short is CutShort.BUDGET:
+        longer = doubled_budget(asked.budget or 0)
+        return f"search again, for longer: {asked.again('bisect', longer)}"
     if found.cut_short:
-        return "search again, with a larger --budget or -n."
+        return f"search again: {asked.again('bisect')}"
     if not (found.signature and found.probability):
-        return "check that the bad end fails at all, with `recrash run --until-fail`."
+        return (
+            f"check that it fails at all: {asked.command('run', '--until-fail', '--budget', '10m')}"
+        )
     if found.conclusion is Conclusion.NO_DIFFERENCE:
-        return "try a --good that is further away, or find the cause with `recrash explain`."
+        return f"try a --good that is further away, or find the cause: {asked.command('explain')}"
     ids = [suspect.id for suspect in found.range]
     if all(map(_COMMIT.fullmatch, ids)):
         first, last = (_name(id) for id in (ids[0], ids[-1]))
         return f"git show {first}" if found.culprit else f"git log --stat {first}^..{last}"
     if found.direction is Direction.FIX:
         return f"use {' '.join(filter(None, (found.package, ids[-1])))} or later."
-    return f"{on_store('export', found.signature.id)}, to report it."
+    return f"report it: {on_store('export', found.signature.id)}"
 
 
 def _why_skipped(tried: Tried) -> str:

@@ -1,4 +1,4 @@
-"""A cause in words. Every format lays out these same parts, so that none leaves a field out."""
+"""Puts a cause into words. Every format lays out these same parts, so that none omits a field."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ def settings_text(settings: Mapping[str, FactorSetting]) -> str:
 
 def _text(found: Explanation, cause: Cause, is_first: bool) -> CauseText:
     places = list(cause.places)
-    # Before places had roles, this one was stored beside them.
+    # An explanation from an older store has `meanwhile` beside its places, and not among them.
     others = [cause.meanwhile, found.failed_at if is_first else None]
     rows = [_row(place, cause, found) for place in places]
     for place, role in zip(others, ("meanwhile", "assertion"), strict=True):

@@ -14,7 +14,7 @@ _NO_REASON = "rerun, with no reason in the report"
 
 
 def tables_of_tests(result: Classification) -> Iterator[Table]:
-    """The tests that failed, and then the signatures that several of them share."""
+    """Yield a table of the tests that failed, and one of the signatures that several share."""
     if rows := [row for test in result.tests[:_MOST_TESTS] for row in _rows(test)]:
         yield ("test", "verdict", "failed", "rate (95%)", "signature"), rows
     rows = []
@@ -61,7 +61,7 @@ def remarks_on_tests(result: Classification) -> Iterator[str]:
 
 
 def next_step_for_tests(result: Classification) -> str:
-    """The command for the flaky test that failed most, or else for one that broke."""
+    """Return the next step for the flaky test that failed most, or else for one that broke."""
     for verdict, command in ((TestTrend.FLAKY, "explain"), (TestTrend.BROKEN, "bisect")):
         if test := next((test for test in result.tests if test.verdict is verdict), None):
             name = one_line(test.id, 300)

@@ -12,7 +12,7 @@ from recrash.report.ranks import hang_summary, ranks_table
 
 
 def crash_text(crash: Crash, *, stacks: bool = True) -> str:
-    """Without `stacks`, its own are left out, for a caller that prints whole threads."""
+    """Return a crash as text. `stacks=False` is for a caller that prints whole threads."""
     return printable("\n".join(_lines(crash, stacks)))
 
 
@@ -21,7 +21,7 @@ def headline(crash: Crash) -> str:
 
 
 def origins_of(crash: Crash) -> list[tuple[str, Origin]]:
-    """Where its block was allocated and freed, down to the interpreter's evaluation loop."""
+    """Return where the crash's block was allocated and freed, down to the evaluation loop."""
     block = crash.block
     both = {"allocated": block.allocated, "freed": block.freed} if block else {}
     return [
@@ -36,7 +36,7 @@ def _is_inside_python(frame: NativeFrame) -> bool:
 
 
 def source_of(frame: NativeFrame) -> str:
-    """What debug information adds to a frame, to follow its module."""
+    """Return the file, line and inlining of a frame, as text to put after its module."""
     place = f"  {frame.file}:{frame.line}" if frame.file and frame.line else ""
     return place + " (inlined)" * frame.inlined
 

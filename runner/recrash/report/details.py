@@ -57,7 +57,7 @@ def _signature(details: SignatureDetails, fold: bool) -> Iterator[str]:
 
 
 def _attempt(details: AttemptDetails, fold: bool, brief: bool) -> Iterator[str]:
-    """`brief` keeps to the thread that failed and the end of the output."""
+    """Yield an attempt's sections. `brief` keeps only the failed thread and the output's end."""
     attempt = details.attempt
     yield "\n".join(_heading(details))
     hung = attempt.crash and attempt.crash.kind == Kind.TIMEOUT  # a deadlock takes two

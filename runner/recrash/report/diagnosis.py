@@ -17,7 +17,7 @@ _MOST_PROCESSES = 3
 
 
 def render_diagnosis(attempt: Attempt, is_over: bool) -> str:
-    """Python has printed an exception's traceback itself."""
+    """Return a failure in a few lines. A traceback is left out, since Python has printed it."""
     crash, signature = attempt.crash, attempt.signature
     assert crash and signature
     lines = [
@@ -43,12 +43,15 @@ def render_diagnosis(attempt: Attempt, is_over: bool) -> str:
 
 
 def is_worth_saying(note: str) -> bool:
-    """Whether a note deserves a line of a job's standard error, though the job has not failed."""
+    """Return whether a note belongs on a job's standard error even if the job has not failed."""
     return note.startswith((PRINTED_NON_FINITE, STOPPED_IN_A_WRITE))
 
 
 def _other_processes(threads: Sequence[Thread], blamed: int | None) -> list[str]:
-    """Where the user's own code is in each. A stuck child's stack may not show who started it."""
+    """Return lines that say where each other process is in the user's code.
+
+    A stuck child's own stack may not show who started it.
+    """
     places: dict[int | None, str] = {}
     for thread in (thread for thread in threads if thread.pid != blamed):
         for own in own_frames(call.python for call in thread.calls if call.python)[:1]:

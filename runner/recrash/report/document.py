@@ -7,5 +7,5 @@ from recrash.model.version import JSON_FORMAT
 
 
 def render_json(record: Any) -> str:
-    """A record's fields are its document's fields, so renaming one breaks the contract."""
+    """Return a record as a JSON document. Its field names are part of the public interface."""
     return to_json({"format": JSON_FORMAT, **one_level(record)}, indent=2)

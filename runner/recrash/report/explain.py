@@ -5,9 +5,10 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from recrash.model.commands import as_argument, to_run_file
+from recrash.model.commands import as_argument, on_store, to_run_file
 from recrash.model.explanation import OWN_FIX, Explanation, Lead, NotTried, OtherFailure, Tried
 from recrash.model.text import counted, duration_text, one_line, printable
+from recrash.report.asked import Asked, doubled_budget
 from recrash.report.causes import CauseText, cause_texts, settings_text
 from recrash.report.document import render_json
 from recrash.report.markup import code_block, escape, table
@@ -19,11 +20,11 @@ _WIDEST_SOURCE = 60  # that other rows are aligned with
 _MOST_TESTS = 5
 
 
-def render_explanation(found: Explanation, format: str) -> str:
+def render_explanation(found: Explanation, format: str, asked: Asked | None = None) -> str:
     if format == "json":
         return render_json(found)
     failure, rest = [*_opening(found), *_recipe(found)], list(_rest(found))
-    next_step = f"Next: {_next_step(found)}"
+    next_step = f"Next: {_next_step(found, asked or Asked())}"
     if format == "markdown":
         parts = [f"## recrash explain: {escape(one_line(found.name))}", *causes_in_markdown(found)]
         parts += patch_in_markdown(found)
@@ -38,7 +39,7 @@ def render_explanation(found: Explanation, format: str) -> str:
 
 
 def causes_in_markdown(found: Explanation) -> Iterator[str]:
-    """The paragraphs of every cause."""
+    """Yield the Markdown paragraphs of every cause."""
     for text in cause_texts(found):
         yield f"**{escape(text.headline)}**"
         if text.rows:
@@ -121,35 +122,39 @@ def _lead_setting(lead: Lead) -> str:
     return settings_text({lead.factor: lead.with_setting.setting or 0})
 
 
-def _next_step(found: Explanation) -> str:
+def _next_step(found: Explanation, asked: Asked) -> str:
     recipe = found.recipe
     if found.patch and found.patch.path:
         return shlex.join(["git", "apply", as_argument(found.patch.path)])
     if found.patch and found.patch.kind == OWN_FIX:
         return "commit it."
     if any(each.kind == OWN_FIX for each in found.refused_patches):
-        return "change the fix, and give the same command again."
+        return f"change the fix, and check it again: {asked.again('explain')}"
     if found.causes and recipe and recipe.path:
         return to_run_file(recipe.path)
     if found.check_command:
         return f"make the change, and check it with: {found.check_command}"
     if found.causes and recipe and recipe.factors and not found.results:
-        return "make the change, or add -o RECIPE.yaml to keep a repro that fails on demand."
+        keep = asked.again("explain", ("output", "recipe.yaml"))
+        return f"make the change, or keep a repro that fails on demand: {keep}"
     if found.causes:
-        return "make the change, and measure again with `recrash run`."
+        return f"make the change, and measure again: {asked.command('run')}"
     if found.interrupted or found.out_of_time:
-        return "run it again, and it goes on from here. --budget gives it longer."
+        longer = [] if found.interrupted else [doubled_budget(found.seconds)]
+        return f"run it again, and it goes on from here: {asked.again('explain', *longer)}"
     if found.lead:
-        setting = _lead_setting(found.lead)
-        return f"add `factors: {setting}` to the repro, and measure it with `recrash run -n 200`."
+        return f"try the lead alone: {asked.again('explain', ('factor', found.lead.factor))}"
     if found.results:
         entropy = "".join(f"{use}, so " for use in found.uses if "from the system" in use)
         return f"{entropy}look for what no pin holds: os.urandom, uuid4, a pid or the network."
     if not (found.signature or (found.other_failures and not found.like)):
-        return "give --like a log of the failure, or catch one with `recrash run --until-fail`."
-    if found.signature and found.baseline_failures == found.baseline_attempts:
-        return "it fails every time, so `recrash minimize` or `recrash bisect` will tell more."
-    return "`recrash show` has the failure's stacks, and `recrash minimize` can shrink the repro."
+        catch = asked.command("run", "--until-fail", "--budget", "10m")
+        return f"give --like a log of the failure, or catch one: {catch}"
+    if not found.signature:
+        return f"read the stacks: {on_store('show', found.other_failures[0].signature.id)}"
+    if found.baseline_failures == found.baseline_attempts:
+        return f"it fails every time, so shrink it: {asked.command('minimize', '-o', 'small')}"
+    return f"read the stacks: {on_store('show', found.signature.id)}"
 
 
 def _recipe(found: Explanation) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Finds the renderer of a format, on demand: a table should not pay for a template engine."""
+"""Imports a format's renderer on demand, so that a table does not load the template engine."""
 
 from importlib import import_module
 

@@ -19,7 +19,7 @@ def annotations(
     checkout: str,
     is_fatal: bool,
 ) -> Iterator[str]:
-    """One for each cause, at its first line in the checkout, and a notice at each other line."""
+    """Yield an annotation at each cause's first line in the checkout, and notices at the rest."""
 
     def located(place: Place) -> dict[str, str]:
         path = os.path.realpath(sources[place.file, place.line].file)
@@ -41,7 +41,7 @@ def annotations(
 
 
 def as_plain_text(text: str) -> str:
-    """The text between two commands that keep the runner from obeying any line of it."""
+    """Wrap the text in two commands that keep the runner from obeying any line of it."""
     token = os.urandom(16).hex()
     return f"::stop-commands::{token}\n{text}\n::{token}::"
 

@@ -28,7 +28,8 @@ def _overview(history: History) -> Iterator[str]:
         titles = _titles(history.repros)
         yield _table(headers, list(map(_summary, titles, history.repros))) + f"\n{_KEY}"
         yield _signatures(history.signatures)
-        yield f"Next: {on_store('history')} REPRO|SIGNATURE, or {on_store('report', 'RUN')}"
+        subject = history.signatures[0].id if history.signatures else history.repros[0].name
+        yield f"Next: {on_store('history', *['--'] * subject.startswith('-'), subject)}"
 
 
 def _details(history: History) -> Iterator[str]:
@@ -40,7 +41,7 @@ def _details(history: History) -> Iterator[str]:
     for title, trend in zip(_titles(history.repros), history.repros, strict=True):
         rows = [_row(point, of_signature) for point in trend.points]
         yield f"{one_line(title)}: {_extent(trend)}\n{_table(headers, rows)}"
-        yield "\n".join([*_in_all(trend), *_changes(trend)])
+        yield "\n".join([*_overall_rate(trend), *_changes(trend)])
     yield _signatures(history.signatures)
     if most := max((t.runs for t in history.repros if t.runs > len(t.points)), default=0):
         yield f"For every run: {on_store('history', '--last', most, history.subject)}"
@@ -89,7 +90,7 @@ def _extent(trend: Trend) -> str:
 
 
 def _row(point: Point, of_signature: bool) -> list[object]:
-    """A verdict is about every failure, so it has no place beside one signature's count."""
+    """Return one run's row. One signature's row has no verdict, which is about all failures."""
     signatures = ", ".join(f"{signature} ×{n}" for signature, n in point.signatures.items())
     return [
         point.run,
@@ -104,8 +105,8 @@ def _row(point: Point, of_signature: bool) -> list[object]:
     ]
 
 
-def _in_all(trend: Trend) -> Iterator[str]:
-    """A watched job has one attempt in each run, which is no rate by itself."""
+def _overall_rate(trend: Trend) -> Iterator[str]:
+    """Yield the rate over all runs, for a watched job that has only one attempt in each."""
     failures, attempts = (
         sum(getattr(p, n) for p in trend.points) for n in ("failures", "attempts")
     )

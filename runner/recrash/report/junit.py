@@ -51,7 +51,7 @@ def _case(repro: ReproResult) -> Any:
 
 
 def _test_case(test: TestRate, repro: ReproResult) -> Any:
-    """A test that failed is a case of its own, with its repro as its class."""
+    """Return the case of a test that failed, with its repro as its class."""
     alone = replace(
         repro,
         **{field.name: getattr(test, field.name) for field in fields(test) if field.name != "id"},
@@ -66,10 +66,10 @@ def _test_case(test: TestRate, repro: ReproResult) -> Any:
 
 
 def _unfinished(run: RunResult) -> Any:
-    """Without it, a run that was killed early would show as green."""
+    """Return an error case for an unfinished run, which would otherwise show as green."""
     case: Any = TestCase("the run finished", f"{_SUITE}.run", 0)
     problem = f"run {run.id} is {run.status}, so its results are partial"
-    case.append(_saying(Error(problem, run.status.value), problem))
+    case.append(_with_text(Error(problem, run.status.value), problem))
     return case
 
 
@@ -84,9 +84,9 @@ def _results(repro: ReproResult) -> Iterator[Any]:
             yield _attempts(RerunFailure, signature, repro)
     reason = repro.reason or ""
     if repro.verdict == Verdict.SKIPPED:
-        yield _saying(Skipped(one_line(reason, 1000)), reason)
+        yield _with_text(Skipped(one_line(reason, 1000)), reason)
     if repro.verdict == Verdict.ERROR:
-        yield _saying(Error(one_line(reason, 1000), "could not be run"), reason)
+        yield _with_text(Error(one_line(reason, 1000), "could not be run"), reason)
 
 
 def _failure(repro: ReproResult) -> Any:
@@ -95,17 +95,17 @@ def _failure(repro: ReproResult) -> Any:
     message = one_line(f"{cause}; {outcome_text(repro)}", 1000)
     failure = Failure(message, _type(signatures[0]) if signatures else "did not fail")
     crashes = [_described(signature, repro) for signature in signatures]
-    return _saying(failure, "\n\n".join([_summary(repro), *crashes]))
+    return _with_text(failure, "\n\n".join([_summary(repro), *crashes]))
 
 
-def _saying(result: Any, text: str) -> Any:
-    """GitLab shows a result's text and not its message, so the text holds everything."""
+def _with_text(result: Any, text: str) -> Any:
+    """Set a result's text, which must hold everything, since GitLab does not show its message."""
     result.text = _text(text)
     return result
 
 
 def _attempts(element: Any, signature: SignatureResult, repro: ReproResult) -> Any:
-    """One element for all the attempts that failed alike, of which there can be thousands."""
+    """Return one element for all the attempts that failed alike, as there can be thousands."""
     result = element(one_line(_heading(signature, repro), 1000), _type(signature))
     result.stack_trace = _text(crash_text(signature.crash))
     return result

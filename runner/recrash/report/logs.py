@@ -43,7 +43,7 @@ def _without_junit(result: Classification) -> Classification:
 
 
 def _tests(result: Classification, as_markdown: bool, why: bool) -> str:
-    """The tests of the JUnit reports, and with `why` each report's first failure in full."""
+    """Render the tests of the JUnit reports, and with `why` each report's first failure."""
     from recrash.report.ci_reports import next_step_for_tests, remarks_on_tests, tables_of_tests
     from recrash.report.table import plain_table
 
@@ -82,7 +82,7 @@ def _table(result: Classification, why: bool) -> str:
 
 
 def _next_step(result: Classification) -> str:
-    """For the commonest failure."""
+    """Return the next step for the commonest failure."""
     if not result.groups:
         return ""
     log = next(log for log in result.logs if log.path == result.groups[0].paths[0])
@@ -94,9 +94,8 @@ def _next_step(result: Classification) -> str:
             f"Next: save it to a file, and give that to `{on_store('init')}`, which makes a repro."
         )
     explain = on_store("explain", "--like", path)
-    if log.seen:
-        return f"Next: give that repro to `{explain}`."
-    return f"Next: {on_store('init', path)}, or for your own program, {explain} TARGET"
+    step = on_store("show", result.groups[0].id) if log.seen else on_store("init", path)
+    return f"If you have the program that failed: {explain} TARGET\nNext: {step}"
 
 
 def _group_rows(result: Classification) -> Iterator[Sequence[str]]:
@@ -112,7 +111,7 @@ def _group_rows(result: Classification) -> Iterator[Sequence[str]]:
 
 
 def _remarks(result: Classification) -> Iterator[str]:
-    """What holds for a signature is said once, whichever of its logs showed it."""
+    """Return the remarks on the logs, with each remark on a signature given only once."""
     remarks: dict[str, None] = {}
     for log in result.logs:
         subject = log.signature.id if log.signature else log.path
@@ -159,7 +158,7 @@ def _facts(log: LogResult, why: bool) -> Iterator[_Fact]:
 
 
 def _message_lines(crash: Crash) -> list[str]:
-    """A long message has its point at the start or, under TensorFlow's frames, at the end."""
+    """Return the start and end of a long message. TensorFlow puts its point at the end."""
     lines = [line for line in (crash.message or "").splitlines() if line.strip()]
     return lines if len(lines) <= 5 else [*lines[:2], "…", *lines[-2:]]
 

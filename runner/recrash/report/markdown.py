@@ -62,7 +62,7 @@ def _notes(run: RunResult) -> Iterator[str]:
 
 
 def _signatures(run: RunResult, room: int) -> Iterator[str]:
-    """Each one once, those of changed repros first, for as long as there is room."""
+    """Yield each signature once, those of changed repros first, for as long as there is room."""
     found: dict[str, SignatureResult] = {}
     for repro in (*news(run), *run.repros):
         for signature in repro.signatures:

@@ -14,7 +14,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def escape(text: str) -> str:
-    """For a paragraph, a heading, a list item or a table cell. It comes out as one line."""
+    """Escape text as one line, for a paragraph, a heading, a list item or a table cell."""
     line = printable(" ".join(text.split())).translate(_ENTITIES)
     return _LINKED.sub("&#8288;", _SPECIAL.sub(r"\\\g<0>", line))
 

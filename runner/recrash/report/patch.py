@@ -1,4 +1,4 @@
-"""A patch's proof in words, and why other edits were refused. Every format has these."""
+"""Puts a patch's proof into words, or says why the edits that were tried were refused."""
 
 from collections.abc import Iterator
 

@@ -12,7 +12,7 @@ _MOST_ROWS = 8
 
 
 def like_ranks(ranks: Sequence[Rank]) -> list[list[Rank]]:
-    """Groups of ranks that differ only in their numbers, the smallest group first."""
+    """Group the ranks that differ only in their numbers, the smallest group first."""
     groups: dict[Rank, list[Rank]] = {}
     for each in ranks:
         groups.setdefault(replace(each, rank=0, pid=0), []).append(each)
@@ -36,17 +36,17 @@ def ranks_table(ranks: Sequence[Rank]) -> str:
 
 
 def waits_summary(ranks: Sequence[Rank]) -> str:
-    """Where the ranks of a job that stands still are, and which is the odd one."""
+    """Return a table of where a stuck job's ranks are, and say which is the odd one."""
     return "\n".join([ranks_table(ranks), *_odd_one(ranks)])
 
 
 def hang_summary(crash: Crash | None) -> str:
-    """That summary for a hang, and nothing for any other failure."""
+    """Return the summary of the ranks for a hang, and nothing for any other failure."""
     return waits_summary(crash.ranks) if crash and crash.kind is Kind.TIMEOUT else ""
 
 
 def _odd_one(ranks: Sequence[Rank]) -> Iterator[str]:
-    """Names the ranks that hold the others up, where the evidence singles some out."""
+    """Name the ranks that hold the others up, where the evidence singles some out."""
     waiting = [each for each in ranks if each.collective]
     counts = [each.collectives for each in ranks if each.collectives is not None]
     places = Counter((each.state, each.place) for each in ranks).most_common()

@@ -1,4 +1,4 @@
-"""Old signatures beside new ones."""
+"""The answer of `classify --stored`: old signatures beside new ones."""
 
 from recrash.model.reclassification import Reclassification
 from recrash.model.text import counted

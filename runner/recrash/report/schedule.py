@@ -39,12 +39,15 @@ def _cron(schedule: Schedule) -> Rendered:
     advice = "Add this line with `crontab -e`. Cron mails what it prints to you, or to MAILTO."
     return Rendered(
         f"{schedule.minute} {schedule.hour} * * * {command}",
-        advice + _supply(schedule, "as NAME=value lines above it"),
+        advice + _secrets_advice(schedule, "as NAME=value lines above it"),
     )
 
 
 def _cron_word(word: str) -> str:
-    """Cron reads a bare % as a newline, and only some crons halve two backslashes in a row."""
+    """Quote a word for a crontab.
+
+    Cron reads a bare % as a newline, and only some crons halve two backslashes in a row.
+    """
     pieces = (piece and shlex.quote(piece).replace("\\", "\\''") for piece in word.split("%"))
     return "\\%".join(pieces) or "''"
 
@@ -86,7 +89,7 @@ def _systemd(schedule: Schedule) -> Rendered:
         f"Save these two files, then: systemctl --user enable --now {name}.timer\n"
         "So that it runs while you are logged out: loginctl enable-linger"
     )
-    return Rendered("\n".join(lines), advice + _supply(schedule, f"in ~/{secrets}"))
+    return Rendered("\n".join(lines), advice + _secrets_advice(schedule, f"in ~/{secrets}"))
 
 
 def _systemd_word(word: str) -> str:
@@ -116,7 +119,7 @@ def _launchd(schedule: Schedule) -> Rendered:
     )
     return Rendered(
         plistlib.dumps(job, sort_keys=False).decode().rstrip(),
-        advice + _supply(schedule, "under EnvironmentVariables"),
+        advice + _secrets_advice(schedule, "under EnvironmentVariables"),
     )
 
 
@@ -184,7 +187,7 @@ def _github(schedule: Schedule) -> Rendered:
     advice = f"Commit it as .github/workflows/{schedule.name}.yml. Its time is in UTC."
     if UNKNOWN_SOURCE in text:
         advice += f"\nFirst replace {UNKNOWN_SOURCE} with where you got recrash."
-    return Rendered(text, advice + _supply(schedule, "as secrets of the repository"))
+    return Rendered(text, advice + _secrets_advice(schedule, "as secrets of the repository"))
 
 
 def _yaml(text: str) -> str:
@@ -192,11 +195,11 @@ def _yaml(text: str) -> str:
 
 
 def _unexpanded(text: str) -> str:
-    """GitHub evaluates ${{ }} inside any quotes."""
+    """Escape ${{ }}, which GitHub evaluates inside any quotes."""
     return text.replace("${{", "${{ '$' }}{{")
 
 
-def _supply(schedule: Schedule, where: str) -> str:
+def _secrets_advice(schedule: Schedule, where: str) -> str:
     names = " and ".join(schedule.secrets)
     return f"\nThe job needs {names}, which you must set {where}." if names else ""
 

@@ -91,7 +91,7 @@ echo "run.sh: no failure in $attempts attempts" >&2
 
 
 def render_shell_script(repro: Repro, has_packages: bool, failures: Sequence[Crash]) -> str:
-    tests = dict.fromkeys(map(_recognition, failures))
+    tests = dict.fromkeys(map(_failure_condition, failures))
     has_edits = any(step.edits for step in repro.steps)
     steps = "".join(f"    {line}\n" for step in repro.steps for line in _step(step))
     parts = (
@@ -109,10 +109,10 @@ def render_shell_script(repro: Repro, has_packages: bool, failures: Sequence[Cra
     return "\n".join(filter(None, parts))
 
 
-def _recognition(crash: Crash) -> str:
-    """A shell condition that holds for an attempt which fails this way."""
+def _failure_condition(crash: Crash) -> str:
+    """Return a shell condition that holds for an attempt which fails this way."""
     tests = []
-    words = [_steady_start(crash.message or "")]
+    words = [_constant_prefix(crash.message or "")]
     if crash.kind is Kind.TIMEOUT and crash.exit_code is None:
         return '{ [ "$status" -eq 124 ] || [ "$status" -eq 137 ]; }'
     if crash.kind is Kind.SIGNAL and crash.exit_code is None and crash.signal:
@@ -123,15 +123,15 @@ def _recognition(crash: Crash) -> str:
     if crash.exit_code:
         tests.append(f'[ "$status" -eq {crash.exit_code} ]')
     if crash.kind is Kind.SIGNAL or (crash.kind is Kind.MEMORY and not crash.type):
-        words = []  # they are recrash's own
+        words = []  # recrash wrote this message, so the output lacks it
     tests += [f'grep -qF -e {shlex.quote(text)} "$log"' for text in words if text]
     if not any(words):
         tests += ['[ "$status" -ne 0 ]', f'! grep -qE {_NOT_STARTED} "$log"']
     return f"{{ {' && '.join(tests)}; }}"
 
 
-def _steady_start(message: str) -> str:
-    """Up to its first number, path or quoted value."""
+def _constant_prefix(message: str) -> str:
+    """Return a message up to its first number, path or quoted value, which may vary."""
     found = re.match(r"[A-Za-z_ ,:;-]{4,60}", message)
     text = found[0] if found else ""
     return (text if text == message else text.rpartition(" ")[0]).strip()

@@ -26,7 +26,7 @@ def render_table(run: RunResult) -> str:
 
 
 def _hung_ranks(run: RunResult) -> Iterator[str]:
-    """For each repro, the ranks in the first of its hangs."""
+    """Yield the ranks in the first hang of each repro."""
     for repro in run.repros:
         summaries = (hang_summary(signature.crash) for signature in repro.signatures)
         if summary := next(filter(None, summaries), None):
@@ -41,14 +41,14 @@ def plain_table(headers: Sequence[str], rows: Sequence[Sequence[object]], width:
 
 
 def table_rows(run: RunResult) -> tuple[list[str], list[list[str]]]:
-    """Headers and rows, without the columns that would be empty."""
+    """Return the headers and rows, without the columns that would be empty."""
     rows = [row for repro in run.repros for row in _rows(repro)]
     used = [index for index in range(len(HEADERS)) if index < 4 or any(r[index] for r in rows)]
     return [HEADERS[index] for index in used], [[row[index] for index in used] for row in rows]
 
 
 def test_rows(repro: ReproResult) -> tuple[list[str], list[list[str]]]:
-    """The flaky tests, and then those that always failed."""
+    """Return the headers and rows of the flaky tests, and then of those that always failed."""
     rows = []
     for verdict in (Verdict.FLAKY, Verdict.FAILING):
         tests = [test for test in repro.tests if test.verdict == verdict]
@@ -90,7 +90,7 @@ def grid_rows(grid: Grid, run: RunResult) -> tuple[list[str], list[list[str]]]:
 
 
 def remarks(repro: ReproResult) -> Iterator[str]:
-    """What the table has no room for."""
+    """Yield what must be said of a repro but has no column in the table."""
     if repro.reason:
         yield f"{repro.verdict}: {repro.reason}"
     elif not repro.as_expected and repro.reproduction:

@@ -25,9 +25,9 @@ _PIECES = regex(r"\(anonymous namespace\)|\(\)|operator[-<>=]+|.", re.DOTALL)
 def render_threads(
     threads: Sequence[Thread], *, fold: bool = True, blamed: str = "where it failed"
 ) -> str:
-    """The thread that is to blame comes first, and in each the innermost call.
+    """Render the stacks, with the blamed thread first, and in each the innermost call first.
 
-    `fold` leaves out the interpreter's plumbing, repeats of a recursion and of a whole stack.
+    `fold` leaves out the interpreter's plumbing, and repeats of a recursion or of a whole stack.
     """
     alike: dict[object, list[Thread]] = {}
     for index, thread in enumerate(sorted(threads, key=lambda thread: not thread.crashed)):
@@ -43,7 +43,7 @@ def render_threads(
 def render_telling_threads(
     threads: Sequence[Thread], ranks: Sequence[Rank], blamed: str = "where it failed"
 ) -> str:
-    """The threads of a hang, less the libraries' idle ones where there is a crowd of those.
+    """Render the threads of a hang, without the libraries' idle ones if there are many.
 
     Of ranks that are alike only the first is shown, and of its wait only the innermost named call.
     """
@@ -64,7 +64,7 @@ def render_telling_threads(
 
 
 def _runs_own_code(thread: Thread) -> bool:
-    """A launcher's script in an environment's `bin` is not the user's."""
+    """Return whether a thread runs the user's code. A launcher in `bin` does not count."""
     frames = own_frames(call.python for call in thread.calls if call.python)
     return thread.is_task or any(not _NOT_THE_USERS.search(frame.file or "") for frame in frames)
 
@@ -116,7 +116,7 @@ def _line(call: Call, fold: bool) -> str:
 
 
 def _brief(function: str) -> str:
-    """Gives up a long name's template arguments, and then its parameters."""
+    """Shorten a long name by dropping its template arguments, and then its parameters."""
     for brackets in ("<>", "()"):
         if len(function) > FUNCTION_WIDTH:
             function = _without_insides(function, *brackets)

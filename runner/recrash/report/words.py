@@ -13,7 +13,7 @@ from recrash.report.table import remarks
 
 
 def headline(run: RunResult) -> str:
-    """Such as `1 new, 2 fixed, 1 could not be run`."""
+    """Return a run's summary, such as `1 new, 2 fixed, 1 could not be run`."""
     changes = Counter(repro.change for repro in run.repros)
     parts = [f"{changes[change]} {change}" for change in Change if changes[change]]
     if errors := sum(repro.verdict == Verdict.ERROR for repro in run.repros):
@@ -32,7 +32,7 @@ def size_of_run(run: RunResult) -> str:
 
 
 def news(run: RunResult) -> list[ReproResult]:
-    """What changed, bad news first, and then what could not be run."""
+    """Return the repros that changed, bad news first, and then those that could not be run."""
     order: list[Change | None] = [
         Change.NEW,
         Change.REGRESSED,
@@ -53,7 +53,7 @@ def news_text(repro: ReproResult) -> str:
 
 
 def other_remarks(repro: ReproResult) -> list[str]:
-    """Without those that `news` has already shown."""
+    """Return a repro's remarks, without those that its news has already shown."""
     if repro.change or repro.verdict == Verdict.ERROR:
         repro = replace(repro, reason=None, change_summary=None, differences=())
     return list(remarks(repro))
@@ -71,11 +71,11 @@ def local_time(seconds: float) -> str:
 
 
 def zoned_time(seconds: float) -> str:
-    """For text that will be read on another machine."""
+    """Return a time with its zone, for text that will be read on another machine."""
     return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(seconds))
 
 
 def is_web_link(text: str | None) -> bool:
-    """Any other scheme could run a script, or open a program, when it is clicked."""
+    """Return whether this is an http or https link. Another scheme could run code on a click."""
     scheme, _, rest = (text or "").partition("://")
     return scheme.lower() in ("http", "https") and rest.isprintable() and rest.split() == [rest]

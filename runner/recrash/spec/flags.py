@@ -1,4 +1,4 @@
-"""A repro with the flags laid over it."""
+"""Applies the command-line flags to a repro."""
 
 import os
 from dataclasses import replace
@@ -28,7 +28,7 @@ def with_flags(repro: Repro, options: Options) -> Repro:
 
 
 def with_shares(repro: Repro, options: Options) -> Repro:
-    """The repro with the paths and servers of `--share` added."""
+    """Return the repro with the paths and servers of `--share` added."""
     paths, servers = split_shares(options.share, os.path.expanduser, "--share")
     return replace(repro, share=(*repro.share, *paths), servers=(*repro.servers, *servers))
 
@@ -40,5 +40,6 @@ def _result(repro: Repro, options: Options) -> ResultRule | None:
     if options.tolerance is None:
         return rule
     if not rule:
-        raise BadInput("--tolerance needs a result", "Give --result or --result-file.", repro.label)
+        cure = "Give --result-pattern or --result-file."
+        raise BadInput("--tolerance needs a result", cure, repro.label)
     return replace(rule, tolerance=options.tolerance)

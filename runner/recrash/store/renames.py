@@ -1,7 +1,7 @@
-"""Stored failures that get their present id only when they are next seen.
+"""Renames stored failures whose present id can be known only when they are next seen.
 
-A migration cannot sign a record that lacks what now names the failure. It leaves outlines instead:
-crashes that lack a stack, or differ otherwise from the record, as the failure may look today.
+A migration cannot sign a record that lacks what the present rules need, such as a stack. So it
+stores outlines: partial crashes that describe how the failure may look when it happens again.
 """
 
 from collections import defaultdict
@@ -21,9 +21,9 @@ class Renames:
         self._rules_version = rules_version
 
     def settle(self, repro: Repro, signed: Signed, fits: Callable[[Crash], bool]) -> set[str]:
-        """Gives a failure's id to the repro's records whose outline it fits.
+        """Give a failure's id to the repro's stored records whose outline it fits.
 
-        Returns the ids that it has replaced for this repro, now or earlier.
+        Return the ids that it has replaced for this repro, in this call or an earlier one.
         """
         db, new = self._db, signed.signature.id
         history = (repro.plain_name or repro.name, repro.variant)
@@ -52,7 +52,7 @@ class Renames:
         return {old for (old,) in db.rows(sql, new, *history)}
 
     def _move(self, series: int, old: str, signed: Signed) -> None:
-        """Moves a series' failures to the id that they are now known to have."""
+        """Move a series' failures from their old id to the new one."""
         db, new = self._db, signed.signature
         values = (series, old, new.id, db.put(signed.crash))
         ours = "WHERE series = ?1 AND signature = ?2"

@@ -1,1 +1,1 @@
-"""What changed, against a repro's history."""
+"""Gives each repro its verdict, and finds what has changed against its history."""

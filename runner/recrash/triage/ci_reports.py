@@ -46,7 +46,7 @@ class CiReports:
         self._titles: dict[str, str] = {}
 
     def add(self, path: str, report: JUnitReport) -> tuple[Crash, ...]:
-        """Counts a report, and returns its first crash of each signature."""
+        """Count a report, and return its first crash of each signature."""
         run, failed = 1 << len(self._files), 0
         crashes: dict[str, Crash] = {}
         for test, tries in report.tries.items():
@@ -69,7 +69,7 @@ class CiReports:
         return tuple(islice(crashes.values(), _MOST_FAILURES))
 
     def added_to(self, result: Classification) -> Classification:
-        """The classification of the same files, with what they say of each test."""
+        """Return the classification with what the reports say of each test."""
         runs = list(enumerate(self._files))
         if all(file.started for file in self._files.values()):
             runs.sort(key=lambda run: self._files[run[1]].started or 0)
@@ -100,7 +100,10 @@ class CiReports:
         )
 
     def _with_unlisted_passes(self, test: str) -> _Totals:
-        """A test's totals. An import or a fixture passed wherever only its tests are listed."""
+        """Return a test's totals, with the passes that reports leave out.
+
+        An import or a fixture is listed only when it fails, so it passed wherever its tests ran.
+        """
         totals, ran_in = self._tests[test], 0
         if scope := self._scopes.get(test):
             for other, theirs in self._tests.items():
@@ -121,7 +124,7 @@ class _Outcome:
 
 
 def _trend(runs: Sequence[_Outcome], alpha: float) -> tuple[TestTrend, str | None]:
-    """A test's trend, with the run in which that began. `runs` has the oldest first."""
+    """Return a test's trend, and the run in which it began. `runs` has the oldest first."""
     failed = [number for number, run in enumerate(runs) if run.failed]
     streak = len(list(takewhile(lambda run: not run.passed, reversed(runs))))
     if streak == len(runs):

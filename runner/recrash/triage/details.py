@@ -13,7 +13,7 @@ from recrash.triage.results import run_result
 
 
 def details_of(reader: Reader, subject: str | None, run: int | None) -> Details:
-    """The details of the attempt, signature, investigation or run that `subject` names."""
+    """Return the details of the attempt, signature, investigation or run that `subject` names."""
     if subject and (attempt := reader.find_attempt(subject)):
         return _attempt(reader, attempt)
     may_be_a_signature = subject and not reader.measurements(subject)
@@ -25,7 +25,7 @@ def details_of(reader: Reader, subject: str | None, run: int | None) -> Details:
 
 
 def _investigated(reader: Reader, investigation: list[Series]) -> Details:
-    """The details of the failure that an investigation followed, or else of its first attempt."""
+    """Return the details of the failure that an investigation followed, or its first attempt."""
     if followed := reader.followed_failure(investigation):
         return _signature(reader, reader.signature(followed), investigation[0].run)
     if first := reader.attempt_ids(investigation[0].id, limit=1):

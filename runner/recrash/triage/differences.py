@@ -1,4 +1,4 @@
-"""What differs between the surroundings of two series."""
+"""Lists what differs between two series: their files, variables, packages and host."""
 
 from collections.abc import Iterator, Mapping
 

@@ -17,7 +17,10 @@ _MOST_RUNS = 60
 
 
 def slow_attempts(reader: Reader, series: Series) -> SlowAttempts | None:
-    """The first attempt is left out, since it may have filled a cache."""
+    """Return the attempts that took far longer than the rest, if any did.
+
+    The first attempt is left out, since it may have filled a cache.
+    """
     seconds = reader.durations(series.id)[1:]
     if len(seconds) < _FEWEST_ATTEMPTS:
         return None
@@ -29,7 +32,7 @@ def slow_attempts(reader: Reader, series: Series) -> SlowAttempts | None:
 def with_slowdown(
     comparison: Comparison, reader: Reader, earlier: Sequence[Series], series: Series
 ) -> Comparison:
-    """Three quarters of its attempts must take far longer than they did in each earlier run."""
+    """Add a slowdown to the comparison, if three quarters of the attempts took far longer."""
     seconds, before = sorted(reader.durations(series.id)), _baseline(earlier, series)
     if not (seconds and before):
         return comparison
@@ -44,7 +47,7 @@ def with_slowdown(
 
 
 def _baseline(earlier: Sequence[Series], series: Series) -> list[float]:
-    """The mean time of a pass, in each run since the last slowdown."""
+    """Return the mean time of a pass in each run since the last slowdown."""
     means = []
     for other in [other for other in earlier if other.warm == series.warm][: -_MOST_RUNS - 1 : -1]:
         if passes := other.total(Outcome.PASSED):

@@ -23,20 +23,22 @@ Line = list[Entry]  # the series of one trend, oldest first
 
 
 class HistoryComparer:
+    """Reads the trends and signatures of many runs from the store."""
+
     def __init__(self, database: Database, last: int) -> None:
-        """Each trend gets its `last` runs in full."""
+        """Read from this store. Each trend gets its `last` runs in full."""
         self._reader = Reader(database)
         self._timeline = Timeline(database)
         self._last = last
 
     def overview(self, up_to: int | None = None) -> History:
-        """With `up_to`, as things stood after that run."""
+        """Return the history of every repro. With `up_to`, it ends at that run."""
         lines = self._lines(self._timeline.entries(up_to))
         runs = () if up_to else tuple(self._timeline.latest_runs(self._last))
         return History(None, self._trends(lines), self._signatures(lines), runs)
 
     def of(self, subject: str) -> History:
-        """A repro's name, a variant's label, or the start of a signature's id."""
+        """Return the history of a repro, a variant, a failed test or a signature."""
         # A name may hold brackets too.
         names = [subject, *(subject[:at] for at, mark in enumerate(subject) if mark == "[")]
         lines = self._lines(self._timeline.entries(names=names))
@@ -92,7 +94,7 @@ class HistoryComparer:
         return sorted(lines, key=lambda line: (line[-1].name, line[0].series))
 
     def _without_namesakes(self, group: Line) -> list[Line]:
-        """One repro that has moved stays one; two that share a name stay two."""
+        """Split entries of one name into a line for each repro. One that has moved stays one."""
         by_path: dict[str | None, Line] = defaultdict(list)
         for entry in group:
             by_path[entry.path].append(entry)
@@ -160,7 +162,7 @@ class HistoryComparer:
 
 
 def specimens(reader: Reader, run: RunResult, others: Sequence[str]) -> Iterator[Specimen]:
-    """A failure for each signature of a run, taken from that run, and then for each other one."""
+    """Yield an example for each signature of the run, and then for each of `others`."""
     found = {s.id: (s.crash, s.attempt) for repro in run.repros[::-1] for s in repro.signatures}
     for signature in others:
         if signature not in found and (example := reader.example(signature)):
@@ -171,7 +173,7 @@ def specimens(reader: Reader, run: RunResult, others: Sequence[str]) -> Iterator
 
 
 def _warm_and_fresh(repro: Line) -> list[Line]:
-    """A run that made no attempt goes with the one before it."""
+    """Split a line into warm and fresh runs. A run with no attempt goes with the one before it."""
     warm = next((bool(entry.warm) for entry in repro if entry.warm is not None), False)
     lines: dict[bool, Line] = defaultdict(list)
     for entry in repro:

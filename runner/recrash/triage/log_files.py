@@ -35,12 +35,12 @@ class LogFiles:
         return Reading(self._reports.add(path, report), None, False)
 
     def with_tests(self, result: Classification) -> Classification:
-        """The result, with what the JUnit reports among its files say of each test."""
+        """Return the result with what the JUnit reports among its files say of each test."""
         return self._reports.added_to(result) if self._reports else result
 
 
 def files_in(paths: Iterable[str]) -> list[str]:
-    """The paths, with each folder replaced by its JUnit reports, and no file twice."""
+    """Return the paths, with each folder replaced by its JUnit reports, and no file twice."""
     files: dict[str, str] = {}
     for path in paths:
         found = list(_reports_in(path)) if path != "-" and os.path.isdir(path) else [path]
@@ -62,7 +62,7 @@ def _reports_in(folder: str) -> Iterator[str]:
 
 
 def _with_numbers_in_order(path: str) -> str:
-    """A key that sorts run-9 before run-10."""
+    """Return a key that sorts run-9 before run-10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), path)
 
 

@@ -15,7 +15,10 @@ _MOST_RUNS = 60
 def with_memory(
     comparison: Comparison, reader: Reader, earlier: Sequence[Series], series: Series
 ) -> Comparison:
-    """Three quarters of its attempts must be above what was usual in each earlier run."""
+    """Add the peak memory to the comparison, and a change if it has clearly risen.
+
+    For a rise, three quarters of the attempts must be above the median of each earlier run.
+    """
     peaks = reader.peak_memories(series.id)
     if not peaks:
         return comparison
@@ -24,7 +27,7 @@ def with_memory(
     usual = _median(before or [now])
     if max(now, usual) < max(_TIMES * min(now, usual), min(now, usual) + _LEAST_RISE):
         return comparison
-    if now < usual:  # or a return to the old size would go unnoticed
+    if now < usual:  # lower the baseline, or a return to the old size would go unnoticed
         return replace(comparison, new_memory_baseline=now < min(before) / _TIMES)
     if peaks[len(peaks) // 4] <= max(before):
         return comparison
@@ -35,7 +38,7 @@ def with_memory(
 
 
 def _baseline(reader: Reader, earlier: Sequence[Series], series: Series) -> list[int]:
-    """The medians of the runs since it last moved."""
+    """Return the median peak memory of each run since it last changed."""
     medians = []
     for other in [other for other in earlier if other.warm == series.warm][: -_MOST_RUNS - 1 : -1]:
         said = other.comparison or Comparison()

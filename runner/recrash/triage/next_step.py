@@ -1,4 +1,4 @@
-"""The one thing most worth doing after a run, a comparison or a watched job."""
+"""Chooses the command to suggest after a run, a comparison or a watched job."""
 
 import math
 import os
@@ -66,7 +66,7 @@ def next_step(
     if len(result.results) > 1:
         return f"Its results differ. Next: {again('explain')}"
     if pattern := result.varying_number:
-        measure = again("run", "--result", pattern)
+        measure = again("run", "--result-pattern", pattern)
         return f"{result.label} passes, but prints numbers that differ. Next: {measure}"
     if result.verdict == Verdict.FLAKY:
         return f"{result.label} is flaky. Next: {again('explain')}"
@@ -95,7 +95,7 @@ def after_comparing(
 
 def after_watching(attempt: int, options: Options) -> str:
     like = Invocation(options, input=file_on_input())
-    return f"{on_store('show', attempt)}, or {to_attempt(['explain'], [str(attempt)], like)}"
+    return to_attempt(["explain"], [str(attempt)], like)
 
 
 def _urgency(result: ReproResult) -> tuple[bool, ...]:
@@ -110,7 +110,7 @@ def _urgency(result: ReproResult) -> tuple[bool, ...]:
 
 
 def _target(repro: Repro, repros: Sequence[Repro], folder: str | None = None) -> list[str]:
-    """The words that name a repro, for a command that is given in `folder`."""
+    """Return the words that name a repro, for a command that is given in `folder`."""
     if not repro.path:
         return ["--", *repro.steps[0].command]
     relative = os.path.relpath(repro.path, folder)

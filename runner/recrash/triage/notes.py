@@ -72,7 +72,7 @@ def steady_growth(attempt: Attempt) -> Iterator[str]:
 
 
 def discarded_writes(writes: Iterable[Write], folder: str) -> str:
-    """One line, which starts with what was changed or deleted near `folder`."""
+    """Return a line that names the discarded writes, with changes inside `folder` first."""
     shown = sorted(
         (not is_within(write.path, folder), write.effect is Effect.CREATED, write.path)
         for write in writes

@@ -21,8 +21,13 @@ from recrash.triage.verdict import is_as_expected
 
 
 class Past:
+    """A repro's earlier runs, with which a new series is compared."""
+
     def __init__(self, reader: Reader, series: Series, announces: bool = False) -> None:
-        """A run that `announces` its news has yet to announce what hand runs have seen."""
+        """Read the earlier runs of this series' repro.
+
+        If this run `announces` changes, what only runs that announced nothing saw is still news.
+        """
         self._reader = reader
         self._announces = announces
         self._context = reader.context(series.id)
@@ -33,8 +38,8 @@ class Past:
         # A run that was killed reported nothing, so what it saw is still news.
         compared = [(s, s.comparison) for s in earlier if s.comparison and s.path not in namesakes]
         first = next((s.id for s, said in compared if announces and said.announces), None)
-        self._told = [s for s, said in compared if not first or s.id < first or said.announces]
-        self._reported = [series for series in self._told if series.attempts]
+        self._announced = [s for s, said in compared if not first or s.id < first or said.announces]
+        self._reported = [series for series in self._announced if series.attempts]
 
     def seen_fresh(self, signature: str) -> bool:
         return any(signature in series.by_signature and not series.warm for series in self._all)
@@ -51,7 +56,10 @@ class Past:
         return is_open or shift.is_suspect(_samples([*self._baseline(series), series]))
 
     def compare(self, series: Series, repros: int) -> Comparison:
-        """`repros` is the size of the run, which shares one allowance of false alarms."""
+        """Return what has changed in this series against the repro's past.
+
+        `repros` is how many the run has, since they share one allowance for false alarms.
+        """
         series = self._with_sites(series)
         comparison = with_memory(
             self._compare(series, repros), self._reader, self._reported, series
@@ -76,8 +84,8 @@ class Past:
         return replace(series, comparison=Comparison(sites=self._reader.sites(series.id)))
 
     def _compare(self, series: Series, repros: int) -> Comparison:
-        if series.not_run == Verdict.SKIPPED and self._told:
-            before = self._told[-1]
+        if series.not_run == Verdict.SKIPPED and self._announced:
+            before = self._announced[-1]
             if before.not_run != Verdict.SKIPPED:
                 return Comparison(Change.SKIPPED, f"it was not skipped in run {before.run}")
         if series.not_run or not series.attempts:
@@ -119,7 +127,7 @@ class Past:
         return bool(signatures) and all(any(t.crash for t in each.tests) for each in attempts)
 
     def _baseline(self, series: Series) -> list[Series]:
-        """The runs since the rate last moved. Warm and fresh rates are never mixed."""
+        """Return the runs since the rate last moved. Warm and fresh rates are never mixed."""
         baseline: list[Series] = []
         for other in self._reported:
             if other.warm == series.warm:
@@ -171,7 +179,7 @@ class Past:
 
 
 def is_namesake(reader: Reader, other: Series, context: Context) -> bool:
-    """Another repro of the same name, as opposed to this one in a moved or copied folder."""
+    """Return whether `other` is a different repro of this name, and not this one moved."""
     if not other.path or not os.path.exists(other.path):
         return False
     return reader.context(other.id).provenance.files != context.provenance.files

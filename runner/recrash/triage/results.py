@@ -37,13 +37,13 @@ _OUTPUTS_COMPARED = 4
 
 
 def run_result(reader: Reader, run: int | None = None) -> RunResult:
-    """With no id, of the latest run."""
+    """Return the result of a stored run, by default the latest."""
     stored = reader.run(run)
     everything = reader.series_of_run(stored.id)
     shown = [series for series in everything if series.role.has_a_result]
     contexts = [reader.context(series.id) for series in shown]
     results = tuple(
-        _repro_result(reader, series, context, _beside(series, everything))
+        _repro_result(reader, series, context, _checks_of(series, everything))
         for series, context in zip(shown, contexts, strict=True)
     )
     repros = [context.repro for context in contexts]
@@ -60,8 +60,8 @@ def run_result(reader: Reader, run: int | None = None) -> RunResult:
     )
 
 
-def _beside(series: Series, everything: list[Series]) -> list[Series]:
-    """The series that were made to check this one."""
+def _checks_of(series: Series, everything: list[Series]) -> list[Series]:
+    """Return the series that were made to check this one."""
     key = (False, series.name, series.variant)
     return [s for s in everything if (s.role.has_a_result, s.name, s.variant) == key]
 
@@ -146,7 +146,7 @@ def _overlap(reader: Reader, series: Series, beside: list[Series]) -> Overlap | 
 
 
 def _as_fresh(series: Series) -> tuple[Count, ...]:
-    """No fresh interpreter is asked to confirm these."""
+    """Return the counts marked as fresh, so that no fresh interpreter has to confirm them."""
     return tuple(replace(count, warm=0) for count in series.counts)
 
 
@@ -169,13 +169,13 @@ def _signatures(
             expected=expect.verdict != Verdict.PASSED and signature not in unmatched,
             seen_fresh=(confirmed or past.seen_fresh(signature)) if past else None,
             acknowledgement=None
-            if _uncovered(reader, series, signature)
+            if _unacknowledged_sites(reader, series, signature)
             else reader.acknowledgement(signature),
         )
 
 
-def _uncovered(reader: Reader, series: Series, signature: str) -> list[Symptom]:
-    """The sites beneath an acknowledged signature that nobody had seen by then."""
+def _unacknowledged_sites(reader: Reader, series: Series, signature: str) -> list[Symptom]:
+    """Return an acknowledged signature's sites that were first seen after the acknowledgement."""
     symptoms = [Symptom(signature, s.site) for s in series.sites_by_signature.get(signature, ())]
     if not (known := reader.acknowledgement(signature) if symptoms else None):
         return []
@@ -188,7 +188,9 @@ def _symptom_notes(reader: Reader, series: Series) -> Iterator[str]:
         sites = [f"{s.site} ({s.count})" for s in series.sites_by_signature.get(signature, ())]
         if len(sites) > 1:
             yield f"{signature} comes from several lines: {', '.join(sites)}"
-        if new := ", ".join(str(each.site) for each in _uncovered(reader, series, signature)):
+        if new := ", ".join(
+            str(each.site) for each in _unacknowledged_sites(reader, series, signature)
+        ):
             yield f"{signature} was acknowledged before it was seen at {new}"
     if listed := series.comparison.listed if series.comparison else ():
         ids = ", ".join(listed)

@@ -1,4 +1,4 @@
-"""Which of a run's failures are news: a symptom is a signature, or one site beneath it."""
+"""Decides which of a run's symptoms are news. A symptom is a signature, or one of its sites."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,9 +8,10 @@ from recrash.model.stored import Acknowledgement, Change, Series, SiteCount
 from recrash.stats import shift
 from recrash.stats.shift import Sample
 
-_RUNS_TO_TELL = 4  # for which a listed symptom may still turn out to be a bug of its own
-_TOO_COMMON = 0.002  # the chance that a symptom which was there all along shows up this way
-_REPLACES = 0.05  # likewise, where no known symptom is left
+_RUNS_TO_TELL = 4  # for this many runs, a new symptom may still turn out to be a bug of its own
+# A symptom is new if one that was there all along would show up so often with at most this chance.
+_P_BESIDE_KNOWN = 0.002
+_P_WITH_NO_KNOWN = 0.05  # where the run shows none of the known symptoms
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,11 @@ def unseen(past: Sequence[Series], series: Series) -> list[Symptom]:
 
 
 def new_bugs(past: Sequence[Series], series: Series) -> list[Symptom]:
-    """The symptoms that a known flake's long tail does not account for."""
+    """Return the symptoms that cannot be put down to a rare form of a known flake."""
     fresh, symptoms = unseen(past, series), list(symptoms_in(series))
     if not _is_failing(past):
         return fresh
-    limit = _REPLACES if fresh == symptoms else _TOO_COMMON
+    limit = _P_WITH_NO_KNOWN if fresh == symptoms else _P_BESIDE_KNOWN
     always_alike = all(other.failures == other.attempts for other in past) and (
         len({signature for other in past for signature in other.by_signature}) == 1
     )
@@ -54,7 +55,7 @@ def new_bugs(past: Sequence[Series], series: Series) -> list[Symptom]:
 
 
 def _is_failing(past: Sequence[Series]) -> bool:
-    """Whether there is a known bug, of which a failure could be a symptom."""
+    """Return whether the repro has a known failure that has not been reported as fixed."""
     latest = next((index for index in reversed(range(len(past))) if past[index].failures), None)
     changes = (other.comparison.change for other in past[latest:] if other.comparison)
     return latest is not None and Change.FIXED not in changes
@@ -76,6 +77,6 @@ def _stands_out(symptom: Symptom, runs: Sequence[Series], limit: float) -> bool:
 
 
 def is_covered(symptom: Symptom, known: Acknowledgement, history: Sequence[Series]) -> bool:
-    """An acknowledgement is of the sites that had been seen when it was made."""
+    """Return whether the symptom had been seen when the acknowledgement was made."""
     before = [series for series in history if series.started <= known.time]
     return not before or any(map(symptom.count_in, before))

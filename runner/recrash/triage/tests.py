@@ -19,7 +19,7 @@ _BAD_NEWS_FIRST = (Change.NEW, Change.REGRESSED, Change.WORSE, Change.FIXED, Cha
 
 
 def rates_of_tests(reader: Reader, series: Series) -> tuple[TestRate, ...]:
-    """Those that failed: the flaky ones first, and the commonest of them first."""
+    """Return the rates of the tests that failed: flaky ones first, and by rate within those."""
     totals = reader.suites.totals(series.id)
     if not totals:
         return ()
@@ -57,7 +57,7 @@ def _rate_of_test(reader: Reader, series: Series, totals: TestTotals, test: str)
 
 
 def rate_in(series: Series, failures: int, attempts: int) -> Rate:
-    """By the series' way of stopping, for a test that may have missed some of its attempts."""
+    """Return a test's rate by the series' stopping rule. The test may have missed attempts."""
     planned = attempts if series.attempts == series.planned else None
     counts = (Count(Outcome.PASSED, None, "", attempts, 0, 0, 0),)
     return rate_of(replace(series, planned=planned, counts=counts), failures)
@@ -71,7 +71,10 @@ def change_of(series: Series, test: str) -> TestChange | None:
 def changes_of_tests(
     reader: Reader, past: Sequence[Series], series: Series, alpha: float
 ) -> tuple[TestChange, ...] | None:
-    """Bad news first. None unless this run and an earlier one have results for their tests."""
+    """Return each test's change, bad news first.
+
+    Return None unless this run and an earlier one both have results for their tests.
+    """
     now = reader.suites.totals(series.id)
     runs = [
         (s, totals) for s in past[-_MOST_RUNS:] if now and (totals := reader.suites.totals(s.id))
@@ -111,6 +114,9 @@ def _change(
 def _has_a_known_signature(
     test: str, runs: Sequence[tuple[Series, TestTotals]], now: TestTotals
 ) -> bool:
-    """Any counts as known for a test with several, or a flake's long tail would make news."""
+    """Return whether the test failed in a way that it has before.
+
+    If it has had several signatures, any counts as known, or each rare form would make news.
+    """
     known = {each.signature for _, totals in runs for each in totals.failures.get(test, ())}
     return len(known) > 1 or any(each.signature in known for each in now.failures[test])

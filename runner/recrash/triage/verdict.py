@@ -26,7 +26,7 @@ def verdict_of(series: Series) -> Verdict:
 
 
 def rate_of(series: Series, failures: int | None = None) -> Rate:
-    """Of all failures, or of some of them."""
+    """Return the rate of all the series' failures, or of this many of them."""
     failures = series.failures if failures is None else failures
     attempts = series.attempts
     # A fixed count that was cut short is no longer a fixed count.
@@ -59,7 +59,7 @@ def reproduction_of(series: Series, expect: Expect) -> Reproduction | None:
 
 
 def doubtful_reproduction(expect: Expect, signatures: Sequence[SignatureResult]) -> Iterator[str]:
-    """A note, where the pasted report that was reproduced would match other bugs too."""
+    """Yield a note if the pasted report that was reproduced would match other bugs too."""
     matched = next((each.crash for each in signatures if each.expected), None)
     if expect.pasted and matched and (doubt := doubt_about(expect.pasted, matched, Signer())):
         yield f"this may be another bug: {doubt}"
@@ -67,7 +67,7 @@ def doubtful_reproduction(expect: Expect, signatures: Sequence[SignatureResult])
 
 def _other_failures(series: Series, expect: Expect) -> int:
     if not expect.names_a_failure and series.failures < series.attempts:
-        return 0  # it can pass, so what is missing at times is the flake itself
+        return 0  # the repro can pass, so any failure is the flake that was expected
     return sum(count.unmatched for count in series.counts)
 
 

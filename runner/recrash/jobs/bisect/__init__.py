@@ -1,1 +1,1 @@
-"""Since when: the commit or release at which a failure came or went."""
+"""Finds the commit or release at which a failure came or went."""

@@ -38,7 +38,7 @@ class Span:
 
 
 class Bisector:
-    """One bisection. Making it checks the ends, so that a wrong one is refused before any attempt.
+    """One bisection. It checks the ends when it is made, and so before any attempt.
 
     `environment_of` gives the repro's environment in a stored run.
     """

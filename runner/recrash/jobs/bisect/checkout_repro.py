@@ -22,12 +22,17 @@ _EDITABLE_FINDERS = "__editable__*finder.py"
 
 
 class CheckoutRepro:
-    """A file that both ends track follows the commits. The repro's other files stay as they are."""
+    """A repro that can be moved into any commit's checkout.
+
+    A file that both ends track is taken from each commit. Its other files stay as they are.
+    """
 
     def __init__(self, repro: Repro, repository: Repository, ends: tuple[str, str]) -> None:
         self._repro = repro
         self._root = repository.root
-        self._named = sorted({name for path in named_files(repro) if (name := self._name(path))})
+        self._named = sorted(
+            {name for path in named_files(repro) if (name := self._relative(path))}
+        )
         self._held = [n for n in self._named if not all(repository.has(end, n) for end in ends)]
         self._changing = [
             name
@@ -35,7 +40,7 @@ class CheckoutRepro:
             if name not in self._held and name.suffix == ".py" and repository.differs(*ends, name)
         ]
         self._is_modified = repository.is_modified()
-        self._untracked = [name for name in repository.untracked() if self._travels(name)]
+        self._untracked = [name for name in repository.untracked() if self._is_worth_copying(name)]
         size = sum((self._root / name).stat().st_size for name in self._untracked)
         self._too_many = (
             len(self._untracked) > _MOST_UNTRACKED_FILES or size > _MOST_UNTRACKED_BYTES
@@ -46,7 +51,7 @@ class CheckoutRepro:
             for path in files_of_environment(replace(repro, packages=(package,), requirements=None))
         }
         local = files_of_environment(repro)
-        self.is_installed = any(os.path.isdir(p) and self._name(p) is not None for p in local)
+        self.is_installed = any(os.path.isdir(p) and self._relative(p) is not None for p in local)
         self._import_roots = self._find_import_roots(repository)
         self._ignored = [
             name
@@ -65,7 +70,7 @@ class CheckoutRepro:
         for folder in filter(None, (cwd, self.current_folder(checkout))):
             os.makedirs(folder, exist_ok=True)
         return replace(
-            with_words(repro, lambda word: self._word(word, checkout)),
+            with_words(repro, lambda word: self._moved_word(word, checkout)),
             path=repro.path and self._moved(repro.path, checkout),
             cwd=cwd,
             checkouts=(str(checkout),),
@@ -76,7 +81,7 @@ class CheckoutRepro:
         )
 
     def add_ignored(self, checkout: Path) -> None:
-        """Gives the checkout what git ignores and it lacks, such as data: a copy or a link."""
+        """Copy or link the git-ignored files that the checkout lacks, such as data."""
         for name in self._ignored:
             source, target = self._root / name, checkout / name
             is_inside = Path(os.path.realpath(target.parent)).is_relative_to(checkout.resolve())
@@ -95,7 +100,7 @@ class CheckoutRepro:
 
     def notes(self, files_on_stacks: Sequence[str]) -> list[str]:
         strays = sorted(
-            {str(n) for f in files_on_stacks if os.path.isabs(f) and (n := self._name(f))}
+            {str(n) for f in files_on_stacks if os.path.isabs(f) and (n := self._relative(f))}
         )
         held = [name for name in self._held if str(self._root / name) != self._repro.path]
         notes = (
@@ -114,8 +119,8 @@ class CheckoutRepro:
         )
         return [note for note in notes if isinstance(note, str)]
 
-    def _name(self, path: str | Path) -> Path | None:
-        """Within the repository. An environment that is kept there is no part of it."""
+    def _relative(self, path: str | Path) -> Path | None:
+        """Return the path within the repository, or None if outside it or in an environment."""
         parent, last = os.path.split(os.path.abspath(path))
         real = Path(os.path.realpath(path) if os.path.isdir(path) else os.path.realpath(parent))
         real = real if os.path.isdir(path) else real / last
@@ -125,12 +130,12 @@ class CheckoutRepro:
         folders = (self._root / folder for folder in (name, *name.parents) if folder.parts)
         return None if any(map(is_environment, map(str, folders))) else name
 
-    def _travels(self, name: Path) -> bool:
+    def _is_worth_copying(self, name: Path) -> bool:
         source = self._root / name
-        return "__pycache__" not in name.parts and source.is_file() and bool(self._name(source))
+        return "__pycache__" not in name.parts and source.is_file() and bool(self._relative(source))
 
     def _moved(self, path: str, checkout: Path) -> str:
-        name = self._name(path)
+        name = self._relative(path)
         return path if name is None else str(checkout / name)
 
     def _copy(self, name: Path, checkout: Path, replacing: bool) -> None:
@@ -148,13 +153,13 @@ class CheckoutRepro:
         else:
             shutil.copy2(source, target)  # with its old time, so that `make` does not trust it
 
-    def _word(self, word: str, checkout: Path) -> str:
-        """Paths into the repository lead into the checkout, and the others where they did."""
+    def _moved_word(self, word: str, checkout: Path) -> str:
+        """Rewrite a command's word, so that a path into the repository leads to the checkout."""
         if os.path.isabs(word):
-            return self._moved(word, checkout) if self._name(word) is not None else word
+            return self._moved(word, checkout) if self._relative(word) is not None else word
         path = os.path.join(self._repro.cwd or "", word)
         leads_out = self._repro.cwd and "/" in word and os.path.exists(path)
-        if leads_out and (self._name(path) is None or word.startswith("..")):
+        if leads_out and (self._relative(path) is None or word.startswith("..")):
             return self._moved(os.path.abspath(path), checkout)
         return word
 
@@ -165,7 +170,9 @@ class CheckoutRepro:
     def _variables(self, checkout: Path) -> dict[str, str]:
         def moved(value: str) -> str:
             entries = value.split(os.pathsep)
-            inside = (os.path.isabs(entry) and self._name(entry) is not None for entry in entries)
+            inside = (
+                os.path.isabs(entry) and self._relative(entry) is not None for entry in entries
+            )
             return os.pathsep.join(
                 self._moved(entry, checkout) if is_inside else entry
                 for entry, is_inside in zip(entries, inside, strict=True)
@@ -183,7 +190,7 @@ class CheckoutRepro:
         return env
 
     def _find_import_roots(self, repository: Repository) -> list[Path]:
-        """Where the project's code is imported from, which must come before any installed copy."""
+        """Return the project's import folders, which must come before any installed copy."""
         repro = self._repro
         if self.is_installed:
             return []  # each commit is installed, and what that builds is the code to run
@@ -191,7 +198,7 @@ class CheckoutRepro:
         if not (repro.packages or repro.requirements):
             python = repro.python or active_environment().python
             installed = list(_installed_folders(python)) if os.path.isfile(python) else []
-            roots = [name for path in installed if (name := self._name(path)) is not None]
+            roots = [name for path in installed if (name := self._relative(path)) is not None]
             roots += [
                 package.parent
                 for package in repository.packages()
@@ -203,7 +210,7 @@ class CheckoutRepro:
 
 
 def _is_copy(package: Path, installed: Path) -> bool:
-    """Whether most of the package's modules are there. Tests and vendored code do not count."""
+    """Return whether `installed` is a copy of the package. Tests and vendored code never are."""
     if {"tests", "test", "vendor", "_vendor", "third_party"} & set(package.parts[-2:]):
         return False
     found = [(installed / module.name).exists() for module in package.glob("*.py")]

@@ -24,7 +24,7 @@ class Commits:
     package: str | None = None
 
     def __init__(self, repro: Repro, good: str, bad: str, build: str | None, folder: Path) -> None:
-        """Checkouts are made in `folder`."""
+        """Lay out the commits from `good` to `bad`. Checkouts are made in `folder`."""
         _refuse_shared_installs(build or "")
         self._repository = repository = Repository(os.getcwd())
         self._build = build
@@ -50,7 +50,7 @@ class Commits:
         checkout = self._checkout(candidate)
         campaign.progress.say(f"checking out {candidate.name}")
         try:
-            remove_tree(checkout)  # of a search that was begun again
+            remove_tree(checkout)  # left over if the search was begun again
             self._repository.check_out(candidate.id, checkout)
             repro = replace(self._checkout_repro.into(checkout), variant=candidate.name)
         except OSError as error:
@@ -59,7 +59,7 @@ class Commits:
         if not builds:
             self._checkout_repro.add_ignored(checkout)
         arm = self._built(repro, checkout, campaign)
-        if builds:  # only now, or the build would trust what was built from your working tree
+        if builds:  # after the build, or it would reuse what was built in the working tree
             self._checkout_repro.add_ignored(checkout)
         return arm
 
@@ -112,7 +112,10 @@ class Commits:
 
 
 def _refuse_shared_installs(build: str) -> None:
-    """Several commits are kept built at once, so the last install would stand in for them all."""
+    """Refuse a build that would install every commit into one environment.
+
+    Several commits are kept built at once, so the last install would stand in for them all.
+    """
     for install in _INSTALLS.findall(build):
         if "activate" not in build and not _INSTALLS_ELSEWHERE.search(install):
             raise BadInput(

@@ -26,7 +26,7 @@ class Line:
         return step >= self.oldest
 
     def newer(self, step: int) -> int:
-        """The place of the candidate that made a step's change."""
+        """Return the index of a step's newer candidate, which is the one that made its change."""
         return step + 1 if self.goes_forward(step) else step
 
     def older(self, step: int) -> int:
@@ -41,16 +41,16 @@ class History(Protocol):
     package: str | None
 
     def branches(self, merge: Candidate, parent: Candidate) -> Sequence[Line]:
-        """For each other parent of a merge, the line from where it forked up to the merge."""
+        """Return a line for each other parent of a merge, from its fork up to the merge."""
 
     def build(self, candidate: Candidate, campaign: Campaign) -> Arm:
-        """Raises CannotRun."""
+        """Prepare the repro at this candidate, or raise CannotRun."""
 
     def discard(self, candidate: Candidate) -> None:
-        """Frees what `build` made."""
+        """Free what `build` made."""
 
     def check_sources(self, loaded: Collection[str]) -> None:
-        """Raises CannotRun if attempts loaded these files in place of a candidate's own."""
+        """Raise CannotRun if attempts loaded these files in place of a candidate's own."""
 
     def notes(self, arms: Sequence[Arm]) -> Sequence[str]:
-        """`arms` are those on either side of the change, older first, where they were built."""
+        """Return notes on the answer. `arms` are those built beside the change, older first."""

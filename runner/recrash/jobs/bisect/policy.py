@@ -1,4 +1,4 @@
-"""What the evidence along one line allows us to say, and where to look next. Pure."""
+"""Judges where along a line the change lies, and which candidate to try next. It does no I/O."""
 
 import bisect
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ CERTAINTY = 0.975
 # Whatever the odds, no answer rests on stray failures, or on a short run of luck.
 _FEWEST_ATTEMPTS = 4
 _FEWEST_FAILURES = 2
-_COMMON = 0.38  # at this rate, one more failure costs so little that it is asked for
-_RANGE_HOLDS = 0.95  # of a search that was cut short
+_COMMON = 0.38  # from this rate up, one more failure is cheap, so the answer requires it
+_RANGE_HOLDS = 0.95  # the probability wanted for the range of a search that was cut short
 
 
 @dataclass(frozen=True)
 class Standing:
-    """One candidate, as far as it has been tried."""
+    """One candidate's counts and state so far."""
 
     counts: Counts = (0, 0)
     skipped: bool = False
@@ -26,7 +26,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Answer:
-    """The change is in one of `steps`, or there is none. Step `s` follows candidate `s`."""
+    """The steps that may hold the change, if there is one. Step `s` follows candidate `s`."""
 
     steps: range
     probability: float
@@ -48,7 +48,7 @@ class Assessment:
         self.posterior = Posterior(counts, [len(gap) for gap in self._gaps])
 
     def likeliest(self) -> Answer:
-        """The likeliest answer that no further attempt could narrow."""
+        """Return the likeliest answer that no further attempt could narrow."""
         rising, weights = self._direction()
         best = max(range(len(weights)), key=weights.__getitem__)
         if self.posterior.same > weights[best]:
@@ -56,7 +56,7 @@ class Assessment:
         return self._answer(best, best, rising, weights)
 
     def so_far(self) -> Answer:
-        """A range that probably holds the change, grown from the likeliest step."""
+        """Return a range that probably holds the change, grown from the likeliest step."""
         rising, weights = self._direction()
         first = last = max(range(len(weights)), key=weights.__getitem__)
         held = weights[first]
@@ -68,7 +68,7 @@ class Assessment:
         return self._answer(first, last, rising, weights)
 
     def weak_place(self, answer: Answer) -> int | None:
-        """A candidate beside the change that has been seen too little to rest the answer on."""
+        """Return the index of a candidate beside the change that needs more attempts, if any."""
         if not answer.steps:
             return None
         beside = answer.steps.start, answer.steps.stop
@@ -80,7 +80,10 @@ class Assessment:
         return next(thin, None)
 
     def next_place(self, build_cost: float = 0.0) -> int:
-        """Where most is learnt for the time spent. `build_cost` is counted in attempts."""
+        """Return the index of the candidate that tells most for its time.
+
+        `build_cost` is the time of a build, counted in attempts.
+        """
         # A build is shared by the attempts that it takes to see a failure, or to doubt one.
         surcharge = build_cost * self.posterior.high_rate / 2
         tried = [p for p, each in enumerate(self._standings) if each.skipped or each.counts[1]]
@@ -95,11 +98,11 @@ class Assessment:
         return max(zip(self.posterior.gains(), self._usable, strict=True), key=worth)[1]
 
     def batch(self, jobs: int) -> int:
-        """As many attempts at once as are unlikely to be wasted by an early failure."""
+        """Return how many attempts to make at once, so that an early failure wastes few."""
         return max(1, min(jobs, round(0.6 / self.posterior.high_rate)))
 
     def _chance_of_running(self, place: int, tried: list[int]) -> float:
-        """Broken commits come in runs."""
+        """Estimate the chance that a candidate can be run. Broken commits come in runs."""
         at = bisect.bisect(tried, place)
         neighbours = tried[max(0, at - 1) : at + 1]
         broken = [abs(place - other) for other in neighbours if self._standings[other].skipped]
@@ -119,7 +122,7 @@ class Assessment:
 
 
 def chance_of_siding(own: Counts, one_side: Counts, other_side: Counts) -> float:
-    """That a candidate's rate is that of one side of a known change, and not the other's."""
+    """Return the chance that a candidate has the rate of `one_side`, and not of `other_side`."""
     posterior = Posterior([one_side, own, other_side], [1, 1])
     before, after = map(sum, zip(posterior.rising, posterior.falling, strict=True))
     return float(after / (before + after))

@@ -1,4 +1,4 @@
-"""The releases of a package, or of Python, each in an environment of its own time."""
+"""The releases of a package, or of Python, each with the other packages of its day."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -71,7 +71,7 @@ class Releases:
         return arm
 
     def discard(self, candidate: Candidate) -> None:
-        """Environments stay in the cache, for `recrash prune` to remove."""
+        """Do nothing: environments stay in the cache, for `recrash prune` to remove."""
 
     def check_sources(self, loaded: Collection[str]) -> None:
         name = (self.package or "").replace("-", "_").lower()
@@ -107,7 +107,7 @@ class Releases:
         return notes
 
     def _between(self, arms: Sequence[Arm]) -> Iterator[str]:
-        """What else differs between the two releases, or lies between them."""
+        """Yield notes on a change of Python, and on yanked releases, between the two releases."""
         if self._name == "python":
             return
         pythons = [minor_version(arm.prepared.environment.version) for arm in arms]
@@ -149,7 +149,7 @@ def _place_of(typed: str, known: Sequence[Release], package: str) -> int:
 
 
 def earlier_releases(package: str, bad: str) -> list[str]:
-    """Where to look for one without the failure: 1, 2, 4 and so on before the bad one."""
+    """Return the releases to try as a good end: 1, 2, 4 and so on before the bad one."""
     known = releases(package)
     before = [r for r in known[: _place_of(bad, known, package)] if r.is_current][::-1]
     installable = [each for each in before if each.pythons] or before
@@ -160,7 +160,7 @@ def earlier_releases(package: str, bad: str) -> list[str]:
 def last_good_release(
     campaign: Campaign, repro: Repro, package: str, earlier: list[str], bad: str
 ) -> str:
-    """The newest of the earlier releases that passes as often as the bad one would not."""
+    """Return the newest earlier release that passes enough to rule out the bad one's rate."""
 
     def tally(good: str, end: int, most: int, failures: int) -> Tally:
         history = Releases(repro, package, good, bad)

@@ -24,10 +24,11 @@ from recrash.stats.closeness import agree
 from recrash.stats.intervals import attempts_to_rule_out
 
 MOST_ATTEMPTS = 3000
-_LOOK_FOR_A_FAILURE = attempts_to_rule_out(0.01)
-_TRUST_THE_ENDS = attempts_to_rule_out(0.1)  # clean attempts, before the good end's failure will do
-_ALWAYS_OTHERWISE = 10
-_AGREEING = 7
+_MOST_TO_SEE_A_FAILURE = attempts_to_rule_out(0.01)
+# After this many passes at the bad end, a failure at the good end is followed instead.
+_PASSES_TO_SWAP_ENDS = attempts_to_rule_out(0.1)
+_MOST_UNEXPECTED_FAILURES = 10  # give up if the bad end only ever fails in other ways than `expect`
+_ATTEMPTS_FOR_A_STEADY_RESULT = 7
 _SURE_OF_A_SIDE = 0.995
 
 
@@ -38,11 +39,11 @@ class _Stop(Exception):
 
 @dataclass(frozen=True)
 class _Stretch:
-    """A line to search. Within a merge, all that it says rests on the merge being the right one."""
+    """A line to search. `given` is the probability that the change lies within it at all."""
 
     line: Line
     given: float = 1.0
-    # What the outer line showed about the sides that this one's ends belong to.
+    # The counts from the outer line that are added to this line's first and last candidates.
     ends: tuple[Counts, Counts] = ((0, 0), (0, 0))
 
 
@@ -62,7 +63,7 @@ class Search:
         self._notes: list[str] = []
 
     def run(self) -> Bisection:
-        """Ctrl-C ends it with the best answer so far."""
+        """Search, and return the answer. Ctrl-C gives the best answer so far."""
         cut_short = None
         try:
             if self._result:
@@ -82,7 +83,7 @@ class Search:
         return found
 
     def _check_that_candidates_ran(self) -> None:
-        """Ends that look alike say nothing if what ran was not their code."""
+        """Raise CannotRun if the attempts did not run each candidate's own code."""
         trials = self._trials
         self._history.check_sources(trials.modules)
         crash = trials.crashes.get(self._signature or "")
@@ -102,10 +103,10 @@ class Search:
         self._trials.sample(candidate, min(attempts, self._most - self._campaign.attempts))
 
     def _choose_what_differs(self, rule: ResultRule) -> None:
-        """Where each end agrees with itself and not with the other, that is the change to find."""
+        """If the ends have steady results that differ, count any but the good end's as failing."""
         candidates, results = self._main.line.candidates, []
         for end in (candidates[-1], candidates[0]):
-            self._sample(end, _AGREEING)
+            self._sample(end, _ATTEMPTS_FOR_A_STEADY_RESULT)
             record = self._trials.record(end)
             result = record.arm and self._campaign.results.latest(record.arm)
             if record.failures or not result:
@@ -127,8 +128,8 @@ class Search:
             if at_bad.error:
                 cure = "Mend the build, or name another end with --bad."
                 raise CannotRun(f"the bad end, {bad.name}, {at_bad.error}", cure)
-            hopeless = not at_bad.passes and at_bad.attempts >= _ALWAYS_OTHERWISE
-            if hopeless or at_bad.attempts >= _LOOK_FOR_A_FAILURE:
+            hopeless = not at_bad.passes and at_bad.attempts >= _MOST_UNEXPECTED_FAILURES
+            if hopeless or at_bad.attempts >= _MOST_TO_SEE_A_FAILURE:
                 return
             at_good = self._trials.record(good)
             end = good if at_bad.attempts > 5 * at_good.attempts + 4 and not at_good.error else bad
@@ -140,7 +141,7 @@ class Search:
 
     def _worth_following(self) -> list[str]:
         good, bad = (self._trials.record(self._main.line.candidates[end]) for end in (0, -1))
-        for end in (bad, good) if bad.passes >= _TRUST_THE_ENDS else (bad,):
+        for end in (bad, good) if bad.passes >= _PASSES_TO_SWAP_ENDS else (bad,):
             if found := [s for s, _ in end.failures.most_common() if s in self._trials.expected]:
                 return found
         return []
@@ -161,7 +162,7 @@ class Search:
             if stretch is self._main and self._follow_another(assessment):
                 continue
             answer = assessment.likeliest()
-            if answer.probability < self._needed(stretch, answer):
+            if answer.probability < self._certainty_needed(stretch, answer):
                 place = assessment.next_place(self._trials.build_cost)
             elif (weak := assessment.weak_place(answer)) is not None:
                 place = weak
@@ -182,7 +183,10 @@ class Search:
         )
 
     def _follow_another(self, assessment: Assessment) -> bool:
-        """The first failure seen may be an old flake, beside the one that is new."""
+        """Switch to a failure that differs more between the ends, and return whether it did.
+
+        The first failure seen may be an old flake, beside the one that is new.
+        """
         others = [other for other in self._worth_following() if other != self._signature]
         at_good = self._trials.record(self._main.line.candidates[0]).failures
         for other in others:
@@ -195,13 +199,13 @@ class Search:
                 return True
         return False
 
-    def _needed(self, stretch: _Stretch, answer: Answer) -> float:
-        """A merge must leave some doubt to spare for the search inside it."""
+    def _certainty_needed(self, stretch: _Stretch, answer: Answer) -> float:
+        """Return the probability that an answer needs. A merge needs more, for the search in it."""
         needed = CERTAINTY / stretch.given
         return 1 - (1 - needed) / 3 if _merge_in(stretch.line, answer) else needed
 
     def _enter_merge(self, outer: _Stretch, answer: Answer) -> bool:
-        """Whether a commit inside the merge that `answer` names, or a range there, is to blame."""
+        """Search inside the merge that `answer` names, and return whether the change is there."""
         merge = _merge_in(outer.line, answer)
         if not merge:
             return False
@@ -210,7 +214,7 @@ class Search:
         notes = [] if branches else [f"{merge.name} merges a history with another root."]
         for branch in branches:
             self._lines.append(branch)
-            inner = self._inside(outer, answer, branch)
+            inner = self._stretch_inside(outer, answer, branch)
             found = inner and self._narrow(inner)
             if not (inner and found and found.steps and found.rising):
                 notes.append(
@@ -225,8 +229,8 @@ class Search:
         self._notes += notes or [itself]
         return False
 
-    def _inside(self, outer: _Stretch, answer: Answer, branch: Line) -> _Stretch | None:
-        """None if the branch's starting point does not side with what came before the merge."""
+    def _stretch_inside(self, outer: _Stretch, answer: Answer, branch: Line) -> _Stretch | None:
+        """Return the branch as a stretch, or None if it starts unlike the merge's older side."""
         step, own = answer.steps[0], set(branch.candidates)
         counts = [each.counts for each in self._standings(outer)]
         pairs = list(zip(outer.line.candidates, counts, strict=True))
@@ -338,5 +342,5 @@ def _total(counts: Iterable[Counts]) -> Counts:
 
 
 def _rounded(probability: float) -> float:
-    """Down, and never to certainty."""
+    """Round a probability down, and never up to certainty."""
     return min(0.9999, int(probability * 10_000) / 10_000)

@@ -21,7 +21,7 @@ _MOST_BUILT, _FEWEST_BUILT = 32, 3
 _ROOM_TO_LEAVE = 4 * 2**30  # on the disk, by discarding builds
 _FREE_BUILD = 0.5  # seconds; saving less than this is not worth an extra attempt
 # A candidate is skipped after this many attempts that all failed in other ways. It takes more if
-# those failures come and go elsewhere, since they may only have been in the way.
+# those failures are flaky at other candidates, since chance alone may explain them.
 _OTHER_FAILURES, _OTHER_FLAKES = 2, 12
 
 
@@ -55,7 +55,7 @@ class Trials:
 
     @property
     def build_cost(self) -> float:
-        """In attempts. The median, because a first build fills caches for the others."""
+        """The time of a build, in attempts. It is the median, since a first build fills caches."""
         if not self._attempt_seconds:
             return 0.0
         typical = sorted(self._build_seconds)[(len(self._build_seconds) - 1) // 2]
@@ -116,7 +116,7 @@ class Trials:
         return table
 
     def counted_as(self, signature: str) -> set[str]:
-        """The signatures seen so far that are the same bug as this one."""
+        """Return the signatures seen so far that are the same bug as this one."""
         known = (signature, len(self.crashes))
         if known not in self._counted_as:
             bug, signer = self._bug(signature), self._campaign.signer
@@ -159,8 +159,8 @@ class Trials:
         self._built[candidate] = arm
         return arm
 
-    def _told_apart(self, signature: Signature, crash: Crash) -> str:
-        """A failure's key: its id, with its statement if the id was first seen at another."""
+    def _key_of(self, signature: Signature, crash: Crash) -> str:
+        """Return a failure's key: its id, plus its statement if the id was first seen elsewhere."""
         keys = [key for key, known in self.signatures.items() if known.id == signature.id]
         key = next((key for key in keys if self._is_at(key, crash.site)), None)
         if key is None:
@@ -178,7 +178,7 @@ class Trials:
         if attempt.outcome is Outcome.PASSED:
             record.passes += 1
         elif attempt.signature and attempt.crash:
-            signature = self._told_apart(attempt.signature, attempt.crash)
+            signature = self._key_of(attempt.signature, attempt.crash)
             record.failures[signature] += 1
             self.crashes.setdefault(signature, attempt.crash)
             bugs = self._campaign.bugs

@@ -13,7 +13,7 @@ from recrash.store import Reader
 
 
 class Upgrades:
-    """Each candidate has one more of the bad run's versions than the one before it."""
+    """A history in which each candidate upgrades one more package to the bad run's version."""
 
     package: str | None = None
 
@@ -44,17 +44,17 @@ class Upgrades:
         return campaign.arm(replace(exact, variant=f"up to {candidate.id}"))
 
     def discard(self, candidate: Candidate) -> None:
-        """Environments stay in the cache, for `recrash prune` to remove."""
+        """Do nothing: environments stay in the cache, for `recrash prune` to remove."""
 
     def check_sources(self, loaded: Collection[str]) -> None:
-        """The repro's own code is the same throughout."""
+        """Do nothing: the repro's own code is the same throughout."""
 
     def notes(self, arms: Sequence[Arm]) -> Sequence[str]:
         return ["Packages were upgraded in the order of their names, with today's code."]
 
 
 def environment_in(reader: Reader, run: str, repro: Repro) -> Environment:
-    """The environment that the repro had in the run with this number."""
+    """Return the environment that the repro had in the run with this number."""
     for series in reader.series_of_run(int(run[:18])) if run.isdecimal() else ():
         environment = reader.context(series.id).environment
         if environment and (series.name, series.variant) == (repro.name, repro.variant):

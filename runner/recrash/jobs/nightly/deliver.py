@@ -35,7 +35,7 @@ def deliver(url: str, title: str, body: str, kind: str) -> str | None:
 
 
 def _fitted(body: str, room: int) -> str:
-    """The body cut to fit. Its last line stays, since it says where to read the rest."""
+    """Cut the body to fit. Its last line stays, since it says where to read the rest."""
     if len(body) <= room:
         return body
     start, _, last = body.rpartition("\n")

@@ -1,4 +1,4 @@
-"""`recrash prune`, and the same for the store alone after a run."""
+"""Removes old evidence and builds, for `recrash prune` and after a run with `keep_evidence`."""
 
 import time
 from collections.abc import Iterator

@@ -85,7 +85,7 @@ def _run(
 
 
 def results_of(run: RunResult, reader: Reader) -> Results:
-    """What a rehearsal's process answers about the run that it has made."""
+    """Return what a rehearsal's process reports about the run that it has made."""
     read = {
         (series.name, series.variant): list(reader.context(series.id).provenance.variables_read)
         for series in reader.measurements()

@@ -27,7 +27,7 @@ _CARRIED = (
 
 
 def with_default(targets: Targets) -> Targets:
-    """The targets, or the folder `repros` if none is named."""
+    """Return the targets, or the folder `repros` if none is named."""
     is_unnamed = not targets.paths and not targets.command and os.path.isdir("repros")
     return replace(targets, paths=("repros",)) if is_unnamed else targets
 
@@ -101,7 +101,7 @@ def _variables() -> dict[str, str]:
 
 
 def _is_private(value: str, redactor: Redactor) -> bool:
-    """Whether a value may hold a secret. In an index's address, a user's name often is one."""
+    """Return whether a value may hold a secret. In an index's address, the user name may be one."""
     return redactor.hide(value) != value or bool(re.search(r"://[^/\s]+@", value))
 
 
@@ -124,7 +124,7 @@ def _requirements(root: Path, config: Config) -> tuple[str, ...]:
 
 
 def _own_requirement(root: Path, extras: str) -> str:
-    """The requirement that installs this very recrash, from the repository or from its commit."""
+    """Return the requirement that installs this recrash, from the repository or its commit."""
     if Path(__file__).is_relative_to(root / "runner"):
         return os.path.relpath(root) + extras
     try:

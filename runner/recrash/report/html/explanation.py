@@ -27,7 +27,7 @@ class Event:
 
 @dataclass(frozen=True)
 class Section:
-    """One cause."""
+    """The part of the page that shows one cause."""
 
     text: CauseText
     places: tuple[tuple[PlaceRow, Excerpt | None], ...]
@@ -35,7 +35,7 @@ class Section:
 
 
 def render_explanation_page(found: Explanation, sources: Sources, answer: str) -> str:
-    """`answer` is the whole explanation as plain text."""
+    """Return an explanation's HTML page. `answer` is the whole explanation as plain text."""
     sections = [
         Section(text, _with_sources(text, sources), tuple(_events(cause, found)))
         for cause, text in zip(found.causes, cause_texts(found), strict=True)
@@ -68,7 +68,7 @@ def _is_at(row: PlaceRow, file: str, line: int | None) -> bool:
 
 
 def _events(cause: Cause, found: Explanation) -> Iterator[Event]:
-    """Only an order that was seen: of two threads during a pause, or of tests."""
+    """Yield the order of events that was seen, of two threads during a pause or of tests."""
     if meanwhile := _first(cause.places, "meanwhile"):
         if not (held := _first(cause.places, "paused") or _first(cause.places, "change")):
             return

@@ -60,7 +60,7 @@ def render_html(
     specimens: Sequence[Specimen],
     explanations: Sequence[tuple[int, Explanation]] = (),
 ) -> str:
-    """Each explanation comes with the number of its repro in the run."""
+    """Return a run's HTML page. Each explanation comes with the index of its repro."""
     rows = list(_rows(run, history))
     row_of = {id(row.result): row for row in rows}
     news = [row_of[id(repro)] for repro in words.news(run)]
@@ -88,7 +88,7 @@ def render_html(
 
 
 def _rows(run: RunResult, history: History) -> Iterator[Row]:
-    """This run's repros come first, so that a grid's cells are also numbers of rows."""
+    """Yield the heat map's rows. This run's repros come first, as a grid's cells index them."""
     current = {(t.name, t.variant): t for t in history.repros if t.points[-1].run == run.id}
     for number, repro in enumerate(run.repros):
         yield Row(number, repro.label, repro.warm, repro, current.get((repro.name, repro.variant)))
@@ -98,7 +98,7 @@ def _rows(run: RunResult, history: History) -> Iterator[Row]:
 
 
 def _cards(rows: list[Row], history: History, specimens: Sequence[Specimen]) -> dict[str, Card]:
-    """In the order of the rows that they fail in, and then the most recently seen first."""
+    """Return each signature's card, in the order of `rows`, and then the latest seen first."""
     now, past = defaultdict(list), defaultdict(list)
     for row in rows:
         for signature in row.result.signatures if row.result else ():

@@ -9,7 +9,11 @@ from recrash.report.words import local_time
 
 
 def plot_data(trends: Sequence[Trend | None]) -> dict[str, object]:
-    """A point is [run, reading] or [run, reading, change, summary], by index where it repeats."""
+    """Return the trends as data for plots.js.
+
+    A point is [run, reading] or [run, reading, change, summary]. Its run and its reading are
+    indexes into the lists of those names.
+    """
     started = {point.run: point.started for trend in trends if trend for point in trend.points}
     columns = {run: column for column, run in enumerate(sorted(started))}
     readings: dict[tuple[str, int, int, Rate], int] = {}

@@ -15,7 +15,7 @@ _OUTPUT_SHOWN = 12_000  # characters, from the end
 
 
 def rendered(template: str, helpers: Mapping[str, Any] | None = None, /, **values: object) -> str:
-    """A page. Every template, and each that it imports, can use the `helpers`."""
+    """Render a template as a page. It, and each that it imports, can use the `helpers`."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -33,12 +33,12 @@ def rendered(template: str, helpers: Mapping[str, Any] | None = None, /, **value
 
 
 def asset(name: str) -> str:
-    """A style or a script. They are ASCII: a browser reads no character reference in them."""
+    """Return a style or a script. Each is ASCII, since character references do not work in one."""
     return (files(__package__) / "templates" / name).read_text(encoding="ascii")
 
 
 def source_hash(text: str) -> str:
-    """How a Content-Security-Policy allows this style or script."""
+    """Return the hash by which a Content-Security-Policy allows this style or script."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 

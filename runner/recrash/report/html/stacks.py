@@ -44,7 +44,7 @@ class Stack:
 
 
 def stacks_of(crash: Crash, threads: Sequence[Thread] = ()) -> list[Stack]:
-    """The failed thread with both languages interleaved, where it was captured so."""
+    """Return the stacks to show, with Python and native frames interleaved where captured so."""
     stacks = [
         Stack(f"{_name(thread)}, where it failed", _stretches(thread.calls))
         for thread in threads
@@ -52,13 +52,17 @@ def stacks_of(crash: Crash, threads: Sequence[Thread] = ()) -> list[Stack]:
     ]
     interleaved = [call for thread in threads if thread.crashed for call in thread.calls]
     if crash.native_stack and not any(call.native for call in interleaved):
-        stacks.append(_marked("Native stack", [Call(native=frame) for frame in crash.native_stack]))
+        stacks.append(
+            _folded_stack("Native stack", [Call(native=frame) for frame in crash.native_stack])
+        )
     if crash.python_stack and not any(call.python for call in interleaved):
-        stacks.append(_marked("Python stack", [Call(python=frame) for frame in crash.python_stack]))
+        stacks.append(
+            _folded_stack("Python stack", [Call(python=frame) for frame in crash.python_stack])
+        )
     for verb, origin in origins_of(crash):
         python = [Call(python=origin.python)] if origin.python else []
         calls = [*(Call(native=frame) for frame in origin.native), *python]
-        stacks += [_marked(f"Where the block was {verb}", calls)] if calls else []
+        stacks += [_folded_stack(f"Where the block was {verb}", calls)] if calls else []
     return stacks + list(_other_threads(threads))
 
 
@@ -90,8 +94,11 @@ def _name(thread: Thread) -> str:
     )
 
 
-def _marked(title: str, calls: list[Call]) -> Stack:
-    """Plumbing is what no signature would be named after. The innermost frame always shows."""
+def _folded_stack(title: str, calls: list[Call]) -> Stack:
+    """Return a stack with its plumbing frames folded, except for the innermost frame.
+
+    A plumbing frame is one that no signature would be named after.
+    """
     marked = [replace(call, plumbing=_is_plumbing(call)) for call in calls]
     if all(call.plumbing for call in marked):
         return Stack(title, _stretches(calls))
