@@ -2,13 +2,15 @@
 # THIS FILE HOLDS THE ANSWERS: do not read a round before its first try.
 #
 # `kind`, `cause` and `lines` are model-labelled, from the fix alone and before recrash ran. In
-# rounds 1 to 3, nobody made the tests fail. `inferred` marks a kind that the fix leaves open.
+# rounds 1 to 4, nobody tried to make the tests fail. `inferred` marks a kind that the fix leaves
+# open.
 #
 # Round 0 is not blind. The others were chosen by whether the test runs, never by its cause.
 # Well-known repositories were taken in a fixed order. Each gave up to two of its newest commits
 # whose subject speaks of a flaky test. Such a commit changes at most 60 lines of Python, and does
 # more than skip or rerun the test. Its test is in a source distribution, runs on Linux within about
-# 3 s, and needs no compiler and no network but loopback.
+# 3 s, and needs no compiler and no network but loopback. Round 4 also leaves out commits whose
+# subject limits the flake to PyPy or to free-threaded Python, which no case runs on.
 #
 # lines:     Those of the release that the fix changed for this test, or beside which it put its
 #            wait, seed or sort. Every line of a changed statement counts. Imports, comments and
@@ -17,7 +19,10 @@
 # with:      What the test needs, installed before the package.
 # variables: Set for the installation and the test, mostly so that nothing is compiled.
 # flags:     For pytest. `-o addopts=` drops a project's coverage, workers or list of all its tests.
-# suite:     The tests among which one of the kind "test order" is run.
+# suite:     The tests among which one of the kind "test order" is run. From round 4 on, any case
+#            has one if its fix shows that the flake needs other tests to have run.
+# mechanical: The fix is a small mechanical edit: a wait, a seed, a sort, a higher limit, undoing
+#            state, or a port. Marked from round 4 on.
 
 - round: 0
   package: anyio==3.0.0
@@ -440,3 +445,137 @@
   cause: Joining a terminated process must take almost no time.
   lines:
     tests/test_loky_backend.py: [367]
+
+- round: 4
+  package: pytest==6.0.2
+  python: '3.8'
+  with: [attrs==20.1.0]
+  test: testing/logging/test_reporting.py::test_collection_collect_only_live_logging[-q]
+  fix: pytest-dev/pytest@b47b488e3dca
+  kind: deadline
+  mechanical: true
+  cause: The pattern for the inner run's summary fits only a duration under 2 s.
+  lines:
+    testing/logging/test_reporting.py: [899, 900, 901, 902, 903, 904]
+
+- round: 4
+  package: pytest==5.3.5
+  python: '3.8'
+  with: [attrs==19.3.0]
+  test: testing/test_faulthandler.py::test_timeout[True]
+  fix: pytest-dev/pytest@81a9df6ed1ce
+  kind: missing wait
+  mechanical: true
+  cause: A sleep in the child's test stands in for waiting until the watchdog has dumped its stack.
+  lines:
+    testing/test_faulthandler.py: [57, 58, 59, 60, 61, 62, 63]
+
+- round: 4
+  package: trio==0.15.1
+  cured_in: "0.16.0"
+  python: '3.8'
+  with: [pytest==5.4.3, attrs==19.3.0]
+  flags: [-W, error]
+  suite: trio/tests/test_threads.py
+  test: trio/tests/test_threads.py::test_run_in_worker_thread_abandoned
+  fix: python-trio/trio@5cfce026f87c
+  kind: garbage warning
+  cause: A warning about other tests' garbage is printed while the test expects no output.
+  lines:
+    trio/tests/test_threads.py: [271]
+
+- round: 4
+  package: trio==0.15.1
+  cured_in: "0.16.0"
+  python: '3.8'
+  with: [pytest==5.4.3, attrs==19.3.0]
+  test: trio/tests/test_subprocess.py::test_basic
+  fix: python-trio/trio@853bd3436e00
+  kind: race
+  cause: The child can end before the checks that it is still running.
+  lines:
+    trio/tests/test_subprocess.py: [47, 48, 49, 50]
+
+- round: 4
+  package: dask==2026.3.0
+  python: '3.12'
+  with: [pytest==8.4.2, pytest-timeout==2.4.0, numpy==2.3.5, pandas==2.3.3, pyarrow==22.0.0]
+  flags: [-o, addopts=]
+  test: dask/tests/test_threaded.py::test_interrupt
+  fix: dask/dask@b3f266a45a7b
+  kind: missing wait
+  inferred: true
+  cause: The interrupt is sent once one task runs, while others may still be starting.
+  lines:
+    dask/tests/test_threaded.py: [168, 169, 171, 172, 173, 175, 176, 179, 180, 182, 183, 187, 189,
+      190, 191]
+
+- round: 4
+  package: dask==2026.3.0
+  cured_in: "2026.6.0"
+  python: '3.12'
+  with: [pytest==8.4.2, pytest-timeout==2.4.0, numpy==2.3.5, pandas==2.3.3, pyarrow==22.0.0]
+  flags: [-o, addopts=]
+  test: dask/dataframe/tests/test_dataframe.py::test_ffill_bfill
+  fix: dask/dask@b05bd6947454
+  kind: draw
+  mechanical: true
+  cause: The frame's missing values are drawn with no seed, and a rare draw cannot be filled.
+  lines:
+    dask/_pandas_compat.py: [51]
+
+- round: 4
+  package: textual==6.6.0
+  cured_in: "6.10.0"
+  python: '3.12'
+  with: [pytest==8.4.2, pytest-asyncio==1.2.0, pytest-textual-snapshot==1.1.0, syrupy==4.8.0,
+    rich==14.2.0, pygments==2.19.2]
+  test: tests/snapshot_tests/test_snapshots.py::test_focus_on_click
+  fix: Textualize/textual@0279f1705b66
+  kind: deadline
+  cause: The screenshot must be taken within the 0.2 s for which a clicked button looks pressed.
+  lines:
+    tests/snapshot_tests/test_snapshots.py: [4760, 4761]
+
+- round: 4
+  package: textual==6.1.0
+  python: '3.12'
+  with: [pytest==8.4.2, pytest-asyncio==1.2.0, rich==14.2.0, pygments==2.19.2]
+  test: tests/test_modal.py::test_modal_pop_screen
+  fix: Textualize/textual@606a1686f622
+  kind: missing wait
+  mechanical: true
+  cause: The footer is clicked before its keys have been composed.
+  lines:
+    tests/test_modal.py: [90, 92, 93]
+
+- round: 4
+  package: nbformat==5.10.4
+  cured_in: "5.11.0"
+  python: '3.13'
+  with: [pytest==8.4.2, testpath==0.6.0, pep440==0.1.2]
+  flags: [-o, addopts=]
+  suite: tests
+  test: tests/test_validator.py::test_is_valid_should_not_mutate[_invalidator_1-jsonschema]
+  fix: jupyter/nbformat@42407b2de81e
+  kind: garbage warning
+  mechanical: true
+  cause: Another test leaves a database open, and its warning fails the test that collects it.
+  lines:
+    tests/test_sign.py: [255, 269]
+
+- round: 4
+  package: huggingface-hub==1.4.1
+  cured_in: "1.5.0"
+  python: '3.12'
+  with: [pytest==8.4.2]
+  variables: {HF_HUB_OFFLINE: '1'}
+  flags: [-o, addopts=]
+  suite: tests/test_utils_tqdm.py
+  test: tests/test_utils_tqdm.py::TestTqdmUtils::test_tqdm_stream_file
+  fix: huggingface/huggingface_hub@0fd8501d8f50
+  kind: test order
+  mechanical: true
+  cause: Another test leaves progress bars switched off.
+  lines:
+    tests/test_utils_tqdm.py: [124, 125]
