@@ -26,6 +26,8 @@ _ROLES = {
     "assertion": "fails",
     "input": "the input that it needs",
     "backward": "runs that backward pass",
+    "differs": "gives the first output that differs",
+    "parallel": "runs a stage of its input in parallel",
     "warned": "made one later",
     "branch": "where the ranks part",
     "made": "makes what it keeps",
