@@ -7,6 +7,7 @@ and so is never reported as used.
 from __future__ import annotations
 
 import atexit
+import itertools
 import os
 
 TYPE_CHECKING = False
@@ -20,7 +21,6 @@ tools: Any = None  # the helper sets it
 FINITE, INFINITE, NAN = 0, 1, 2
 _MOST_REPORTS = 200
 _MOST_INPUTS = 3  # that are described
-_MOST_REMEMBERED = 200_000  # forward operations
 
 
 class Origin:
@@ -31,8 +31,8 @@ class Origin:
 
     def __init__(self, line: Line, text: str, is_given: bool, backward: Line | None = None) -> None:
         self.line, self.text, self.is_given, self.backward = line, text, is_given, backward
-        self.step = _passes.step
-        self.number = _passes.origins = _passes.origins + 1
+        self.step = tools.shared("operations").passes.step
+        self.number = next(_numbers)
 
 
 class Operand:
@@ -42,42 +42,10 @@ class Operand:
         self.state, self.origin, self.describe = state, origin, describe
 
 
-class _Passes:
-    """Counts the backward passes, each of which ends a step."""
-
-    def __init__(self) -> None:
-        self.step, self.origins, self.is_backward = 1, 0, False
-
-    def enter(self, is_backward: bool) -> None:
-        self.step += self.is_backward and not is_backward
-        self.is_backward = is_backward
-
-
-_passes = _Passes()
-_forward_lines: dict[object, Line] = {}
+_numbers = itertools.count(1)
 _told: dict[object, object] = {}
 _latest: list[Origin] = []
 _reports = [0]
-
-
-def own_line(frame: Any) -> Line | None:
-    own = tools.shared("sites").own_caller(frame)
-    return (own.f_code, own.f_lineno) if own else None
-
-
-def forward(line: Line | None, *keys: object) -> None:
-    """Remember a forward operation's line, under keys that its backward operation will have."""
-    _passes.enter(is_backward=False)
-    if len(_forward_lines) > _MOST_REMEMBERED:
-        for key in list(_forward_lines)[: _MOST_REMEMBERED // 2]:
-            del _forward_lines[key]
-    _forward_lines.update(dict.fromkeys(keys, line) if line else {})
-
-
-def backward(*keys: object) -> Line | None:
-    """Return the forward line of the backward operation that is running."""
-    _passes.enter(is_backward=True)
-    return next((_forward_lines[key] for key in keys if key in _forward_lines), None)
 
 
 def origin_of_output(
@@ -124,7 +92,7 @@ def used(origin: Origin | None) -> None:
 
 
 def warned(frame: Any, text: str) -> None:
-    line = own_line(frame)
+    line = tools.shared("operations").own_line(frame)
     if line:
         _report_once("nan warned", Origin(line, text, False))
 
@@ -143,7 +111,8 @@ def _report_once(kind: str, origin: Origin) -> None:
 def _report(kind: str, origin: Origin) -> None:
     _reports[0] += 1
     if _reports[0] <= _MOST_REPORTS or kind == "nan held last":
-        sites, has_steps = tools.shared("sites"), _passes.step > 1 or _passes.is_backward
+        sites, passes = tools.shared("sites"), tools.shared("operations").passes
+        has_steps = passes.step > 1 or passes.is_backward
         details = {"who": str(os.getpid()), "rank": int(origin.is_given), "value": origin.text}
         other = origin.backward and sites.described(*origin.backward)
         sites.report(kind, *origin.line, other=other, amount=origin.step * has_steps, **details)

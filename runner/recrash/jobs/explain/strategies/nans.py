@@ -92,7 +92,7 @@ def _find(case: Case) -> None:
                 return case.note(
                     "No operation of PyTorch, TensorFlow or NumPy was seen to make it."
                 )
-            if len(found) == 2 and all(found) and found[0][0].place == found[1][0].place:
+            if len(found) == 2 and all(found) and found[0][0].site == found[1][0].site:
                 symptoms = frozenset(filter(None, (trial.failure for trial in again)))
                 cause = _cause(case, found[0])
                 return case.found(Finding(cause, symptoms, recipe=first.treatment))
@@ -113,8 +113,8 @@ def _suspects(trial: Trial, clean: Sequence[Trial]) -> list[Sighting]:
             made = {(each.who, each.place): each.time for each in trial.seen("nan made")}
             return [min(last.values(), key=lambda e: made.get((e.who, e.place), e.time))]
     kinds = ("nan made", "nan warned")
-    harmless = {each.place for other in clean for kind in kinds for each in other.seen(kind)}
-    untraced = [e for e in trial.attempt.sightings if e.kind in kinds and e.place not in harmless]
+    harmless = {each.site for other in clean for kind in kinds for each in other.seen(kind)}
+    untraced = [e for e in trial.attempt.sightings if e.kind in kinds and e.site not in harmless]
     given = [*trial.seen("nan held last"), *trial.seen("nan used")]
     return untraced[:_MOST_PLACES] or given[-1:]
 

@@ -13,6 +13,7 @@ from recrash.jobs.explain.engine.findings import Finding
 from recrash.jobs.explain.engine.follow import cause_of
 from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
 from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.strategies.operations import with_first_operation
 from recrash.jobs.explain.strategies.sites import differs_from, locate
 
 _BY_CHANCE = 0.05  # that attempts agree as often as is asked, if the pins do nothing
@@ -52,6 +53,8 @@ def _search(case: Case, care: int) -> None:
         if finding := _confirmed(case, factor, _pinned(case, enough)):
             case.found(finding)
             experiment.budget.extend()
+    for finding in list(case.findings.values()):
+        case.found(with_first_operation(case, finding))
 
 
 def _pinnable(case: Case) -> list[Factor]:
