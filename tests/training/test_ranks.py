@@ -202,16 +202,18 @@ def test_a_parents_error_comes_after_its_workers_death(crash_of, write):
 
 
 @pytest.mark.pytorch
-def test_explain_names_the_jump_with_which_a_rank_skips_a_collective(recrash, write):
+def test_explain_names_the_jump_that_skips_a_collective_and_the_rows_behind_it(recrash, write):
     script = """
         import os, torch, torch.distributed as dist
         group = f"file://{os.getcwd()}/{os.getpid()}"
         def train(rank):
             dist.init_process_group("gloo", group, rank=rank, world_size=2)
-            for step in range(4):
+            data = [{"label": -1 if row in (9, 11) else row} for row in range(16)]
+            loader = torch.utils.data.DataLoader(data, 2, sampler=range(rank, 16, 2))
+            for step, batch in enumerate(loader):
                 if rank == 0:
                     print(step)
-                if (rank, step) == (1, 2):
+                if (batch["label"] < 0).all():
                     continue  # this
                 dist.all_reduce(torch.ones(1))
         torch.multiprocessing.start_processes(train, nprocs=2, start_method="fork")
@@ -220,7 +222,11 @@ def test_explain_names_the_jump_with_which_a_rank_skips_a_collective(recrash, wr
     (cause,) = recrash.json("explain", "--no-patch", write("job.py", script), *flags, code=0)[
         "causes"
     ]
-    assert [place["line"] for place in cause["places"]] == [9, 8]
+    assert [place["line"] for place in cause["places"]] == [11, 10]
+    assert cause["evidence"].partition("At that visit, ")[2].split("; ") == [
+        "rank 0 had batch['label'] = [8, 10], step = 2, rows [8, 10] last from its DataLoader",
+        "rank 1 had batch['label'] = [-1, -1], step = 2, rows [9, 11] last from its DataLoader",
+    ]
 
 
 def trace(text):

@@ -62,7 +62,7 @@ def accesses(frame: Any, line: int) -> dict[tuple[int, str], tuple[str, int, boo
                 note(value, "", spelled, WRITE)
             spelled = spelled + "." + (name[name.index("__") :] if "__" in name[1:-2] else name)
             note(value, name, spelled, use)
-            value = _attribute(value, name)
+            value = attribute(value, name)
         elif scope in ("GLOBAL", "NAME", "DEREF") or scope.startswith("FAST"):
             names = frame.f_globals if scope == "GLOBAL" else frame.f_locals
             value, spelled = names.get(name, _ABSENT), name
@@ -99,7 +99,7 @@ def _own_names(owner: Any) -> Any:
     return {}
 
 
-def _attribute(owner: Any, name: str) -> Any:
+def attribute(owner: Any, name: str) -> Any:
     """Return an attribute's value, without running any of the object's own code."""
     is_class = issubclass(type(owner), type)
     own = {} if is_class else _own_names(owner)

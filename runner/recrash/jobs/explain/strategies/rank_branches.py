@@ -1,6 +1,7 @@
 """Finds the branch at which the ranks of a job part, and stop making the same collectives."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,6 +22,7 @@ from recrash.parse.peers import is_loss_of_a_peer
 _SEEDS = 24
 _LIMIT_MULTIPLE = 2  # times the longest pass
 _START = 2.0  # seconds that tracing may add, where no attempt has passed
+_MOST_READINGS = 4  # different sets of values that are shown, among the ranks
 _JUMP = re.compile(r"(continue|break|return)\b")
 
 
@@ -31,6 +33,7 @@ class Step:
     depth: int
     place: Place
     collectives: int  # that the rank had begun before it
+    site: str = ""  # the line's name. Its path may not be the same in two attempts.
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,8 @@ def _find(case: Case) -> None:
     )
 
     def trace(treatment: Treatment) -> bool:
-        made = experiment.within(treatment.watching(rank_lines=True), seconds)
+        branch = seen[-1][1].branch.site if seen else ""  # whose values are to be reported
+        made = experiment.within(treatment.watching(rank_lines=branch), seconds)
         # One that was only slow would show its ranks anywhere.
         is_slow = is_timeout(made.attempt) and not _stands_still(made.attempt)
         if not _waits(made.attempt) or is_slow or not (found := _parting(made)):
@@ -132,10 +136,11 @@ def _find(case: Case) -> None:
     for treatment in _treatments(case):
         if trace(treatment):
             trace(treatment)
-        if seen[1:] and seen[-1][1].branch.place == seen[-2][1].branch.place:
+        if seen[1:] and seen[-1][1].branch.site == seen[-2][1].branch.site:
             ids = frozenset(trial.failure for trial, *_ in seen[-2:] if trial.failure)
             recipe = None if treatment == case.base else treatment
-            return case.found(Finding(_cause(*seen[-1][1:]), case.followed | ids, recipe=recipe))
+            cause = _cause(*seen[-1][1:], _readings(*seen[-1]))
+            return case.found(Finding(cause, case.followed | ids, recipe=recipe))
     return None
 
 
@@ -166,18 +171,42 @@ def _parting(trial: Trial) -> tuple[Parting, tuple[int, int]] | None:
 
 def _steps(trial: Trial, pid: str) -> list[Step]:
     """Return the lines that a rank ran, or none if it ran too many for the hook to report."""
-    places = {each.amount: each.place for each in trial.seen("rank line") if each.who == pid}
+    lines = {each.amount: each for each in trial.seen("rank line") if each.who == pid}
     words = " ".join(each.value for each in trial.seen("rank trace") if each.who == pid).split()
     steps, collectives = [], 0
     for word in words if words[-1:] != ["..."] else ():
         depth, _, number = word.partition(":")
         collectives += word == "+"
-        if number.isdecimal() and int(number) in places:
-            steps.append(Step(int(depth), places[int(number)], collectives))
+        if number.isdecimal() and (line := lines.get(int(number))):
+            steps.append(Step(int(depth), line.place, collectives, line.site))
     return steps
 
 
-def _cause(parting: Parting, ranks: tuple[int, int]) -> Cause:
+def _readings(trial: Trial, parting: Parting, ranks: tuple[int, int]) -> str:
+    """Say what each rank had at the branch, beginning with the two that part there.
+
+    A rank is left out if it had made another number of collectives by that visit.
+    """
+    assert trial.attempt.crash
+    branch, alike = parting.branch, defaultdict[str, list[int]](list)
+    values = {e.who: e.value for e in trial.seen("rank values") if e.amount == parting.visit}
+    for each in sorted(trial.attempt.crash.ranks, key=lambda each: each.rank not in ranks):
+        if text := values.get(str(each.pid)):
+            visits = [step for step in _steps(trial, str(each.pid)) if step.place == branch.place]
+            if any(s.collectives == branch.collectives for s in visits[parting.visit - 1 :][:1]):
+                alike[text].append(each.rank)
+    said = [f"{_named(numbers)} had {text}" for text, numbers in alike.items()]
+    return "; ".join(said[:_MOST_READINGS])
+
+
+def _named(ranks: Sequence[int]) -> str:
+    first, *others = ranks
+    if len(others) == 1:
+        return f"ranks {min(ranks)} and {max(ranks)}"
+    return f"rank {first}" + (f" and {len(others)} others" if others else "")
+
+
+def _cause(parting: Parting, ranks: tuple[int, int], readings: str) -> Cause:
     branch, (one, other) = parting.branch, parting.collectives
     ways = [[s.place for s in way if s.depth <= branch.depth] for way in parting.detours]
     shorter = (
@@ -193,13 +222,14 @@ def _cause(parting: Parting, ranks: tuple[int, int]) -> Cause:
     outcome = "they did not meet again"
     if parting.meet_again:
         outcome = f"they made {counted(one, 'collective')} and {other} before they met again"
+    evidence = f"visit {parting.visit:,} of line {branch.place.line} took {went}, and {outcome}"
     return Cause(
         factor="ranks",
         provoking=None,
         calming=None,
         beside={},
         hides_only=False,
-        evidence=f"visit {parting.visit:,} of line {branch.place.line} took {went}, and {outcome}",
+        evidence=evidence + (f". At that visit, {readings}" if readings else ""),
         meaning="the ranks part here, and no longer make the same collectives",
         advice="Have every rank make the same collectives: agree on the decision with an"
         " all_reduce, or give each as many batches.",
