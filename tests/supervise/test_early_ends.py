@@ -5,31 +5,41 @@ import pytest
 from supervising import functions, linux_only
 
 SKIPS = {"skips_exit": True}
+LIBRARY = """
+    import ctypes, os
+    libc = ctypes.CDLL(None)
+    class Loud:
+        def __init__(self, text): self.text = text
+        def __del__(self, write=os.write): write(1, self.text)
+    def say_at_c_exit(text):
+        libc.strdup.restype = ctypes.c_void_p
+        getattr(libc, "__cxa_atexit")(libc.puts, ctypes.c_void_p(libc.strdup(text)), None)
+    kept = Loud(b"inherited object\\n")
+    say_at_c_exit(b"inherited C handler")
+"""
 ENDING = """
-    import atexit, sys, threading, time
-    class Slow:
-        def __del__(self, write=__import__("os").write): write(1, b"torn down")
-    kept = Slow()
-    atexit.register(print, "handled", end="")
+    import atexit, library, sys, threading, time
+    kept = library.Loud(b"own object\\n")
+    library.say_at_c_exit(b"own C handler")
+    atexit.register(print, "handled")
     threading.Thread(target=lambda: (time.sleep(0.02), print("joined"))).start()
     try: sys.exit(9)
     except SystemExit: pass
 """
+OWN = {"joined", "handled", "own object", "own C handler"}
 
 
-def test_skipping_the_exit_skips_only_the_teardown(attempt, python):
-    made = attempt(ENDING + "    raise SystemExit(3)", python=python, surroundings=SKIPS)
-    assert (made.output, made.crash.exit_code) == ("joined\nhandled", 3)
-
-
-@pytest.mark.parametrize("warm", [False, pytest.param(True, marks=linux_only)])
-def test_skipping_the_exit_changes_no_outcome(attempt, warm):
-    for last in ("pass", "1 / 0"):
-        usual, quick = (
-            attempt(f"{ENDING}    {last}", warm=warm, surroundings=s) for s in ({}, SKIPS)
-        )
-        assert (quick.outcome, quick.crash) == (usual.outcome, usual.crash)
-        assert "torn down" in usual.output and "torn down" not in quick.output
+@linux_only
+@pytest.mark.parametrize("last", ["pass", "1 / 0", "raise SystemExit(3)"])
+def test_a_fork_skips_only_the_teardown_of_what_it_inherits(attempt, python, write, last):
+    env = {"PYTHONPATH": str(write("site/library.py", LIBRARY).parent)}
+    whole, short = (
+        attempt(f"{ENDING}    {last}", python=python, env=env, warm=True, surroundings=asked)
+        for asked in ({}, SKIPS)
+    )
+    assert short.warm and (short.outcome, short.crash) == (whole.outcome, whole.crash)
+    assert OWN | {"inherited object", "inherited C handler"} <= set(whole.output.splitlines())
+    assert set(short.output.splitlines()) >= OWN and "inherited" not in short.output
 
 
 @linux_only

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from recrash.campaign.interference import OverlapCheck, Split
 from recrash.campaign.servers import ServerUse
+from recrash.campaign.teardown import TeardownSampling
 from recrash.model.attempt import Attempt, Outcome, Write
 from recrash.model.job import Prepared, Surroundings
 from recrash.model.repro import Repro
@@ -22,6 +23,7 @@ class Tally:
     attempts: int = 0  # passes and failures
     failures: int = 0
     seconds: float = 0.0  # the attempts' times, added up
+    startup_seconds: float = 0.0  # the part of those that a warm parent would save
     by_signature: Counter[str] = field(default_factory=Counter)
     examples: dict[str, Attempt] = field(default_factory=dict)  # the first of each signature
     errors_in_a_row: int = 0
@@ -37,6 +39,7 @@ class Tally:
         self.errors_in_a_row = 0
         self.attempts += 1
         self.seconds += attempt.seconds
+        self.startup_seconds += attempt.startup_seconds
         if attempt.signature:
             self.failures += 1
             self.by_signature[attempt.signature.id] += 1
@@ -54,6 +57,7 @@ class Arm:
     role: Role = Role.EXPERIMENT
     asks: Surroundings = field(default_factory=Surroundings)  # added to those of its factors
     overlap: OverlapCheck | None = None
+    teardown: TeardownSampling | None = None  # without it, `asks` decides
     tally: Tally = field(default_factory=Tally)
     leftovers: Split = field(default_factory=Split)
     discarded: dict[Write, None] = field(default_factory=dict)  # what its attempts wrote
@@ -93,6 +97,7 @@ class Arm:
         """Set the tally from a stored series."""
         self.tally.attempts, self.tally.failures = series.attempts, series.failures
         self.tally.seconds = sum(count.seconds for count in series.counts)
+        self.tally.startup_seconds = 0.0
         self.tally.by_signature = Counter(series.by_signature)
 
     def start(self) -> int:

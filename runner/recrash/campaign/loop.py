@@ -292,12 +292,14 @@ class Campaign:
             only.overlapped = True
         self._unwrap(arm)
         seeks_tests = self.is_local and self.wrappers.is_open(arm.prepared)
-        seed = self._random.getrandbits(62)
+        seed, number = self._random.getrandbits(62), arm.start()
+        if arm.teardown and arm.teardown.skips(number):
+            surroundings = replace(surroundings, skips_exit=True)
         job = Job(arm.prepared, seed, surroundings, arm.warm, seeks_tests=seeks_tests)
         ticket = next(self._tickets)
         overlapped = bool(self._under_way) and not is_isolated
         self._under_way[ticket] = _UnderWay(
-            arm, arm.start(), alone, is_isolated, overlapped, surroundings
+            arm, number, alone, is_isolated, overlapped, surroundings
         )
         self._executor.submit(ticket, job)
         return True
@@ -316,6 +318,7 @@ class Campaign:
                 work.arm.cancel(work.number)
             elif not self._was_edited(work, unsigned):
                 attempt = self._count(work, unsigned)
+                self._set_aside_skipped_teardowns(work, attempt)
                 self._set_apart_if_disturbed(work.arm)
                 yield work.arm, attempt
         if unwrapped:
@@ -394,7 +397,18 @@ class Campaign:
         self._set_apart_if_disturbed(arm)
         check.give_up()
 
+    def _set_aside_skipped_teardowns(self, work: _UnderWay, attempt: Attempt) -> None:
+        arm, has_skipped = work.arm, work.surroundings.skips_exit
+        if arm.teardown and (numbers := arm.teardown.add(work.number, attempt, has_skipped)):
+            aside = self.control(arm, arm.asks).series
+            self.recorder.move_attempts(arm.series, aside, numbers=set(numbers))
+            arm.restore(self.reader.series(arm.series))
+
     def _set_apart_if_disturbed(self, arm: Arm) -> None:
+        """Stop counting an arm's overlapped attempts, if they have got in each other's way.
+
+        Those that passed go too, so that the rate of the rest is unbiased.
+        """
         if not (self._checks_overlap and arm.overlap and arm.overlap.blames_overlap):
             return
         apart = self.vary(arm, arm.repro, warm=arm.warm, role=Role.OVERLAP)

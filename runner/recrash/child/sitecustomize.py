@@ -21,6 +21,8 @@ MAX_ENTRIES_OF_A_KIND = 20
 MAX_THREAD_NAMES = 10_000
 # A repro may replace these with mocks.
 _open, _write, _close, _stat, _getpid = os.open, os.write, os.close, os.stat, os.getpid
+_times, _weak = os.times, sys.modules["_weakref"].ref
+_import_locks = sys.modules["_frozen_importlib"]._module_locks
 _APPENDING = os.O_WRONLY | os.O_APPEND
 _SourceFileLoader = sys.modules["_frozen_importlib_external"].SourceFileLoader
 _FileIO = sys.modules["_io"].FileIO
@@ -75,6 +77,7 @@ class Journal:
         self.settings: Any = {}
         self.is_guest = False  # in an interpreter that a launcher started
         self._rank_pid = 0
+        self._timed_import: Any = None
 
     def write(self, *entry: Any) -> None:
         try:
@@ -100,6 +103,24 @@ class Journal:
                 load("core/ranks").hand_on(self, "environment")
         except Exception:  # an import must never fail for this
             pass
+
+    def time_import(self, name: str, path: str) -> None:
+        """Report how long a library's import takes, unless it is part of another that is timed.
+
+        The import ends when its lock is freed. Wrapping it would add a frame to every stack.
+        """
+        try:
+            is_own = path.startswith(sys.path[0] or os.getcwd()) and "/lib/python" not in path
+            if not (is_own or self._timed_import):
+                began = _times()[4]
+                self._timed_import = _weak(_import_locks[name](), lambda _: self._imported(began))
+        except Exception:  # an import must never fail for this
+            pass
+
+    def _imported(self, began: float) -> None:
+        self._timed_import, seconds = None, _times()[4] - began
+        if seconds:
+            self.write("imported", _getpid(), seconds, None)
 
     def watch_tasks(self) -> None:
         has_limit = self.settings.get("timeout") or self.settings.get("idle_limit")
@@ -265,6 +286,7 @@ def _watch_threads(journal: Journal) -> None:
 def _watch_imports(journal: Journal) -> None:
     def path_stats(loader: Any, path: str) -> Any:
         journal.loaded(path)
+        journal.time_import(loader.name, path)
         return _path_stats(loader, path)
 
     _SourceFileLoader.path_stats = path_stats
@@ -327,7 +349,7 @@ def begin(settings: "dict[str, Any]", journal: "Journal | None") -> None:
     if settings["import_from"]:
         sys.path.insert(0, settings["import_from"])
     if settings["skips_exit"]:
-        tools().shared("ending").skip_teardown()
+        tools().shared("ending").skip_inherited_teardown()
     if journal:
         journal.settings = settings
         journal.watch_tasks()

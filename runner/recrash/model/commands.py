@@ -97,7 +97,9 @@ def file_on_input() -> str | None:
 
 def _flags(options: Options, names: Sequence[str]) -> Iterator[str]:
     for name in names:
-        flag, given = f"--{name.replace('_', '-')}", getattr(options, name)
+        # The field is stored with each run, so it keeps its shorter name.
+        flag = "--result-pattern" if name == "result" else f"--{name.replace('_', '-')}"
+        given = getattr(options, name)
         for value in given if isinstance(given, tuple) else [given]:
             text = f"{value:.15g}" if isinstance(value, float) else str(value)
             if value is True:

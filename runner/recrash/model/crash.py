@@ -124,6 +124,12 @@ class Crash:
     block: Block | None = None
     ranks: tuple[Rank, ...] = ()
 
+    @property
+    def may_be_at_exit(self) -> bool:
+        """Whether it may have come while the interpreter was being torn down."""
+        is_in_the_program = any(frame.function == "<module>" for frame in self.python_stack)
+        return not (is_in_the_program or self.kind in (Kind.EXCEPTION, Kind.RESULT))
+
     def with_related(self) -> Iterator[Crash]:
         """Yield this crash, and then its cause, its context and its members, each with theirs."""
         yield self

@@ -125,7 +125,7 @@ class Surroundings:
     test_limit: float | None = None  # seconds for which no test may begin or end
     lists_suite: bool = False
     state_probe: StateProbe | None = None
-    skips_exit: bool = False  # its last step ends after its exit handlers, with no teardown
+    skips_exit: bool = False  # a fork does not tear down what its parent loaded
     is_guess: bool = False  # what it shows will be checked on fresh attempts
     idle_limit: float | None = None  # seconds for which its processes may use next to no CPU
 

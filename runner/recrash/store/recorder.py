@@ -3,7 +3,7 @@
 import json
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import fields
 from functools import cache, lru_cache
 from typing import Any, BinaryIO
@@ -21,7 +21,7 @@ from recrash.store.suites import add_up_tests
 
 # The fields of an attempt that differ every time. The others are blobs, which are mostly shared.
 COLUMNS = ("started", "seconds", "cpu_seconds", "peak_memory", "seed", "hash_seed")
-_APART = {*COLUMNS, "outcome", "signature", "host", "warm", "crash", "output"}
+_APART = {*COLUMNS, "outcome", "signature", "host", "warm", "crash", "output", "startup_seconds"}
 _EVIDENCE = [field.name for field in fields(Attempt) if field.name not in _APART]
 _MOST_NOTES = 10
 
@@ -165,13 +165,23 @@ class Recorder:
         with self._db.transaction():
             self._db.rows("INSERT OR IGNORE INTO notes VALUES (?, ?, 0)", series, text)
 
-    def move_attempts(self, source: int, target: int, only_overlapped: bool = False) -> list[int]:
-        """Move attempts from one series of this run to another, and return their ids."""
+    def move_attempts(
+        self,
+        source: int,
+        target: int,
+        only_overlapped: bool = False,
+        numbers: Collection[int] | None = None,
+    ) -> list[int]:
+        """Move attempts from one series of this run to another, and return their ids.
+
+        All are moved, or only those that overlapped, or those with these numbers.
+        """
         db = self._db
         with db.transaction():
-            rows = db.rows("SELECT id, evidence FROM attempts WHERE series = ?", source)
+            rows = db.rows("SELECT id, evidence, number FROM attempts WHERE series = ?", source)
+            rows = [row for row in rows if numbers is None or row[2] in numbers]
             overlapped = cache(lambda blob: json.loads(db.get_text(blob)).get("overlapped"))
-            moved = [id for id, evidence in rows if not only_overlapped or overlapped(evidence)]
+            moved = [id for id, evidence, _ in rows if not only_overlapped or overlapped(evidence)]
             among = "id IN (SELECT value FROM json_each(?))"
             db.rows(f"UPDATE attempts SET series = ? WHERE {among}", target, json.dumps(moved))
             self._count_again(source)

@@ -157,6 +157,7 @@ class Execution:
             usage=self._usage.moments(),
             variables=finding.variables if finding else (),
             has_native_code=steps.journal().has_native_code,
+            startup_seconds=self._startup_seconds(steps, tests),
         )
         attempt = with_result(attempt, self._job, steps, self._state.inherited)
         attempt = with_non_finite(attempt, self._job.surroundings)
@@ -174,6 +175,14 @@ class Execution:
         forks = [replace(crash, python_stack=(lost.fork,))] if lost else []
         excerpts = (each for one in (crash, *forks) for each in excerpts_of(one, steps.place))
         return replace(attempt, excerpts=tuple(dict.fromkeys(excerpts)))
+
+    def _startup_seconds(self, steps: Steps, tests: Sequence[TestResult]) -> float:
+        """Return the time that went on work which a warm parent would do only once."""
+        journal, (step, *others) = steps.journal(), self._repro.steps
+        if not step.runs_pytest:
+            return journal.import_seconds
+        can_fork = not (others or step.wrapped or any(test.worker for test in tests))
+        return journal.first_test_at - self._began if can_fork and journal.first_test_at else 0.0
 
     def _own_modules(self, steps: Steps) -> tuple[str, ...]:
         loaded = map(os.path.normpath, filterfalse(is_installed, steps.loaded()))

@@ -44,6 +44,12 @@ class Past:
     def seen_fresh(self, signature: str) -> bool:
         return any(signature in series.by_signature and not series.warm for series in self._all)
 
+    def has_failed_at_exit(self) -> bool:
+        """Tell whether any earlier failure may have come during the interpreter's teardown."""
+        latest = {id: series.id for series in self._all for id in series.by_signature}
+        examples = (self._reader.example(*each) for each in latest.items())
+        return any(example and example.crash.may_be_at_exit for example in examples)
+
     def has_baseline(self, series: Series) -> bool:
         return bool(self._baseline(series))
 

@@ -45,6 +45,7 @@ class Parent:
         refusal = refusal or _refusal_for_threads()
         if not refusal:
             self._tools.prepare_for_forks()
+            self._tools.shared("ending").prepare_for_forks(_import_unlisted("_ctypes"))
             self._freeze()
         # The answers stay open until the process ends, which is how the watcher learns of that.
         with open(requests_at, "rb") as requests, open(answers_at, "wb", 0, closefd=False) as out:
@@ -131,12 +132,21 @@ def _thread_name(tid: str) -> str | None:
         return None
 
 
+def _import_unlisted(name: str) -> Any:
+    """Import a module without adding it to `sys.modules`. Return None if this Python lacks it."""
+    was_listed = name in sys.modules
+    try:
+        return __import__(name)
+    except ImportError:
+        return None
+    finally:
+        if not was_listed:
+            sys.modules.pop(name, None)
+
+
 def _receiver(descriptor: int) -> Callable[[], list[int]]:
     """Return a function that receives the next descriptors from this socket."""
-    was_loaded = "_socket" in sys.modules
-    low_level = __import__("_socket")
-    if not was_loaded:
-        del sys.modules["_socket"]
+    low_level = _import_unlisted("_socket")
 
     def receive() -> list[int]:
         channel = low_level.socket(fileno=descriptor)

@@ -66,7 +66,7 @@ class Forks:
         config._ensure_unconfigure = lambda: None
         atexit._clear()
         atexit.register(self._journal.at_exit)
-        self._tools.shared("ending").skip_teardown()
+        self._tools.shared("ending").skip_inherited_teardown()
 
 
 def _is_pytests_own(plugin: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Acts once every exit handler has run, and can end the process there."""
+"""Acts once every exit handler has run, and can shorten the teardown that follows."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from typing import Any, Callable
 
 _actions: list[Callable[[], None]] = []
-_skips_teardown = False
+_inherited: dict[str, Any] = {}  # a warm parent's modules
+_c_calls: list[tuple[Any, ...]] = []
+_skips_inherited = False
 _is_registered = False
 
 
@@ -34,8 +36,11 @@ class _LastHandler:
             return
         for action in _actions:
             action()
-        if _skips_teardown:
-            self.afterwards = _cut_the_exit_short()
+        if _skips_inherited:
+            self.afterwards = _remover_of_inherited_modules()
+
+
+_BoundMethod: Any = type((lambda: None).__get__(0))
 
 
 def _register() -> None:
@@ -50,36 +55,52 @@ def after_exit_handlers(action: Callable[[], None]) -> None:
     _register()
 
 
-def skip_teardown() -> None:
-    """Make the process end without destroying its modules or running C's exit handlers."""
-    global _skips_teardown
-    _skips_teardown = True
+def prepare_for_forks(native: Any) -> None:
+    """Note, in a warm parent, the modules that its forks inherit. `native` is `_ctypes` or None."""
+    own = ("__main__", "__mp_main__")
+    _inherited.update({name: each for name, each in sys.modules.items() if name not in own})
+    kept: list[Any] = [_inherited]
+    kept.append(kept)  # a frozen cycle is never freed
+    if native:
+        native.Py_INCREF(kept)  # nor is this, if the program thaws the collector
+        _c_calls.extend(_calls_that_skip_c_handlers(native))
+
+
+def skip_inherited_teardown() -> None:
+    """Make a fork undo only what it does itself from here on, and not what its parent did.
+
+    The parent's modules are not destroyed, and C's exit handlers that are registered by now do not
+    run. For a large library, those take longer than many a script.
+    """
+    global _skips_inherited
+    for call, *arguments in () if _skips_inherited else _c_calls:
+        call(*arguments)
+    _skips_inherited = True
     _register()
 
 
-def _cut_the_exit_short() -> object:
-    """Return an object that, once it is dropped, leaves the interpreter nothing to destroy.
+def _remover_of_inherited_modules() -> object:
+    """Return an object that, once it is dropped, hides the inherited modules from the teardown.
 
-    Calling `os._exit` would be simpler, but only the interpreter knows the exit code.
+    No Python code runs in or after its destructor, so no daemon thread finds its modules gone.
     """
-    _end_at_the_start_of_exit()
-    kept: list[Any] = [dict(sys.modules)]
-    kept.append(kept)  # a frozen cycle is never freed
-    gc.freeze()
-    # No Python code runs after this destructor, so no daemon thread can find its modules gone.
-    return type("Emptier", (), {"__del__": sys.modules.clear})()
+    removals = map(sys.modules.pop, _inherited, [None] * len(_inherited))
+    return type("Remover", (), {"__del__": _BoundMethod(list, removals)})()
 
 
-def _end_at_the_start_of_exit() -> None:
-    """Register `_exit` as C's first exit handler to run, which skips the others.
+def _calls_that_skip_c_handlers(native: Any) -> list[tuple[Any, ...]]:
+    """Return calls that register `fflush(NULL)` and then `_exit`, to follow later exit handlers.
 
-    glibc passes the exit code to what `on_exit` registers, and calls the latest handler first.
+    glibc calls the latest handler first, and passes the exit code to what `on_exit` registers.
     """
+    names = ("on_exit", "_exit", "__cxa_atexit", "fflush")
     try:
-        native = __import__("_ctypes")
         everything = native.dlopen(None, os.RTLD_LOCAL)
-        on_exit, end = (native.dlsym(everything, name) for name in ("on_exit", "_exit"))
-    except (ImportError, OSError):
-        return
+        on_exit, end, at_exit, flush = (native.dlsym(everything, name) for name in names)
+    except OSError:
+        return []
     address = type("Address", (native._SimpleCData,), {"_type_": "P"})
-    native.call_function(on_exit, (address(end), None))
+    return [
+        (native.call_function, on_exit, (address(end), None)),
+        (native.call_function, at_exit, (address(flush), None, None)),
+    ]

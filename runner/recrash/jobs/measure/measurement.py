@@ -5,6 +5,7 @@ from dataclasses import replace
 from recrash.campaign import Arm, Campaign, Order, Rule, rules
 from recrash.campaign.leftovers import check_leftovers
 from recrash.campaign.standard_input import StandardInput
+from recrash.campaign.teardown import TeardownSampling
 from recrash.envs import Unsuited, skip_reason
 from recrash.jobs.measure.remarks import remarks_on
 from recrash.model.config import Config
@@ -153,6 +154,10 @@ class Measurement:
             # The stored attempts lack their results' numbers, so new ones cannot be compared.
             self.recorder.move_attempts(series, self.campaign.control(arm, arm.asks).series)
         _restore(arm, self.reader)
+        if warm:
+            is_awaited = self.request.until_fail or repro.expect.verdict is not Verdict.PASSED
+            past = self._past(self.reader.series(series))
+            arm.teardown = TeardownSampling(is_awaited, past.has_failed_at_exit())
         return arm
 
     def _give_up(self, series: int, reason: str) -> None:

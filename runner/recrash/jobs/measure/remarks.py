@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from recrash.campaign import Arm, Campaign
 from recrash.envs import releases
 from recrash.envs.interpreters import package_key, release_of
+from recrash.factors import allows_warm
 from recrash.factors.pinned import pinned_variables
 from recrash.model.errors import RecrashError
 from recrash.model.servers import named_servers
-from recrash.model.text import counted, size_text
+from recrash.model.text import counted, duration_text, size_text
+from recrash.system import system
 from recrash.triage.notes import discarded_writes
 from recrash.workspace.paths import is_within
+
+_WORTH_SAVING = 2.0  # seconds
 
 
 def remarks_on(arm: Arm, campaign: Campaign) -> Iterator[str]:
@@ -24,6 +28,7 @@ def remarks_on(arm: Arm, campaign: Campaign) -> Iterator[str]:
         yield "a rate is ruled out only in fresh interpreters, so --warm was not used"
     if arm.tally.attempts and not arm.tally.failures and (held := _held_still(arm, campaign)):
         yield f"the bound holds only with {'; '.join(held)}"
+    yield from _about_teardown(arm) if arm.warm else _about_startup(arm, campaign)
     yield from _about_latest(arm)
     yield from map(campaign.redactor.hide, _about_servers(arm, campaign))
     if arm.discarded and not arm.servers.reached:
@@ -43,6 +48,31 @@ def _held_still(arm: Arm, campaign: Campaign) -> list[str]:
     if arm.warm and campaign.reader.series(arm.series).warm:
         held.append("the few hash seeds and address layouts of its warm parents")
     return held
+
+
+def _about_teardown(arm: Arm) -> Iterator[str]:
+    if arm.teardown and arm.teardown.set_aside:
+        forks = counted(arm.teardown.set_aside, "earlier fork")
+        yield f"it can fail at exit, so {forks} that skipped the libraries' teardown did not count"
+    elif arm.teardown and arm.teardown.skipped:
+        whole = max(0, arm.tally.attempts - len(arm.teardown.skipped))
+        yield f"a failure in the teardown of its libraries was looked for in {whole} of the forks"
+
+
+def _about_startup(arm: Arm, campaign: Campaign) -> Iterator[str]:
+    """Yield how much `--warm` would save, if that is over half of the time and worth a flag."""
+    tally = arm.tally
+    if campaign.warm or not tally.attempts or system() != "linux":
+        return
+    startup, each = tally.startup_seconds / tally.attempts, tally.seconds / tally.attempts
+    jobs = campaign.jobs_for(arm.repro)
+    saving = startup * (tally.attempts / jobs - 1)  # each job slot starts a parent
+    if startup > each / 2 and saving > _WORTH_SAVING and allows_warm(arm.repro.factors):
+        work = "starting pytest" if arm.repro.steps[0].runs_pytest else "imports"
+        yield (
+            f"{duration_text(startup)} of each attempt's {duration_text(each)} went on {work},"
+            f" so --warm would have saved about {duration_text(saving)}"
+        )
 
 
 def _about_latest(arm: Arm) -> Iterator[str]:

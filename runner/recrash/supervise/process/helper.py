@@ -52,7 +52,6 @@ def compile_helper(
     helper: str,
     hooks: Collection[str],
     runs_tests: bool,
-    skips_exit: bool,
     python: str,
     env: Mapping[str, str],
 ) -> None:
@@ -63,7 +62,7 @@ def compile_helper(
     """
     names = ["sitecustomize", "core/threads37", *(f"hooks/{name}" for name in hooks)]
     names += _FOR_TESTS if runs_tests else ()
-    names += _FOR_HOOKS if hooks or skips_exit else ()
+    names += _FOR_HOOKS if hooks else ()
     compiled = _compiled[helper, python, *map(env.get, _BYTECODE_VARIABLES)]
     if not compiled.issuperset(names):
         missing = [f"{helper}/{name}.py" for name in names if name not in compiled]

@@ -26,7 +26,7 @@ from recrash.workspace.paths import is_installed
 
 MAX_BYTES = 256 * 1024 * 1024
 MAX_SIDE_EXCEPTIONS = 5
-_PARENT_ONLY_ENTRIES = ("settings", "test began", "thread name")
+_PARENT_ONLY_ENTRIES = ("settings", "test began", "thread name", "imported")
 _FAILED_WITHOUT_EXCEPTION = Crash(
     Kind.EXCEPTION, "Failed", "pytest failed the test without an exception"
 )
@@ -99,6 +99,8 @@ class Journal:
     thread_names: Mapping[int, str] = field(default_factory=dict)
     tasks: Mapping[int, tuple[Task, ...]] = field(default_factory=dict)  # by the loop's thread
     has_native_code: bool = False
+    import_seconds: float = 0.0  # that the step's own process spent importing libraries
+    first_test_at: float | None = None  # by the monotonic clock
     ranks: Ranks = field(default_factory=Ranks)
 
     def changed_since_loaded(self) -> list[str]:
@@ -144,13 +146,15 @@ def read_journal(path: str, pid: int) -> Journal:
     uncaught = asked = None
     in_threads: list[tuple[str | None, Crash]] = []
     unraisable: list[Crash] = []
-    loaded = {}
+    loaded, import_seconds = {}, 0.0
     tests, ranks, kept = _Tests(), Ranks(), {}
     sightings, pauses = [], set()
     variables, names, tasks, has_native_code = [], {}, {}, False
     for what, subject, first, second in _entries(path):
         if what == "loaded":
             loaded[subject] = (first, second)
+        elif what == "imported":
+            import_seconds += first * (subject == pid)
         elif what == "sighting":
             other = second.pop("other", None)
             details = {**second, "value": _encodable(second.get("value", ""))}
@@ -198,6 +202,8 @@ def read_journal(path: str, pid: int) -> Journal:
         names,
         tasks,
         has_native_code,
+        import_seconds,
+        tests.first_at,
         ranks,
     )
 
@@ -210,6 +216,7 @@ class _Tests:
         self.missing: tuple[str, ...] = ()
         self.suite: Suite | None = None
         self.state_changes: tuple[StateChange, ...] = ()
+        self.first_at: float | None = None
         self._running: dict[int, tuple[str, str, float]] = {}
         self._workers: dict[int, int] = {}
 
@@ -217,6 +224,8 @@ class _Tests:
         if what == "test began":
             self._running[subject] = (_encodable(first), second[0], second[1])
             self._workers.setdefault(subject, len(self._workers))
+            if second[0] == "setup" and self.first_at is None:
+                self.first_at = second[1]
         elif what == "test phase":
             if begun := self._running.get(subject):
                 self._running[subject] = (begun[0], first, begun[2])

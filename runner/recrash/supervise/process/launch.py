@@ -233,7 +233,7 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (helper, env.get("PYTHONPATH"))))
         if not job.surroundings.private_home:  # a private home must start with no bytecode
             python = job.prepared.environment.python
-            compile_helper(helper, hooks, step.runs_tests, job.surroundings.skips_exit, python, env)
+            compile_helper(helper, hooks, step.runs_tests, python, env)
     is_seeded = not job.as_it_is and (not env.get(HASH_SEED) or HASH_SEED in job.surroundings.env)
     if is_python and is_seeded:
         env[HASH_SEED] = env.get(HASH_SEED) or str(hash_seed(job, inherited))
@@ -265,13 +265,13 @@ def plan_step(job: Job, number: int, place: Place, inherited: Mapping[str, str])
 
 
 def _skips_exit(job: Job, number: int) -> bool:
-    """Tell whether a step may skip the interpreter's teardown.
+    """Tell whether a step may skip the teardown of what its warm parent loaded.
 
-    It may not if its files are read afterwards, since the teardown flushes those left open.
+    It may not if its files are read afterwards, since a library may flush one in its teardown.
     """
     repro = job.prepared.repro
     is_read_afterwards = number < len(repro.steps) - 1 or (repro.result and repro.result.file)
-    return job.surroundings.skips_exit and not is_read_afterwards
+    return job.warm and job.surroundings.skips_exit and not is_read_afterwards
 
 
 def _environment(job: Job, place: Place, inherited: Mapping[str, str]) -> dict[str, str]:

@@ -266,7 +266,7 @@ class Case:
             ids = [id for id, _ in seen.most_common()] or self.known_elsewhere
             self.followed = frozenset(ids[:1])
         crash = self.crash
-        self.experiment.may_skip_exit = not (crash and (crash.signal or crash.kind is Kind.TIMEOUT))
+        self.experiment.may_skip_exit = not (crash and crash.may_be_at_exit)
 
     def _pooled(self, symptoms: Collection[str], warm: Iterable[bool]) -> Sample:
         failures = sum(self._pool[id, each] for each in warm for id in symptoms)
