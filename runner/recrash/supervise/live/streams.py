@@ -12,6 +12,8 @@ from typing import Any
 
 _CHUNK = 2**20
 _MOST_READS = 64  # in one call, since the job may write without end
+# Waking for each write slows a job that prints much, so its output is left to gather for a moment.
+_BUSY_SECONDS, _GATHER_SECONDS = 0.001, 0.0001
 _OUTPUT_FLAGS = 1  # their index in a terminal's attributes
 # If this process ends for any reason, `cat` passes on the rest of the output.
 _STANDBY = 'read _ <&"$0"; exec cat 2>/dev/null'
@@ -29,6 +31,7 @@ class Relay:
         self.last_output = time.monotonic()
         self.is_open = True
         self._modes: list[Any] | None = None
+        self._capacity = 0  # of the pipe, if it could be enlarged
         if os.isatty(self._target):
             self.outlet, self.inlet = os.openpty()
             modes = termios.tcgetattr(self._target)
@@ -39,7 +42,7 @@ class Relay:
         else:
             self.outlet, self.inlet = os.pipe()
             with contextlib.suppress(OSError, AttributeError):
-                fcntl.fcntl(self.inlet, fcntl.F_SETPIPE_SZ, _CHUNK)
+                self._capacity = fcntl.fcntl(self.inlet, fcntl.F_SETPIPE_SZ, _CHUNK)
         self._ready = select.poll()
         self._ready.register(self.outlet, select.POLLIN)
         held, self._lifeline = os.pipe()
@@ -70,8 +73,12 @@ class Relay:
                 self._write(data)
             except OSError:  # the writers have gone, or the reader has and the job must be told
                 data = b""
-            self.is_open, self.last_output = bool(data), time.monotonic()
+            now = time.monotonic()
+            is_busy = now - self.last_output < _BUSY_SECONDS
+            self.is_open, self.last_output = bool(data), now
             self._take(data)
+            if is_busy and len(data) < self._capacity / 4:
+                time.sleep(_GATHER_SECONDS)
 
     def hand_over(self) -> None:
         """Close the relay, and leave the stream to the standby `cat`.
