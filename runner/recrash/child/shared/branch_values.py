@@ -69,7 +69,7 @@ def _note_asked(iterator: Any, rows: Any) -> None:
 
 def _note_given(iterator: Any, caller: Any) -> None:
     """Note the oldest rows that were asked for: workers read ahead, and deliver in order."""
-    waiting = getattr(iterator, _INDICES, (None, []))[1]
+    waiting = getattr(iterator, _INDICES, (None, None))[1]
     rows = waiting.pop(0) if waiting else None
     rows = rows if type(rows) is list else [rows]
     while caller.f_back and any(part in caller.f_code.co_filename for part in _PASS_BATCHES_ON):
@@ -180,5 +180,8 @@ def _array_text(array: Any) -> str:
     for what, found in (("NaN", flat != flat), ("infinity", abs(flat) == float("inf"))):
         if found.any():
             row = int((found * 1).argmax()) * len(array) // len(flat)
-            return f"{text} with {what} first in row {row}"
+            text += f" with {what} first in row {row}"
+            if _latest_rows and len(_latest_rows[0]) == len(array):
+                text += f" (the last batch has the dataset's row {_latest_rows[0][row]} there)"
+            return text
     return f"{text} from {_text(flat.min().item())} to {_text(flat.max().item())}"

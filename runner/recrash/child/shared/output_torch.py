@@ -34,9 +34,15 @@ class _Watcher:
     def after(self, call: Any, inputs: int | None) -> None:
         if inputs is not None:
             others = [each for each in call.written if each is not call.result]
-            outputs = self._checksum([call.result, *others])
+            outputs = self._checksum([self._values(call.result), *others])
             if outputs is not None:
                 self._log.add(call, inputs, outputs)
+
+    def _values(self, result: Any) -> Any:
+        """Return a result without the workspaces beside its floats, which may be uninitialised."""
+        parts = result if type(result) is tuple else ()
+        tensors = [each for each in parts if isinstance(each, self._torch.Tensor)]
+        return [each for each in tensors if each.is_floating_point()] or result
 
     def _checksum(self, values: Any) -> int | None:
         try:
