@@ -53,6 +53,7 @@ class Score:
     has_cause: bool
     has_line: bool
     has_patch: bool
+    is_mechanical: bool  # the maintainers' fix was
     seconds: float  # until the cause and its line
 
 
@@ -90,9 +91,8 @@ def prepare(case):
 def explain(case, command, answers):
     """Return explain's answer and its seconds by the wall clock. Keep all that it printed."""
     folder, env = install(case)
-    is_order = case["kind"] == "test order"
-    followed = ["--test", case["test"]] if is_order else []
-    target = pytest_command(case, case["suite"] if is_order else case["test"])
+    followed = ["--test", case["test"]] if "suite" in case else []
+    target = pytest_command(case, case.get("suite", case["test"]))
     with tempfile.TemporaryDirectory() as store:
         started = time.monotonic()
         done = subprocess.run(
@@ -140,7 +140,9 @@ def score(case, command, answers):
     for line in (found.get("error") or (found.get("patch") or {}).get("diff", "")).splitlines():
         print("   ", line)
     sys.stdout.flush()
-    return Score(has_cause, has_line, bool(found.get("patch")), seconds)
+    return Score(
+        has_cause, has_line, bool(found.get("patch")), case.get("mechanical", False), seconds
+    )
 
 
 def has_no_cause_once_fixed(case, command, answers):
@@ -161,6 +163,8 @@ def print_totals(number, scores):
     print(f"| the same | the line to change, first | {sum(s.has_line for s in scores)} | |")
     print(f"| the same | a proven patch | {sum(s.has_patch for s in scores)} | |")
     print(f"| the same | the median time | {median:.0f} s | |")
+    if patched := [s.has_patch for s in scores if s.is_mechanical]:
+        print(f"| {len(patched)} with a mechanical fix | a proven patch | {sum(patched)} | |")
 
 
 def names_of(case):

@@ -71,16 +71,20 @@ def main(wanted):
             causes = [cause for cause in found["causes"] if cause["kind"]]
             right = {cause["kind"] for cause in causes} >= set(kinds.split())
             right = right and all(is_borne_out(cause, folder, env) for cause in causes)
-            scores.append((right, right and all(cause["leaked"] for cause in causes)))
-            took = f"{found.get('attempts')} attempts, {found.get('seconds')} s"
+            has_leak = right and all(cause["leaked"] for cause in causes)
+            scores.append((right, has_leak, bool(found.get("patch"))))
+            took = f"{found.get('seconds')} s, of which {found.get('patch_seconds')} for a patch"
             print("right" if right else "WRONG", case["package"], test, f"({kinds}; {took})")
             for cause in causes:
                 places = [f"{place['file']}:{place['line']}" for place in cause["places"]]
                 print("   ", cause["kind"], cause["tests"], cause["leaked"], places, flush=True)
-            print(found.get("error", ""), end="")
-    right, leaks = map(sum, zip(*scores, strict=True))
+            for each in found.get("refused_patches", ()):
+                print(f"    no patch to {each['kind']}: {each['reason']}")
+            print(found.get("error") or (found.get("patch") or {}).get("diff", ""), end="")
+    right, leaks, patches = map(sum, zip(*scores, strict=True))
     print(f"| {len(scores)} tests that depend on order | the kind and the tests | {right} | |")
     print(f"| the same | the leaked state | {leaks} | |")
+    print(f"| the same | a proven patch | {patches} | |")
 
 
 if __name__ == "__main__":

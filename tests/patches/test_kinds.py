@@ -33,6 +33,7 @@ def candidates(raw, path="/project/test_it.py", is_of_tests=True, **details):
     cause = Cause(**blank, hides_only=False, places=(here.place("change"),), **details)
     outline = SimpleNamespace(is_of_tests=is_of_tests, holds=lambda file: file == "test_it.py")
     outline.clock_readings = lambda: [Place("app.py", 1, "age", "return time.time() - self.born")]
+    outline.module_of = lambda dotted: dotted.partition(".")[0]
     target = Target(cause, outline, file, here.node, marked(b"# fails"))
     return [each for kind in KINDS for each in kind(target)]
 
@@ -124,6 +125,45 @@ CASES = {
         "import time\ndef test_it(monkeypatch):\n    assert Pet().age() == 0  # here  # fails\n",
         {"factor": "clock_delay", "kind": "deadline"},
         ["+    frozen = time.time()", '+    monkeypatch.setattr(time, "time", lambda: frozen)'],
+    ),
+    "restore an entry deep inside a module": (
+        "import app\ndef test_it():\n    app.start()  # here\n",
+        VICTIM | {"leaked": ("app.log.manager.loggers['app']",)},
+        [
+            "+import unittest.mock",
+            "-def test_it():",
+            "+def test_it(request):",
+            "+    patcher = unittest.mock.patch.dict(app.log.manager.loggers)",
+            "+    patcher.start()",
+            "+    request.addfinalizer(patcher.stop)",
+        ],
+    ),
+    "restore a variable of the test's own file": (
+        "import sys\ndef test_it():\n    count()  # here\n",
+        VICTIM | {"leaked": ("test_it.total",)},
+        [
+            "-def test_it():",
+            "+def test_it(monkeypatch):",
+            '+    monkeypatch.setattr(sys.modules[__name__], "total", total)',
+        ],
+    ),
+    "restore several pieces of state": (
+        """
+        import os
+        from unittest import mock
+        import app
+        class TestIt(TestCase):
+            def test_it(self):
+                app.start()  # here
+        """,
+        VICTIM | {"leaked": ("$MODE", "$HOME", "the cache of app.load", "the working folder")},
+        [
+            "+        patcher = mock.patch.dict(os.environ)",
+            "+        patcher.start()",
+            "+        self.addCleanup(patcher.stop)",
+            "+        self.addCleanup(app.load.cache_clear)",
+            "+        self.addCleanup(os.chdir, os.getcwd())",
+        ],
     ),
     "a limit in milliseconds": (
         "def test_it():\n    assert poller.poll(timeout=100)  # here  # fails\n",

@@ -193,6 +193,7 @@ FACTORS = (
         draw=values.any_seed,
         hints=r"uuid|token|secret|urandom",
         site="request for random bytes",
+        vaguer_than="listing_order",  # random names come in a random order
         is_for_its_caller=True,
         refuses_servers=True,
         placebos=_next_seeds,

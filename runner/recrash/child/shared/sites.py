@@ -113,7 +113,7 @@ def asker(frame: Any) -> Any:
 
 
 def is_in_an_import(frame: Any) -> bool:
-    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib._bootstrap"):
         frame = frame.f_back
     return frame is not None
 

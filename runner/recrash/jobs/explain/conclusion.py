@@ -258,11 +258,12 @@ def _with_secrets_hidden(case: Case, cause: Cause) -> Cause:
 
 
 def _hidden_in_suspect(case: Case) -> Suspect | None:
-    hide, suspect = case.experiment.runner.redactor.hide_printed, case.suspect
-    place = suspect and replace(suspect.place, source=hide(suspect.place.source or ""))
-    return suspect and replace(
+    if not (suspect := case.suspect):
+        return None
+    hide = case.experiment.runner.redactor.hide_printed
+    return replace(
         suspect,
-        place=place or suspect.place,
+        place=replace(suspect.place, source=hide(suspect.place.source or "")),
         failing=hide(suspect.failing),
         passing=hide(suspect.passing),
     )

@@ -1,6 +1,14 @@
 """Proposes small edits for a cause, and proves one of them. Each kind is a function in `KINDS`."""
 
-from recrash.jobs.explain.patches import draws, leftovers, races, small_fixes, sorting, waits
+from recrash.jobs.explain.patches import (
+    draws,
+    leftovers,
+    races,
+    restoring,
+    small_fixes,
+    sorting,
+    waits,
+)
 from recrash.jobs.explain.patches.target import PatchKind
 
 # In the order that they are tried. Each says for itself which causes it is for.
@@ -14,7 +22,7 @@ KINDS: tuple[PatchKind, ...] = (
     sorting.sort_the_source,
     sorting.compare_without_order,
     leftovers.undo_the_write,
-    leftovers.restore_what_leaks,
+    restoring.restore_what_leaks,
     leftovers.close_what_is_left_open,
     races.set_the_field_first,
     races.lock_the_check_and_the_act,

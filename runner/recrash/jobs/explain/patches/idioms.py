@@ -15,6 +15,10 @@ def imported(file: SourceFile, module: str) -> tuple[str, list[Change]]:
     plain = [node for node in imports if isinstance(node, ast.Import)]
     for alias in (alias for node in plain for alias in node.names if alias.name == module):
         return alias.asname or module, []
+    package, _, last = module.rpartition(".")
+    for node in (n for n in imports if isinstance(n, ast.ImportFrom) and n.module == package):
+        for alias in (alias for alias in node.names if alias.name == last and not node.level):
+            return alias.asname or last, []
     name = _ALIASES.get(module, module)
     taken = {alias.asname or alias.name for node in imports for alias in node.names}
     name = f"{name}_module" if name in taken else name
@@ -93,6 +97,13 @@ def clean_up(
     functools, importing = imported(file, "functools")
     call = f"{functools}.partial({', '.join((action, *arguments))})"
     return f"request.addfinalizer({call})", [*changes, *importing]
+
+
+def mock_patch(file: SourceFile, function: Function, call: str) -> tuple[list[str], list[Change]]:
+    """Return lines that keep a patch of `unittest.mock` on until the test ends, and their needs."""
+    mock, importing = imported(file, "unittest.mock")
+    stop, changes = clean_up(file, function, "patcher.stop")
+    return [f"patcher = {mock}.{call}", "patcher.start()", stop], [*importing, *changes]
 
 
 def first_statement(function: Function) -> ast.stmt:

@@ -6,26 +6,22 @@ from collections.abc import Iterator
 from recrash.jobs.explain.patches.idioms import (
     can_clean_up,
     clean_up,
-    imported,
     is_of_unittest,
+    mock_patch,
     with_fixture,
 )
 from recrash.jobs.explain.patches.target import Candidate, Target, candidate
 from recrash.jobs.explain.source.file import Change, Function, SourceFile
-from recrash.jobs.explain.source.outline import Statement
 from recrash.model.explanation import CauseKind
-from recrash.model.patterns import regex
 
-_POLLUTING = ("victim", "twice")
+POLLUTING = ("victim", "twice")
 _UNDOING = {"append": "remove", "add": "discard", "addHandler": "removeHandler"}
-# A module's variable, at the start of a name of leaked state.
-_VARIABLE = regex(r"^((?:\w+\.)+)(\w+)")
 
 
 def undo_the_write(target: Target) -> Iterator[Candidate]:
     """Yield an edit that undoes a test's own write to shared state when the test ends."""
     file, node, function = target.file, target.node, target.function
-    if not (target.cause.kind in _POLLUTING and function and can_clean_up(file, function)):
+    if not (target.cause.kind in POLLUTING and function and can_clean_up(file, function)):
         return
     if not is_of_unittest(file, function) and (patched := _with_monkeypatch(file, node)):
         asking = with_fixture(file, function, "monkeypatch")
@@ -58,14 +54,11 @@ def _undoing(file: SourceFile, function: Function, node: ast.stmt) -> list[Chang
     """Return the changes that add a clean-up before a statement, to restore what it changes."""
     written = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
     call = node.value if isinstance(node, ast.Expr) else None
-    importing: list[Change] = []
     if isinstance(written, ast.Attribute):
         action = ["setattr", file.text(written.value), f'"{written.attr}"', file.text(written)]
     elif isinstance(written, ast.Subscript) and is_of_unittest(file, function):
-        mock, importing = imported(file, "unittest.mock")
-        patcher = f"patcher = {mock}.patch.dict({file.text(written.value)})"
-        lines = [patcher, "patcher.start()", "self.addCleanup(patcher.stop)"]
-        return [*importing, file.lines_before(node, lines)]
+        lines, changes = mock_patch(file, function, f"patch.dict({file.text(written.value)})")
+        return [*changes, file.lines_before(node, lines)]
     elif isinstance(call, ast.Call) and file.text(call.func) == "os.chdir":
         action = ["os.chdir", "os.getcwd()"]
     elif isinstance(call, ast.Call) and getattr(call.func, "attr", "") in _UNDOING and call.args:
@@ -75,29 +68,6 @@ def _undoing(file: SourceFile, function: Function, node: ast.stmt) -> list[Chang
         return []
     line, changes = clean_up(file, function, *action)
     return [*changes, file.lines_before(node, [line])]
-
-
-def restore_what_leaks(target: Target) -> Iterator[Candidate]:
-    """Yield edits that give the test a copy of the module variable that the tested code changes."""
-    at = target.with_role("caller") or Statement(target.file, target.node)
-    file, function = at.file, at.file.function_of(at.node)
-    if not (target.cause.kind in _POLLUTING and function and can_clean_up(file, function)):
-        return
-    for name in target.cause.leaked[:1]:
-        parts = "".join(found.groups()).split(".") if (found := _VARIABLE.match(name)) else []
-        # Where the module's name ends is not known, so the longest is tried first.
-        for count in range(len(parts) - 1, 0, -1)[:2]:
-            module, importing = imported(file, ".".join(parts[:count]))
-            copy, copying = imported(file, "copy")
-            variable = f"{module}.{parts[count]}"
-            words = f'{module}, "{parts[count]}", {copy}.deepcopy({variable})'
-            if is_of_unittest(file, function):
-                line, asking = f"self.addCleanup(setattr, {words})", []
-            else:
-                line = f"monkeypatch.setattr({words})"
-                asking = with_fixture(file, function, "monkeypatch")
-            changes = [*importing, *copying, *asking, file.lines_before(at.node, [line])]
-            yield from candidate("restore the state", file, changes)
 
 
 def close_what_is_left_open(target: Target) -> Iterator[Candidate]:

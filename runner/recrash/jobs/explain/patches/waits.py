@@ -4,11 +4,13 @@ import ast
 import itertools
 from collections.abc import Iterator, Sequence
 
+from recrash.factors import CLOCK_DELAY, PAUSE
 from recrash.jobs.explain.patches.idioms import (
     can_clean_up,
     first_statement,
     imported,
     is_of_unittest,
+    mock_patch,
     with_fixture,
 )
 from recrash.jobs.explain.patches.target import Candidate, Target, candidate
@@ -237,21 +239,21 @@ def raise_the_limit(target: Target) -> Iterator[Candidate]:
 def stop_the_clock(target: Target) -> Iterator[Candidate]:
     """Yield an edit that freezes, until the test ends, the clock that the tested code reads.
 
-    There is none for a test that reads a clock itself, as it would then always measure zero.
+    There is none for a test that reads a clock twice itself, as it would always measure zero.
     """
-    file, test, outline = target.file, target.function, target.outline
-    is_for_it = target.cause.kind == CauseKind.DEADLINE and not target.cause.limit
+    file, test, outline, cause = target.file, target.function, target.outline, target.cause
+    is_for_it = cause.factor in (PAUSE.name, CLOCK_DELAY.name) and not cause.limit
+    is_for_it = is_for_it and cause.kind in (CauseKind.DEADLINE, None)
     if not (is_for_it and test and can_clean_up(file, test) and outline.is_of_tests):
         return
     readings = outline.clock_readings()
     names = {name for each in readings for name in _READS_A_CLOCK.findall(each.source or "")}
-    if len(names) != 1 or any(outline.holds(each.file) for each in readings):
+    in_tests = sum(outline.holds(each.file) for each in readings)
+    if len(names) != 1 or in_tests > 1 or in_tests == len(readings):
         return
     (name,), (time, importing) = names, imported(file, "time")
     if is_of_unittest(file, test):
-        mock, more = imported(file, "unittest.mock")
-        patcher = f'patcher = {mock}.patch("time.{name}", return_value={time}.{name}())'
-        lines = [patcher, "patcher.start()", "self.addCleanup(patcher.stop)"]
+        lines, more = mock_patch(file, test, f'patch("time.{name}", return_value={time}.{name}())')
     else:
         more = with_fixture(file, test, "monkeypatch")
         lines = [

@@ -63,6 +63,15 @@ class Outline:
         inner = (frame for frame in stack if not is_standard_library(frame.file or ""))
         return self.holds(next(inner, PythonFrame(None)).file)
 
+    def module_of(self, dotted: str) -> str:
+        """Return the longest start of a dotted name that is a loaded module, or its first part."""
+        files = {path for trial in self._case.trials for path in trial.attempt.modules}
+        files = {path.removesuffix(".py").removesuffix("/__init__") for path in files}
+        parts = dotted.split(".")
+        starts = (parts[:count] for count in range(len(parts) - 1, 0, -1))
+        found = (each for each in starts if any(f.endswith("/" + "/".join(each)) for f in files))
+        return ".".join(next(found, parts[:1]))
+
     def clock_readings(self) -> list[Place]:
         """Return the user's own lines that were seen to read a clock."""
         places = self._case.survey.places(Use.TIMER)

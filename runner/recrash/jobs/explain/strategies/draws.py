@@ -18,6 +18,7 @@ from recrash.stats.intervals import clean_bound
 _SEEDS_FOR_A_RATE = 20
 _OTHER_SEEDS = (1000, 2000, 3000)
 _MOST_LINES = 12
+_SHARE_FOR_THE_LIBRARY = 0.5  # of the time that is left
 
 
 def with_draw(case: Case, finding: Finding) -> Cause:
@@ -28,7 +29,16 @@ def with_draw(case: Case, finding: Finding) -> Cause:
         cause = replace(cause, evidence=f"{cause.evidence}. Of {seeds} seeds, {failures} failed")
     case.found(finding := replace(finding, cause=cause))
     asked = _with_last_deciding_draw(case, finding) if factor is RANDOM_SEED else None
-    return asked or with_place(case, finding)
+    if not asked:
+        return with_place(case, finding)
+    # A test is mended at its own line. A script's bug is more often in the library that it asks.
+    elsewhere = {each.file for each in case.survey.places(Use.DRAWS)} - {asked.places[0].file}
+    if elsewhere and len(asked.places) == 1 and not Outline(case).is_of_tests:
+        case.found(replace(finding, cause=asked))
+        with case.experiment.budget.share(_SHARE_FOR_THE_LIBRARY):
+            located = with_place(case, finding)
+            return located if located.places else asked
+    return asked
 
 
 def margin_of_draws(case: Case) -> str | None:

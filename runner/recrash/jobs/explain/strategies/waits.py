@@ -41,7 +41,7 @@ WORDS = {
     ),
 }
 _OF_A_LIMIT = regex(r"(?i)timeout|deadline|(?<!a)wait|join|_after|ttl|expir|limit|elapsed|[<>]")
-_MOST_REMEDIES = 8
+_MOST_LIMITS = 6
 _EARLIER_CHECKS = 2  # statements before the failing one, which may have read what it asserts
 _LEAST_EXTRA, _MOST_EXTRA = 0.5, 4.0  # seconds
 COUNTS_MILLISECONDS = 20  # a whole-number limit of at least this is taken for milliseconds
@@ -74,7 +74,7 @@ def guessed_remedy(case: Case, lead: Lead) -> Remedy | None:
     experiment.say("looking for the line whose change takes the failure away")
     outline = Outline(case)
     extra = min(max(_LEAST_EXTRA, 1.5 * _held_up_for(failing) + 0.1), _MOST_EXTRA)
-    limits = list(_longer_waits(outline, lead.symptoms, extra))[: _MOST_REMEDIES - 2]
+    limits = list(itertools.islice(_longer_waits(outline, lead.symptoms, extra), _MOST_LIMITS))
     checks = list(_waits_before_checks(case, outline, lead.symptoms, extra))
     is_steady = case.tally(failing, lead.symptoms).share > 0.9
     remedy = _first_cure(case, failing, [*limits, *checks], is_steady)
