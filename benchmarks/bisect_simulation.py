@@ -42,7 +42,9 @@ def search(rates, draw, jobs=1, build_cost=0, most=MOST_ATTEMPTS):
         assessment = Assessment(standings)
         answer, made = assessment.likeliest(), sum(each.counts[1] for each in standings)
         is_sure = answer.probability >= CERTAINTY
-        place = assessment.weak_place(answer) if is_sure else assessment.next_place(build_cost)
+        place = (
+            assessment.undersampled_index(answer) if is_sure else assessment.next_place(build_cost)
+        )
         if place is None or made >= most:
             return answer, made, sum(each.built for each in standings)
         for _ in range(assessment.batch(jobs)):

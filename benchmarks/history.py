@@ -85,7 +85,7 @@ def build(folder: Path) -> None:
                 change = Change.WORSE if rates[n] > before else Change.BETTER
                 moved = Comparison(change, f"from {before:.0%} to {rates[n]:.0%}")
                 comparisons[series] = moved if rates[n] != before else Comparison()
-            recorder.compared(comparisons)
+            recorder.set_comparisons(comparisons)
             recorder.end(RunStatus.FINISHED)
             ago = (NIGHTS - night) * 86400
             sql = "UPDATE runs SET started = started - ?1, finished = finished - ?1 WHERE id = ?2"

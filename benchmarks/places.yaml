@@ -317,7 +317,6 @@
     main()
 - name: urandom-in-threads
   code: |
-    import os
     from concurrent.futures import ThreadPoolExecutor
-    with ThreadPoolExecutor(3) as pool:
-        assert min(pool.map(lambda n: os.urandom(1)[0], range(3))) > 30
+    with ThreadPoolExecutor(3) as pool, open("/dev/urandom", "rb", 0) as noise:
+        assert min(pool.map(lambda n: noise.read(1)[0], range(3))) > 30

@@ -23,7 +23,7 @@ PAGES = [
 
 
 def workplace(page, home):
-    """The folder that the page's commands run in, and their variables."""
+    """Return the folder that the page's commands run in, and their variables."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     ours = {"VIRTUAL_ENV": sys.prefix, "PATH": path, "RECRASH_CACHE": str(home / "cache")}
     if page == DOCS.parent / "README.md":
@@ -44,7 +44,7 @@ def output_of(command, folder, env):
 
 
 def refreshed(page, config=""):
-    """The page's text, with the output that its commands give now."""
+    """Return the page's text, with the output that its commands give now."""
     with tempfile.TemporaryDirectory() as temporary:
         folder, env = workplace(page, Path(temporary).resolve())
         if config:

@@ -10,7 +10,7 @@ from recrash.factors import BY_NAME
 from recrash.jobs.explain import opening
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.experiment import Experiment
-from recrash.jobs.explain.engine.placebo import is_of_the_hook
+from recrash.jobs.explain.engine.placebo import disown_if_caused_by_hook
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.model.crash import Signature
 from recrash.signature import Signer
@@ -91,7 +91,9 @@ def test_a_hooks_doing_is_told_from_a_bug(under, source, factor, setting, is_the
     opening.look(case)
     (trial,) = experiment.run([treatment := case.guess(BY_NAME[factor], setting)])
     assert trial.failure == "AssertionError"
-    assert is_of_the_hook(case, BY_NAME[factor], treatment, [trial.failure]) is is_the_hooks
+    assert (
+        disown_if_caused_by_hook(case, BY_NAME[factor], treatment, [trial.failure]) is is_the_hooks
+    )
     assert case.is_disowned(trial) is is_the_hooks
 
 

@@ -12,7 +12,7 @@ import pytest
 from recrash.jobs.minimize import passes
 from recrash.jobs.minimize.draft import Draft
 from recrash.jobs.minimize.reducer import Reducer
-from recrash.stats.decay import Standard
+from recrash.stats.decay import DecayTest
 
 INPUTS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "minimize_inputs.py"))
 
@@ -33,7 +33,7 @@ class Simulated:
     def keeps(self, drafts, standard):
         return [self.confirms(draft, standard) for draft in drafts]
 
-    def look_again(self):
+    def remeasure_input(self):
         pass
 
 
@@ -118,7 +118,7 @@ def test_every_cut_can_be_made_and_leaves_the_draft_alone(reduction):
 
 @pytest.mark.parametrize("reference", [0.1, 0.5, 0.94])
 def test_the_sequential_test_keeps_its_odds(reference):
-    standard = Standard(decayed=0.6, odds_to_keep=30, odds_to_drop=50)
+    standard = DecayTest(decayed=0.6, odds_to_keep=30, odds_to_drop=50)
 
     def share_kept(rate):
         judge = Simulated(lambda _: rate, reference)

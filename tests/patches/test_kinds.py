@@ -351,3 +351,10 @@ def test_git_applies_a_patch_to_a_file_as_it_was_saved(tmp_path, monkeypatch, sa
     diff = unified_diff(candidates(path.read_bytes(), str(path), **WAIT)[0].edit)
     subprocess.run(["git", "apply"], input=diff, check=True, capture_output=True)
     assert path.read_bytes() == saved(before.replace("    sleep('é' and 1)  # here\n", poll))
+
+
+def test_a_list_that_others_hold_too_is_refilled_in_place():
+    raw = b"import app\nclass TestIt(TestCase):\n    def test_it(self):\n        app.go()  # here\n"
+    edits = [each.edit[0].new for each in candidates(raw, **VICTIM, leaked=("app.seen",))]
+    refill = b"addCleanup(app.seen.extend, list(app.seen))\n        self.addCleanup(app.seen.clear)"
+    assert any(refill in each for each in edits)

@@ -7,7 +7,7 @@ from recrash.model.crash import Crash, Kind, NativeFrame, PythonFrame
 from recrash.report.html import render_html
 from recrash.report.html.stacks import stacks_of
 from recrash.store import Database
-from recrash.triage.history import HistoryComparer
+from recrash.triage.history import HistoryReader
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +142,7 @@ def test_nothing_overflows_a_phone(visit, pages):
 
 def test_a_year_can_be_drawn_whole(visit, stored, latest):
     with Database(stored.folder / "results/recrash") as database:
-        history = HistoryComparer(database, 1).overview()
+        history = HistoryReader(database, 1).overview()
     trend = history.repros[0]
     year = tuple(replace(trend.points[0], run=night) for night in range(1, 366))
     history = replace(history, repros=(replace(trend, points=year),), signatures=())

@@ -57,6 +57,10 @@ def test_not_even_force_replaces_the_store(recrash, store, name):
     assert recrash.json("report")["repros"][0]["attempts"] == 25
 
 
+def test_a_name_that_only_starts_like_the_stores_own_is_written(recrash, store):
+    assert recrash("report", "-o", store / "logs.html").returncode == 0
+
+
 def test_a_report_is_replaced_after_the_store_was_cleared_and_can_go_to_a_stream(recrash, store):
     recrash("report", "-o", "report.html")
     shutil.rmtree(store)

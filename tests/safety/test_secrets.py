@@ -86,10 +86,12 @@ def test_none_reaches_the_store_a_report_or_a_bundle(recrash, write, tmp_path):
     lines = [form.format(secret) for form, secret in SECRETS[2:]]
     write("lines.txt", "\n".join(lines))
     write("token.txt", "tokenfromafile123\n")
+    write("config/.env", "DB_PASSWORD=fromasubfolder9\n")
     write("job.py", """
         import os, sys
         print(open("lines.txt").read(), sys.argv[1].partition("=")[2], os.environ["HOOK"])
         print(os.path.exists("token.txt") and open("token.txt").read())
+        print(os.path.exists("config/.env") and open("config/.env").read().split("=")[1])
         raise ValueError("no")
     """)  # fmt: skip
     write("recrash.yaml", "{notify: ['${HOOK}'], env: {SLACK: 'json://localhost:1/privatepath'}}")
@@ -100,7 +102,7 @@ def test_none_reaches_the_store_a_report_or_a_bundle(recrash, write, tmp_path):
     printed += recrash("report", "--format", "html").stdout
     seen = printed + everything_in(tmp_path / "results")
     assert "ValueError" in seen and "lines.txt" in seen
-    others = ("tokenfromafile", "terraformvalue", "privatepath")
+    others = ("tokenfromafile", "fromasubfolder", "terraformvalue", "privatepath")
     assert [s for s in (*(secret for _, secret in SECRETS), *others) if s in seen] == []
 
 

@@ -141,6 +141,7 @@ def test_a_file_that_a_command_names_is_copied(load, write):
 
 def test_a_version_range_survives_a_flow_list(load):
     assert load("code: x\npackages: [numpy>=1.20,<2, six]")[0].packages == ("numpy>=1.20,<2", "six")
+    assert load("code: x\npackages: [numpy>=1.20,~=1.26]")[0].packages == ("numpy>=1.20,~=1.26",)
 
 
 def test_steps_and_edits(load):

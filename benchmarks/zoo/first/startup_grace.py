@@ -1,4 +1,4 @@
-# cause: cpu_load
+# cause: pause cpu_load
 """A fixed sleep stands in for waiting until a helper process is ready."""
 
 import os

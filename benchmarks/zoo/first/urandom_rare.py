@@ -1,5 +1,5 @@
 # cause: none
-import os
-
-if os.urandom(1)[0] < 20:
+with open("/dev/urandom", "rb") as noise:
+    chance = noise.read(1)[0]
+if chance < 20:
     raise ConnectionResetError("the peer went away")

@@ -1,7 +1,8 @@
 # cause: none
-import random
 import time
 
 time.sleep(0.02)
-if random.SystemRandom().random() < 0.35:
+with open("/dev/urandom", "rb") as noise:
+    chance = noise.read(1)[0]
+if chance < 90:
     raise TimeoutError("no answer from the server")

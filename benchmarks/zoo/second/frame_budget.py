@@ -1,4 +1,4 @@
-# cause: clock_delay cpu_load
+# cause: pause clock_delay cpu_load
 """A test asserts that a fixed amount of work is done in time."""
 
 import time

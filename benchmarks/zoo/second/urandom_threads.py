@@ -1,12 +1,12 @@
 # cause: none
 import random
-import secrets
 import threading
 
 
 def fetch():
-    if secrets.randbelow(16) == 0:
-        raise OSError("the transfer failed")
+    with open("/dev/urandom", "rb") as noise:
+        if noise.read(1)[0] < 16:
+            raise OSError("the transfer failed")
 
 
 names = sorted({f"part-{random.random()}" for _ in range(3)})

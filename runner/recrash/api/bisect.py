@@ -51,4 +51,4 @@ def _with_test_order(session: Session, repro: Repro) -> Repro:
     campaign = session.campaign
     if not (repro.test and has_open_order(repro)):
         return repro
-    return with_explained_order(campaign, repro) or with_failing_order(campaign, repro, None)
+    return with_explained_order(campaign, repro) or with_failing_order(campaign, repro)

@@ -4,7 +4,7 @@ import time
 
 from recrash.api.open_store import open_store
 from recrash.api.settings import redactor_for, settings
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.config import Options
 from recrash.model.crash import Signature
 from recrash.model.errors import BadInput
@@ -12,12 +12,12 @@ from recrash.model.history import History
 from recrash.model.stored import Acknowledgement
 from recrash.report.words import is_web_link
 from recrash.store import Database, Reader, acknowledgements
-from recrash.triage.history import HistoryComparer
+from recrash.triage.history import HistoryReader
 
 
 def read_history(subject: str | None, last: int, options: Options) -> History:
     with open_store(settings(options)) as database:
-        comparer = HistoryComparer(database, last)
+        comparer = HistoryReader(database, last)
         return comparer.of(subject) if subject else comparer.overview()
 
 
@@ -43,5 +43,5 @@ def withdraw(prefix: str, options: Options) -> Signature:
 def _find(database: Database, prefix: str) -> Signature:
     if signature := Reader(database).find_signature(prefix):
         return signature
-    cure = f"Give at least four characters of an id that `{on_store('history')}` lists."
+    cure = f"Give at least four characters of an id that `{store_command('history')}` lists."
     raise BadInput(f"no signature is called {prefix!r}", cure, str(database.folder))

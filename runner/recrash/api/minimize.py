@@ -47,7 +47,7 @@ def _with_test_order(session: Session, repro: Repro) -> Repro:
 
     if not (repro.test and has_open_order(repro)):
         return repro
-    return with_failing_order(session.campaign, repro, None)
+    return with_failing_order(session.campaign, repro)
 
 
 def _explain(session: Session, repro: Repro) -> None:

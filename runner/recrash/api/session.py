@@ -26,7 +26,7 @@ from recrash.spec.flags import with_flags
 from recrash.spec.targets import load_repros
 from recrash.store import Database, Reader, Recorder
 from recrash.store.repros import stored_name, stored_repro
-from recrash.workspace.credentials import teach
+from recrash.workspace.credentials import learn_secrets
 from recrash.workspace.files import named_files
 from recrash.workspace.output import Outputs
 
@@ -78,7 +78,7 @@ class Session:
             self.input.read()
             self._reads_input = False
         for repro in repros:
-            teach(self.redactor, repro)
+            learn_secrets(self.redactor, repro)
         return list(map(self._with_expected_signature, self.redactor.with_safe_names(repros)))
 
     def outputs(self, repro: Repro, *inputs: str | None) -> Outputs:

@@ -6,7 +6,7 @@ from functools import partial
 from recrash.api.settings import redactor_for, settings
 from recrash.jobs.live.watch import Reporter, Say, follow
 from recrash.model.attempt import Attempt, Outcome
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.config import Config, Options, Targets
 from recrash.model.job import Job
 from recrash.model.stored import Request
@@ -52,5 +52,5 @@ def _report_outcome(
     for warning in notify(result, config.notify, config.results) if counts else ():
         say(warning)
     if attempt.outcome is Outcome.FAILED:
-        say(f"In full: {on_store('show', stored)}")
+        say(f"In full: {store_command('show', stored)}")
         say(f"Next: {after_watching(stored, request.options)}")

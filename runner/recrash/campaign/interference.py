@@ -72,7 +72,9 @@ class OverlapCheck:
         if signature and not attempt.overlapped:
             self._cleared.add(signature)
         elif (
-            signature and signature not in self.split.failures and speaks_of_a_clash(attempt.crash)
+            signature
+            and signature not in self.split.failures
+            and looks_like_contention(attempt.crash)
         ):
             self._hinted.add(signature)
         self.split.add(attempt, attempt.overlapped)
@@ -152,13 +154,13 @@ def clash_note(clashes: Iterable[Signature]) -> str:
     )
 
 
-def speaks_of_a_clash(crash: Crash | None) -> bool:
+def looks_like_contention(crash: Crash | None) -> bool:
     """Tell whether a crash reads like contention for a port, a lock, memory or the like."""
     if crash is None:
         return False
     words = f"{crash.type} {crash.signal} {crash.message}"
     return (
         bool(_CONTENTION.search(words))
-        or speaks_of_a_clash(crash.cause)
-        or speaks_of_a_clash(crash.context)
+        or looks_like_contention(crash.cause)
+        or looks_like_contention(crash.context)
     )

@@ -217,7 +217,7 @@ class Campaign:
         """Tell whether an arm's attempts run one at a time because overlapping ones interfered."""
         return not self._apart.isdisjoint((arm.repro.name, ""))
 
-    def undisturbed(self, work: Callable[[], T], together: bool = True) -> T:
+    def retry_without_overlap(self, work: Callable[[], T], together: bool = True) -> T:
         """Call `work`, and call it again if its failures turn out to need the overlap of attempts.
 
         From then on that repro's attempts are made one at a time, or with `together` those of every

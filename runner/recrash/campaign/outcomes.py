@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recrash.campaign.known_bugs import KnownBugs
 from recrash.model.attempt import Attempt, Outcome, TestResult
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.crash import NO_REPORT, Crash, Signed
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Repro
@@ -78,7 +78,7 @@ class OutcomeRecorder:
             series, number, attempt, unmatched=False, unknown=unknown
         )
         self._recorder.remark(
-            series, f"`{on_store('show', stored)}` has the interrupted attempt's stacks"
+            series, f"`{store_command('show', stored)}` has the interrupted attempt's stacks"
         )
 
     def _with_earlier_signature(self, series: int, signed: Signed) -> Signed:

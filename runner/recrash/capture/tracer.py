@@ -42,15 +42,14 @@ class Tracer:
         on_exit: Callable[[int], None],
         has_last_words: Callable[[int], bool],
         wants_variables: bool = False,
-        is_a_guest: bool = False,
+        tracees_outlive_it: bool = False,
     ) -> None:
         """Create a tracer that reports to these callbacks.
 
-        `has_last_words(pid)` says whether a failing exit follows a runtime's fatal message. With
-        `is_a_guest`, the tracees outlive the tracer, so it leaves nothing in them and costs them
-        little.
+        `has_last_words(pid)` says whether a failing exit follows a runtime's fatal message. If
+        `tracees_outlive_it`, the tracer leaves nothing in them and costs them little.
         """
-        self._is_a_guest = is_a_guest
+        self._is_a_guest = tracees_outlive_it
         self.resting: dict[int, float] = {}  # threads that get too many signals, and since when
         self.before_rest: Callable[[int], None] = lambda _: None  # while it is still stopped
         self._signals = (0.0, 0)  # when they began to be counted, and how many have come

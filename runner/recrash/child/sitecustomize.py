@@ -382,7 +382,7 @@ def install_hooks(hooks: "dict[str, Any]") -> None:
             hook.tools = tools()
             hook.tools.journal = Journal(os.environ.get("RECRASH_HOOKS", ""))
             hook.tools.failures = hook.tools.failures or load("core/hook_failures")
-            with hook.tools.ReachingAliases():
+            with hook.tools.RebindingAliases():
                 hook.install(setting)
         except Exception as error:
             # `site` would go on, and the attempt would count as made under this hook.

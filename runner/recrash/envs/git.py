@@ -9,11 +9,8 @@ from pathlib import Path
 
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.text import one_line
+from recrash.workspace.provenance import LOCATING_VARIABLES
 
-# Set inside hooks and aliases. They would point a private checkout's git at the user's repository.
-LOCATING_VARIABLES = (
-    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"),
-)
 _SUBMODULE_MODE = "160000"
 # The settings that decide what a checked-out file holds, or where a missing object is fetched from.
 _SETTINGS_OF_CONTENT = (

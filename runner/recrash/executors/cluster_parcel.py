@@ -17,7 +17,7 @@ from recrash.model.errors import CannotRun
 from recrash.model.job import Prepared
 from recrash.model.repro import Repro
 from recrash.model.text import size_text
-from recrash.workspace.files import fit_to_leave, folders_of, walk, with_words
+from recrash.workspace.files import folders_of, walk, with_words, without_credentials
 from recrash.workspace.folders import cache_folder
 from recrash.workspace.needs import Needs
 from recrash.workspace.paths import is_litter, is_within
@@ -136,7 +136,7 @@ def _contents(repro: Repro, store: str | None, withheld: list[str]) -> Iterator[
 
     def inside(name: str, source: str, skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
         found = walk(os.path.basename(source), source, skip)
-        kept = fit_to_leave(found, withheld) if os.path.isdir(source) else found
+        kept = without_credentials(found, withheld) if os.path.isdir(source) else found
         return ((os.path.normpath(f"{name}/{os.path.relpath(p, source)}"), p) for _, p in kept)
 
     in_place = [*files_of_environment(repro), *repro.checkouts]

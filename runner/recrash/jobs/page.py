@@ -6,7 +6,7 @@ from recrash.model.explanation import Explanation
 from recrash.model.results import RunResult
 from recrash.report.html import render_html
 from recrash.store import Database, Reader
-from recrash.triage.history import HistoryComparer, specimens
+from recrash.triage.history import HistoryReader, specimens
 
 # These bound the size of the HTML file, however old the store gets.
 _RUNS_DRAWN = 400
@@ -14,7 +14,7 @@ _PAST_SIGNATURES = 300
 
 
 def page_of(database: Database, result: RunResult) -> str:
-    history = HistoryComparer(database, _RUNS_DRAWN).overview(up_to=result.id)
+    history = HistoryReader(database, _RUNS_DRAWN).overview(up_to=result.id)
     others = [signature.id for signature in history.signatures[:_PAST_SIGNATURES]]
     reader = Reader(database)
     examples = tuple(specimens(reader, result, others))

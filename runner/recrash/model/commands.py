@@ -46,7 +46,7 @@ def present() -> Invocation:
     return _present.get()
 
 
-def on_store(name: str, *words: object) -> str:
+def store_command(name: str, *words: object) -> str:
     """Return a command that reads or tidies the present command's store."""
     return _joined([name, *_flags(present().options, _STORE), *map(str, words)])
 

@@ -3,7 +3,7 @@
 import math
 
 from recrash.model.bisection import Bisection, Conclusion, CutShort, Direction, Suspect, Tried
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.patterns import regex
 from recrash.model.text import counted, one_line, printable
 from recrash.report import markup
@@ -102,7 +102,7 @@ def _next_step(found: Bisection, asked: Asked) -> str:
         return f"git show {first}" if found.culprit else f"git log --stat {first}^..{last}"
     if found.direction is Direction.FIX:
         return f"use {' '.join(filter(None, (found.package, ids[-1])))} or later."
-    return f"report it: {on_store('export', found.signature.id)}"
+    return f"report it: {store_command('export', found.signature.id)}"
 
 
 def _why_skipped(tried: Tried) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.logs import Classification, ReportedTest, TestTrend
 from recrash.model.text import counted, one_line
 
@@ -65,5 +65,7 @@ def next_step_for_tests(result: Classification) -> str:
     for verdict, command in ((TestTrend.FLAKY, "explain"), (TestTrend.BROKEN, "bisect")):
         if test := next((test for test in result.tests if test.verdict is verdict), None):
             name = one_line(test.id, 300)
-            return f"Next: give the command that runs {name} to `{on_store(command)}`, after --."
+            return (
+                f"Next: give the command that runs {name} to `{store_command(command)}`, after --."
+            )
     return ""

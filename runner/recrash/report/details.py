@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from recrash.model.attempt import Attempt, Contact, TestOutcome
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.crash import Kind
 from recrash.model.details import AttemptDetails, Details, RunDetails, SignatureDetails
 from recrash.model.repro import Step
@@ -77,7 +77,7 @@ def _attempt(details: AttemptDetails, fold: bool, brief: bool) -> Iterator[str]:
     yield _writes(attempt)
     yield "\n".join(_environment(details.context, attempt, brief))
     if brief:
-        yield f"In full: {on_store('show', details.id)}"
+        yield f"In full: {store_command('show', details.id)}"
 
 
 def _tests(attempt: Attempt) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from recrash.model.attempt import PRINTED_NON_FINITE, STOPPED_IN_A_WRITE, Attempt, Thread
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.details import Attached
 from recrash.model.text import one_line, printable
 from recrash.report.crash import crash_text, headline, variables_text
@@ -69,6 +69,6 @@ def render_attached(seen: Attached) -> str:
     if seen.ranks:
         stacks = render_telling_threads(seen.threads, seen.ranks, blamed)
     ranks = ranks_table(seen.ranks) if seen.state == "moving" else waits_summary(seen.ranks)
-    stored = f" Stored: {on_store('show', seen.attempt)}" if seen.attempt else ""
+    stored = f" Stored: {store_command('show', seen.attempt)}" if seen.attempt else ""
     parts = (ranks, "\n".join(heading), stacks, *map(variables_text, seen.variables))
     return printable("\n\n".join([*filter(None, parts), f"It was left as it was.{stored}"]))

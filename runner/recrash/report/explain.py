@@ -5,7 +5,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from recrash.model.commands import as_argument, on_store, to_run_file
+from recrash.model.commands import as_argument, store_command, to_run_file
 from recrash.model.explanation import OWN_FIX, Explanation, Lead, NotTried, OtherFailure, Tried
 from recrash.model.text import counted, duration_text, one_line, printable
 from recrash.report.asked import Asked, doubled_budget
@@ -151,10 +151,10 @@ def _next_step(found: Explanation, asked: Asked) -> str:
         catch = asked.command("run", "--until-fail", "--budget", "10m")
         return f"give --like a log of the failure, or catch one: {catch}"
     if not found.signature:
-        return f"read the stacks: {on_store('show', found.other_failures[0].signature.id)}"
+        return f"read the stacks: {store_command('show', found.other_failures[0].signature.id)}"
     if found.baseline_failures == found.baseline_attempts:
         return f"it fails every time, so shrink it: {asked.command('minimize', '-o', 'small')}"
-    return f"read the stacks: {on_store('show', found.signature.id)}"
+    return f"read the stacks: {store_command('show', found.signature.id)}"
 
 
 def _recipe(found: Explanation) -> Iterator[str]:

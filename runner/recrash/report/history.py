@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.history import History, Point, RunSummary, SignatureHistory, Trend
 from recrash.model.repro import Verdict
 from recrash.model.text import counted, duration_text, first_few, one_line, printable, size_text
@@ -29,7 +29,7 @@ def _overview(history: History) -> Iterator[str]:
         yield _table(headers, list(map(_summary, titles, history.repros))) + f"\n{_KEY}"
         yield _signatures(history.signatures)
         subject = history.signatures[0].id if history.signatures else history.repros[0].name
-        yield f"Next: {on_store('history', *['--'] * subject.startswith('-'), subject)}"
+        yield f"Next: {store_command('history', *['--'] * subject.startswith('-'), subject)}"
 
 
 def _details(history: History) -> Iterator[str]:
@@ -44,7 +44,7 @@ def _details(history: History) -> Iterator[str]:
         yield "\n".join([*_overall_rate(trend), *_changes(trend)])
     yield _signatures(history.signatures)
     if most := max((t.runs for t in history.repros if t.runs > len(t.points)), default=0):
-        yield f"For every run: {on_store('history', '--last', most, history.subject)}"
+        yield f"For every run: {store_command('history', '--last', most, history.subject)}"
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from recrash.model.commands import as_argument, on_store
+from recrash.model.commands import as_argument, store_command
 from recrash.model.crash import Crash, PythonFrame
 from recrash.model.logs import Classification, LogResult, Sighting
 from recrash.model.text import counted, one_line, printable
@@ -88,13 +88,12 @@ def _next_step(result: Classification) -> str:
     log = next(log for log in result.logs if log.path == result.groups[0].paths[0])
     path = as_argument(one_line(log.path, 500))
     if log.core:
-        return f"Next: give the program to `{on_store('run')}`, to see how often it dies so."
+        return f"Next: give the program to `{store_command('run')}`, to see how often it dies so."
     if not os.path.isfile(log.path):
-        return (
-            f"Next: save it to a file, and give that to `{on_store('init')}`, which makes a repro."
-        )
-    explain = on_store("explain", "--like", path)
-    step = on_store("show", result.groups[0].id) if log.seen else on_store("init", path)
+        init = store_command("init")
+        return f"Next: save it to a file, and give that to `{init}`, which makes a repro."
+    explain = store_command("explain", "--like", path)
+    step = store_command("show", result.groups[0].id) if log.seen else store_command("init", path)
     return f"If you have the program that failed: {explain} TARGET\nNext: {step}"
 
 

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterator
 
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.results import ReproResult, RunResult, SignatureResult
 from recrash.model.text import counted, one_line
 from recrash.report.crash import crash_text
@@ -39,7 +39,8 @@ def _within(room: int, text: str, run: RunResult) -> str:
         return text
     kept = text[:room].rpartition("\n")[0]
     left_out = counted(text.count("\n", len(kept)), "more line")
-    return f"{kept}\n\nThere is no room for {left_out}. `{on_store('report', run.id)}` prints them."
+    report = store_command("report", run.id)
+    return f"{kept}\n\nThere is no room for {left_out}. `{report}` prints them."
 
 
 def _section(title: str, body: str) -> list[str]:
@@ -72,7 +73,8 @@ def _signatures(run: RunResult, room: int) -> Iterator[str]:
         room -= len(text.encode(errors="replace"))
         if room < 0:
             left_out = counted(len(found) - index, "more signature")
-            yield f"There is no room for {left_out}. `{on_store('show', 'ID')}` prints any of them."
+            show = store_command("show", "ID")
+            yield f"There is no room for {left_out}. `{show}` prints any of them."
             return
         yield text
 
@@ -80,8 +82,7 @@ def _signatures(run: RunResult, room: int) -> Iterator[str]:
 def _folded(signature: SignatureResult) -> str:
     text = crash_text(signature.crash)
     if len(text) > _LONGEST_CRASH:
-        text = (
-            f"{text[:_LONGEST_CRASH]}\n[cut short: `{on_store('show', signature.id)}` has it all]"
-        )
+        show = store_command("show", signature.id)
+        text = f"{text[:_LONGEST_CRASH]}\n[cut short: `{show}` has it all]"
     name = html.escape(one_line(f"{signature.id} {signature.title}", 200))
     return f"<details><summary><code>{name}</code></summary>\n\n{code_block(text)}\n\n</details>"

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.patterns import regex
 from recrash.model.results import ReproResult, RunResult
 from recrash.model.stored import Change, RunStatus
@@ -26,7 +26,7 @@ def render_notification(run: RunResult) -> Notification:
             lines.append(f"and {len(items) - len(lines)} more")
             break
         lines.append(item)
-    lines.append(f"On {one_line(run.host)}: {on_store('report', run.id)}")
+    lines.append(f"On {one_line(run.host)}: {store_command('report', run.id)}")
     good = all(repro.change in (Change.FIXED, Change.BETTER) for repro in items)
     return Notification(
         title=f"recrash run {run.id}: {headline(run)}",

@@ -8,7 +8,7 @@ from recrash.model.crash import Crash, Kind, SigningStep, Site
 from recrash.model.patterns import regex
 from recrash.parse import bare_name, unwrap
 from recrash.parse.devices import is_reported_late
-from recrash.parse.python.wrapped import is_loaders_worker, workers_ending
+from recrash.parse.python.wrapped import child_signal, is_loaders_worker
 from recrash.signature.catalogue import Globs, catalogue
 from recrash.signature.dispatch import without_dispatch
 from recrash.signature.frames import (
@@ -120,7 +120,7 @@ def _name_the_failure(identity: Identity) -> str:
         Kind.EXIT: str(crash.exit_code),
     }.get(crash.kind)
     identity.what = " ".join(
-        filter(None, (crash.kind, comparable(detail or ""), workers_ending(crash)))
+        filter(None, (crash.kind, comparable(detail or ""), child_signal(crash)))
     )
     return identity.what
 

@@ -49,7 +49,7 @@ def differ_only_in_offsets(a: Identity, b: Identity) -> bool:
     return ours == theirs and _OFFSET.sub("", a.key) == _OFFSET.sub("", b.key)
 
 
-def strike_nearby(a: Identity, b: Identity) -> bool:
+def may_share_a_cause(a: Identity, b: Identity) -> bool:
     """Tell whether both are raised in one source file, or a damaged heap could cause both."""
     if {a.crash.kind, b.crash.kind}.issubset(_OF_A_DAMAGED_HEAP):
         return True

@@ -83,8 +83,8 @@ class Signer:
     def differ_only_in_offsets(self, a: Crash, b: Crash) -> bool:
         return self.any_pair(likeness.differ_only_in_offsets, a, b)
 
-    def strike_nearby(self, a: Crash, b: Crash) -> bool:
-        return self.any_pair(likeness.strike_nearby, a, b)
+    def may_share_a_cause(self, a: Crash, b: Crash) -> bool:
+        return self.any_pair(likeness.may_share_a_cause, a, b)
 
     def any_pair(self, test: Callable[[Identity, Identity], bool], a: Crash, b: Crash) -> bool:
         """Tell whether a test holds for two crashes, or for any pair of members of groups."""

@@ -3,7 +3,7 @@
 from recrash.model.crash import Kind
 from recrash.model.text import one_line
 from recrash.parse import bare_name
-from recrash.parse.python.wrapped import workers_ending
+from recrash.parse.python.wrapped import child_signal
 from recrash.signature.identity import Identity
 from recrash.signature.messages import class_name, first_line
 
@@ -56,7 +56,7 @@ def _what(identity: Identity) -> str:
     if crash.kind is Kind.SIGNAL:
         return crash.signal or crash.type or _KINDS[crash.kind]
     is_thrown = crash.kind in (Kind.EXCEPTION, Kind.OBJC_EXCEPTION, Kind.CPP_EXCEPTION)
-    if ending := workers_ending(crash):
+    if ending := child_signal(crash):
         return f"{class_name(crash)} ({ending})"
     if is_thrown and crash.type and crash.type != crash.signal:
         return bare_name(crash.type) if crash.kind is Kind.CPP_EXCEPTION else class_name(crash)

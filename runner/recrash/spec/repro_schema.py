@@ -59,7 +59,7 @@ def _rejoined(items: Any) -> Any:
     """Join the parts of a requirement that YAML split at a comma, as in `[numpy>=1.20,<2]`."""
     joined: list[Any] = []
     for item in listed(items):
-        if joined and isinstance(joined[-1], str) and str(item).startswith(tuple("<>=!")):
+        if joined and isinstance(joined[-1], str) and str(item).startswith((*"<>=!", "~=")):
             joined[-1] += f",{item}"
         else:
             joined.append(item)

@@ -7,7 +7,7 @@ _MOST_IN_EXPECTED_FAILURES = 100  # a rate halfway between the two could take fo
 
 
 @dataclass(frozen=True)
-class Standard:
+class DecayTest:
     decayed: float  # the share of the reference rate that must be told from the whole of it
     odds_to_keep: float
     odds_to_drop: float
@@ -35,8 +35,3 @@ class Standard:
         lower = reference * self.decayed
         per_pass = math.log((1 - reference) / (1 - lower))
         return failures * -math.log(self.decayed) + (attempts - failures) * per_pass
-
-
-def reference_rate(failures: int, attempts: int) -> float:
-    """Estimate a failure rate that is never 1, so that one pass is not infinite evidence."""
-    return (failures + 0.5) / (attempts + 1)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from recrash.model.attempt import Attempt, Outcome
 from recrash.model.codec import from_plain
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.crash import Crash, Signature, Site
 from recrash.model.errors import BadInput
 from recrash.model.job import Environment
@@ -58,7 +58,7 @@ class Reader:
             if run is None and (other := self.investigation()):
                 command = self.run(other[0].run).command
                 problem = f"holds the attempts of `{command}`, but no run of `run` or `watch`"
-                cure = f"`{on_store('show')}` prints what it saw."
+                cure = f"`{store_command('show')}` prints what it saw."
                 raise BadInput(problem, cure, str(self._db.folder))
             problem = "there is no run here yet" if run is None else f"there is no run {run}"
             raise BadInput(problem, where_listed(), str(self._db.folder))
@@ -162,7 +162,8 @@ class Reader:
             attempt,
         )
         if not rows:
-            cure = f"It may have been pruned. `{on_store('show')}` lists the latest run's attempts."
+            show = store_command("show")
+            cure = f"It may have been pruned. `{show}` lists the latest run's attempts."
             raise BadInput(f"there is no attempt {attempt}", cure, str(self._db.folder))
         series, number, outcome, signature, host, warm, crash, output, evidence, *rest = rows[0]
         plain = json.loads(self._db.get_text(evidence)) if evidence else {}
@@ -325,7 +326,7 @@ def _without_recipe_suffix(name: str) -> str:
 
 def where_listed() -> str:
     """Return a sentence, for an error's cure, that names the command to list what is stored."""
-    return f"`{on_store('history')}` lists what is stored."
+    return f"`{store_command('history')}` lists what is stored."
 
 
 def nothing_called(subject: str) -> BadInput:

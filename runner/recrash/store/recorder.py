@@ -16,7 +16,7 @@ from recrash.model.stored import Comparison, Provenance, Request, Role, RunStatu
 from recrash.model.version import __version__
 from recrash.store import liveness
 from recrash.store.database import Database, dumps
-from recrash.store.renames import Renames
+from recrash.store.renames import PendingRenames
 from recrash.store.suites import add_up_tests
 
 # The fields of an attempt that differ every time. The others are blobs, which are mostly shared.
@@ -33,7 +33,7 @@ class Recorder:
         self._lock: BinaryIO | None = None
         self._crash_text = lru_cache(maxsize=32)(dumps)  # most crashes repeat exactly
         self.run = 0
-        self.renames = Renames(database, rules_version)
+        self.renames = PendingRenames(database, rules_version)
 
     @property
     def log_path(self) -> str:
@@ -91,17 +91,17 @@ class Recorder:
         with self._db.transaction():
             self._update(series, not_run=not_run, reason=reason)
 
-    def extend(self, series: int) -> None:
+    def mark_adaptive(self, series: int) -> None:
         """Mark a series as adaptive, because its results decided how many attempts to make."""
         with self._db.transaction():
             self._update(series, stopping=Stopping.ADAPTIVE)
 
-    def compared(self, comparisons: dict[int, Comparison]) -> None:
+    def set_comparisons(self, comparisons: dict[int, Comparison]) -> None:
         with self._db.transaction():
             for series, comparison in comparisons.items():
                 self._update(series, comparison=dumps(comparison))
 
-    def found(
+    def add_finding(
         self, repro: Repro, signature: str | None, finding: Any, on_behalf_of: str | None = None
     ) -> None:
         """Store an investigation's conclusion, which may be any record, for `Reader.finding`."""

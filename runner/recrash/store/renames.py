@@ -15,7 +15,7 @@ from recrash.store.reclassify import keep_old_id
 _OF_A_REPRO = "renames.series IN (SELECT id FROM series WHERE history_name = ? AND variant IS ?)"
 
 
-class Renames:
+class PendingRenames:
     def __init__(self, database: Database, rules_version: int) -> None:
         self._db = database
         self._rules_version = rules_version

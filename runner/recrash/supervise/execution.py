@@ -194,7 +194,7 @@ class Execution:
         inheritance = self._method.inheritance
         if self._observer.wants_core_files:
             inheritance = replace(inheritance, core_files=True)
-        with spawn.handing_down(inheritance):
+        with spawn.inherited_by_children(inheritance):
             pid = self._method.spawn(plan, output, self._observer.attach)
         self._containment.add(pid)
         return pid

@@ -40,7 +40,7 @@ def run_unwatched(job: Job, gdb: bool = False) -> int:
         with slot.view.entered():
             launches = launch_commands(inside, folder, slot.restriction)
             shown = [_under_gdb(launch, folder) for launch in launches] if gdb else launches
-            with spawn.handing_down(spawn.inheritance_for(job)):
+            with spawn.inherited_by_children(spawn.inheritance_for(job)):
                 for _ in range(job.surroundings.rehearsals):
                     _run_steps(job, list(launches), rehearsal=True)
                 code = _run_steps(job, list(shown), rehearsal=False)

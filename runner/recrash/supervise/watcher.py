@@ -186,7 +186,7 @@ class _Watcher:
     def _busy_neighbours(self, job: Job, inheritance: spawn.Inheritance) -> Iterator[None]:
         spinners: set[int] = set()
         try:
-            with spawn.handing_down(spawn.Inheritance(inheritance.cpus)):
+            with spawn.inherited_by_children(spawn.Inheritance(inheritance.cpus)):
                 for _ in range(job.surroundings.busy_neighbours):
                     spinners.add(spawn.start(launch.Launch(SPIN, self._state.inherited, "/"), 1))
             self._state.own_processes.update(spinners)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.crash import Signature
 from recrash.model.details import AttemptDetails, Details, RunDetails, SignatureDetails
 from recrash.model.errors import BadInput
@@ -46,7 +46,7 @@ def _signature(reader: Reader, signature: Signature, run: int | None) -> Signatu
     in_run = next((series.id for series in everywhere if series.run == run), None)
     example = reader.example(signature.id, in_run)
     if not example or (run and not in_run):
-        cure = f"`{on_store('history', signature.id)}` says where it was seen."
+        cure = f"`{store_command('history', signature.id)}` says where it was seen."
         raise BadInput(f"no attempt there has the signature {signature.id}", cure)
     labels = (
         f"{s.name}[{s.variant}]" if s.variant else s.name

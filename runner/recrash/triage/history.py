@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.errors import BadInput
 from recrash.model.history import History, Point, SignatureHistory, Specimen, Trend
 from recrash.model.repro import Verdict
@@ -22,7 +22,7 @@ _NO_COMPARISON = Comparison()
 Line = list[Entry]  # the series of one trend, oldest first
 
 
-class HistoryComparer:
+class HistoryReader:
     """Reads the trends and signatures of many runs from the store."""
 
     def __init__(self, database: Database, last: int) -> None:
@@ -48,7 +48,7 @@ class HistoryComparer:
             return self._of_test(subject, set(failed_in))
         if signature := self._reader.find_signature(subject):
             return self._of_signature(signature.id)
-        cure = f"`{on_store('history')}` lists the repros and signatures that are stored."
+        cure = f"`{store_command('history')}` lists the repros and signatures that are stored."
         raise BadInput(f"no repro, failed test or signature is called {subject!r}", cure)
 
     def _of_test(self, test: str, failed_in: set[int]) -> History:
@@ -81,7 +81,9 @@ class HistoryComparer:
         lines = [line for line in lines if signature in (s.signature for s in self._seen(line))]
         if not lines:
             problem = f"no `recrash run` has measured the signature {signature}"
-            raise BadInput(problem, f"`{on_store('show', signature)}` prints what is known of it.")
+            raise BadInput(
+                problem, f"`{store_command('show', signature)}` prints what is known of it."
+            )
         only = tuple(found for found in self._signatures(lines) if found.id == signature)
         return History(signature, self._trends(lines, signature), only, ())
 

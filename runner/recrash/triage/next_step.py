@@ -10,8 +10,8 @@ from recrash.model.commands import (
     Invocation,
     as_argument,
     file_on_input,
-    on_store,
     present,
+    store_command,
     to_attempt,
     to_resume,
     words_of,
@@ -48,7 +48,7 @@ def next_step(
         bisect = again("bisect", "--good", good[:12], "--bad", "HEAD")
         return f"{result.label} has changed for the worse since {good[:12]}. Next: {bisect}"
     if result.verdict == Verdict.FAILING and result.failures < result.attempts:
-        show = on_store("show", result.signatures[0].id)
+        show = store_command("show", result.signatures[0].id)
         return f"{result.label} fails once it has changed a server's state. Next: {show}"
     if result.tests:
         test = result.tests[0]
@@ -57,7 +57,7 @@ def next_step(
     if result.change is Change.LARGER:
         return f"{result.label} takes more memory. Next: {again('explain')}"
     if result.change is Change.SLOWER:
-        return f"{result.label} has slowed down. Next: {on_store('history', result.name)}"
+        return f"{result.label} has slowed down. Next: {store_command('history', result.name)}"
     if not result.failures and any(note.startswith(PRINTED_NON_FINITE) for note in result.notes):
         return f"{result.label} passes, but its numbers are not finite. Next: {again('explain')}"
     if result.slow and not result.failures:
@@ -73,7 +73,7 @@ def next_step(
     if result.signatures:
         signature = min(result.signatures, key=lambda signature: signature.expected)
         how = "was reproduced" if result.as_expected else "failed"
-        return f"{result.label} {how}. Next: {on_store('show', signature.id)}"
+        return f"{result.label} {how}. Next: {store_command('show', signature.id)}"
     if result.rate.high > _RARE:
         return (
             f"A rarer failure of {result.label} is not ruled out. Next, with "

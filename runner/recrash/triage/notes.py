@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from recrash.model.attempt import Attempt, Effect, Outcome, Resource, Write
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.patterns import regex
 from recrash.model.repro import Repro
 from recrash.model.results import Overlap, SignatureResult, SlowAttempts
@@ -50,7 +50,7 @@ def needs_overlap(overlap: Overlap | None) -> Iterator[str]:
             yield (
                 f"{signature.id} {signature.title} was seen only when attempts overlapped:"
                 f" {signature.count}/{overlap.attempts} then, 0/{overlap.lone_attempts} alone."
-                f" `{on_store('show', signature.id)}` has it."
+                f" `{store_command('show', signature.id)}` has it."
             )
 
 
@@ -82,7 +82,7 @@ def discarded_writes(writes: Iterable[Write], folder: str) -> str:
     ]
     names = list(dict.fromkeys(names))
     listed = ", ".join(one_line(name, 60) for name in names[:_MOST_NAMED])
-    more = f" and more, which `{on_store('show')}` lists" if names[_MOST_NAMED:] else ""
+    more = f" and more, which `{store_command('show')}` lists" if names[_MOST_NAMED:] else ""
     return f"discarded its writes to {listed}{more}. --share PATH keeps one."
 
 

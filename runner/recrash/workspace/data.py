@@ -64,7 +64,7 @@ def real_entries(paths: Iterable[str]) -> list[str]:
     return [f"{folders[os.path.dirname(path)]}/{os.path.basename(path)}" for path in paths]
 
 
-def set_around(read: Sequence[str]) -> list[str]:
+def similar_data_files(read: Sequence[str]) -> list[str]:
     """Return the data files that lie around those that were read and share a suffix with them.
 
     Only the four commonest suffixes count, and a file that is alone with its suffix is left out.

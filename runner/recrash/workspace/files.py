@@ -96,7 +96,7 @@ def walk(
                 yield from walk(os.path.normpath(f"{name}/{inner}"), inside, skip, (*above, real))
 
 
-def fit_to_leave(
+def without_credentials(
     found: Iterator[tuple[str, str]], withheld: list[str]
 ) -> Iterator[tuple[str, str]]:
     """Yield what `walk` found except credentials, whose names are added to `withheld`."""

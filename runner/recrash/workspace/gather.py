@@ -71,7 +71,7 @@ def gather(repro: Repro, python: str | None, crash: Crash, usage: Usage) -> Gath
 
 def files_in(name: str, path: str, withheld: list[str]) -> Iterator[tuple[str, str]]:
     """Yield (name, path) for a file or each file in a folder. Credentials go to `withheld`."""
-    for inner_name, inner in files.fit_to_leave(files.walk(name, path), withheld):
+    for inner_name, inner in files.without_credentials(files.walk(name, path), withheld):
         if re.search("[\ud800-\udfff]", inner_name):
             cure = "Rename it, run the repro again, and export that failure."
             raise BadInput("has a name that is not UTF-8, which a bundle cannot hold", cure, inner)

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from recrash.model.errors import BadInput, cannot_write
+from recrash.model.patterns import regex
 from recrash.workspace.folders import cache_folder
 from recrash.workspace.paths import is_within, nearest_existing
 
 LEDGER = "outputs.txt"  # a digest for each file that recrash has written
-_STORES_OWN = ("recrash.db", "logs", ".bundles", ".reserve", ".network", LEDGER)
+_STORES_OWN = ("logs", ".bundles", ".reserve", ".network", LEDGER)
+_DATABASE_FILE = regex(r"/recrash\.db(-\w+)?(/|$)")  # of any store
 _ANOTHER_NAME = "Give it another name."
 
 
@@ -99,8 +101,8 @@ class Outputs:
         self._record(hashlib.sha256(content).hexdigest() for content in contents.values())
 
     def _is_in_a_store(self, path: str) -> bool:
-        inside = is_within(path, self._store) and os.path.relpath(path, self._store)
-        return bool(inside and inside.startswith(_STORES_OWN)) or "/recrash.db" in path
+        is_own = any(is_within(path, os.path.join(self._store, name)) for name in _STORES_OWN)
+        return is_own or bool(_DATABASE_FILE.search(path))
 
     def _is_ours(self, path: str) -> bool:
         with contextlib.suppress(OSError), open(path, "rb") as file:

@@ -19,6 +19,10 @@ from recrash.workspace import files
 from recrash.workspace.paths import is_within
 
 # Only these inherited variables are kept: the others rarely matter, and may be private.
+# Set inside hooks and aliases. They would point a private checkout's git at the user's repository.
+LOCATING_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"),
+)
 _KNOWN_TO_MATTER = regex(
     r"(PYTHON|TF_(?!VAR_|CLI_|TOKEN_|LOG|WORKSPACE|CLOUD_|DATA_DIR|PLUGIN_CACHE)|KERAS_|XLA_|CUDA_"
     r"|TORCH_|PYTORCH_|JAX_|LC_|OMP_|KMP_|MKL_|OPENBLAS_|MALLOC_|LD_|DYLD_|OBJC_|ASAN_).*"
@@ -199,6 +203,7 @@ def _commit(folder: Path) -> str | None:
         done = subprocess.run(
             ["git", "rev-parse", "--verify", "--quiet", "HEAD"],
             cwd=folder,
+            env={name: each for name, each in os.environ.items() if name not in LOCATING_VARIABLES},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -80,11 +80,11 @@ def put(module: Any, name: str, function: Any) -> None:
 
 def rebind(module: Any, old: Any, new: Any) -> None:
     """Replace `old` with `new` in the loaded modules that imported it from `module`."""
-    if ReachingAliases.is_on:
+    if RebindingAliases.is_on:
         _find_aliases().rebind(module.__name__, old, new)
 
 
-class ReachingAliases:
+class RebindingAliases:
     """A context in which replacing a function also replaces its aliases in loaded modules.
 
     Hooks are installed in it, because a warm parent or a .pth file may have imported modules
@@ -95,10 +95,10 @@ class ReachingAliases:
     is_on = False
 
     def __enter__(self) -> None:
-        ReachingAliases.is_on = True
+        RebindingAliases.is_on = True
 
     def __exit__(self, *error: object) -> None:
-        ReachingAliases.is_on = False
+        RebindingAliases.is_on = False
 
 
 def _find_aliases() -> Any:

@@ -90,7 +90,7 @@ class Parent:
             self._tools.replace(gc, name, call)
 
         gc.collect()
-        with self._tools.ReachingAliases():
+        with self._tools.RebindingAliases():
             for name in ("collect", "get_objects", "get_referrers"):
                 thaw_before(name)
         gc.freeze()

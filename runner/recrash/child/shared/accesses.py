@@ -29,7 +29,8 @@ def lines_of(code: Any) -> dict[int, list[tuple[str, Any]]]:
         for each in dis.get_instructions(code):
             line = starts.get(each.offset) or line
             is_pair = "FAST" in each.opname and isinstance(each.argval, tuple)
-            pairs = [("LOAD_FAST", name) for name in each.argval] if is_pair else []
+            verbs = [word for word in each.opname.split("_") if word in ("LOAD", "STORE")]
+            pairs = [(f"{v}_FAST", name) for v, name in zip(verbs, each.argval)] if is_pair else []
             lines.setdefault(line, []).extend(pairs or [(each.opname, each.argval)])
         _by_code[code] = lines
     return _by_code[code]

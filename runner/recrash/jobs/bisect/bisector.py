@@ -65,10 +65,12 @@ class Bisector:
         )
         repro = ordered(self._repro)
         history = (repro is self._repro and self._history) or self._history_of(repro, good)
-        found = campaign.undisturbed(lambda: Search(campaign, history, repro, most_attempts).run())
+        found = campaign.retry_without_overlap(
+            lambda: Search(campaign, history, repro, most_attempts).run()
+        )
         found = campaign.redactor.hide(replace(found, notes=(*found.notes, *campaign.notes)))
         if found.signature and found.range:
-            campaign.recorder.found(repro, found.signature.id, found)
+            campaign.recorder.add_finding(repro, found.signature.id, found)
         return found
 
     def _history_of(self, repro: Repro, good: str) -> History:

@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from recrash.envs import files_of_environment
-from recrash.envs.git import LOCATING_VARIABLES, Repository
+from recrash.envs.git import Repository
 from recrash.envs.interpreters import active_environment, search_path
 from recrash.model.repro import Repro
 from recrash.workspace.files import named_files, with_words
 from recrash.workspace.paths import is_environment, is_litter
+from recrash.workspace.provenance import LOCATING_VARIABLES
 
 _MOST_UNTRACKED_FILES = 2000
 _MOST_UNTRACKED_BYTES = 100 * 2**20

@@ -67,7 +67,7 @@ class Assessment:
             held += max(before, after)
         return self._answer(first, last, rising, weights)
 
-    def weak_place(self, answer: Answer) -> int | None:
+    def undersampled_index(self, answer: Answer) -> int | None:
         """Return the index of a candidate beside the change that needs more attempts, if any."""
         if not answer.steps:
             return None

@@ -164,7 +164,7 @@ class Search:
             answer = assessment.likeliest()
             if answer.probability < self._certainty_needed(stretch, answer):
                 place = assessment.next_place(self._trials.build_cost)
-            elif (weak := assessment.weak_place(answer)) is not None:
+            elif (weak := assessment.undersampled_index(answer)) is not None:
                 place = weak
             else:
                 return answer

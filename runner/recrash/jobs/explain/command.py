@@ -63,7 +63,7 @@ def investigate(campaign: Campaign, repro: Repro, brief: Brief, may_widen: bool)
         campaign.cancel_all()
     for found in reversed(investigation.explanations()):
         signature = found.signature.id if found.signature else None
-        campaign.recorder.found(repro, signature, found, "explain")
+        campaign.recorder.add_finding(repro, signature, found, "explain")
     campaign.bugs.forget()
     campaign.release(base)
     return investigation
@@ -109,9 +109,9 @@ def with_explained_order(campaign: Campaign, repro: Repro) -> Repro | None:
     return next((recipe.applied_to(repro) for recipe in recipes), None)
 
 
-def with_failing_order(campaign: Campaign, repro: Repro, attempts: int | None) -> Repro:
+def with_failing_order(campaign: Campaign, repro: Repro) -> Repro:
     """Return the repro of one test with just the tests that make it fail, if they are found."""
-    brief = Brief(attempts=attempts, factors=[TEST_ORDER.name], is_described=False)
+    brief = Brief(factors=[TEST_ORDER.name], is_described=False)
     investigation = investigate(campaign, repro, brief, may_widen=False)
     if investigation.was_interrupted:
         raise KeyboardInterrupt

@@ -211,7 +211,7 @@ def _recipe(case: Case, findings: Sequence[Finding], symptoms: frozenset[str]) -
     experiment = case.experiment
 
     def sample(treatment: Treatment) -> Sample:
-        return case.rate(experiment.fresh_of(treatment), symptoms)
+        return case.rate(experiment.fresh_trials_of(treatment), symptoms)
 
     recipes = [each.recipe for each in findings if each.recipe and each.symptoms & symptoms]
     usual = case.rate(case.baseline, symptoms)

@@ -129,7 +129,7 @@ class Investigation:
             self._earlier_runs().add_orders(seen, self.test)
         if self.test:
             seen.may_hunt = True
-            suite.measure(self._brief.attempts or 1)
+            suite.measure(self._brief.attempts or 1, self.test)
             if failed and self._brief.job:
                 if earlier := like.add_order(seen, self.test, failed):
                     suite.notes.append(f"In the job it ran after {counted(earlier, 'test')}.")
@@ -259,7 +259,7 @@ class Investigation:
             raise
 
     def _open(self, case: Case, made: Sequence[Trial]) -> None:
-        opening.look(case, made)
+        opening.make_first_attempts(case, made)
         if self._earlier_runs:
             earlier = self._earlier_runs()
             if not case.base.order:

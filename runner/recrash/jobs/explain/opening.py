@@ -15,7 +15,7 @@ from recrash.model.repro import Step
 _BASELINE, _RESULTS_THAT_AGREE = 10, 6
 
 
-def look(case: Case, made: Sequence[Trial] = ()) -> None:
+def make_first_attempts(case: Case, made: Sequence[Trial] = ()) -> None:
     """Make a case's first attempts and its survey. `made` are plain ones that it already has."""
     experiment = case.experiment
     experiment.say("looking at what the program uses")

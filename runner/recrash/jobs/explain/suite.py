@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from random import Random
 
-from recrash.campaign.interference import clash_note
+from recrash.campaign.interference import clash_note, looks_like_contention
 from recrash.factors import TEST_ORDER
 from recrash.jobs.explain.engine.experiment import Experiment
 from recrash.jobs.explain.engine.limits import is_timeout
@@ -81,19 +81,27 @@ class Suite:
         self._experiment.imports = tuple(IMPORT_ENTRY + file for file in listing.files)
         self._experiment.listeners.append(self._add)
 
-    def measure(self, runs: int | None) -> None:
-        """Run the suite until it has had `runs` runs, not counting any that clashed with others."""
+    def measure(self, runs: int | None, test: str | None = None) -> None:
+        """Run the suite some more times, and leave out runs that got in each other's way.
+
+        Where only `test` matters, a lone run of the whole suite is made only if that test's failure
+        looks like a clash. Its own case checks for the other kinds.
+        """
         experiment = self._experiment
         with experiment.budget.share(_SHARE):
-            self._leave_out_clashes()
-            experiment.run([_AS_IT_IS] * ((runs or _RUNS) - len(self.usual)), fresh=True)
-            self._leave_out_clashes()
-            experiment.run([_AS_IT_IS] * ((runs or _RUNS) - len(self.usual)), fresh=True)
+            for _ in range(2):
+                if not test or self._looks_like_a_clash(test):
+                    self._leave_out_clashes()
+                experiment.run([_AS_IT_IS] * ((runs or _RUNS) - len(self.usual)), fresh=True)
+
+    def _looks_like_a_clash(self, test: str) -> bool:
+        assert self.seen
+        return any(looks_like_contention(each.crash) for each in self.seen.examples[test])
 
     @property
     def usual(self) -> list[Trial]:
         """The runs in the suite's own order."""
-        made = self._experiment.of(_AS_IT_IS)
+        made = self._experiment.trials_of(_AS_IT_IS)
         return [t for t in made if not (self._experiment.is_apart and t.attempt.overlapped)]
 
     def hunt(self) -> Iterator[None]:

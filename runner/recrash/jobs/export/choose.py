@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 
 from recrash.model.attempt import Attempt, Outcome
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.config import Config
 from recrash.model.crash import Crash, Signature
 from recrash.model.errors import BadInput
@@ -67,7 +67,7 @@ def choose_test_failure(reader: Reader, test: str, name: str | None) -> Failure:
     for series in reader.investigation(name):
         if series.failures and reader.context(series.id).repro.test == test:
             return _of_signature(reader, series, next(iter(series.by_signature)))
-    cure = f"`{on_store('show')}` lists the tests that failed."
+    cure = f"`{store_command('show')}` lists the tests that failed."
     raise BadInput("has no stored failure", cure, test)
 
 
@@ -136,7 +136,7 @@ def _of_attempt(reader: Reader, number: int) -> Failure:
     attempt = stored.attempt
     if not (attempt.crash and attempt.signature):
         raise BadInput(
-            f"attempt {number} did not fail", f"`{on_store('show')}` lists those that did."
+            f"attempt {number} did not fail", f"`{store_command('show')}` lists those that did."
         )
     series, context = reader.series(stored.series), reader.context(stored.series)
     return Failure(series, context, attempt.signature, attempt.crash, attempt)

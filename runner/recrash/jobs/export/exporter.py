@@ -35,7 +35,7 @@ from recrash.spec.writer import repro_yaml
 from recrash.store import Reader
 from recrash.store.repros import as_written
 from recrash.triage.verdict import rate_of
-from recrash.workspace.credentials import teach
+from recrash.workspace.credentials import learn_secrets
 from recrash.workspace.files import named_files
 from recrash.workspace.output import Outputs
 
@@ -78,7 +78,9 @@ def export(
     """Make a bundle, check that it reproduces the failure, and write it with its bug report."""
     failure, explanation, examples = found.failure, found.explanation, found.examples
     repro = failure.context.repro
-    teach(redactor, as_written(repro) or repro)  # the store lacks secrets that its files may repeat
+    learn_secrets(
+        redactor, as_written(repro) or repro
+    )  # the store lacks secrets that its files may repeat
     folder = f"{_slug(redactor.hide(repro.name))}-{failure.signature.id}"
     report_path, bundle_path = _destinations(output, folder)
     outputs = Outputs(results, options.force, [repro.path, *named_files(repro)])

@@ -16,7 +16,7 @@ from recrash.model.patterns import regex
 from recrash.model.redactor import Redactor
 from recrash.model.repro import Expect, Repro
 from recrash.model.secrets import HIDDEN
-from recrash.model.text import minor_version, size_text
+from recrash.model.text import first_few, minor_version, size_text
 from recrash.spec.bundle import MOST_BYTES, MOST_FILES
 from recrash.workspace.gather import Usage, files_in, gather
 from recrash.workspace.provenance import is_known_to_matter, provenance_of
@@ -149,5 +149,4 @@ def _changed(failure: Failure) -> Iterator[str]:
 
 
 def _listing(title: str, names: list[str]) -> list[str]:
-    more = f" and {len(names) - 10} more" if names[10:] else ""
-    return [f"{title}: {', '.join(names[:10])}{more}."] if names else []
+    return [f"{title}: {first_few(names, 10)}."] if names else []

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from recrash.jobs.init.era import Era
 from recrash.jobs.init.readings import Reading, readings_of
-from recrash.model.commands import as_argument, on_store
+from recrash.model.commands import as_argument, store_command
 from recrash.model.crash import Crash, Signature
 from recrash.model.errors import BadInput, cannot_write
 from recrash.model.logs import NewRepro
@@ -108,11 +108,11 @@ def repro_from_report(
     argument = as_argument(str(path))
     for name, good in chosen.era.working.items():
         bad = dict(each.partition("==")[::2] for each in chosen.era.packages)[name]
-        bisect = on_store("bisect", "--package", name, "--good", good, "--bad", bad, argument)
+        bisect = store_command("bisect", "--package", name, "--good", good, "--bad", bad, argument)
         to_do.append(f"It says that {name} {good} works. To find the release: {bisect}")
     if failure and issue.scripts and readings[1:] and not trying:
         source = os.path.join(argument, "report.txt") if report == "-" else as_argument(report)
-        again = on_store("init", source, "--try", "-o", f"{argument}-tried")
+        again = store_command("init", source, "--try", "-o", f"{argument}-tried")
         to_do.append(
             f"This is the likeliest of {len(readings)} ways to read the report."
             f" To run them, and keep the one that fails as it says: {again}"

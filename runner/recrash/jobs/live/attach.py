@@ -19,7 +19,7 @@ from recrash.model.repro import Repro, Step
 from recrash.model.stored import Request
 from recrash.supervise.judge.collectives import waiting_ranks
 from recrash.supervise.judge.waits import lock_notes
-from recrash.supervise.live.process import WATCH_SECONDS, Look, look_at
+from recrash.supervise.live.process import WATCH_SECONDS, ProcessSnapshot, inspect_process
 from recrash.workspace.paths import own_frames
 
 _BUSY = 0.03  # of a CPU
@@ -57,14 +57,14 @@ def observe(pid: int, options: Options) -> tuple[Observation, str, str, tuple[Ra
     return seen, state, summary, ranks
 
 
-def _look_from_fork(pid: int, wants_variables: bool) -> Look:
+def _look_from_fork(pid: int, wants_variables: bool) -> ProcessSnapshot:
     """Look at a process from a fork, so that the fork's exit releases every traced thread."""
     reader, writer = os.pipe()
     if not (fork := os.fork()):
         try:
             with open(writer, "wb") as file:
                 try:
-                    pickle.dump(look_at(pid, wants_variables), file)
+                    pickle.dump(inspect_process(pid, wants_variables), file)
                 except CannotRun as error:
                     pickle.dump((error.problem, error.cure, error.place), file)
         finally:
@@ -74,12 +74,12 @@ def _look_from_fork(pid: int, wants_variables: bool) -> Look:
         answer = answers.read()
     os.waitpid(fork, 0)
     look = pickle.loads(answer) if answer else ("its stacks could not be read", None, str(pid))
-    if not isinstance(look, Look):
+    if not isinstance(look, ProcessSnapshot):
         raise CannotRun(*look)
     return look
 
 
-def _state(look: Look, pid: int) -> tuple[str, str]:
+def _state(look: ProcessSnapshot, pid: int) -> tuple[str, str]:
     own = next(iter(own_frames(look.stacks.python) or look.stacks.python), None)
     native = next((f.function for f in look.stacks.native if f.function), None)
     where = f"{own.function} ({os.path.basename(own.file or '')}:{own.line})" if own else native

@@ -16,7 +16,7 @@ from recrash.signature import RULES_VERSION, Signer
 from recrash.store import Database, Reader, Recorder
 from recrash.triage.past import Past
 from recrash.triage.results import run_result
-from recrash.workspace.credentials import teach
+from recrash.workspace.credentials import learn_secrets
 from recrash.workspace.provenance import provenance_of
 
 
@@ -35,7 +35,7 @@ class ObservationRecorder:
 
     def __init__(self, seen: Observation, redactor: Redactor, signer: Signer) -> None:
         self._seen, self._redactor, self._signer = seen, redactor, signer
-        teach(self._redactor, seen.repro)
+        learn_secrets(self._redactor, seen.repro)
         (self._repro,) = self._redactor.with_safe_names([seen.repro])
 
     def unstored(self) -> Attempt:
@@ -65,7 +65,9 @@ class ObservationRecorder:
         recorder.add_up_tests(series)
         stored = reader.series(series)
         if seen.counts:
-            recorder.compared({series: Past(reader, stored, announces=True).compare(stored, 1)})
+            recorder.set_comparisons(
+                {series: Past(reader, stored, announces=True).compare(stored, 1)}
+            )
         recorder.end(RunStatus.FINISHED)
         signature = next(iter(stored.by_signature), None)
         (attempt,) = reader.attempt_ids(series, signature)

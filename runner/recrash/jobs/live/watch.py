@@ -50,7 +50,7 @@ def follow(
             status, attempt = job.follow()
         except Exception as error:
             say(f"it is no longer being watched, after a fault in recrash: {error!r}")
-            return os.waitstatus_to_exitcode(job.follow_blindly())
+            return os.waitstatus_to_exitcode(job.wait_unobserved())
         with contextlib.suppress(OSError):
             reporter.report(attempt, is_over=True)
             reporter.wait()

@@ -42,7 +42,7 @@ def compare_rates(
         warm = any(campaign.reader.series(arm.series).warm for arm in (a, b))
         return replace(comparison.result(names), warm=warm, interrupted=interrupted)
 
-    return replace(campaign.undisturbed(compete), notes=campaign.notes)
+    return replace(campaign.retry_without_overlap(compete), notes=campaign.notes)
 
 
 class RateComparison:

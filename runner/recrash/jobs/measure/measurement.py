@@ -53,7 +53,7 @@ class Measurement:
     def run(self, repros: list[Repro], stdin: StandardInput) -> bool:
         """Make the attempts and store what they show. Return False if Ctrl-C cut them short."""
         try:
-            self.campaign.undisturbed(lambda: self._make(repros), together=False)
+            self.campaign.retry_without_overlap(lambda: self._make(repros), together=False)
             is_whole = True
         except KeyboardInterrupt:
             is_whole = False
@@ -106,7 +106,7 @@ class Measurement:
         results = {arm.series: self.campaign.results.counts(arm) for arm in self.arms or ()}
         following = {arm.series for arm in self.arms or () if arm.servers.state_change}
         hide = self.campaign.redactor.hide_values
-        self.recorder.compared(
+        self.recorder.set_comparisons(
             {
                 s.id: replace(
                     self._past(s).compare(s, len(every)),
@@ -132,7 +132,7 @@ class Measurement:
                 )
                 reason = f"it was among the repros of run {series.run}, and no longer is"
                 self.recorder.mark(gone, Verdict.SKIPPED, reason)
-                self.recorder.compared({gone: Comparison(Change.VANISHED)})
+                self.recorder.set_comparisons({gone: Comparison(Change.VANISHED)})
 
     def _arm(self, repro: Repro, series: int) -> Arm | None:
         """Prepare a repro's attempts, or store why it cannot run and return None."""
@@ -180,7 +180,7 @@ class Measurement:
             past = self._past(series)
             if past.has_baseline(series):
                 # The data decided the number of attempts, even if no more are made.
-                self.recorder.extend(arm.series)
+                self.recorder.mark_adaptive(arm.series)
             if past.is_suspect(series):
                 allowed = arm.tally.seconds + sampling.time_per_repro * self.campaign.jobs
                 more[arm] = rules.within(allowed, rules.exactly(sampling.on_suspicion))

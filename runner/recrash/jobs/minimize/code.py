@@ -65,7 +65,7 @@ def explain_results(bench: Bench, repro: Repro) -> None:
         campaign.bugs.forget()
 
 
-def with_what_it_reads(
+def with_copied_inputs(
     campaign: Campaign, repro: Repro, substitutes: Mapping[str, bytes] | None = None
 ) -> tuple[Repro, set[str]]:
     """Return a repro that copies its files to a scratch folder, and the files an attempt read."""

@@ -11,7 +11,7 @@ from recrash.jobs.minimize.code import (
     Reduction,
     explain_results,
     removed_settings,
-    with_what_it_reads,
+    with_copied_inputs,
 )
 from recrash.jobs.minimize.subject import Subject, encoded
 from recrash.model.bisection import CutShort
@@ -129,7 +129,7 @@ class Project:
                 os.path.realpath(path) for path in files.values() if path.endswith(".py")
             ]
             return replace(repro, files=files)
-        staged, read = with_what_it_reads(self._bench.campaign, repro, self._shrunk)
+        staged, read = with_copied_inputs(self._bench.campaign, repro, self._shrunk)
         read = set(map(os.path.realpath, read))
         files = {
             name: path

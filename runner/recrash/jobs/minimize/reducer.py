@@ -9,14 +9,14 @@ from recrash.jobs.minimize.guard import guard_of
 from recrash.jobs.minimize.passes import PASSES, Pass, Position, cut_settings
 from recrash.jobs.minimize.syntax import parse, unbound_reads
 from recrash.model.errors import OutOfTime
-from recrash.stats.decay import Standard
+from recrash.stats.decay import DecayTest
 
 # Most cuts change nothing or kill the bug, and that is cheap to tell. What slips through is caught
 # by the confirmation, after which every cut is held to the confirmation's standard.
-QUICK = Standard(decayed=0.2, odds_to_keep=4, odds_to_drop=9)
-PATIENT = Standard(decayed=0.2, odds_to_keep=4, odds_to_drop=90)
-STRICT = Standard(decayed=0.6, odds_to_keep=30, odds_to_drop=15)
-CONFIRMING = Standard(decayed=0.6, odds_to_keep=30, odds_to_drop=50)
+QUICK = DecayTest(decayed=0.2, odds_to_keep=4, odds_to_drop=9)
+PATIENT = DecayTest(decayed=0.2, odds_to_keep=4, odds_to_drop=90)
+STRICT = DecayTest(decayed=0.6, odds_to_keep=30, odds_to_drop=15)
+CONFIRMING = DecayTest(decayed=0.6, odds_to_keep=30, odds_to_drop=50)
 _MOST_RETREATS = 3
 
 
@@ -33,16 +33,16 @@ class Judge(Protocol):
     def failing_statement(self) -> int | None:
         """The origin of the statement that the bug always strikes in, if there is one."""
 
-    def keeps(self, drafts: Sequence[Draft], standard: Standard) -> list[bool]:
+    def keeps(self, drafts: Sequence[Draft], standard: DecayTest) -> list[bool]:
         """Tell whether each draft still shows the bug at the input's rate. Raises OutOfRoom."""
 
-    def confirms(self, draft: Draft, standard: Standard) -> bool | None:
+    def confirms(self, draft: Draft, standard: DecayTest) -> bool | None:
         """Tell whether a draft shows the bug at the input's rate in new, fresh attempts.
 
         Return None if the budget or the attempts ran out first.
         """
 
-    def look_again(self) -> None:
+    def remeasure_input(self) -> None:
         """Measure the input more closely, and make only fresh attempts from then on."""
 
 
@@ -56,7 +56,7 @@ class Reducer:
         self._may_be_unbound = set(unbound_reads(parse(original.source)).values())
 
     def run(self) -> None:
-        standards: tuple[Standard, ...] = (QUICK, PATIENT)
+        standards: tuple[DecayTest, ...] = (QUICK, PATIENT)
         for retreats in range(_MOST_RETREATS + 1):
             try:
                 if retreats:
@@ -72,7 +72,7 @@ class Reducer:
                 return
             standards = (STRICT,)
 
-    def _shrink(self, standard: Standard) -> None:
+    def _shrink(self, standard: DecayTest) -> None:
         """Run the passes until none of them makes a cut.
 
         The settings come last, because a cut in `packages` builds an environment.
@@ -81,13 +81,13 @@ class Reducer:
         while self._round(script, standard) or self._round([cut_settings], standard):
             pass
 
-    def _round(self, passes: Sequence[Pass], standard: Standard) -> bool:
+    def _round(self, passes: Sequence[Pass], standard: DecayTest) -> bool:
         before = len(self.trail)
         for each in passes:
             self._make_pass(each, standard)
         return len(self.trail) > before
 
-    def _make_pass(self, reduction: Pass, standard: Standard) -> None:
+    def _make_pass(self, reduction: Pass, standard: DecayTest) -> None:
         proposals = self._proposals(reduction, ())
         while batch := list(islice(proposals, self._judge.width)):
             verdicts = self._judge.keeps([draft for _, draft in batch], standard)
@@ -128,7 +128,7 @@ class Reducer:
 
     def _retreat(self) -> None:
         """Go back to the last draft that holds up under the strict standard."""
-        self._judge.look_again()
+        self._judge.remeasure_input()
         sound, doubtful = 0, len(self.trail)
         while doubtful - sound > 1:
             middle = (sound + doubtful) // 2

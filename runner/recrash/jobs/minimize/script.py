@@ -12,7 +12,7 @@ from recrash.jobs.minimize.code import (
     Reduction,
     explain_results,
     removed_settings,
-    with_what_it_reads,
+    with_copied_inputs,
 )
 from recrash.jobs.minimize.draft import Draft
 from recrash.jobs.minimize.subject import Subject, encoded
@@ -52,7 +52,7 @@ class Script:
 
     def shrink(self) -> CutShort | None:
         campaign, reducer = self._bench.campaign, self._reduction.reducer
-        if seen := campaign.undisturbed(self._reduction.tester.measure_anew):
+        if seen := campaign.retry_without_overlap(self._reduction.tester.measure_anew):
             reducer.run()
         if not campaign.time_left:
             is_finished = reducer.finished and reducer.confirmed
@@ -94,13 +94,13 @@ class Script:
         if signature and result.confirmed and result.lines_after < result.lines_before:
             source = campaign.redactor.hide_code(self._reduction.best.source)
             small = SmallCase(self._subject.name, source, repro.factors, result)
-            campaign.recorder.found(repro, signature.id, small)
+            campaign.recorder.add_finding(repro, signature.id, small)
 
 
 def _beside_its_suite(campaign: Campaign, subject: Subject, script: Path) -> Repro:
     """Return a repro that copies what the tests read, with the script as the test's file."""
     campaign.set_budget(math.inf)
-    staged, _ = with_what_it_reads(campaign, subject.repro)
+    staged, _ = with_copied_inputs(campaign, subject.repro)
     original = os.path.realpath(subject.path or "")
     files = {
         name: str(script) if os.path.realpath(source) == original else source

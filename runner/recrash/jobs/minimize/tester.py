@@ -1,4 +1,7 @@
-"""Judges drafts by having the campaign attempt them."""
+"""Judges drafts by having the campaign attempt them.
+
+Every cut is tested against the input's own rate, so that small losses cannot add up.
+"""
 
 import math
 import time
@@ -20,8 +23,9 @@ from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.minimization import Measured
 from recrash.model.repro import FactorSetting, Repro
 from recrash.model.text import counted, minor_version
-from recrash.stats.decay import Standard, reference_rate
+from recrash.stats.decay import DecayTest
 from recrash.stats.intervals import anytime_interval, attempts_to_rule_out
+from recrash.stats.shift import Sample
 from recrash.workspace.folders import remove_tree
 
 _LOOK_FOR_A_FAILURE = attempts_to_rule_out(0.01)
@@ -128,7 +132,7 @@ class DraftTester:
             )
         return self._input.failures > 0
 
-    def keeps(self, drafts: Sequence[Draft], standard: Standard) -> list[bool]:
+    def keeps(self, drafts: Sequence[Draft], standard: DecayTest) -> list[bool]:
         evidence = {draft: self._evidence.setdefault(draft, _Evidence()) for draft in drafts}
         made = counted(self._campaign.attempts, "attempt")
         self._campaign.progress.say(f"{counted(self._best_lines, 'line')} after {made}")
@@ -147,14 +151,14 @@ class DraftTester:
             evidence[best].is_rejected = True
         return list(map(bool, verdicts))
 
-    def confirms(self, draft: Draft, standard: Standard) -> bool | None:
+    def confirms(self, draft: Draft, standard: DecayTest) -> bool | None:
         self._campaign.progress.say(f"confirming {counted(draft.lines, 'line')} on fresh attempts")
         self._raised = None
         self._confirmation = draft, (evidence := _Evidence())
         self._settle({draft: evidence}, standard, False, self._room, is_final=True)
         return self._verdict(evidence, standard)
 
-    def look_again(self) -> None:
+    def remeasure_input(self) -> None:
         was_warm, earlier = self.warm, self._input
         if was_warm:
             self.warm, self._input, self._evidence = (
@@ -171,7 +175,7 @@ class DraftTester:
 
     @property
     def _reference(self) -> float:
-        return self._raised or reference_rate(self._input.failures, self._input.attempts)
+        return self._raised or Sample(self._input.failures, self._input.attempts).estimate
 
     def _can_still_pass(self, draft: Draft) -> bool:
         """Tell whether a draft can pass where the input can. One that cannot has lost the bug."""
@@ -219,7 +223,7 @@ class DraftTester:
 
         After that, one pass is enough to reject a draft.
         """
-        kept, certain = self._evidence[best], reference_rate(_IF_ALL_FAIL, _IF_ALL_FAIL)
+        kept, certain = self._evidence[best], Sample(_IF_ALL_FAIL, _IF_ALL_FAIL).estimate
         self._streak = self._streak + kept.attempts if kept.failures == kept.attempts else 0
         is_unlikely = self._reference < certain and self._reference**self._streak < _SUSPICIOUS
         if not is_unlikely or self._room_to_shrink() < _IF_ALL_FAIL:
@@ -252,7 +256,7 @@ class DraftTester:
     def _slowest(self) -> float:
         return max((attempt.seconds for attempt in self._input.seen), default=0)
 
-    def _verdict(self, evidence: _Evidence, standard: Standard) -> bool | None:
+    def _verdict(self, evidence: _Evidence, standard: DecayTest) -> bool | None:
         if evidence.is_rejected:
             return False
         return standard.verdict(self._reference, evidence.failures, evidence.attempts)
@@ -260,7 +264,7 @@ class DraftTester:
     def _settle(
         self,
         evidence: dict[Draft, _Evidence],
-        standard: Standard,
+        standard: DecayTest,
         warm: bool,
         room: Callable[[], float],
         is_final: bool = False,
@@ -288,7 +292,7 @@ class DraftTester:
             self._campaign.release(arm)
 
     def _still_needed(
-        self, evidence: dict[Draft, _Evidence], standard: Standard, room: int
+        self, evidence: dict[Draft, _Evidence], standard: DecayTest, room: int
     ) -> dict[Draft, int]:
         more = {}
         for draft, each in evidence.items():

@@ -111,7 +111,7 @@ def is_loaders_worker(stack: Sequence[PythonFrame]) -> bool:
     )
 
 
-def workers_ending(crash: Crash) -> str | None:
+def child_signal(crash: Crash) -> str | None:
     """Return the signal that ended a child process, if an exception only passes that on."""
     if not _OF_A_WORKER.search(f"{crash.type} {(crash.message or '')[:300]}"):
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.explanation import Explanation
 from recrash.model.history import History, SignatureHistory, Specimen, Trend
 from recrash.model.repro import Verdict
@@ -25,7 +25,7 @@ _HELPERS = {
     "curves": curves,
     "excerpt_text": excerpt_text,
     "words": words,
-    "on_store": on_store,
+    "store_command": store_command,
     "headline": headline,
     "stacks_of": stacks_of,
     "related_crashes": related_crashes,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from recrash.model.attempt import Call, Thread
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.crash import Crash
 from recrash.model.patterns import regex
 from recrash.model.text import counted, one_line
@@ -82,7 +82,7 @@ def _other_threads(threads: Sequence[Thread]) -> Iterator[Stack]:
         yield Stack(_name(first) + more, _stretches(calls), main=False)
     if len(alike) > _MOST_THREADS:
         left_out = counted(len(alike) - _MOST_THREADS, "more stack")
-        yield Stack(f"{left_out}, which `{on_store('show')}` prints", (), main=False)
+        yield Stack(f"{left_out}, which `{store_command('show')}` prints", (), main=False)
 
 
 def _name(thread: Thread) -> str:

@@ -16,7 +16,7 @@ _KIND = "cut short"  # as the hook `preemption` reports it too
 def cut_writes(steps: Steps) -> Iterator[Sighting]:
     """Yield the line that each process was at when a signal ended it with a file half written."""
     for death in steps.stopped_writers:
-        stack = tuple(filter(steps.place.is_repros, own_frames(death.stacks.python)))
+        stack = tuple(filter(steps.place.is_repro_frame, own_frames(death.stacks.python)))
         for frame in map(steps.place.shorten_frame, stack[:1]):
             excerpts = excerpts_of(Crash(Kind.SIGNAL, python_stack=(frame,)), steps.place)
             source = next((each.text for each in excerpts), None)

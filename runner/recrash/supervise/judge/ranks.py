@@ -84,7 +84,7 @@ def _rank(
 
 def _own_place(stack: tuple[PythonFrame, ...], steps: Steps) -> PythonFrame | None:
     in_files = (frame for frame in own_frames(stack) if frame.file != "<string>")
-    return next(filter(steps.place.is_repros, in_files), None)
+    return next(filter(steps.place.is_repro_frame, in_files), None)
 
 
 def _failures(steps: Steps, numbers: dict[int, int]) -> Iterator[RankFailure]:
@@ -108,13 +108,13 @@ def _seen_from_outside(
     steps: Steps, ends: dict[int, End], numbers: dict[int, int]
 ) -> Iterator[RankFailure]:
     """Yield the failures of ranks that are known only by their exit status and their output."""
-    text, helped = steps.text(), steps.journal().ranks.numbers
-    marked = {pid: printed_by_rank(text, numbers[pid]) for pid in ends if pid not in helped}
+    text, has_helper = steps.text(), steps.journal().ranks.numbers
+    marked = {pid: printed_by_rank(text, numbers[pid]) for pid in ends if pid not in has_helper}
     claimed = list(filter(None, marked.values()))
     for count, (pid, end) in enumerate(ends.items()):
         order, crash = (end.told, 0), marked.get(pid)
         may_have_printed = (
-            os.WIFEXITED(end.status) and pid not in helped and not any(marked.values())
+            os.WIFEXITED(end.status) and pid not in has_helper and not any(marked.values())
         )
         printed = (
             steps.printed_crashes(end.printed)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from recrash.model.attempt import Attempt, Outcome
-from recrash.model.commands import on_store
+from recrash.model.commands import store_command
 from recrash.model.errors import CannotRun
 from recrash.model.job import Job
 from recrash.model.outputs import Result
@@ -38,5 +38,5 @@ def _printed(steps: Steps, pattern: str) -> Result:
     match = steps.lines.latest(pattern)
     if not match:
         problem = f"it passed, but printed no result: no line matches {pattern}"
-        raise CannotRun(problem, f"`{on_store('show')}` has what it printed.")
+        raise CannotRun(problem, f"`{store_command('show')}` has what it printed.")
     return result_of_text(" ".join(filter(None, match.groups())) or match[0])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from recrash.model.attempt import Attempt, Outcome, TestOutcome, TestResult
 from recrash.model.crash import Crash, Kind
 from recrash.model.text import one_line
-from recrash.supervise.judge.verdict import Stop, of_death, of_ending, placed
+from recrash.supervise.judge.verdict import Stop, finding_for_death, finding_for_ending, placed
 from recrash.supervise.observe.steps import Steps
 
 _WORKER_ENDED = Crash(Kind.EXIT, message="the worker process ended during the test")
@@ -26,9 +26,9 @@ def _never_ended(steps: Steps, stop: Stop | None) -> Iterator[TestResult]:
     alive = running.keys() - deaths.keys()
     for pid, test in running.items():
         if pid != steps.pid and pid in deaths:
-            yield replace(test, crash=placed(of_death(steps, deaths[pid]).crash, steps))
+            yield replace(test, crash=placed(finding_for_death(steps, deaths[pid]).crash, steps))
         elif pid == steps.pid or pid in stuck or (stop and len(alive) == 1):
-            yield replace(test, crash=of_ending(steps, stop).crash)
+            yield replace(test, crash=finding_for_ending(steps, stop).crash)
         elif not stop:
             yield replace(test, crash=_WORKER_ENDED)
 

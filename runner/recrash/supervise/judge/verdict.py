@@ -29,7 +29,7 @@ from recrash.supervise.judge.workers import (
     death_note,
     fatal_deaths,
     harmless_death_notes,
-    raised_aside,
+    side_exceptions,
 )
 from recrash.supervise.observe.steps import SeenDeath, Steps
 from recrash.supervise.process.launch import Place
@@ -109,7 +109,7 @@ def _check_the_hooks(steps: Steps) -> None:
 def side_notes(steps: Steps, crash: Crash | None) -> list[str]:
     """Return notes on what else went wrong in the step, besides `crash`."""
     seen = [("an exception was ignored", ignored) for ignored in steps.journal().unraisable]
-    seen += [(f"{which} died of an exception", died) for which, died, _ in raised_aside(steps)]
+    seen += [(f"{which} died of an exception", died) for which, died, _ in side_exceptions(steps)]
     notes = [
         f"{what}: {_in_brief(other)}"
         for what, other in seen
@@ -136,16 +136,16 @@ def _first_rank(steps: Steps, stop: Stop | None) -> Finding | None:
         return None
     first, ranks = found
     finding = Finding(first.crash, first.captured_by, variables=first.variables)
-    finding = of_death(steps, first.death) if first.death else finding
+    finding = finding_for_death(steps, first.death) if first.death else finding
     notes = (*rank_notes(first, ranks), *finding.crash.notes)
     return replace(finding, crash=replace(finding.crash, notes=notes, ranks=ranks))
 
 
 def _fault(steps: Steps) -> Finding | None:
-    return next((of_death(steps, seen) for seen in fatal_deaths(steps)), None)
+    return next((finding_for_death(steps, seen) for seen in fatal_deaths(steps)), None)
 
 
-def of_death(steps: Steps, seen: SeenDeath) -> Finding:
+def finding_for_death(steps: Steps, seen: SeenDeath) -> Finding:
     death = seen.death
     name = signal_name(death.signal or 0)
     crash = _crash_for_signal(name, steps.printed_crashes(seen.printed))
@@ -156,7 +156,7 @@ def of_death(steps: Steps, seen: SeenDeath) -> Finding:
     return _with_stacks(replace(crash, notes=crash.notes + notes), death)
 
 
-def of_core(death: Death, printed: tuple[Crash, ...]) -> Crash:
+def crash_from_core(death: Death, printed: tuple[Crash, ...]) -> Crash:
     return _with_stacks(_crash_for_signal(signal_name(death.signal or 0), printed), death).crash
 
 
@@ -223,7 +223,7 @@ def _killed(steps: Steps) -> Finding | None:
 
 
 def _side_exception(steps: Steps) -> Finding | None:
-    for which, crash, fails in raised_aside(steps):
+    for which, crash, fails in side_exceptions(steps):
         if fails:
             return Finding(replace(crash, notes=(*crash.notes, f"raised in {which}")), "helper")
     return None
@@ -272,9 +272,13 @@ def _stopped(stop: Stop) -> Finding:
     return _with_stacks(crash, Death(0, None, None, None, stop.stacks))
 
 
-def of_ending(steps: Steps, stop: Stop | None) -> Finding:
+def finding_for_ending(steps: Steps, stop: Stop | None) -> Finding:
     """Return the reason that a step's own process ended, whatever failed before that."""
-    own = (of_death(steps, seen) for seen in fatal_deaths(steps) if seen.death.pid == steps.pid)
+    own = (
+        finding_for_death(steps, seen)
+        for seen in fatal_deaths(steps)
+        if seen.death.pid == steps.pid
+    )
     finding = next(own, None) or (_stopped(stop) if stop else _killed(steps))
     if not finding:
         last_words = (
@@ -358,7 +362,9 @@ def _variables(finding: Finding, steps: Steps) -> tuple[Variables, ...]:
     stack = finding.crash.python_stack
     raised = () if finding.crash.ranks else steps.journal().variables  # a rank reports its own
     told = (each for each in reversed(raised) if each[0].frame in stack)
-    every = [each for each in next(told, finding.variables) if steps.place.is_repros(each.frame)]
+    every = [
+        each for each in next(told, finding.variables) if steps.place.is_repro_frame(each.frame)
+    ]
     kept = (v for n, v in enumerate(every) if n < 2 or not is_installed(v.frame.file or ""))
     shortened = (replace(each, frame=steps.place.shorten_frame(each.frame)) for each in kept)
     return tuple(shortened)[:MOST_FRAMES_WITH_VARIABLES]
@@ -369,10 +375,10 @@ def _changed_sources(steps: Steps, crash: Crash) -> list[str]:
     changed = dict.fromkeys(journal.changed_since_loaded(), "after it was loaded")
     # For a process without the helper, only the time that the step began is known.
     suspects = [os.path.join(steps.place.cwd, f.file) for f in crash.python_stack if f.file]
-    if not steps.helped:
+    if not steps.has_helper:
         suspects += [path for path in steps.editor.made_while_running if path.endswith(".py")]
     for path in dict.fromkeys(map(os.path.normpath, suspects)):
-        if not (steps.helped or path in journal.loaded) and _saved_during(steps, path):
+        if not (steps.has_helper or path in journal.loaded) and _saved_during(steps, path):
             changed[path] = "while the process ran"
     notes = [
         f"{steps.place.shorten(os.path.normpath(path))} changed on disk {when}"
@@ -396,7 +402,7 @@ def _shortened(crash: Crash, place: Place) -> Crash:
     return replace(
         crash,
         python_stack=tuple(
-            place.shorten_frame(f) for f in crash.python_stack if place.is_repros(f)
+            place.shorten_frame(f) for f in crash.python_stack if place.is_repro_frame(f)
         ),
         cause=crash.cause and _shortened(crash.cause, place),
         context=crash.context and _shortened(crash.context, place),
@@ -410,6 +416,6 @@ def _shortened_thread(thread: Thread, steps: Steps) -> Thread:
     calls = tuple(
         replace(call, python=steps.place.shorten_frame(call.python)) if call.python else call
         for call in thread.calls
-        if not call.python or steps.place.is_repros(call.python)
+        if not call.python or steps.place.is_repro_frame(call.python)
     )
     return replace(thread, calls=calls)

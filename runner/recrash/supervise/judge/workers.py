@@ -45,7 +45,7 @@ def harmless_death_notes(steps: Steps) -> list[str]:
     return [death_note(s.death) for s in steps.deaths if s.death.signal and s not in fatal]
 
 
-def raised_aside(steps: Steps) -> Iterator[tuple[str, Crash, bool]]:
+def side_exceptions(steps: Steps) -> Iterator[tuple[str, Crash, bool]]:
     """Yield each exception that ended a secondary thread or a child process.
 
     Each item is a description of what ended, the exception, and whether it fails the step.
@@ -69,5 +69,5 @@ def raised_aside(steps: Steps) -> Iterator[tuple[str, Crash, bool]]:
                 crash,
                 counts and steps.repro.fail_on_worker_crash,
             )
-        elif not (in_threads or steps.helped):
+        elif not (in_threads or steps.has_helper):
             yield "a thread", crash, counts and steps.repro.fail_on_thread_exception

@@ -8,7 +8,7 @@ from recrash.model.crash import Crash, Kind
 from recrash.model.errors import BadInput
 from recrash.model.text import first_few
 from recrash.parse import read_text
-from recrash.supervise.judge.verdict import of_core
+from recrash.supervise.judge.verdict import crash_from_core
 from recrash.system import FAULTS
 
 _MOST_NAMED = 5
@@ -26,7 +26,7 @@ def read_core(path: str, executable: str | None) -> Crash:
             cure = "It is cut short, or not of a 64-bit program. Check `ulimit -c`."
             raise BadInput("cannot be read as a core file", cure, path) from None
         if core.signal.number in FAULTS:
-            crash = of_core(core.death(), read_text(core.last_words()))
+            crash = crash_from_core(core.death(), read_text(core.last_words()))
         else:
             stacks = core.hang()
             crash = Crash(Kind.TIMEOUT, message="it had not crashed when the core was taken")

@@ -72,7 +72,7 @@ class _GuestObserver(PtraceObserver):
     """
 
     def __init__(self, steps: Steps, memory: MemoryGauge) -> None:
-        super().__init__([steps], memory, is_a_guest=True)
+        super().__init__([steps], memory, tracees_outlive_it=True)
         self._cores: CoreFiles | None = None
         self._may_dump: set[int] = set()
         self._tracer.before_rest = self._before_rest
@@ -171,7 +171,7 @@ class WatchedJob(Execution):
             os.execvpe(started.argv[0], started.argv, started.env)
 
         inheritance = spawn.Inheritance(core_files=self._observer.wants_core_files)
-        with spawn.handing_down(inheritance):
+        with spawn.inherited_by_children(inheritance):
             return spawn.start_held(become, self._observer.attach or (lambda _: None))
 
     def follow(self) -> tuple[int, Attempt]:
@@ -199,7 +199,7 @@ class WatchedJob(Execution):
         self._let_go_of(steps.relays)
         return self._ended[steps.pid], self._cancel_if_told_to_end(self._attempt_so_far(stop))
 
-    def follow_blindly(self) -> int:
+    def wait_unobserved(self) -> int:
         """Let the job run to its end, and return its wait status. Use it if observing fails."""
         self._let_go_of(self._steps.relays)
         self._observer.release()

@@ -17,7 +17,7 @@ WATCH_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Look:
+class ProcessSnapshot:
     """The stacks and the activity of a running process."""
 
     stacks: Stacks
@@ -26,7 +26,7 @@ class Look:
     is_stopped: bool
 
 
-def look_at(pid: int, wants_variables: bool) -> Look:
+def inspect_process(pid: int, wants_variables: bool) -> ProcessSnapshot:
     """Return the stacks and the activity of a process and its descendants.
 
     Call it in a separate process, because they stay traced until the caller exits.
@@ -34,7 +34,7 @@ def look_at(pid: int, wants_variables: bool) -> Look:
     if system() != "linux":
         raise CannotRun("attach needs Linux", f"On macOS, `sample {pid}` gives native stacks.")
     tracer = Tracer(
-        lambda _: None, lambda _: None, lambda _: False, wants_variables, is_a_guest=True
+        lambda _: None, lambda _: None, lambda _: False, wants_variables, tracees_outlive_it=True
     )
     pids = [each for each in (pid, *tree.descendants(of=pid)) if each != os.getpid()]
     is_stopped = tree.is_stopped(pid)
@@ -62,7 +62,7 @@ def look_at(pid: int, wants_variables: bool) -> Look:
     }
     blamed = next(thread.id for thread in stacks.threads if thread.crashed)
     cpu = sum(nanoseconds for nanoseconds, _ in change.values()) / 1e9 / WATCH_SECONDS
-    return Look(stacks, cpu, change.get(blamed or 0, (0, 1))[1], is_stopped)
+    return ProcessSnapshot(stacks, cpu, change.get(blamed or 0, (0, 1))[1], is_stopped)
 
 
 def _activity(pids: list[int]) -> dict[int, tuple[int, int]]:

@@ -85,7 +85,7 @@ def next_end(tracer: Tracer) -> tuple[int, int, int] | None:
 
 class PtraceObserver(Observer):
     def __init__(
-        self, copies: Sequence[Steps], memory: MemoryGauge, is_a_guest: bool = False
+        self, copies: Sequence[Steps], memory: MemoryGauge, tracees_outlive_it: bool = False
     ) -> None:
         super().__init__(copies)
         self._memory = memory
@@ -94,7 +94,7 @@ class PtraceObserver(Observer):
             self._exiting,
             self._printed_a_fatal_error,
             copies[0].repro.keeps_locals,
-            is_a_guest,
+            tracees_outlive_it,
         )
         self.attach = self._seize
 
@@ -182,7 +182,7 @@ class CoreFileObserver(Observer):
         if not self.wants_core_files or steps.deaths:
             return None
         # Under a shell or a launcher, the last descendant does the work.
-        pid = steps.pid if steps.helped else [steps.pid, *tree.descendants(of=steps.pid)][-1]
+        pid = steps.pid if steps.has_helper else [steps.pid, *tree.descendants(of=steps.pid)][-1]
         tree.kill([pid], signal.SIGABRT)
         tree.kill([pid], signal.SIGCONT)
         began = dumping = time.monotonic()

@@ -95,7 +95,7 @@ class Steps:
         return self.number == len(self.repro.steps) - 1
 
     @property
-    def helped(self) -> bool:
+    def has_helper(self) -> bool:
         return not self.repro.steps[self.number].command
 
     def start_next(self) -> None:

@@ -73,7 +73,7 @@ class Place:
             return INLINE_CODE
         return path.removeprefix(f"{self.private}/scratch/")
 
-    def is_repros(self, frame: PythonFrame) -> bool:
+    def is_repro_frame(self, frame: PythonFrame) -> bool:
         """Tell whether a frame belongs to the repro, and not to the helper."""
         return not (frame.file or "").startswith(f"{self.helper}/")
 

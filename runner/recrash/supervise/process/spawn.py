@@ -157,7 +157,7 @@ def _become(launch: Launch, output: int, gate: int) -> None:
 
 
 @contextlib.contextmanager
-def handing_down(inheritance: Inheritance) -> Iterator[None]:
+def inherited_by_children(inheritance: Inheritance) -> Iterator[None]:
     """Apply the settings to this process during the block, for new children to inherit."""
     with contextlib.ExitStack() as undo:
         if inheritance.core_files:

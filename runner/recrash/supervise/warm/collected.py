@@ -69,7 +69,7 @@ class CollectingParent(Parent):
             remove_tree(self.private)
 
     @property
-    def parting_seconds(self) -> float:
+    def exit_grace_seconds(self) -> float:
         return _SECONDS_TO_END_A_SESSION * self.keeps_session
 
     @property

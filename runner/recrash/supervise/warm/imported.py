@@ -10,7 +10,7 @@ from recrash.supervise.execution import WatcherState
 from recrash.supervise.process import spawn
 from recrash.supervise.process.launch import Launch, Place, Plan
 from recrash.supervise.warm.parent import CannotFork, Parent, first_python_step, names_a_seed
-from recrash.supervise.warm.preload import Imports, come_first, find_imports
+from recrash.supervise.warm.preload import Imports, find_imports, imports_precede_own_code
 from recrash.workspace.imports import is_local, local_file
 from recrash.workspace.view.restriction import Restriction
 
@@ -51,7 +51,9 @@ class ImportingParent(Parent):
         if self._draws_depend_on_order and names_a_seed(job):
             plan = _plan_in_the_stage(job, self._state)
             modules = self._kind.imports.modules
-            if not (plan.script and come_first(plan.script, _import_folder(plan), modules)):
+            if not (
+                plan.script and imports_precede_own_code(plan.script, _import_folder(plan), modules)
+            ):
                 raise CannotFork("its imports seed generators, and its own lines may come first")
 
     def _command(self, plan: Plan, handed: tuple[int, ...]) -> Launch:

@@ -51,7 +51,7 @@ class Parent(ABC):
         self.seconds_served = 0.0
 
     @property
-    def parting_seconds(self) -> float:
+    def exit_grace_seconds(self) -> float:
         """The seconds that the parent is given to exit before it is killed."""
         return 0.0
 
@@ -100,7 +100,7 @@ class Parent(ABC):
             handed = (requests, answers, theirs.enter_context(receiver).fileno())
             command = self._command(plan, handed)
             try:
-                with spawn.handing_down(spawn.inheritance_for(job)):
+                with spawn.inherited_by_children(spawn.inheritance_for(job)):
                     self.pid = spawn.start(command, output, keep=handed)
             except (OSError, ValueError) as error:
                 raise CannotFork(f"its parent could not be started: {error}") from None
@@ -181,9 +181,9 @@ class Parent(ABC):
 
     def close(self, at_once: bool = False) -> None:
         self._asking.close()
-        if self._has_answered and self.parting_seconds and not at_once:
+        if self._has_answered and self.exit_grace_seconds and not at_once:
             with contextlib.suppress(CannotFork):
-                self._receive(self.parting_seconds, "ended")
+                self._receive(self.exit_grace_seconds, "ended")
         self._state.own_processes.discard(self.pid)
         tree.kill_descendants(spare=self._state.own_processes)
         self._resources.close()

@@ -49,7 +49,7 @@ def find_imports(script: str, folder: str, env: frozenset[str]) -> Imports:
     return Imports(tuple(modules), tuple(before_imports.items()))
 
 
-def come_first(script: str, folder: str, modules: tuple[str, ...]) -> bool:
+def imports_precede_own_code(script: str, folder: str, modules: tuple[str, ...]) -> bool:
     """Tell whether a script imports exactly these modules, in order, before its own code runs."""
     try:
         with open(script, "rb") as file:

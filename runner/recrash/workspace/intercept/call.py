@@ -52,7 +52,7 @@ class Call:
         start = f"/proc/{self.thread}/cwd" if folder is None else self.descriptor(folder)
         return f"{os.readlink(start)}/{path}" if path else start
 
-    def seen_by_it(self, path: str) -> str:
+    def path_through_proc(self, path: str) -> str:
         """Return a path through /proc to what the process sees at `path`, which has no links."""
         return f"/proc/{self.thread}/root{path}"
 
@@ -75,7 +75,7 @@ class Call:
                 continue
             is_self = done == "/proc" and name in ("self", "thread-self")
             here = f"{done}/{self.thread if is_self else name}"
-            target = _link_target(self.seen_by_it(here))
+            target = _link_target(self.path_through_proc(here))
             if not target or replace_link(here, target, not rest) or not (rest or follows_last):
                 done = here
             elif here.startswith("/proc/") and (target[0] != "/" or target.endswith("(deleted)")):

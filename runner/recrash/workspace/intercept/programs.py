@@ -65,7 +65,7 @@ class ProgramWatch(Policy):
 
     def decide(self, call: Call) -> int | None:
         path = call.absolute(call.text(0))
-        if not (self._on_found and os.path.isfile(call.seen_by_it(call.resolve(path)))):
+        if not (self._on_found and os.path.isfile(call.path_through_proc(call.resolve(path)))):
             return None  # a search of PATH tries many
         lineage = list(_lineage(call.thread))
         if not (lineage and self._runners.isdisjoint(lineage)):
@@ -141,7 +141,7 @@ def _string_at(call: Call, address: int) -> str:
 
 def _interpreter(call: Call, path: str) -> list[str]:
     """Return the Python that a script's first line names, with its option, or no words."""
-    with open(call.seen_by_it(call.resolve(path)), "rb") as file:
+    with open(call.path_through_proc(call.resolve(path)), "rb") as file:
         shebang = _SHEBANG.match(file.read(256))
     words = [os.fsdecode(word) for word in shebang.groups() if word] if shebang else []
     return words if words and is_python(words[0]) else []

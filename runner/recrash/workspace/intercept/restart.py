@@ -41,5 +41,8 @@ def _can_wait(call: Call) -> bool:
     if call.name in _PATH_OF_OPEN:
         index, folder = _PATH_OF_OPEN[call.name]
         path = call.resolve(call.absolute(call.text(index), folder))
-        return stat.S_IFMT(os.stat(call.seen_by_it(path)).st_mode) in (stat.S_IFIFO, stat.S_IFCHR)
+        return stat.S_IFMT(os.stat(call.path_through_proc(path)).st_mode) in (
+            stat.S_IFIFO,
+            stat.S_IFCHR,
+        )
     return False

@@ -175,7 +175,7 @@ class ServerPolicy(Policy):
             is_outside = bool(bound) and not any(map(self._is_own, bound))
         else:
             server = call.resolve(call.absolute(name.partition("\0")[0]))
-            if call.name == "bind" and not os.path.lexists(call.seen_by_it(server)):
+            if call.name == "bind" and not os.path.lexists(call.path_through_proc(server)):
                 self._own.add(server)
             if call.name == "bind" or server in self._own or self._is_private(server):
                 return

@@ -41,7 +41,7 @@ def with_installed(
         if is_near or is_within(path, prefix) or any(is_within(each, path) for each in named):
             if write.effect is Effect.DELETED:
                 installed[path] = None
-            elif _copy(call.seen_by_it(view.inner_path(path)), top + path):
+            elif _copy(call.path_through_proc(view.inner_path(path)), top + path):
                 installed[path] = top + path
     for pattern in _WITH_PATHS:
         for path in glob.glob(f"{glob.escape(top + prefix)}/{pattern}"):

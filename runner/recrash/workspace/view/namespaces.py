@@ -22,7 +22,7 @@ def _checked(result: int, what: str) -> int:
     return result
 
 
-def leave_the_machines_mounts() -> None:
+def unshare_mounts() -> None:
     """Give this process mounts of its own, with the right to change them."""
     if libc().unshare(_NEW_MOUNTS) != 0:
         _enter_user_namespace()

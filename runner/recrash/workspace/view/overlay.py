@@ -42,7 +42,7 @@ _MOST_NEIGHBOURS = 1000
 
 def may_mount(folder: str) -> bool:
     def mount() -> bool:
-        namespaces.leave_the_machines_mounts()
+        namespaces.unshare_mounts()
         namespaces.mount("tmpfs", folder, "tmpfs")
         return True
 
@@ -79,7 +79,7 @@ class OverlayView(View):
         # A shared database is a link to the real one in here, so that its journal is real too.
         self._beside_databases = f"{folder}/real"
         self._databases: list[str] = []
-        namespaces.leave_the_machines_mounts()
+        namespaces.unshare_mounts()
         self._outside = namespaces.current()
         namespaces.duplicate()
         self._inside = namespaces.current()
@@ -114,8 +114,6 @@ class OverlayView(View):
         )
         if self._layers and made_for == self._made_for and not any(self.writes()):
             for path, content in contents.items():
-                if not self._layers.upper_of(path):
-                    raise CannotRun(f"{path} is not in the view, so nothing can stand in for it")
                 with self.entered():
                     write_substitute(path, path, content)
                 self._remember(self._layers.upper_of(path))

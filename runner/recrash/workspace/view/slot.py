@@ -77,7 +77,7 @@ def unprotected_files() -> CannotRun:
     )
 
 
-def is_the_programs(write: Write) -> bool:
+def is_program_write(write: Write) -> bool:
     """Tell whether the program wrote this path, and not pytest or a framework for itself."""
     return not is_frameworks_own(write.path)
 
@@ -321,7 +321,7 @@ class SlotView:
     def _own_writes(self, job: Job) -> Iterator[Write]:
         """Return the writes that the program made in the view, other than to what is shared."""
         shared = job.prepared.repro.share
-        writes = filter(is_the_programs, self._view.writes())
+        writes = filter(is_program_write, self._view.writes())
         return (write for write in writes if not is_shared(write.path.rstrip("/"), shared))
 
     def _list_writes(self, job: Job) -> tuple[Write, ...]:

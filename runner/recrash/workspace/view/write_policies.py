@@ -161,7 +161,9 @@ class OverlayWrites(WritePolicy):
 
     def decide(self, call: Call) -> int | None:
         for use in file_calls.uses_of(call):
-            if use.act is Act.LOOK or not (self._writable or _is_large(call.seen_by_it(use.path))):
+            if use.act is Act.LOOK or not (
+                self._writable or _is_large(call.path_through_proc(use.path))
+            ):
                 continue
             path = call.resolve(use.path, use.follows_last)
             if self._writable and is_within(path, self._beside_databases):
@@ -169,7 +171,7 @@ class OverlayWrites(WritePolicy):
                 if real not in self._writable:
                     return self._refuse(use, real, os.path.lexists(real))
             elif use.act is Act.OPEN and not use.flags & os.O_TRUNC and not self._is_private(path):
-                return self._copy_up(path, call.seen_by_it(path))
+                return self._copy_up(path, call.path_through_proc(path))
         return None
 
     def _copy_up(self, real: str, in_view: str) -> int | None:

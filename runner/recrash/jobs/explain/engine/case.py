@@ -128,7 +128,7 @@ class Case:
 
     def tally(self, treatment: Treatment, symptoms: Collection[str] | None = None) -> Sample:
         """Count a treatment's trials with these failures, or else with the followed one."""
-        trials = self.baseline if treatment == self.base else self.experiment.of(treatment)
+        trials = self.baseline if treatment == self.base else self.experiment.trials_of(treatment)
         return count(trials, self.shows(self.followed if symptoms is None else symptoms))
 
     def rate(self, trials: Iterable[Trial], symptoms: Collection[str]) -> Sample:
@@ -176,7 +176,7 @@ class Case:
     def note(self, text: str) -> None:
         self.notes += [text] * (text not in self.notes)
 
-    def found(self, finding: Finding) -> None:
+    def add_finding(self, finding: Finding) -> None:
         """Add a finding, in the place of any with the same key."""
         self.findings[finding.key] = finding
 

@@ -51,7 +51,7 @@ def compare(
     for size in (enough, *_LATER_BLOCKS):
         size = max(size, min(experiment.width(provoking) // 2, _LATER_BLOCKS[-1]))
         block = [provoking] * size + [calming] * size * group
-        expects_hits = not highs and count(experiment.of(provoking), is_hit).share > 0.9
+        expects_hits = not highs and count(experiment.trials_of(provoking), is_hit).share > 0.9
         made = experiment.run(block, True, lambda made: expects_hits and is_hopeless(made))  # noqa: B023
         if len(made) < len(block):
             return None

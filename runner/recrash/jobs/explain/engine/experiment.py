@@ -62,18 +62,20 @@ class Experiment:
         """Return how many attempts with this treatment can be made at once."""
         return 1 if treatment.surroundings.alone else self.jobs
 
-    def of(self, treatment: Treatment) -> list[Trial]:
+    def trials_of(self, treatment: Treatment) -> list[Trial]:
         """Return the treatment's trials so far, without forks if those were found to mislead."""
         trials = self._trials.get(treatment, [])
         return trials if self._trusts_forks(treatment) else _fresh(trials)
 
-    def fresh_of(self, treatment: Treatment) -> list[Trial]:
-        return _fresh(self.of(treatment))
+    def fresh_trials_of(self, treatment: Treatment) -> list[Trial]:
+        return _fresh(self.trials_of(treatment))
 
     def begun(self, treatment: Treatment) -> int:
         """Count the treatment's attempts, including those that are waiting or under way."""
         asked = (*self._under_way, *self._waiting)
-        return len(self.of(treatment)) + sum(each.treatment == treatment for each, _ in asked)
+        return len(self.trials_of(treatment)) + sum(
+            each.treatment == treatment for each, _ in asked
+        )
 
     def cost(self, treatment: Treatment, fresh: bool = False) -> float:
         """Estimate how many seconds of one worker an attempt takes."""
@@ -81,7 +83,7 @@ class Experiment:
         if not fresh and self.forks(treatment):
             usual = self.limits.usual.get(treatment.test, seconds)
             seconds -= usual - self._fork_seconds.get(treatment.test, usual / 2)
-        made = [trial.attempt.seconds for trial in self.of(treatment) if not fresh]
+        made = [trial.attempt.seconds for trial in self.trials_of(treatment) if not fresh]
         slowdown = max([1, *(factor.slowdown for factor in treatment.factors)])
         seconds = made[-1] if made else seconds * slowdown + min(delay_of(treatment), 4) / 4
         return max(seconds, 0.001) * (self.jobs if asked.alone else 1)
@@ -116,19 +118,19 @@ class Experiment:
         """Return the first treatment whose fresh attempt answers yes. Later ones may not be run."""
 
         def earliest(_: object = None) -> Treatment | None:
-            open_ones = (t for t in treatments if all(map(question, self.fresh_of(t))))
+            open_ones = (t for t in treatments if all(map(question, self.fresh_trials_of(t))))
             return next(open_ones, None)
 
         def is_settled(_: object = None) -> bool:
-            return not (best := earliest()) or bool(self.fresh_of(best))
+            return not (best := earliest()) or bool(self.fresh_trials_of(best))
 
-        untried = [each for each in treatments if not self.fresh_of(each)]
+        untried = [each for each in treatments if not self.fresh_trials_of(each)]
         self._run([self._request(each, fresh=True) for each in untried], is_settled)
         return earliest()
 
     def at_least(self, treatment: Treatment, attempts: int, fresh: bool = False) -> list[Trial]:
         """Return the treatment's trials, after making more if it has fewer than `attempts`."""
-        trials = self.fresh_of if fresh else self.of
+        trials = self.fresh_trials_of if fresh else self.trials_of
         self.run([treatment] * (attempts - len(trials(treatment))), fresh)
         return trials(treatment)
 
@@ -138,9 +140,9 @@ class Experiment:
 
     def within(self, treatment: Treatment, seconds: float) -> Trial:
         """Make one fresh attempt with this time limit. The experiment does not keep its trial."""
-        return self.each_within([treatment], seconds)[0]
+        return self.run_each_within([treatment], seconds)[0]
 
-    def each_within(self, treatments: Sequence[Treatment], seconds: float) -> list[Trial]:
+    def run_each_within(self, treatments: Sequence[Treatment], seconds: float) -> list[Trial]:
         """Do as `within` for each treatment, and return the trials in the same order."""
         limit = min(seconds, self.limits.timeout)
         asked = Request(Treatment(), limit, is_alone=self.is_apart, is_first=True)

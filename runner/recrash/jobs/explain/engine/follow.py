@@ -9,7 +9,7 @@ from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.confirmation import Comparison, compare
 from recrash.jobs.explain.engine.findings import Finding, Lead, Standing
-from recrash.jobs.explain.engine.placebo import is_of_the_hook
+from recrash.jobs.explain.engine.placebo import disown_if_caused_by_hook
 from recrash.jobs.explain.engine.strategy import Strategy
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.engine.trial import count
@@ -20,7 +20,7 @@ from recrash.stats.shift import p_higher
 ON_DEMAND = 0.95  # the rate of a recipe that needs no improving
 _RECIPE_ATTEMPTS = 20
 _MOST_FACTORS = 3  # a mix that seems to need more stood out by chance
-_DRAWS = 24  # values that are tried for one with the opposite outcome
+_KNOWN_VALUES, _DRAWS = 3, 24  # values that are tried for one with the opposite outcome
 _LOOKS_FOR_THE_KNOWN = 16  # attempts, among which a related failure must show the known one
 _RAISED = 0.01  # a p-value, which is looked at after each of those attempts
 _ALONE = OVERLAP.isolating
@@ -46,7 +46,7 @@ def follow(case: Case, lead: Lead, strategies: Mapping[str, Strategy]) -> None:
         return
     factors = _changed(case, lead)
     for factor in factors if lead.provokes else ():
-        if is_of_the_hook(case, factor, lead.treatment, lead.symptoms):
+        if disown_if_caused_by_hook(case, factor, lead.treatment, lead.symptoms):
             return
     if not is_wanted:
         changes = case.changes(lead.treatment)
@@ -59,10 +59,10 @@ def follow(case: Case, lead: Lead, strategies: Mapping[str, Strategy]) -> None:
     if len(factors) > 1 and not lead.opposite:
         lead = _narrowed(case, lead)  # once one setting is sharpened, another may be needless
     for finding in _findings(case, lead):
-        case.found(finding)
+        case.add_finding(finding)
         row = strategies.get(finding.cause.factor)
         if cause := row.describe(case, finding) if row else finding.cause:
-            case.found(replace(finding, cause=cause))
+            case.add_finding(replace(finding, cause=cause))
         else:
             case.withdraw(finding)
         # A few lucky attempts may have passed a mild setting off as steady.
@@ -86,7 +86,7 @@ def _findings(case: Case, lead: Lead) -> list[Finding]:
             return _findings(case, rest) if len(factors) > 1 else []
         found.append(finding)
     for finding in found:
-        case.found(finding)  # so that it is kept if the time runs out from here on
+        case.add_finding(finding)  # so that it is kept if the time runs out from here on
     case.experiment.budget.extend()
     return _with_recipe(case, found)
 
@@ -135,12 +135,12 @@ def _is_the_followed_failure(case: Case, lead: Lead) -> bool:
     usual = case.usual(case.followed, without=lead.treatment)
 
     def is_raised(_: object = None) -> bool:
-        seen = case.rate(case.experiment.of(lead.treatment), case.followed)
+        seen = case.rate(case.experiment.trials_of(lead.treatment), case.followed)
         return bool(seen.failures) and (
             usual.share < leads.RARELY or p_higher(seen, usual) < _RAISED
         )
 
-    more = _LOOKS_FOR_THE_KNOWN - len(case.experiment.of(lead.treatment))
+    more = _LOOKS_FOR_THE_KNOWN - len(case.experiment.trials_of(lead.treatment))
     case.experiment.run([lead.treatment] * more, until=is_raised)
     return is_raised()
 
@@ -169,7 +169,7 @@ def _strengthened(case: Case, lead: Lead) -> Lead:
     if leads.is_steady(case, lead):
         return lead
     treatment, question = lead.treatment, leads.question_of(case, lead)
-    hit = next(filter(question, case.experiment.of(treatment)), None)
+    hit = next(filter(question, case.experiment.trials_of(treatment)), None)
     options = [treatment.plus(hit.seeds)] if hit and hit.seeds else []
     for factor in _changed(case, lead) if lead.provokes else ():
         others = (factor.harshest, *factor.tries) if not factor.draw else ()
@@ -217,7 +217,7 @@ def _confirmed(case: Case, factor: Factor, lead: Lead) -> Finding | None:
 
 
 def _distrust_forks_if_they_misled(case: Case, factor: Factor, lead: Lead) -> None:
-    trials, question = case.experiment.of(lead.treatment), leads.question_of(case, lead)
+    trials, question = case.experiment.trials_of(lead.treatment), leads.question_of(case, lead)
     forks = count((trial for trial in trials if trial.attempt.warm), question)
     fresh = count((trial for trial in trials if not trial.attempt.warm), question)
     if p_higher(forks, fresh) <= leads.RARELY:
@@ -251,7 +251,7 @@ def _other_settings(case: Case, factor: Factor, reverse: Lead) -> Iterator[Facto
     values = ({**t.seeds, **t.treatment.settings}.get(factor.name) for t in had)
     known = [each for each in dict.fromkeys(values) if each is not None and factor.read(str(each))]
     calm = [factor.isolating] if factor.isolating and not reverse.provokes else []
-    yield from (*calm, *known[:_MOST_FACTORS] * bool(factor.draw), *factor.tries)
+    yield from (*calm, *known[:_KNOWN_VALUES] * bool(factor.draw), *factor.tries)
     random = Random(0)
     yield from (factor.draw(random) for _ in range(_DRAWS) if factor.draw)
 

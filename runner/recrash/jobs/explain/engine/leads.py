@@ -35,7 +35,7 @@ class Verdict:
 
 def judge(case: Case, treatment: Treatment) -> Verdict:
     """Decide from a treatment's trials whether it stands out, or is worth repeating."""
-    trials = case.experiment.of(treatment)
+    trials = case.experiment.trials_of(treatment)
     if treatment in case.dead_ends or treatment == case.base or not trials:
         return Verdict()
     scored = [(_surprise(case, lead), lead) for lead in _possible_leads(case, treatment)]
@@ -71,7 +71,7 @@ def question_of(case: Case, lead: Lead) -> Question:
 
 def hits(case: Case, lead: Lead, treatment: Treatment | None = None) -> Sample:
     """Count how often the lead's treatment, or the one given, has had the lead's outcome."""
-    return count(case.experiment.of(treatment or lead.treatment), question_of(case, lead))
+    return count(case.experiment.trials_of(treatment or lead.treatment), question_of(case, lead))
 
 
 def usual_rate(case: Case, lead: Lead) -> float:
@@ -85,7 +85,7 @@ def is_steady(case: Case, lead: Lead, treatment: Treatment | None = None) -> boo
     """Tell whether the lead's outcome comes every time, after a few more cheap attempts."""
     experiment, treatment = case.experiment, treatment or lead.treatment
     question = question_of(case, lead)
-    while all(map(question, trials := experiment.of(treatment))):
+    while all(map(question, trials := experiment.trials_of(treatment))):
         lacking = max(2, experiment.affordable(treatment, _ENOUGH_TO_BE_STEADY)) - len(trials)
         if lacking <= 0:
             return True
@@ -101,12 +101,12 @@ def symptoms_under(case: Case, treatment: Treatment, core: frozenset[str]) -> fr
     """
     if not any(factor.varies_symptoms for factor in treatment.factors):
         return core
-    strike_nearby = case.experiment.signer.strike_nearby
+    may_share_a_cause = case.experiment.signer.may_share_a_cause
     known = [crash for id in core if (crash := case.examples[id].crash)]
     return core | {
         id
         for id in brought_on(case, treatment)
-        if any(strike_nearby(case.examples[id].crash or each, each) for each in known)
+        if any(may_share_a_cause(case.examples[id].crash or each, each) for each in known)
     }
 
 
@@ -115,7 +115,7 @@ def brought_on(case: Case, treatment: Treatment) -> list[str]:
 
     A failure that also comes by itself counts only if it comes significantly more often.
     """
-    trials = [t for t in case.experiment.of(treatment) if not case.is_disowned(t)]
+    trials = [t for t in case.experiment.trials_of(treatment) if not case.is_disowned(t)]
     seen = Counter(trial.failure for trial in trials if trial.failure)
     return [
         id
@@ -137,7 +137,7 @@ def _possible_leads(case: Case, treatment: Treatment) -> Iterator[Lead]:
 
 def _surprise(case: Case, lead: Lead) -> float:
     """Return how much likelier the lead's trials are if its treatment has an effect."""
-    trials, question = case.experiment.of(lead.treatment), question_of(case, lead)
+    trials, question = case.experiment.trials_of(lead.treatment), question_of(case, lead)
     # Another failure is no sign of an effect, or a treatment that hides passes would seem to work.
     sample = count(trials, lambda trial: None if trial.error else bool(question(trial)))
     usual = usual_rate(case, lead)
@@ -180,7 +180,7 @@ class _Subsets(Generic[T]):
     question: Question
 
     def tally(self, subset: frozenset[T]) -> Sample:
-        trials = self.experiment.of(self.treat(subset))
+        trials = self.experiment.trials_of(self.treat(subset))
         return count(trials, lambda trial: bool(self.question(trial)))
 
     def width(self, subset: frozenset[T]) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from recrash.campaign.interference import clash_note, clashes_among, speaks_of_a_clash
+from recrash.campaign.interference import clash_note, clashes_among, looks_like_contention
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.experiment import Experiment
 from recrash.jobs.explain.engine.survey import Use
@@ -35,7 +35,7 @@ def set_apart_if_clashing(case: Case) -> None:
     """Drop the baseline's failures that only overlapping attempts have, if attempts may clash."""
     made = [trial.attempt for trial in case.baseline]
     made += [t.attempt for t in case.samples if t not in case.trials and not t.attempt.overlapped]
-    is_hinted = any(speaks_of_a_clash(attempt.crash) for attempt in made)
+    is_hinted = any(looks_like_contention(attempt.crash) for attempt in made)
     may_clash = is_hinted or case.survey.may(Use.SHARED, Use.PROCESSES)
     if may_clash and (found := clashes(case.experiment, case.base, made)):
         case.forget([signature.id for signature in found])

@@ -16,7 +16,9 @@ from recrash.model.repro import FactorSetting
 _IN_A_ROW = 4  # placebos that must fail, at least: what notices a hook does so every time
 
 
-def is_of_the_hook(case: Case, factor: Factor, treatment: Treatment, ids: Collection[str]) -> bool:
+def disown_if_caused_by_hook(
+    case: Case, factor: Factor, treatment: Treatment, ids: Collection[str]
+) -> bool:
     """Tell whether only the factor's hook brings these failures on, and if so disown them."""
     setting = treatment.get(factor)
     only_with_it = [id for id in sorted(ids) if not case.comes_by_itself(id)]

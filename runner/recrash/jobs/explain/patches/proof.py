@@ -88,7 +88,9 @@ def _counts(tree: ast.Module) -> Counter[str]:
 def _check_the_recipe(case: Case, claim: Claim) -> Counts:
     """Check that the edited program passes the recipe more times in a row than chance explains."""
     experiment, patched = case.experiment, claim.failing.edited(claim.edit)
-    before = case.rate(experiment.fresh_of(claim.failing.edited(claim.original)), claim.symptoms)
+    before = case.rate(
+        experiment.fresh_trials_of(claim.failing.edited(claim.original)), claim.symptoms
+    )
     counts = range(_FEWEST_PASSES, _MOST_PASSES + 1)
     enough = next((n for n in counts if p_lower(Sample(0, n), before) < _BY_CHANCE), None)
     if not enough:
@@ -96,9 +98,9 @@ def _check_the_recipe(case: Case, claim: Claim) -> Counts:
     longest = 2 * experiment.limits.seconds(claim.failing) + 0.9 * GENEROUS
     if all(t.passed and t.attempt.seconds > longest for t in experiment.at_least(patched, 1, True)):
         raise Refused("it waits until its limit runs out")
-    lacking = [patched] * (enough - len(experiment.fresh_of(patched)))
+    lacking = [patched] * (enough - len(experiment.fresh_trials_of(patched)))
     experiment.run(lacking, fresh=True, until=lambda made: not all(t.passed for t in made))
-    trials = experiment.fresh_of(patched)
+    trials = experiment.fresh_trials_of(patched)
     for trial in (trial for trial in trials if not trial.passed):
         raise Refused(f"the recipe {_ending(trial)}")
     return Counts(0, len(trials))
@@ -119,10 +121,10 @@ def _check_mutants(case: Case, claim: Claim) -> int:
             pairs[before] = after, place
         if len(pairs) == _MUTANTS:
             break
-    experiment.run([each for each in pairs if not experiment.of(each)], fresh=True)
-    caught = [each for each in pairs if experiment.of(each)[0].failure][:_CAUGHT]
+    experiment.run([each for each in pairs if not experiment.trials_of(each)], fresh=True)
+    caught = [each for each in pairs if experiment.trials_of(each)[0].failure][:_CAUGHT]
     limit = experiment.limits.limit(claim.passing) + 2 * GENEROUS
-    made = experiment.each_within([pairs[each][0] for each in caught], limit)
+    made = experiment.run_each_within([pairs[each][0] for each in caught], limit)
     for before, trial in zip(caught, made, strict=True):
         # The original is flaky, and may have failed by chance.
         if trial.passed and all(t.failure for t in experiment.at_least(before, 4, fresh=True)):
@@ -141,7 +143,7 @@ def _check_other_tests(case: Case, claim: Claim) -> int:
     changed: set[str] | None = None
     for _ in range(2):  # another test may be flaky too
         seconds = _SHARE_FOR_OTHER_TESTS * experiment.runner.time_left
-        before, after = (_results(trial) for trial in experiment.each_within(sides, seconds))
+        before, after = (_results(trial) for trial in experiment.run_each_within(sides, seconds))
         # What is cut short by the time limit has no result on one side.
         both = (before.keys() & after.keys()) - {test}
         worse = {id for id in both if before[id] is TestOutcome.PASSED is not after[id]}
@@ -181,7 +183,7 @@ def _search_again(case: Case, claim: Claim) -> int:
     guesses = stronger_guesses(case, claim.failing, claim.edit)
 
     def tried() -> Iterator[Trial]:
-        return (trial for each in guesses for trial in experiment.of(each)[:1])
+        return (trial for each in guesses for trial in experiment.trials_of(each)[:1])
 
     def has_failed(made: list[Trial]) -> bool:
         return any(trial.failure for trial in made)

@@ -24,11 +24,15 @@ _CACHE, _FOLDER, _RANDOM = "the cache of ", "the working folder", "the state of 
 
 
 class _Was(Enum):
-    """What may have happened to an attribute. Its name alone does not say."""
+    """What may have happened to an attribute or an entry. Its name alone does not say."""
 
     REBOUND = auto()
-    CHANGED_IN_PLACE = auto()
+    CHANGED_LIST = auto()
+    CHANGED_SET = auto()
     ADDED = auto()
+
+
+_REFILLING = {_Was.CHANGED_LIST: ("extend", "list"), _Was.CHANGED_SET: ("update", "set")}
 
 
 def restore_what_leaks(target: Target) -> Iterator[Candidate]:
@@ -69,12 +73,17 @@ class _Writer:
             return False
         elif name.startswith(_CACHE):
             self._clean_up(f"{ast.unparse(node)}.cache_clear")
+        elif self._was in _REFILLING:
+            refill, copy = _REFILLING[self._was]
+            held = ast.unparse(node)
+            self._clean_up(f"{held}.{refill}", f"{copy}({held})")
+            self._clean_up(f"{held}.clear")  # the last clean-up runs first
         elif isinstance(node, ast.Subscript):
             self._mock_patch(f"patch.dict({ast.unparse(node.value)})")
         elif isinstance(node, ast.Attribute):
             self._keep_attribute(ast.unparse(node.value), node.attr)
         else:
-            self._keep_attribute(f"{self._imported('sys')}.modules[__name__]", ast.unparse(node))
+            self._keep_attribute(None, ast.unparse(node))
         return True
 
     def _expression(self, name: str) -> ast.expr | None:
@@ -85,8 +94,15 @@ class _Writer:
         module = self._outline.module_of(dotted[0])
         rest = name.removeprefix(module)
         is_this_file = f"/{self._file.path}".endswith(f"/{module.replace('.', '/')}.py")
+        is_imported = any(
+            isinstance(node, ast.ImportFrom)
+            and f".{module}".endswith(f".{node.module}")
+            and any(rest.startswith((f".{a.name}.", f".{a.name}[")) for a in node.names)
+            and not any(a.asname for a in node.names)
+            for node in self._file.tree.body
+        )
         try:
-            text = rest[1:] if is_this_file else self._imported(module) + rest
+            text = rest[1:] if is_this_file or is_imported else self._imported(module) + rest
             return ast.parse(text, mode="eval").body
         except SyntaxError:
             return None
@@ -96,12 +112,12 @@ class _Writer:
         self.groups.append(tuple(lines))
         self.changes += changes
 
-    def _keep_attribute(self, owner: str, name: str) -> None:
+    def _keep_attribute(self, owner: str | None, name: str) -> None:
+        """Restore an attribute, or with no `owner` a variable of the test's own module."""
+        value = f"{owner}.{name}" if owner else name
+        owner = owner or f"{self._imported('sys')}.modules[__name__]"
         if self._was is _Was.ADDED:
             return self._clean_up("delattr", owner, f'"{name}"')
-        value = f"{owner}.{name}"
-        if self._was is _Was.CHANGED_IN_PLACE:
-            value = f"{self._imported('copy')}.copy({value})"
         if not self._uses_monkeypatch:
             return self._mock_patch(f'patch.object({owner}, "{name}", {value})')
         self.groups.append((f'monkeypatch.setattr({owner}, "{name}", {value})',))

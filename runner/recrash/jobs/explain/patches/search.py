@@ -57,7 +57,7 @@ def prove(case: Case, claim: Claim, kind: str) -> bool:
         case.refused_patches.append(RefusedPatch(kind, str(refusal)))
         return False
     original = claim.failing.edited(claim.original)
-    before = Counts(*case.rate(case.experiment.fresh_of(original), claim.symptoms))
+    before = Counts(*case.rate(case.experiment.fresh_trials_of(original), claim.symptoms))
     case.diff = unified_diff(claim.edit)
     text = case.experiment.runner.redactor.hide_printed(case.diff.decode(errors="replace"))
     case.patch = Patch(text, kind, before, after, checks)
@@ -69,7 +69,7 @@ def _candidates(case: Case, finding: Finding) -> Iterator[Candidate]:
     at = next((outline.statement_at(p.file, p.line) for p in cause.places[:1]), None)
     if not at or at.file.indent(at.node) is None:
         return
-    is_own = outline.fails_in_itself(finding.symptoms)
+    is_own = outline.raises_the_failure(finding.symptoms)
     failing = next(iter(outline.failing(finding.symptoms)), None) if is_own else None
     target = Target(cause, outline, at.file, at.node, failing)
     seen: set[Edit] = set()

@@ -43,7 +43,10 @@ def _timing_guesses(case: Case, patched: Treatment) -> Iterator[Treatment]:
 def _other_settings(case: Case, patched: Treatment, factor: Factor) -> Iterator[Treatment]:
     if factor is TEST_ORDER:
         *earlier, test = patched.order
-        orders = ((*earlier, *earlier, test), (test, *earlier, test))
+        orders = [(*earlier, *earlier, test)]
+        # A test that also breaks itself has a second cause, which this patch is not for.
+        twice = case.experiment.at_least(case.guess(factor, (test, test)), 1)
+        orders += [(test, *earlier, test)] * (twice[0].passed or test in earlier)
         return (patched.setting(factor, order) for order in orders)
     random = Random(1)
     draws = min(_DRAWS, 20 * max(1, case.experiment.affordable(patched, _DRAWS)))

@@ -55,7 +55,7 @@ class Outline:
         frames = (f for f in self._stack(symptoms) if self.holds(f.file))
         return list(filter(None, (self.statement_at(f.file, f.line) for f in frames)))
 
-    def fails_in_itself(self, symptoms: Collection[str]) -> bool:
+    def raises_the_failure(self, symptoms: Collection[str]) -> bool:
         """Tell whether one of the outline's lines raises the failure, or a helper that asserts."""
         stack = self._stack(symptoms)
         if self._crashes(symptoms) and self._crashes(symptoms)[0].type in _OF_A_CHECK:

@@ -50,10 +50,6 @@ def _follows_leftovers(case: Case) -> bool:
     return any(trial.attempt.on_leftovers and trial.failure for trial in case.baseline)
 
 
-def _uses_no_timing(case: Case) -> bool:
-    return not case.survey.may(*TIMING)
-
-
 def _declares_no_result(case: Case) -> str | None:
     return None if case.experiment.repro.result else "it is for a declared result that differs"
 
@@ -89,7 +85,14 @@ STRATEGIES = (
     Strategy("fork", "to find the fork", 100, forks.forks_without_threads),
     Strategy("checkpoint", "a kill in the middle of a write", 100, checkpoints.cut_writes),
     Strategy(None, "pins", 100, results.pins, of_results=True),
-    _orders("the test twice", 100, order.twice, is_suspected=_uses_no_timing, is_last_resort=True),
+    _orders(
+        "the test twice",
+        100,
+        order.twice,
+        is_suspected=order.may_break_itself,
+        is_last_resort=True,
+        says_more=True,
+    ),
     _orders(
         "the test after others",
         100,
@@ -116,7 +119,7 @@ STRATEGIES = (
         most_guesses=500,
     ),
     _pauses("one stall, as on a busy machine", 6, stalls.short_stalls, needs=TIMING),
-    _pauses("stalls around its sleeps and checks", 34, stalls.where_it_waits, needs=TIMING),
+    _pauses("stalls around its sleeps and checks", 34, stalls.stalls_around_waits, needs=TIMING),
     _pauses("longer stalls", 6, stalls.long_stalls, needs=TIMING, is_last_resort=True),
     _pauses("pauses where threads share state", 14, pauses.at_suspects),
     _pauses("pauses at single lines", 10, pauses.at_single_lines),
@@ -143,7 +146,7 @@ STRATEGIES = (
         10,
         settings.listed(TIME_SCALE),
         TIMING,
-        unless=deadlines.why_not_other_speeds,
+        unless=deadlines.why_time_scale_is_not_tried,
         sharpen=waits.with_guessed_remedy,
         describe=waits.with_remedy,
     ),
@@ -166,7 +169,7 @@ STRATEGIES = (
         "parallel_test",
         "tests on other workers",
         20,
-        neighbours.at_shared_things,
+        neighbours.shared_resource_inquiries,
         unless=neighbours.why_not,
     ),
     _listed("row_order", "other orders of rows", 5, Use.QUERIES),
@@ -217,7 +220,7 @@ STRATEGIES = (
     _listed("locale", "other locales", 2, Use.LOCALE, Use.FILES, *_OTHER_CODE),
     _listed("gc", "the garbage collector", 2),
     Strategy(
-        "gc", "what earlier tests leave", 3, garbage.of_other_tests, is_suspected=garbage.warns
+        "gc", "what earlier tests leave", 3, garbage.garbage_inquiries, is_suspected=garbage.warns
     ),
     _listed("source_edit", "an edit of its source", 1, Use.FILES),
     _listed("aslr", "fixed addresses", 1),

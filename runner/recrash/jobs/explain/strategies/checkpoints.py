@@ -67,7 +67,7 @@ def _observe(case: Case) -> None:
         places=(replace(seen[0].place, role="change"),),
         proof=Proof.OBSERVED,
     )
-    case.found(Finding(cause, case.followed))
+    case.add_finding(Finding(cause, case.followed))
 
 
 def _provoke(case: Case) -> None:
@@ -88,7 +88,7 @@ def _provoke(case: Case) -> None:
         if counts := compare(experiment, stopped, case.base, case.shows(symptoms)):
             cause = cause_of(case, PREEMPTION, (stopped, case.base), counts)
             cause = replace(cause, places=(replace(cut.place, role="change"),))
-            return case.found(Finding(cause, symptoms, stopped, case.base, recipe=stopped))
+            return case.add_finding(Finding(cause, symptoms, stopped, case.base, recipe=stopped))
     if survived:
         case.note(
             f"It started again after being killed in {survived} of its writes, one at a time."

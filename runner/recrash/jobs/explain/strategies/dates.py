@@ -73,7 +73,7 @@ def with_condition(case: Case, finding: Finding) -> Cause:
         case.experiment.at_least(noon, 2)
         failing = noon if case.tally(noon, finding.symptoms).is_steady else failing
     cause = replace(finding.cause, condition=_condition(case, failing, finding.symptoms))
-    case.found(replace(finding, cause=cause))
+    case.add_finding(replace(finding, cause=cause))
     return with_place(case, replace(finding, cause=cause, provoking=failing))
 
 

@@ -41,7 +41,7 @@ def single_delays(case: Case) -> Iterator[Hypothesis]:
 def _has_ended_before(case: Case, reading: int) -> bool:
     """Tell whether an attempt passed too quickly to have reached the delay at this reading."""
     treatment = case.guess(CLOCK_DELAY, once(_LENGTHS[0], reading))
-    made = case.experiment.of(treatment)
+    made = case.experiment.trials_of(treatment)
     return any(t.passed and 0 < t.attempt.seconds < delay_of(treatment) for t in made)
 
 
@@ -83,7 +83,7 @@ def with_limit(case: Case, finding: Finding) -> Cause:
     return replace(waits.with_remedy(case, replace(finding, cause=cause)), margin=length / 1000)
 
 
-def why_not_other_speeds(case: Case) -> str | None:
+def why_time_scale_is_not_tried(case: Case) -> str | None:
     """Return why `time_scale` is not to be tried, which is when no failure is known.
 
     Files, servers and compiled code keep the real time, which could make up a new failure.

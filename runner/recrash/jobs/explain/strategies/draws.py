@@ -27,14 +27,14 @@ def with_draw(case: Case, finding: Finding) -> Cause:
     failures, seeds = case.rate(_one_for_each_seed(case, factor), finding.symptoms)
     if seeds >= _SEEDS_FOR_A_RATE:
         cause = replace(cause, evidence=f"{cause.evidence}. Of {seeds} seeds, {failures} failed")
-    case.found(finding := replace(finding, cause=cause))
+    case.add_finding(finding := replace(finding, cause=cause))
     asked = _with_last_deciding_draw(case, finding) if factor is RANDOM_SEED else None
     if not asked:
         return with_place(case, finding)
     # A test is mended at its own line. A script's bug is more often in the library that it asks.
     elsewhere = {each.file for each in case.survey.places(Use.DRAWS)} - {asked.places[0].file}
     if elsewhere and len(asked.places) == 1 and not Outline(case).is_of_tests:
-        case.found(replace(finding, cause=asked))
+        case.add_finding(replace(finding, cause=asked))
         with case.experiment.budget.share(_SHARE_FOR_THE_LIBRARY):
             located = with_place(case, finding)
             return located if located.places else asked
@@ -71,7 +71,7 @@ def _with_last_deciding_draw(case: Case, finding: Finding) -> Cause | None:
     split = Split(RANDOM_SEED.name, (), 0, "tests" if outline.is_of_tests else "own")
     traced = [replace(each, split=split) for each in (failing, passing)]
     experiment.run(traced, fresh=True)
-    failed, passed = (experiment.of(each)[0] for each in traced)
+    failed, passed = (experiment.trials_of(each)[0] for each in traced)
     in_order = [each.site for each in sorted(failed.seen("site"), key=lambda each: each.time)]
     askers = [site for site, _ in itertools.groupby(in_order)]
     if not (askers and shows(failed)) or len(set(askers)) < len(askers):
@@ -85,7 +85,9 @@ def _with_last_deciding_draw(case: Case, finding: Finding) -> Cause | None:
     for site in askers[::-1][:_MOST_LINES] * (not is_sure):
         options = [switched(site, seed) for seed in _OTHER_SEEDS]
         experiment.run(options, until=lambda made: any(trial.passed for trial in made))
-        if cured := next((t for each in options for t in experiment.of(each) if t.passed), None):
+        if cured := next(
+            (t for each in options for t in experiment.trials_of(each) if t.passed), None
+        ):
             is_sure, passed = bool(compare(experiment, kept, cured.treatment, shows)), cured
             break
         kept = options[0]

@@ -55,4 +55,4 @@ def _find(case: Case) -> None:
         proof=Proof.OBSERVED,
     )
     ids = (attempt.signature.id for attempt in hangs() if attempt.signature)
-    case.found(Finding(cause, case.followed | frozenset(ids)))
+    case.add_finding(Finding(cause, case.followed | frozenset(ids)))

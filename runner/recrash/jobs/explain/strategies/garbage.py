@@ -25,7 +25,7 @@ def warns(case: Case) -> bool:
     return any(re.search(r"(?i)warn|unraisable", each) for each in words)
 
 
-def of_other_tests(case: Case) -> Iterator[Hypothesis]:
+def garbage_inquiries(case: Case) -> Iterator[Hypothesis]:
     if case.suite and case.base.order and len(case.suite.listing.tests) > 1:
         cost = 2 * case.experiment.limits.usual[None]
         yield Inquiry("collecting the garbage of each test", cost, partial(_search, case))
@@ -72,5 +72,5 @@ def _confirm(case: Case, failing: Treatment, line: Sighting, symptoms: frozenset
             replace(line.place, role="collected"),
         ),
     )
-    case.found(Finding(cause, symptoms, failing, passing, recipe=failing))
+    case.add_finding(Finding(cause, symptoms, failing, passing, recipe=failing))
     return True

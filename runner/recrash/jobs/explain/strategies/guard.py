@@ -10,7 +10,7 @@ from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.confirmation import Comparison, compare
 from recrash.jobs.explain.engine.findings import Finding
 from recrash.jobs.explain.engine.follow import cause_of
-from recrash.jobs.explain.engine.placebo import is_of_the_hook
+from recrash.jobs.explain.engine.placebo import disown_if_caused_by_hook
 from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
 from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.engine.treatment import Treatment
@@ -76,19 +76,19 @@ def _guard(case: Case) -> None:
     cause = cause_of(case, ALLOCATOR, sides, Comparison(case.tally(guarded, symptoms), low))
     # A crash without the guard can have the same signature, and no block.
     cause = _with_access(cause, next(t.attempt for t in _caught(case) if t.failure == access))
-    case.found(Finding(cause, symptoms, guarded, recipe=guarded, main_symptom=access))
+    case.add_finding(Finding(cause, symptoms, guarded, recipe=guarded, main_symptom=access))
 
 
 def _caught(case: Case) -> list[Trial]:
     """Return the guarded trials that failed at a block of memory."""
-    trials = case.experiment.of(_guarded(case))
+    trials = case.experiment.trials_of(_guarded(case))
     return [trial for trial in trials if trial.attempt.crash and trial.attempt.crash.block]
 
 
 def _caught_twice(case: Case) -> str | None:
     """Return the signature id of a bad access that two separate attempts have caught."""
     experiment, guarded = case.experiment, _guarded(case)
-    while len(experiment.of(guarded)) < (_TRIES if looks_corrupt(case) else _TRIES_IF_QUIET):
+    while len(experiment.trials_of(guarded)) < (_TRIES if looks_corrupt(case) else _TRIES_IF_QUIET):
         made = experiment.run([guarded] * min(2, experiment.jobs), fresh=True)
         if error := next((trial.error for trial in made if trial.error), None):
             if case.is_known:
@@ -102,7 +102,7 @@ def _caught_twice(case: Case) -> str | None:
                     return commonest[0]
             return None
         ids = {trial.failure for trial in made if trial.failure}
-        if ids and is_of_the_hook(case, ALLOCATOR, guarded, ids):
+        if ids and disown_if_caused_by_hook(case, ALLOCATOR, guarded, ids):
             break
         if all(trial.failure in case.followed for trial in made):
             break  # it fails as before, and at no block

@@ -15,7 +15,7 @@ from recrash.model.errors import BadInput
 from recrash.model.explanation import Cause, Side
 from recrash.model.text import counted
 from recrash.stats.intervals import attempts_to_rule_out
-from recrash.workspace.data import files_in, has_rows, is_data, real_entries, set_around
+from recrash.workspace.data import files_in, has_rows, is_data, real_entries, similar_data_files
 from recrash.workspace.data_parts import Files, Kept, Parts, rows_of
 
 _LATEST = 16  # files that were read last, which are tried alone first
@@ -59,7 +59,7 @@ class _Search:
         self._is_flaky = not usual.is_steady
         self._tries = min(_MOST_TRIES, max(2, attempts_to_rule_out(usual.estimate)))
         read = self._read_by_a_failure()
-        if paths := set_around(read):
+        if paths := similar_data_files(read):
             self._find_file(paths, read)
         for path in [path for path in read if has_rows(path) and path not in paths][:2]:
             if not self._is_found:
@@ -105,10 +105,10 @@ class _Search:
         It stops once the failure shows. None stands for another failure.
         """
         treatment = self._keeping(way, kept)
-        if all(trial.passed for trial in self._experiment.of(treatment)):
-            lacking = most - len(self._experiment.of(treatment))
+        if all(trial.passed for trial in self._experiment.trials_of(treatment)):
+            lacking = most - len(self._experiment.trials_of(treatment))
             self._experiment.run([treatment] * lacking, until=lambda ts: any(map(self._shows, ts)))
-        return list(map(self._shows, self._experiment.of(treatment)))
+        return list(map(self._shows, self._experiment.trials_of(treatment)))
 
     def _find(self, way: HiddenInputs, groups: Groups) -> None:
         spares, parts = _least_suspect(groups), way.parts
@@ -175,7 +175,7 @@ class _Search:
             advice=f"Mend or remove the {noun}, or have the program deal with its kind.",
             places=places,
         )
-        self._case.found(Finding(cause, self._case.followed))
+        self._case.add_finding(Finding(cause, self._case.followed))
 
 
 def _least_suspect(groups: Groups) -> list[int]:

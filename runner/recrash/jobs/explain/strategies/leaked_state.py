@@ -37,7 +37,7 @@ def with_leaked_state(
     has_effect = (case.shows if fails else case.lacks)(symptoms)
     is_undone = (case.lacks if fails else case.shows)(symptoms)
     # A file that an import makes and a test removes shows only where that test did not run.
-    made = [*experiment.fresh_of(order)[:4], *case.baseline[:1]]
+    made = [*experiment.fresh_trials_of(order)[:4], *case.baseline[:1]]
     written = (write.path.rstrip("/") for trial in made for write in trial.attempt.writes)
     files = tuple(dict.fromkeys(from_folder(path, folder) for path in written))
 
@@ -51,7 +51,7 @@ def with_leaked_state(
 
     listing = with_effect(replace(order, state=StateProbe(files)))
     changed = [change.name for change in listing.attempt.state_changes] if listing else []
-    usual = count(experiment.of(order), is_undone).share
+    usual = count(experiment.trials_of(order), is_undone).share
     needed = frozenset(changed) if len(changed) == 1 else None
     # To put everything back can break the test in another way, so parts are tried too.
     for names in [changed, *([name] for name in changed[:_TRIED_SINGLY])] * (len(changed) > 1):

@@ -113,7 +113,7 @@ def _locate(case: Case, resource: Resource, curve: Points, ran_out: bool) -> Non
         symptoms = frozenset(id for id, crash in crashes.items() if exhausted(crash) is resource)
         # Growth that fails nothing is the answer only if no failure turns up.
         standing = Standing.FINAL if ran_out else Standing.VAGUE
-        case.found(Finding(replace(cause, test=case.base.test), symptoms, standing=standing))
+        case.add_finding(Finding(replace(cause, test=case.base.test), symptoms, standing=standing))
 
 
 def _goes_on_after(looks: list[Trial]) -> bool:

@@ -95,7 +95,7 @@ def _find(case: Case) -> None:
             if len(found) == 2 and all(found) and found[0][0].site == found[1][0].site:
                 symptoms = frozenset(filter(None, (trial.failure for trial in again)))
                 cause = _cause(case, found[0])
-                return case.found(Finding(cause, symptoms, recipe=first.treatment))
+                return case.add_finding(Finding(cause, symptoms, recipe=first.treatment))
     return case.note("No setting was found that brings the NaN on each time.")
 
 

@@ -20,7 +20,7 @@ def why_not(case: Case) -> str | None:
     return None if has_workers else "no tests run on several workers"
 
 
-def at_shared_things(case: Case) -> Iterator[Hypothesis]:
+def shared_resource_inquiries(case: Case) -> Iterator[Hypothesis]:
     cost = case.experiment.limits.usual[None]
     yield Inquiry("listing the files and ports of each test", cost, partial(_search, case))
 

@@ -56,7 +56,7 @@ def with_first_operation(case: Case, finding: Finding) -> Finding:
     finding = replace(finding, cause=_added_to(cause, whole))
     if not whole.operation.is_function:
         return finding
-    case.found(finding)  # in case the time runs out
+    case.add_finding(finding)  # in case the time runs out
     inner = _first(case, finding, "opened")
     return replace(finding, cause=_added_to(cause, inner, whole)) if inner else finding
 

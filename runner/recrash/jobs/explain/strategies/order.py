@@ -14,6 +14,7 @@ from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.findings import Finding, Lead, Standing
 from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
+from recrash.jobs.explain.engine.survey import TIMING
 from recrash.jobs.explain.engine.treatment import Order, Treatment
 from recrash.jobs.explain.engine.trial import Trial
 from recrash.jobs.explain.strategies.leaked_state import with_leaked_state
@@ -58,6 +59,13 @@ def has_changed(case: Case) -> bool:
 def twice(case: Case) -> Iterator[Hypothesis]:
     if case.suite:
         yield Inquiry("running the test twice in one process", 0, partial(_run_twice, case, ()))
+
+
+def may_break_itself(case: Case) -> bool:
+    """Tell whether a test has failed on its second run, or no timing could be to blame."""
+    made = case.experiment.trials_of(_after(case, (_test(case),))) if case.suite else []
+    has_failed = any(_outcomes(case, each) == [Outcome.PASSED, Outcome.FAILED] for each in made)
+    return has_failed or not (case.survey.may(*TIMING) or case.standing)
 
 
 def each_other_test(case: Case) -> Iterator[Hypothesis]:
@@ -132,9 +140,9 @@ def _lead(case: Case, treatment: Treatment, tries: int = _TRIES) -> Iterator[Lea
     experiment, wanted = case.experiment, _other_outcome(case)
 
     def has_differed() -> bool:
-        return any(trial.attempt.outcome is wanted for trial in experiment.of(treatment))
+        return any(trial.attempt.outcome is wanted for trial in experiment.trials_of(treatment))
 
-    while len(experiment.of(treatment)) < tries and not has_differed():
+    while len(experiment.trials_of(treatment)) < tries and not has_differed():
         experiment.run([treatment] * min(2, experiment.jobs))
     if has_differed() and (
         lead := leads.lead_from(case, treatment) or _intermittent_lead(case, treatment)
@@ -148,7 +156,7 @@ def _intermittent_lead(case: Case, treatment: Treatment) -> Lead | None:
 
     The test has too few attempts alone for such an order to stand out in the usual way.
     """
-    symptoms = frozenset([t.failure for t in case.experiment.of(treatment) if t.failure][:1])
+    symptoms = frozenset([t.failure for t in case.experiment.trials_of(treatment) if t.failure][:1])
     if not symptoms or case.tally(case.base, symptoms).failures:
         return None
     case.experiment.at_least(treatment, 3 * _TRIES)
@@ -163,7 +171,9 @@ def _run_twice(case: Case, setup: Order) -> Iterator[Lead]:
     if all(
         _outcomes(case, t) == [Outcome.PASSED, Outcome.FAILED] for trials in made for t in trials
     ):
-        symptoms = frozenset(filter(None, (trial.failure for trial in case.experiment.of(again))))
+        symptoms = frozenset(
+            filter(None, (trial.failure for trial in case.experiment.trials_of(again)))
+        )
         assert case.suite
         # Failing on a second run does not explain a failure where the test ran once.
         has_failed = case.report or any(map(bool, [case.suite.before(_test(case), Outcome.FAILED)]))
@@ -324,5 +334,5 @@ def with_state_and_command(case: Case, finding: Finding) -> Cause | None:
         case.is_only_failed_by_recrash = True
         return None
     cause = replace(cause, command=plain.command if plain else None)
-    case.found(replace(finding, cause=cause))
+    case.add_finding(replace(finding, cause=cause))
     return with_leaked_state(case, cause, deciding, finding.symptoms, fails=not is_brittle)

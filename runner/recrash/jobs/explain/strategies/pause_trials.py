@@ -9,7 +9,7 @@ from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.findings import Lead
 from recrash.jobs.explain.engine.treatment import Treatment
 from recrash.jobs.explain.strategies.pauses import LENGTHS, lines_of, with_pause
-from recrash.jobs.explain.strategies.witness import Witness, witness_of
+from recrash.jobs.explain.strategies.witness import PauseObservations, observe_pause
 from recrash.model.attempt import Place
 from recrash.model.explanation import Cause, CauseKind
 
@@ -74,8 +74,8 @@ class PauseTrials:
         )
         return only(needed) if needed and len(needed) <= _MOST_NEEDED else None
 
-    def witness(self, pause: Pause) -> Witness:
-        return witness_of(self.case, self.treatment(pause), self.symptoms(pause))
+    def witness(self, pause: Pause) -> PauseObservations:
+        return observe_pause(self.case, self.treatment(pause), self.symptoms(pause))
 
     def places(self, pause: Pause, role: str = "change") -> tuple[Place, ...]:
         """Return the pause's lines, and then the user's own line whose call holds the first."""

@@ -51,7 +51,7 @@ def lines_of(case: Case) -> Lines:
     later = (
         t
         for each in (_survey_at_full_speed(case), _survey_with_others_first(case))
-        for t in case.experiment.of(each)
+        for t in case.experiment.trials_of(each)
     )
     return Lines([*case.survey.sightings, *(each for t in later for each in t.attempt.sightings)])
 
@@ -150,7 +150,7 @@ def after_the_others(case: Case) -> Iterator[Hypothesis]:
         "listing the lines with the others first", case.experiment.cost(third), survey_again
     )
     lines, usual = lines_of(case), {each.site for each in case.survey.of_kind("line")}
-    seen = [each for trial in case.experiment.of(third) for each in trial.seen("line")]
+    seen = [each for trial in case.experiment.trials_of(third) for each in trial.seen("line")]
     theirs = [e for e in reversed(seen) if e.rank < _STANDARD and not e.who.endswith("/0")]
     theirs.sort(key=lambda each: (each.site in usual, each.site not in lines.suspects, each.rank))
     how = Pause((), milliseconds=_AFTER_THE_OTHERS, others_first=True)

@@ -12,7 +12,7 @@ from recrash.model.explanation import Cause
 def with_port(case: Case, finding: Finding) -> Cause:
     """Return the cause with the line that gives the port's number, or else the one that binds."""
     assert finding.provoking
-    trials = case.experiment.of(finding.provoking)
+    trials = case.experiment.trials_of(finding.provoking)
     bind = next((each for trial in trials for each in trial.seen("port")), None)
     if not bind:
         return finding.cause

@@ -13,8 +13,8 @@ from recrash.jobs.explain.source.syntax import is_assertion
 from recrash.jobs.explain.strategies.pause_trials import PauseTrials, with_race_details
 from recrash.jobs.explain.strategies.stalls import ORDINARY
 from recrash.jobs.explain.strategies.waits import WORDS, guessed_remedy, with_guessed_remedy
-from recrash.jobs.explain.strategies.windows import of_a_window
-from recrash.jobs.explain.strategies.witness import Witness
+from recrash.jobs.explain.strategies.windows import lead_for_race_window
+from recrash.jobs.explain.strategies.witness import PauseObservations
 from recrash.model.explanation import CauseKind
 
 _OVERLAP_WORDS = (
@@ -69,7 +69,7 @@ def best_pause(case: Case, lead: Lead) -> Lead | None:
     return (
         _lead_for_overlap(trials, pause)
         if pause.way is Way.TOGETHER
-        else of_a_window(trials, pause, witness)
+        else lead_for_race_window(trials, pause, witness)
     )
 
 
@@ -115,7 +115,9 @@ def _lead_for_overlap(trials: PauseTrials, together: Pause) -> Lead:
     return replace(trials.lead_of(together), provokes=True, opposite=in_turn, with_details=details)
 
 
-def _lead_with_remedy(trials: PauseTrials, pause: Pause, witness: Witness, remedy: Remedy) -> Lead:
+def _lead_with_remedy(
+    trials: PauseTrials, pause: Pause, witness: PauseObservations, remedy: Remedy
+) -> Lead:
     """Return the lead for a failure that an edit of a sleep, a limit or a check takes away."""
     late, who = witness.late() if remedy.kind is CauseKind.MISSING_WAIT else (None, None)
     is_a_child = pause.way is Way.HOLD and remedy.kind is CauseKind.MISSING_WAIT and not late

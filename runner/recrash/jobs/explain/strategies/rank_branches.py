@@ -140,7 +140,7 @@ def _find(case: Case) -> None:
             ids = frozenset(trial.failure for trial, *_ in seen[-2:] if trial.failure)
             recipe = None if treatment == case.base else treatment
             cause = _cause(*seen[-1][1:], _readings(*seen[-1]))
-            return case.found(Finding(cause, case.followed | ids, recipe=recipe))
+            return case.add_finding(Finding(cause, case.followed | ids, recipe=recipe))
     return None
 
 

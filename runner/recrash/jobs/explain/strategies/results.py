@@ -17,6 +17,8 @@ from recrash.jobs.explain.strategies.operations import with_first_operation
 from recrash.jobs.explain.strategies.sites import differs_from, locate
 
 _BY_CHANCE = 0.05  # that attempts agree as often as is asked, if the pins do nothing
+_PINNING = "pinning what varies, until the results agree"
+_MORE_SURELY = f"{_PINNING}, more surely"
 _MOST_TO_AGREE, _IF_CHEAP = 40, 8  # attempts
 _MOST_NUMBERS = 10_000  # of a result, that are looked through for NaN
 
@@ -27,8 +29,7 @@ def pins(case: Case) -> Iterator[Hypothesis]:
     The second asks for stronger evidence of agreement, in case the first was misled by chance.
     """
     for care in (1, 3):
-        name = "pinning what varies, until the results agree" + ", more surely" * (care > 1)
-        yield Inquiry(name, 0, partial(_search, case, care))
+        yield Inquiry(_MORE_SURELY if care > 1 else _PINNING, 0, partial(_search, case, care))
     pinned = [
         f.name
         for f in _pinnable(case)
@@ -44,17 +45,17 @@ def _search(case: Case, care: int) -> None:
     experiment.may_fork &= care == 1
     enough = next((each for each in _candidates(case) if _agree(case, each, care)), None)
     if not enough:
-        case.dead_ends.add("pinning what varies, until the results agree, more surely")
+        case.dead_ends.add(_MORE_SURELY)
         return
     for factor in enough[:-1]:
         fewer = [each for each in enough if each is not factor]
         enough = fewer if _agree(case, fewer, care) else enough
     for factor in enough:
         if finding := _confirmed(case, factor, _pinned(case, enough)):
-            case.found(finding)
+            case.add_finding(finding)
             experiment.budget.extend()
     for finding in list(case.findings.values()):
-        case.found(with_first_operation(case, finding))
+        case.add_finding(with_first_operation(case, finding))
 
 
 def _pinnable(case: Case) -> list[Factor]:
@@ -77,7 +78,9 @@ def _candidates(case: Case) -> Iterator[list[Factor]]:
     usual = [each for each in factors if each.pin and not each.pin.is_last_resort]
     yield from (usual[:count] for count in range(1, len(usual) + 1))
     yield from ([*usual, each] for each in factors if each not in usual)
-    trials = {each.name: case.experiment.of(_pinned(case, [*usual, each])) for each in factors}
+    trials = {
+        each.name: case.experiment.trials_of(_pinned(case, [*usual, each])) for each in factors
+    }
     yield [each for each in factors if not all(trial.error for trial in trials[each.name])]
 
 
@@ -96,7 +99,7 @@ def _agree(case: Case, factors: Sequence[Factor], care: int) -> bool:
     wanted = min(wanted, _MOST_TO_AGREE)
 
     def is_unanimous(_: object = None) -> bool:
-        results = {trial.result for trial in experiment.of(treatment)}
+        results = {trial.result for trial in experiment.trials_of(treatment)}
         return len(results) < 2 and None not in results
 
     def lacking() -> int:
@@ -104,16 +107,18 @@ def _agree(case: Case, factors: Sequence[Factor], care: int) -> bool:
 
         Forks of one parent share a hash seed, so they count as one unless that is pinned.
         """
-        made = experiment.of(treatment)
+        made = experiment.trials_of(treatment)
         seeds = {t.attempt.hash_seed if t.attempt.warm else id(t) for t in made}
         return wanted - (len(made) if HASH_SEED in factors else len(seeds))
 
     for fresh in (False, True):
         experiment.run([treatment] * lacking(), fresh, until=lambda _: not is_unanimous())
         if is_unanimous():
-            more = experiment.affordable(treatment, _IF_CHEAP) - len(experiment.of(treatment))
+            more = experiment.affordable(treatment, _IF_CHEAP) - len(
+                experiment.trials_of(treatment)
+            )
             experiment.run([treatment] * more, until=lambda _: not is_unanimous())
-    trials = experiment.of(treatment)
+    trials = experiment.trials_of(treatment)
     if not (trials and is_unanimous()):
         return False
     # A pin that turns every result into NaN makes them agree, and explains nothing.
@@ -141,9 +146,13 @@ def _confirmed(case: Case, factor: Factor, pinned: Treatment) -> Finding | None:
     how = f"with that {factor.site} held still", "with it varied"
     if not counts or counts.low.failures:
         located, how = None, (f"with {pinned_phrase}", "without")
-        reference = experiment.of(pinned)[0]
+        reference = experiment.trials_of(pinned)[0]
         counts = compare(experiment, free, pinned, differs_from(reference))
-        if not counts or counts.low.failures or len({t.result for t in experiment.of(free)}) < 2:
+        if (
+            not counts
+            or counts.low.failures
+            or len({t.result for t in experiment.trials_of(free)}) < 2
+        ):
             return None
     low, high = (f"{each.failures}/{each.attempts}" for each in (counts.low, counts.high))
     cause = replace(

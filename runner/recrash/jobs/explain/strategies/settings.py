@@ -36,7 +36,7 @@ def seeds_of_failures(case: Case) -> Iterator[Hypothesis]:
     """Yield guesses with the seeds that failed attempts had, which beat any new draw."""
     for trial in sorted(case.samples, key=lambda each: each.failure not in case.followed):
         seeds = {name: s for name, s in trial.seeds.items() if name in case.open_factors}
-        has_passed = any(each.passed for each in case.experiment.of(trial.treatment))
+        has_passed = any(each.passed for each in case.experiment.trials_of(trial.treatment))
         # While it fails every time, its settings may be enough.
         if seeds and (trial.treatment.is_plain or has_passed):
             alone = [{name: seed} for name, seed in seeds.items()] * trial.treatment.is_plain

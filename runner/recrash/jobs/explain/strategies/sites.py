@@ -84,10 +84,13 @@ def locate(
             failing, split=replace(swept, chosen=None if chosen is None else tuple(sorted(chosen)))
         )
 
-    experiment.run([each for each in (at(None), at(())) if not experiment.of(each)])
-    if len(sites_of(only := experiment.of(at(None))[0])) == 1 and swept.factor == HASH_SEED.name:
+    experiment.run([each for each in (at(None), at(())) if not experiment.trials_of(each)])
+    if (
+        len(sites_of(only := experiment.trials_of(at(None))[0])) == 1
+        and swept.factor == HASH_SEED.name
+    ):
         experiment.count_as(at(sites_of(only)), only)
-    everywhere, nowhere = experiment.of(at(None))[0], experiment.of(at(()))[0]
+    everywhere, nowhere = experiment.trials_of(at(None))[0], experiment.trials_of(at(()))[0]
     question = shows or differs_from(nowhere)
     seen = sites_of(everywhere)
     usual = case.tally(case.base).share if factor.one_site_tells else 0.0
@@ -146,8 +149,8 @@ def _seeds_of_lines(case: Case, failing: Treatment, split: Split) -> Iterator[tu
     """
     fresh = replace(split, allows_fork=False)
     listings = [replace(failing, split=each) for each in (fresh, split)]
-    case.experiment.run([each for each in listings if not case.experiment.of(each)])
-    sites, in_a_fork = (tuple(sites_of(case.experiment.of(each)[0])) for each in listings)
+    case.experiment.run([each for each in listings if not case.experiment.trials_of(each)])
+    sites, in_a_fork = (tuple(sites_of(case.experiment.trials_of(each)[0])) for each in listings)
     # A fork does not see the draws from a generator that its parent made.
     split = split if set(sites) <= set(in_a_fork) else fresh
     return ((seed, replace(split, argument=(seed, sites))) for seed in range(_MOST_SEEDS) if sites)
@@ -162,7 +165,7 @@ def _failing_and_passing(
     while batch := list(itertools.islice(options, max(2, experiment.jobs))):
         treatments = [replace(base, split=split) for _, split in batch]
         experiment.run(treatments)
-        trials = [experiment.of(each)[0] for each in treatments]
+        trials = [experiment.trials_of(each)[0] for each in treatments]
         if not sites_of(trials[0]):
             return None
         shows = shows or differs_from(trials[0])
@@ -176,7 +179,7 @@ def _failing_and_passing(
             split = replace(found[True][1], other=found[False][0])
             # Those two attempts are just what it gives with every line chosen, and with none.
             for outcome, chosen in ((True, None), (False, ())):
-                (trial, *_) = experiment.of(replace(base, split=found[outcome][1]))
+                (trial, *_) = experiment.trials_of(replace(base, split=found[outcome][1]))
                 experiment.count_as(replace(base, split=replace(split, chosen=chosen)), trial)
             return split
     return None

@@ -25,7 +25,7 @@ def short_stalls(case: Case) -> Iterator[Hypothesis]:
     return stalls_of(case, (SHORT, ORDINARY))
 
 
-def where_it_waits(case: Case) -> Iterator[Hypothesis]:
+def stalls_around_waits(case: Case) -> Iterator[Hypothesis]:
     """Yield the short stalls, but only for a test or for a script with a sleep or a limit."""
     outline = Outline(case)
     is_likely = outline.is_of_tests or any(map(_is_timed, outline.statements()))

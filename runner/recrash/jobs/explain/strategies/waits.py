@@ -211,7 +211,7 @@ def _waits_before_checks(
     A wait before a call that fails inside would only keep it out of a race's window.
     """
     failing = outline.failing(symptoms)
-    if not (failing and outline.fails_in_itself(symptoms) and case.survey.may(*CONCURRENCY)):
+    if not (failing and outline.raises_the_failure(symptoms) and case.survey.may(*CONCURRENCY)):
         return
     if not (outline.is_of_tests or is_assertion(failing[0].node)):
         return
@@ -250,6 +250,6 @@ def _margin(case: Case, finding: Finding) -> float | None:
     lengths = [n for n in _SHORTER if n < pause.milliseconds][-4:]
     shorter = {n: failing.setting(PAUSE, replace(pause, milliseconds=n).entries) for n in lengths}
     case.dead_ends.update(shorter.values())
-    case.experiment.run([each for each in shorter.values() if not case.experiment.of(each)])
+    case.experiment.run([each for each in shorter.values() if not case.experiment.trials_of(each)])
     failed = (n for n, each in shorter.items() if case.tally(each, finding.symptoms).failures)
     return next(failed, pause.milliseconds) / 1000

@@ -7,7 +7,7 @@ from recrash.factors.pauses import Pause
 from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.findings import Lead, Standing
 from recrash.jobs.explain.strategies.pause_trials import PauseTrials, longer, with_race_details
-from recrash.jobs.explain.strategies.witness import Witness
+from recrash.jobs.explain.strategies.witness import PauseObservations
 from recrash.model.attempt import Sighting
 from recrash.model.explanation import CauseKind
 
@@ -17,7 +17,7 @@ _CHECK_THEN_ACT_WORDS = (
 )
 
 
-def of_a_window(trials: PauseTrials, pause: Pause, witness: Witness) -> Lead:
+def lead_for_race_window(trials: PauseTrials, pause: Pause, witness: PauseObservations) -> Lead:
     """Return the lead with its pause moved to the line that opens the window, and its places."""
     # The window may be at another line, which has other visits.
     plain = Pause(pause.lines, milliseconds=pause.milliseconds, singly=True)
@@ -78,7 +78,7 @@ def _before_the_failing_line(trials: PauseTrials, pause: Pause) -> Pause | None:
     return next((each for each in (moved, *longer(moved)) if trials.rate(each) > 0.5), None)
 
 
-def _after_the_call(trials: PauseTrials, pause: Pause, witness: Witness) -> Pause | None:
+def _after_the_call(trials: PauseTrials, pause: Pause, witness: PauseObservations) -> Pause | None:
     """Move a pause from the standard library to its caller's next line, if that fails too.
 
     A window in the standard library, where no state is shared, may well be its caller's.
@@ -98,7 +98,7 @@ def _after_the_call(trials: PauseTrials, pause: Pause, witness: Witness) -> Paus
     return next((each for each in (moved, *longer(moved)) if trials.rate(each) > 0.5), None)
 
 
-def _outermost(trials: PauseTrials, pause: Pause, witness: Witness) -> Pause:
+def _outermost(trials: PauseTrials, pause: Pause, witness: PauseObservations) -> Pause:
     rate = leads.hits(trials.case, trials.lead_of(pause)).share
     for line in witness.better_lines():
         known: Sighting = trials.lines.get(line.site, replace(line, other=None))

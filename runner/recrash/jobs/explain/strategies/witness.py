@@ -24,17 +24,17 @@ _TRIES = 3
 _DATA = 2  # the least rank of shared state that is written
 
 
-def witness_of(case: Case, paused: Treatment, symptoms: frozenset[str]) -> "Witness":
+def observe_pause(case: Case, paused: Treatment, symptoms: frozenset[str]) -> "PauseObservations":
     """Watch a few attempts under the pause, and return what was seen in those with `symptoms`."""
     experiment, watched = case.experiment, paused.watching(witness=True)
     for _ in range(_TRIES):
         made = experiment.run([watched] * min(2, experiment.jobs))
         if failed := [trial.attempt for trial in made if trial.failure in symptoms]:
-            return Witness(case, failed)
-    return Witness(case, [])
+            return PauseObservations(case, failed)
+    return PauseObservations(case, [])
 
 
-class Witness:
+class PauseObservations:
     """What the hook `witness` saw in attempts that failed under a pause."""
 
     def __init__(self, case: Case, attempts: Sequence[Attempt]) -> None:
