@@ -32,7 +32,7 @@ FOLDER = Path(tempfile.gettempdir()) / "recrash-fixed-flakes-benchmark"
 # The factors that fit each kind of cause. A kind with none cannot be scored as found.
 FACTORS = {
     "draw": ("random_seed", "entropy_seed"),
-    "deadline": ("clock_delay", "cpu_load", "pause", "time_scale"),
+    "deadline": ("clock_delay", "cpu_load", "pause", "time_scale", "late_server"),
     "missing wait": ("pause", "thread_switching", "cpu_load"),
     "race": ("pause", "thread_switching", "cpu_load"),
     "test order": ("test_order",),

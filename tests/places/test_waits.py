@@ -1,8 +1,11 @@
 """The line to change for a missing wait or a deadline, and no cause where there is margin."""
 
+import contextlib
+
 import pytest
 
 import flaky_programs as programs
+from servers import Server
 
 NOT_YET_ENDED = """
     import threading, time
@@ -57,6 +60,18 @@ LOOPS = {
         "main": "main()",
     },
 }
+
+
+def test_a_shared_server_that_answers_late_gets_the_line_with_the_timeout(explained):
+    with contextlib.closing(Server("tcp")) as server:
+        source = f"""
+            import socket
+            with socket.create_connection({server.address}, timeout=0.5) as link:  # here
+                assert link.getpeername() == {server.address} and link.recv(9).isdigit()
+        """
+        cause = explained(source, "late_server", "--factor", "late_server", "--share", server.name)
+    assert cause["places"][0]["source"].endswith("# here")
+    assert (cause["kind"], cause["limit"]) == ("deadline", "0.5")
 
 
 @pytest.mark.parametrize(

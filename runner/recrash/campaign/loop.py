@@ -8,13 +8,14 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from typing import TypeVar
 
 from recrash.campaign.arm import Arm
 from recrash.campaign.interference import OverlapCheck, Split
 from recrash.campaign.known_bugs import KnownBugs
+from recrash.campaign.order import Order, next_arm
 from recrash.campaign.outcomes import OutcomeRecorder
+from recrash.campaign.progress import Progress
 from recrash.campaign.results import ResultJudge
 from recrash.campaign.rules import UNLIMITED, Rule, within
 from recrash.campaign.servers import ServerRules
@@ -41,25 +42,6 @@ T = TypeVar("T")
 _TICK = 0.2
 _LEAST_HANG_SECONDS = 1.0
 _SECONDS_ALONE = 60.0  # for lone attempts beyond those that were asked for
-
-
-class Progress:
-    """A listener for a run's progress. This base class shows nothing."""
-
-    def say(self, text: str) -> None:
-        """Show what is being done."""
-
-    def update(self, arms: Sequence[Arm], wanted: Mapping[Arm, int]) -> None:
-        """Show the arms' counts. This is called often while attempts are made."""
-
-
-class Order(Enum):
-    """The order in which several arms get their attempts."""
-
-    INTERLEAVED = "interleaved"  # so that a change in machine load falls on all arms alike
-    IN_TURN = "in turn"
-    LEAST_SETTLED = "least settled"
-    SHUFFLED = "shuffled"  # every order is equally likely, which a test between arms relies on
 
 
 @dataclass(slots=True)
@@ -360,7 +342,7 @@ class Campaign:
             waiting = [arm for arm, n in wanted.items() if arm.started < n and not arm.broken]
             if not waiting:
                 return
-            arm = self._held if self._held in waiting else self._next(waiting, wanted, order)
+            arm = self._held if self._held in waiting else next_arm(order, waiting, wanted)
             self._held = None if self.try_to_start(arm) else arm
             if self._held:
                 return
@@ -446,11 +428,6 @@ class Campaign:
         environment = arm.prepared.environment
         self.recorder.describe(arm.series, environment, replace(provenance, variables=variables))
 
-    def _next(self, waiting: list[Arm], wanted: Mapping[Arm, int], order: Order) -> Arm:
-        if order is Order.SHUFFLED:
-            return self._random.choices(waiting, [wanted[a] - a.started for a in waiting])[0]
-        return min(waiting, key=_PRIORITY[order])
-
     def _count(self, work: _UnderWay, attempt: Attempt) -> Attempt:
         arm, expect = work.arm, work.arm.repro.expect
         modules = arm.sources.among_known(attempt.modules)
@@ -489,19 +466,3 @@ def _is_only_a_reference(attempt: Attempt) -> bool:
 
 def _is_surplus(work: _UnderWay, wanted: int) -> bool:
     return work.arm.tally.attempts >= wanted and work.number > work.arm.highest_finished
-
-
-def _certainty(arm: Arm) -> tuple[bool, float]:
-    """Return a sort key that puts the arm with the least certain rate first.
-
-    The key is whether it has had any attempt, then the negated variance of its rate's estimate.
-    """
-    rate = (arm.tally.failures + 1) / (arm.tally.attempts + 2)
-    return arm.started > 0, -rate * (1 - rate) / (arm.started + 3)
-
-
-_PRIORITY: dict[Order, Callable[[Arm], tuple[float, ...]]] = {
-    Order.INTERLEAVED: lambda arm: (arm.started,),
-    Order.IN_TURN: lambda _: (),
-    Order.LEAST_SETTLED: _certainty,
-}

@@ -7,6 +7,7 @@ from typing import Any
 
 from recrash.factors import delays, pauses, values
 from recrash.factors.factor import BlindSpot, Factor, Pin
+from recrash.factors.servers import LATE_SERVER
 from recrash.factors.training import NAN_CHECK, PREEMPTION
 from recrash.model.job import Surroundings
 from recrash.model.repro import FactorSetting
@@ -268,6 +269,7 @@ FACTORS = (
         one_site_tells=True,
         fragile=True,  # whatever slows it down would seem to be a second cause
     ),
+    LATE_SERVER,
     Factor(
         "time_scale",
         accepts="how many times as fast time passes, from 0.001x to 1000x",

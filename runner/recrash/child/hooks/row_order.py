@@ -19,7 +19,7 @@ _setting = ["idle"]
 def install(setting: str) -> None:
     _setting[:] = [setting]
     tools.when_imported("sqlite3", _watch_sqlite)
-    tools.when_imported("psycopg", lambda module: _reverse_rows_of(module.Cursor))
+    tools.when_imported("psycopg", _watch_psycopg)
     tools.when_imported("psycopg2", _watch_psycopg2)
     tools.when_imported("pymysql.cursors", lambda module: _reverse_rows_of(module.Cursor))
 
@@ -46,7 +46,7 @@ def _is_reversed(query: Any) -> bool:
     return bool((split.setting_at(frame, _setting[0]) if split else _setting[0]) == "reversed")
 
 
-def _reverse_rows_of(kind: Any) -> Any:
+def _reverse_rows_of(kind: Any, is_async: bool = False) -> Any:
     """Patch a cursor class to fetch all rows of an unordered query, and return them reversed."""
     execute, fetchall = kind.execute, kind.fetchall
     kept = __import__("weakref").WeakKeyDictionary()  # the rows that are left, the next one last
@@ -57,6 +57,14 @@ def _reverse_rows_of(kind: Any) -> Any:
         result = execute(cursor, *arguments, **keywords)
         if arguments and cursor.description and tools.aside(_is_reversed, arguments[0]):
             kept[cursor] = fetchall(cursor)
+        return result
+
+    async def execute_and_keep_async(cursor: Any, *arguments: Any, **keywords: Any) -> Any:
+        __tracebackhide__ = True
+        kept.pop(cursor, None)
+        result = await execute(cursor, *arguments, **keywords)
+        if arguments and cursor.description and tools.aside(_is_reversed, arguments[0]):
+            kept[cursor] = await fetchall(cursor)
         return result
 
     def take(cursor: Any, count: int) -> Any:
@@ -90,10 +98,39 @@ def _reverse_rows_of(kind: Any) -> Any:
         "__iter__": each_row,
         "__next__": following,
     }
-    kind.execute = execute_and_keep
+    if is_async:
+        fetches = _as_async(fetches)
+    kind.execute = execute_and_keep_async if is_async else execute_and_keep
     for name in (name for name in fetches if hasattr(kind, name)):
         setattr(kind, name, if_kept(fetches[name], getattr(kind, name)))
     return kind
+
+
+def _as_async(fetches: dict[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
+    """Return the fetching methods of an async cursor, given those of an ordinary one."""
+
+    def awaitable(fetch: Callable[..., Any]) -> Callable[..., Any]:
+        async def call(*arguments: Any, **keywords: Any) -> Any:
+            return fetch(*arguments, **keywords)
+
+        return call
+
+    async def each_row(cursor: Any) -> Any:
+        for row in fetches["__iter__"](cursor):
+            yield row
+
+    async def following(cursor: Any) -> Any:
+        for row in fetches["__iter__"](cursor):
+            return row
+        raise StopAsyncIteration
+
+    named = {name: awaitable(each) for name, each in fetches.items() if name.startswith("fetch")}
+    return {**named, "__aiter__": each_row, "__anext__": following}
+
+
+def _watch_psycopg(psycopg: Any) -> None:
+    _reverse_rows_of(psycopg.Cursor)
+    _reverse_rows_of(psycopg.AsyncCursor, is_async=True)
 
 
 class _Subclasses(dict):  # type: ignore[type-arg]

@@ -34,6 +34,7 @@ _CALLS = {
     "cpus": "cpu_count sched_getaffinity sysconf",
     "shared": "bind connect flock lockf",
     "binds": "bind",
+    "connects": "connect connect_ex",
     "end": "_exit",
 }
 _MODULES = {"queries": "sqlite3 psycopg psycopg2 pymysql", "arrays": "numpy torch"}

@@ -29,6 +29,7 @@ class Use(Enum):
     CPUS = "counts the CPUs"
     SHARED = "uses a port, a lock or a database"
     BINDS = "binds a socket"
+    CONNECTS = "connects to a server"
     QUERIES = "loads a database's driver"
     ARRAYS = "loads NumPy or PyTorch"
     WRITES = "writes files that outlast it"
