@@ -96,7 +96,7 @@ def test_of_several_upgrades_between_two_runs_the_one_that_did_it_is_named(recra
     flags = ("--package", "all", "--good", 1, "--bad", 2)
     said = recrash("bisect", *flags, "r.yaml", env=index).stdout
     assert 'came with sprocket==5.0 "from ' in said
-    assert recrash(*said.splitlines()[-1].split(",")[0].split()[2:], env=index).returncode == 0
+    assert recrash(*said.rpartition(": recrash ")[2].split(), env=index).returncode == 0
 
 
 def test_an_unknown_release_is_set_beside_the_known(recrash, write, index):

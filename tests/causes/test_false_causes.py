@@ -88,7 +88,7 @@ class OneByOne(Machine):
 def test_a_hooks_doing_is_told_from_a_bug(under, source, factor, setting, is_the_hooks):
     experiment = Experiment(OneByOne(lambda **asked: under(source, **asked)), Signer())
     case = Case(experiment, Treatment())
-    opening.look(case)
+    opening.make_first_attempts(case)
     (trial,) = experiment.run([treatment := case.guess(BY_NAME[factor], setting)])
     assert trial.failure == "AssertionError"
     assert (

@@ -20,7 +20,10 @@ from recrash.cli.root import COMMANDS, root
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("repros/**/*.md")]
 # These need a package index, a cluster, a live process, a CI job or a fix, which other tests bring.
-ONLY_PARSED = ("--package", "--scheduler", "4242", "tox", "--changed", "--check-fix", "reports/")
+# The guide to a flaky test runs `explain` on a test.
+ONLY_PARSED = (
+    *("--package", "--scheduler", "4242", "tox", "--changed", "--check-fix", "reports/", "--test"),
+)
 SLOW = ("explain --help", "docs/reference/minimize.md", "docs/reference/bisect.md")
 
 FLAKY = 'assert next(iter({"cat", "dog"})) == "cat", "the labels are swapped"\n'

@@ -31,7 +31,7 @@ def cause_of(attempt, tmp_path):
 
         experiment = SimpleNamespace(say=print, run=lambda each, fresh: [*map(trial, each)])
         survey = SimpleNamespace(may=lambda _: True)
-        case = SimpleNamespace(experiment=experiment, survey=survey, found=print)
+        case = SimpleNamespace(experiment=experiment, survey=survey, add_finding=print)
         cause = Cause("op_determinism", None, None, {}, False, "differs", "", "")
         return with_first_operation(case, Finding(cause, frozenset(), Treatment(), PINNED)).cause
 

@@ -51,7 +51,11 @@ class OutcomeRecorder:
             is_expected = self._bugs.shows(self._bugs.expected_by(repro), attempt)
         attempt = self._redactor.hide_in_attempt(attempt)
         unmatched = attempt.crash is not None and not is_expected
-        stored = replace(attempt, result=attempt.result and replace(attempt.result, numbers=None))
+        stored = replace(
+            attempt,
+            result=attempt.result and replace(attempt.result, numbers=None),
+            startup_seconds=round(attempt.startup_seconds),  # so that attempts share their evidence
+        )
         self._recorder.add_attempt(series, number, stored, unmatched=unmatched, unknown=unknown)
         return attempt, is_expected
 

@@ -61,7 +61,7 @@ def command(
     Examples:
       recrash run repros/
       recrash run train.py -n 50 -- --epochs 2
-      recrash run --rule-out 5% -- pytest tests/test_io.py
+      recrash run --rule-out 10% -- pytest tests/test_io.py
     """
     if rule_out and options.attempts:
         raise click.UsageError("--rule-out chooses the number of attempts, so leave out -n.")

@@ -29,8 +29,8 @@ def allows_warm(settings: Mapping[str, FactorSetting]) -> bool:
 
 
 def merged(first: Surroundings, second: Surroundings) -> Surroundings:
-    if second == _UNCHANGED:
-        return first
+    if first is _UNCHANGED or second == _UNCHANGED:
+        return second if first is _UNCHANGED else first
     asked = {
         field.name: getattr(second, field.name)
         for field in fields(second)

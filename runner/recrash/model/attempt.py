@@ -208,7 +208,7 @@ class Attempt:
     variables: tuple[Variables, ...] = ()  # of the frames that failed, where that was asked for
     excerpts: tuple[Excerpt, ...] = ()
     has_native_code: bool = False  # other than Python's own; known where usage is watched
-    startup_seconds: float = 0.0  # on importing libraries or collecting tests; not stored
+    startup_seconds: float = 0.0  # on importing libraries, or on starting pytest
 
     def source_at(self, file: str | None, line: int | None) -> str | None:
         """Return the text of a line of source, if the attempt has an excerpt around that line."""

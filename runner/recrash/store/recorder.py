@@ -21,7 +21,7 @@ from recrash.store.suites import add_up_tests
 
 # The fields of an attempt that differ every time. The others are blobs, which are mostly shared.
 COLUMNS = ("started", "seconds", "cpu_seconds", "peak_memory", "seed", "hash_seed")
-_APART = {*COLUMNS, "outcome", "signature", "host", "warm", "crash", "output", "startup_seconds"}
+_APART = {*COLUMNS, "outcome", "signature", "host", "warm", "crash", "output"}
 _EVIDENCE = [field.name for field in fields(Attempt) if field.name not in _APART]
 _MOST_NOTES = 10
 

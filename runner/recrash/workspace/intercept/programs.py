@@ -95,7 +95,7 @@ class ProgramWatch(Policy):
         changed = [name for name, value in now.settings.items() if value != before.settings[name]]
         changed += ["the limit on open files"] * (now.open_files < before.open_files)
         beside = (pid for pid in {*self._started, *_group_of(lineage[-1])} if pid not in lineage)
-        helpers = (_words_of(pid) for pid in beside if is_reachable or _has_a_socket(pid))
+        helpers = (_words_or_name(pid) for pid in beside if is_reachable or _has_a_socket(pid))
         running = sorted({program_of(words)[0] for words in helpers if words})
         return replace(
             inner,
@@ -164,6 +164,15 @@ def _group_of(leader: int) -> Iterator[int]:
 def _words_of(pid: int) -> list[str]:
     """Return a process's command line, which is empty once it has ended."""
     return os.fsdecode(read_proc(f"{pid}/cmdline")).split("\0")[:-1]
+
+
+def _words_or_name(pid: int) -> list[str]:
+    """Return a running process's command line, or its name while it is between two programs."""
+    if words := _words_of(pid):
+        return words
+    status = read_proc(f"{pid}/status")
+    is_running = status and not status_field(status, b"State").startswith((b"Z", b"X"))
+    return [os.fsdecode(status_field(status, b"Name"))] if is_running else []
 
 
 def _has_a_socket(pid: int) -> bool:
