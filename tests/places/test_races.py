@@ -82,8 +82,7 @@ LOCKED = """
     ids=["late field", "around a call", "tasks", "processes", "lock order"],
 )
 def test_a_race_is_found_at_its_line(explained, source, shared):
-    jobs = 6 if source is LOCK_ORDER else 2  # its failures are hangs, which only sleep
-    cause = explained(source, "pause", "--factor", "pause", "-j", jobs)
+    cause = explained(source, "pause", "--factor", "pause")
     assert "# here" in cause["places"][0]["source"]
     assert (cause["kind"], cause["shared"]) == ("race", shared)
 

@@ -86,7 +86,7 @@ def test_a_shared_server_that_answers_late_gets_the_line_with_the_timeout(explai
     ids=["thread", "child process", "end of a thread", "wait_for"],
 )
 def test_the_first_place_is_the_sleep_or_the_limit(explained, source, kind, late):
-    cause = explained(source, "pause", "--factor", "pause", "-j", 6)  # they mostly sleep
+    cause = explained(source, "pause", "--factor", "pause")
     assert cause["places"][0]["source"].endswith("# here")
     assert (cause["places"][0]["role"], cause["kind"], cause["late"]) == ("change", kind, late)
     assert cause["limit"] in cause["places"][0]["source"]
@@ -95,9 +95,7 @@ def test_the_first_place_is_the_sleep_or_the_limit(explained, source, kind, late
 
 def test_a_generous_limit_is_no_cause_and_the_answer_gives_its_margin(recrash, write):
     write("patient.py", programs.TIMEOUT.replace("0.4", "30"))
-    found = recrash.json(
-        "explain", "patient.py", "--budget", "5m", "--factor", "pause", "-j", 6, code=0
-    )
+    found = recrash.json("explain", "patient.py", "--budget", "5m", "--factor", "pause", code=0)
     assert not found["causes"]
     assert "it still passed when it was held up for 1300 ms" in " ".join(found["notes"])
 

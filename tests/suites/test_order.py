@@ -179,7 +179,7 @@ def test_a_victim_that_crashes_or_hangs(recrash, suite, does, title):
                 {does}
     """
     suite(a=POLLUTER, z=victim)
-    found = explain(recrash, "--test", Z, "--timeout", 3, "-j", 4, *ONLY_ORDER)  # hangs only sleep
+    found = explain(recrash, "--test", Z, "--timeout", 3, *ONLY_ORDER)
     assert (found["causes"][0]["tests"], title in found["signature"]["title"]) == ([A], True)
 
 

@@ -73,6 +73,7 @@ def test_tensorflows_is_followed_into_a_function_and_to_its_pipelines_stage(caus
             total.assign_add(next(rows))
         step()
         print("final", int(total))
+        list(rows)  # TensorFlow can hang at exit while a Python function is still prefetched
     """
     cause = cause_of(script)
     assert lines(cause) == [(5, "change"), (9, "differs"), (10, "caller")]
