@@ -72,6 +72,7 @@ class Journal:
         self.path = path
         self.uncaught: Any = None
         self.exit: Any = None
+        self.final_status: Any = None  # that the outermost frame has given to `sys.exit`
         self.describe: Any = None
         self.counts: Any = {}
         self.settings: Any = {}
@@ -171,7 +172,7 @@ class Journal:
 
     def asked_to_exit(self, status: Any, frame: Any) -> None:
         """Remember the latest call of `sys.exit`, since the repro may catch earlier ones."""
-        self.exit = None
+        self.exit, self.final_status = None, None if not frame or frame.f_back else status
         if status is None or (isinstance(status, int) and status == 0):
             return
         try:

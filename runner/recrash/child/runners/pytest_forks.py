@@ -39,6 +39,7 @@ class Forks:
         os.chdir(folder)  # the view may have been made anew
         if not request["ends_session"]:
             self._leave_the_session_open(session.config)
+        self._tools.shared("ending").expect_status(lambda: self._journal.final_status)
         self._parent.begin(request, self._journal, flushes_lines=False, runner=None)
         for plugin in self.plugins:
             plugin.begin_fork(session, self._journal.settings["tests"])

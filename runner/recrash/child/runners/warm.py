@@ -96,12 +96,17 @@ def main() -> None:
     become(request)
     journal = helper.watch(request["journal"])
     parent.begin(request, journal)
+    expect_status = tools.shared("ending").expect_status
     try:
         run(request, journal.settings["script"], helper)
-    except SystemExit:
+    except SystemExit as asked:
+        code = 0 if asked.code is None else asked.code
+        expect_status(lambda: code)
         raise
     except BaseException as error:
+        expect_status(lambda: 1)
         die(error, journal)
+    expect_status(lambda: 0)
 
 
 if __name__ == "__main__":
