@@ -71,9 +71,8 @@ def make_suite(env, size, polluters=POLLUTERS["one polluter"], seconds=0.0):
 
 
 def explained(folder, env, *words):
-    seconds, found = recrash(
-        folder, env, "explain", "--test", VICTIM, "--", "pytest", "tests", *words
-    )
+    flags = ("--no-patch", "--test", VICTIM)  # the peer makes no patch
+    seconds, found = recrash(folder, env, "explain", *flags, "--", "pytest", "tests", *words)
     return seconds, [
         (cause["tests"], cause["leaked"], bool(cause["command"])) for cause in found["causes"]
     ]

@@ -259,3 +259,19 @@ def test_a_shared_path_outside_the_project_need_not_exist(machine):
         machine.run("-n", 2, "--share", report, "--share", cache, *command)["verdict"] == "passed"
     )
     assert (report.read_text(), (cache / "weights").read_text()) == ("passed", "fetched")
+
+
+def test_pytest_does_not_delete_its_old_sessions_anew_in_each_attempt(machine):
+    temporary = machine.write("../tmp/pytest-of-me/pytest-0/model.bin").parents[2]
+    machine.write("../tmp/pytest-of-me/pytest-1/.lock")
+    named = machine.write("../tmp/pytest-of-me/pytest-2/input.txt")
+    machine.write("test_it.py", """
+        import glob, os, tempfile
+        def test_it():
+            seen = glob.glob("pytest-of-me/*", root_dir=tempfile.gettempdir())
+            assert sorted(map(os.path.basename, seen)) in ([], ["pytest-1", "pytest-2"])
+            assert os.path.exists(os.environ["INPUT"])
+    """)  # fmt: skip
+    before, env = machine.snapshot(), {"TMPDIR": str(temporary), "INPUT": str(named)}
+    machine.json("run", "-n", 1, "--", sys.executable, "-m", "pytest", env=env, code=0)
+    assert machine.snapshot() == before

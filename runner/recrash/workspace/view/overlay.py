@@ -31,6 +31,7 @@ from recrash.workspace.paths import (
 from recrash.workspace.view import namespaces
 from recrash.workspace.view.base import View, existing, write_substitute
 from recrash.workspace.view.layers import Layers, make_like
+from recrash.workspace.view.old_sessions import old_session_folders
 from recrash.workspace.view.shared import companions, is_database
 from recrash.workspace.view.write_policies import Holding, OverlayWrites
 
@@ -311,7 +312,7 @@ class OverlayView(View):
 
     def _stand_ins(self, prepared: Prepared) -> Mapping[str, Substitute | Copy]:
         links = {path: self._beside_databases + path for path in self._databases}
-        return {**prepared.stand_ins, **links}
+        return {**dict.fromkeys(old_session_folders(prepared)), **prepared.stand_ins, **links}
 
     def _remember(self, copy: str) -> None:
         inner = (f"{top}/{n}" for top, folders, files in os.walk(copy) for n in folders + files)
