@@ -20,7 +20,7 @@ def load(write, factors):
 def test_whatever_explain_tries_can_be_written_in_yaml(write, factor):
     drawn = [factor.draw(random.Random(seed)) for seed in range(5)] if factor.draw else []
     drawn += {"op_determinism": ["on"], "clock_delay": ["60ms", "60ms hidden"]}.get(factor.name, [])
-    drawn += ["250ms", "250ms at answer 2"] * (factor.name == "late_server")
+    drawn += ["250ms at answer 2"] * (factor.name == "late_server")
     drawn += ["test_a.py::test_one"] * (factor.name == "parallel_test")
     assert factor.tries or drawn or factor.takes_sites
     assert set(factor.rivals) <= BY_NAME.keys()

@@ -269,9 +269,10 @@ def test_pytest_does_not_delete_its_old_sessions_anew_in_each_attempt(machine):
         import glob, os, tempfile
         def test_it():
             seen = glob.glob("pytest-of-me/*", root_dir=tempfile.gettempdir())
-            assert sorted(map(os.path.basename, seen)) in ([], ["pytest-1", "pytest-2"])
+            assert " ".join(sorted(map(os.path.basename, seen))) == os.environ["SEEN"]
             assert os.path.exists(os.environ["INPUT"])
     """)  # fmt: skip
     before, env = machine.snapshot(), {"TMPDIR": str(temporary), "INPUT": str(named)}
+    env["SEEN"] = "" if machine.is_copy else "pytest-1 pytest-2"  # a copy has its own TMPDIR
     machine.json("run", "-n", 1, "--", sys.executable, "-m", "pytest", env=env, code=0)
     assert machine.snapshot() == before
