@@ -232,7 +232,12 @@ STRATEGIES = (
     _listed("locale", "other locales", 2, Use.LOCALE, Use.FILES, *_OTHER_CODE),
     _listed("gc", "the garbage collector", 2),
     Strategy(
-        "gc", "what earlier tests leave", 3, garbage.garbage_inquiries, is_suspected=garbage.warns
+        "gc",
+        "what earlier tests leave",
+        3,
+        garbage.garbage_inquiries,
+        is_suspected=garbage.warns,
+        says_more=True,
     ),
     _listed("source_edit", "an edit of its source", 1, Use.FILES),
     _listed("aslr", "fixed addresses", 1),

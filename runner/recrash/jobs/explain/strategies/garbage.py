@@ -8,7 +8,7 @@ from functools import partial
 from recrash.factors import GC, TEST_ORDER
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.confirmation import compare
-from recrash.jobs.explain.engine.findings import Finding
+from recrash.jobs.explain.engine.findings import Finding, Standing
 from recrash.jobs.explain.engine.follow import cause_of
 from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
 from recrash.jobs.explain.engine.treatment import Treatment
@@ -19,9 +19,12 @@ _MOST_TESTS, _MOST_LINES = 3, 30
 
 
 def warns(case: Case) -> bool:
-    """Tell whether the failure or the test's own lines mention warnings."""
-    words = [each.place.source or "" for each in case.survey.of_kind("ran")]
-    words += [f"{case.crash.type} {case.crash.message}"] if case.crash else []
+    """Tell whether a failure mentions warnings, or the test does and has no answer yet."""
+    ids = case.followed.union(*(each.symptoms for each in case.findings.values()))
+    crashes = (case.crash, *(case.examples[id].crash for id in ids))
+    words = [f"{crash.type} {crash.message}" for crash in crashes if crash]
+    if case.standing is not Standing.FINAL:
+        words += [each.place.source or "" for each in case.survey.of_kind("ran")]
     return any(re.search(r"(?i)warn|unraisable", each) for each in words)
 
 
@@ -72,5 +75,9 @@ def _confirm(case: Case, failing: Treatment, line: Sighting, symptoms: frozenset
             replace(line.place, role="collected"),
         ),
     )
+    # An order can only have moved the collection into this test, which is the vaguer answer.
+    for each in list(case.findings.values()):
+        if each.cause.factor == TEST_ORDER.name and each.symptoms & symptoms:
+            case.add_finding(replace(each, standing=min(each.standing, Standing.VAGUE)))
     case.add_finding(Finding(cause, symptoms, failing, passing, recipe=failing))
     return True

@@ -6,6 +6,8 @@ from functools import partial
 from recrash.factors.pauses import Pause
 from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.findings import Lead, Standing
+from recrash.jobs.explain.source.outline import Outline
+from recrash.jobs.explain.source.syntax import is_assertion
 from recrash.jobs.explain.strategies.pause_trials import PauseTrials, longer, with_race_details
 from recrash.jobs.explain.strategies.witness import PauseObservations
 from recrash.model.attempt import Sighting
@@ -14,6 +16,10 @@ from recrash.model.explanation import CauseKind
 _CHECK_THEN_ACT_WORDS = (
     "a race: something else can run between the check and this line, which acts on it",
     "Put the check and the act under one lock, or make them one step.",
+)
+_LATE_CHECK_WORDS = (
+    "a race: this check counts on other work not having got further yet",
+    "Hold that work back until the check is made, with an event or a pipe.",
 )
 
 
@@ -33,16 +39,24 @@ def lead_for_race_window(trials: PauseTrials, pause: Pause, witness: PauseObserv
     is_vague = not (shared or (witness.saw_other_processes and _is_where_it_fails(trials, best)))
     places = trials.places(best, "paused" if is_vague else "change")
     check = None if is_vague else witness.check()
+    words = _CHECK_THEN_ACT_WORDS if check else None
     details = partial(
         with_race_details,
         places=(places[0], *([replace(check, role="check")] if check else []), *places[1:]),
         meanwhile=meanwhile,
         shared=shared,
-        words=_CHECK_THEN_ACT_WORDS if check else None,
+        words=_LATE_CHECK_WORDS if _is_at_a_tests_failing_check(trials, best) else words,
         kind=None if is_vague else CauseKind.RACE,
     )
     standing = Standing.VAGUE if is_vague else Standing.FINAL
     return replace(trials.lead_of(best), standing=standing, with_details=details)
+
+
+def _is_at_a_tests_failing_check(trials: PauseTrials, pause: Pause) -> bool:
+    outline, place = Outline(trials.case), trials.lines[pause.lines[0]].place
+    paused = outline.statement_at(place.file, place.line) if outline.is_of_tests else None
+    failing = outline.failing(trials.symptoms(pause))[:1]
+    return bool(paused and paused in failing and is_assertion(paused.node))
 
 
 def _failing_lines(trials: PauseTrials, pause: Pause) -> list[str]:
