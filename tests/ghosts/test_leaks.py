@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from recrash.stats.growth import is_growing
+from recrash.model.attempt import Resource, Usage
+from recrash.stats.growth import curve_at_work, is_growing
 from recrash.supervise.observe.usage import UsageLog
 from supervising import linux_only
 
@@ -80,6 +81,12 @@ def test_a_job_that_runs_out_gets_the_line_that_made_what_is_held(recrash, write
 )
 def test_only_steady_growth_counts(amount, grows):
     assert is_growing([(time, amount(time)) for time in range(100)], least=10) is grows
+
+
+@pytest.mark.parametrize(("opened", "grows"), [(0, True), (1, False)])
+def test_memory_that_a_driver_takes_as_it_starts_is_no_growth(opened, grows):
+    usage = [Usage(step / 10, 100 + 10 * step, 3 + opened * step, 1) for step in range(30)]
+    assert is_growing(curve_at_work(usage, Resource.MEMORY), least=64) is grows
 
 
 def test_more_memory_is_news_once_and_is_drawn(recrash, write):

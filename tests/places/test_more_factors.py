@@ -46,6 +46,13 @@ FROM_A_DEVICE = """
     if count:
         raise ValueError("odd")
 """
+LATE_CHECK = """
+    import subprocess
+    def test_it():
+        child = subprocess.Popen(["sleep", "0.05"])
+        assert child.poll() is None  # here
+        child.wait()
+"""
 SEVERAL_DRAWS = """
     import random
     def test_it():
@@ -131,6 +138,20 @@ def test_garbage_is_traced_to_where_an_earlier_test_made_it(with_pytest):
     (cause,) = with_pytest(programs.GARBAGE, "test_warns_once", "--factor", "gc")["causes"]
     assert (cause["kind"], cause["tests"]) == ("garbage", ["test_it.py::test_connects"])
     assert cause["places"][0]["source"].endswith("# here")
+
+
+def test_garbage_is_traced_where_warnings_are_errors(with_pytest):
+    source = programs.GARBAGE + "    def test_plain():\n        assert sorted([2, 1]) == [1, 2]\n"
+    found = with_pytest(source, "test_plain", "--factor", "gc", command=("-W", "error"))
+    (cause,) = found["causes"]
+    assert (cause["kind"], cause["tests"]) == ("garbage", ["test_it.py::test_connects"])
+    assert cause["places"][0]["source"].endswith("# here")
+
+
+def test_a_check_that_comes_too_late_gets_no_advice_to_lock(with_pytest):
+    (cause,) = with_pytest(LATE_CHECK, "test_it", "--factor", "pause")["causes"]
+    assert cause["places"][0]["source"].endswith("# here")
+    assert cause["advice"].startswith("Hold that work back")
 
 
 def test_two_tests_on_different_workers_meet_at_a_file(with_pytest):

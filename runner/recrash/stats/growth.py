@@ -1,6 +1,7 @@
 """Whether a quantity that was measured over time is still growing at the end."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from recrash.model.attempt import Resource, Usage
@@ -31,8 +32,17 @@ def outside_imports(usage: Sequence[Usage], resource: Resource) -> Points:
 
 
 def curve_at_work(usage: Sequence[Usage], resource: Resource) -> Points:
-    """Return the growth outside imports, until the program begins to shut down."""
-    return until_peak(outside_imports(usage, resource), SHUTDOWN)
+    """Return the growth outside start-up, until the program begins to shut down.
+
+    Start-up is any stretch that imports, or has more threads or descriptors than ever before. A
+    GPU's driver, for one, takes hundreds of megabytes that way.
+    """
+    moments, threads, descriptors = [], 0, 0
+    for each in usage:
+        is_starting = each.threads > threads or each.descriptors > descriptors
+        threads, descriptors = max(threads, each.threads), max(descriptors, each.descriptors)
+        moments.append(replace(each, is_importing=each.is_importing or is_starting))
+    return until_peak(outside_imports(moments, resource), SHUTDOWN)
 
 
 def until_released(points: Points) -> Points:

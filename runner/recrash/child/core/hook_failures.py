@@ -33,6 +33,7 @@ def report_if_from_a_hook(error: Any, journal: Any) -> None:
     for number, each in enumerate(errors):
         frames = _from_the_last_hook(each)
         is_error = isinstance(each, Exception) and not isinstance(each, _LIMIT_ERRORS)
+        is_error = is_error and not _is_a_finalizers_warning(each)
         if is_error and frames and _is_own_work(frames[0]) and not _is_of_a_signal_handler(frames):
             return _report(each, frames[0], journal)
         if number < _MOST_EXCEPTIONS:
@@ -58,6 +59,12 @@ def _from_the_last_hook(error: BaseException) -> list[Any]:
 def _is_own_work(frame: Any) -> bool:
     names = frame.f_globals  # only a hook's files are handed the tools
     return "tools" in names and _FORWARDS not in (*names, *frame.f_code.co_varnames)
+
+
+def _is_a_finalizers_warning(error: BaseException) -> bool:
+    """Tell whether a compiled finalizer warned. It gets whichever frame the collector ran in."""
+    entry = error.__traceback__
+    return isinstance(error, Warning) and bool(entry and not entry.tb_next)
 
 
 def _is_of_a_signal_handler(frames: list[Any]) -> bool:

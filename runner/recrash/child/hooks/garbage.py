@@ -34,6 +34,8 @@ def _follow_tests(runner: Any, traces: bool) -> None:
         for source, words in tools.aside(_complaints) or ():
             made = tracemalloc.get_object_traceback(source) if traces else None
             own = [each for each in made or () if tools.is_own(each.filename)]
+            # The test owns what it asks a library for, so its line is the one to change.
+            own = [each for each in own if each.filename == str(item.fspath)] or own
             where = own and tools.shared("sites").described_line(own[-1].filename, own[-1].lineno)
             details = {"site": "", "who": "".join(["", item.nodeid]), "value": words[:200]}
             tools.journal.write("sighting", "garbage", where or ("", 0, None, None), details)
