@@ -12,6 +12,16 @@ GPU = """
     launch()
     log()
 """
+DRAWN_LABEL = """
+    import os, random
+    is_blocking = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
+    label = random.random()  # here
+    if label < 0.3 and is_blocking:
+        raise RuntimeError("CUDA error: device-side assert triggered")
+    if label < 0.3:
+        status = ("ALLOC", "EXECUTION")[os.getpid() % 2]
+        raise RuntimeError(f"CUDA error: CUBLAS_STATUS_{status}_FAILED")
+"""
 
 
 def test_a_kernels_fault_gets_the_line_that_launched_it(crash_of, write):
@@ -30,3 +40,10 @@ def test_an_attempt_on_real_files_is_not_repeated(crash_of, write, tmp_path):
     write("job.py", "    open('count', 'a').write('.')" + GPU.format(is_repeatable=True))
     crash_of("job.py", "--real-files")
     assert (tmp_path / "count").read_text() == "."
+
+
+def test_a_fault_that_a_draw_brings_on_is_explained_whichever_call_notices_it(recrash, write):
+    write("job.py", DRAWN_LABEL)
+    flags = ("--factor", "random_seed", "--no-patch", "--budget", "3m")
+    (cause,) = recrash.json("explain", "job.py", *flags, code=0)["causes"]
+    assert cause["places"][0]["source"].endswith("# here")

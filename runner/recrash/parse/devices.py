@@ -7,7 +7,7 @@ from recrash.model.patterns import regex
 _FAULT = regex(
     r"device-side assert|illegal (memory access|instruction)|misaligned address"
     r"|unspecified launch failure|CUDA_ERROR_(ILLEGAL|ASSERT|MISALIGNED|LAUNCH_FAILED)"
-    r"|CU(BLAS|DNN|SPARSE)_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR|MAPPING_ERROR|NOT_INITIALIZED)"
+    r"|CU[A-Z]+_STATUS_(\w+_(FAILED|ERROR)|NOT_INITIALIZED)"
 )
 _LATE = "might be asynchronously reported"
 

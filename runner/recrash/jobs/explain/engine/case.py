@@ -17,8 +17,10 @@ from recrash.model.crash import Crash, Kind
 from recrash.model.explanation import NotTried, Patch, RefusedPatch, Suspect
 from recrash.model.patterns import regex
 from recrash.model.repro import FactorSetting
+from recrash.parse.devices import is_device_fault
 from recrash.signature import is_same_bug
 from recrash.stats.shift import Sample, p_higher, p_lower
+from recrash.supervise.judge.device_faults import is_unlocated
 
 _HOOK_REFUSAL = regex(r"could not install the hook (\w+): (?:LookupError\('(.*)'\))?")
 _FORKS_DIFFER = 0.005  # the p-value at which forks are taken to be unlike fresh attempts
@@ -80,8 +82,7 @@ class Case:
     @property
     def crash(self) -> Crash | None:
         """An example of the failure that is being followed."""
-        crashes = (self.examples[id].crash for id in sorted(self.followed))
-        return next(crashes, self.report)
+        return self.crash_among(self.followed) or self.report
 
     @property
     def is_known(self) -> bool:
@@ -99,6 +100,12 @@ class Case:
     def standing(self) -> Standing:
         """The standing of the best finding so far."""
         return max((each.worth for each in self.findings.values()), default=Standing.ASIDE)
+
+    def crash_among(self, ids: Collection[str]) -> Crash | None:
+        """Return the most telling of these failures: one that is followed, with a true stack."""
+        ordered = sorted(ids, key=lambda id: (id not in self.followed, id))
+        crashes = [crash for id in ordered if (crash := self.examples[id].crash)]
+        return min(crashes, key=is_unlocated, default=None)
 
     def guess(self, factor: Factor, setting: FactorSetting) -> Treatment:
         return self.base.setting(factor, setting)
@@ -253,6 +260,16 @@ class Case:
             reported = Bug(report=self.report, takes_lookalikes=True)
             is_like = is_same_bug(reported, crash, id, self.experiment.signer)
             self.followed |= {id} if is_like else set()
+        self._follow_late_device_faults()
+
+    def _follow_late_device_faults(self) -> None:
+        """Follow a GPU's fault together with the errors that it gives at whichever call is next."""
+        crashes = {id: each.crash for id, each in self.examples.items() if each.crash}
+        faults = [id for id, crash in crashes.items() if is_device_fault(crash)]
+        if self.followed.intersection(faults):
+            late = {id for id in faults if is_unlocated(crashes[id])}
+            located = self.followed - late or [id for id in faults if id not in late][:1]
+            self.followed = frozenset((*late, *located))
 
     def choose_failure(self) -> None:
         """Choose the failure to follow: the commonest of those that come with nothing changed.
@@ -265,6 +282,7 @@ class Case:
         if not (self.report or self.followed & seen.keys() or self.standing):
             ids = [id for id, _ in seen.most_common()] or self.known_elsewhere
             self.followed = frozenset(ids[:1])
+            self._follow_late_device_faults()
         crash = self.crash
         self.experiment.may_skip_exit = not (crash and crash.may_be_at_exit)
 

@@ -94,10 +94,8 @@ class Outline:
 
     def _crashes(self, symptoms: Collection[str]) -> list[Crash]:
         """Return the failure's crash and its related ones. A group's members precede the group."""
-        known = self._case.followed
-        first = sorted(symptoms, key=lambda id: (id not in known, id))[:1]
-        crashes = filter(None, (self._case.examples[id].crash for id in first))
-        related = [each for crash in crashes for each in crash.with_related()]
+        crash = self._case.crash_among(symptoms)
+        related = crash.with_related() if crash else ()
         return sorted(related, key=lambda each: bool(each.members))
 
     def _stack(self, symptoms: Collection[str]) -> list[PythonFrame]:

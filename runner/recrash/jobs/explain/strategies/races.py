@@ -13,7 +13,11 @@ from recrash.jobs.explain.source.syntax import is_assertion
 from recrash.jobs.explain.strategies.pause_trials import PauseTrials, with_race_details
 from recrash.jobs.explain.strategies.stalls import ORDINARY
 from recrash.jobs.explain.strategies.waits import WORDS, guessed_remedy, with_guessed_remedy
-from recrash.jobs.explain.strategies.windows import lead_for_race_window
+from recrash.jobs.explain.strategies.windows import (
+    LATE_CHECK_WORDS,
+    is_at_a_tests_failing_check,
+    lead_for_race_window,
+)
 from recrash.jobs.explain.strategies.witness import PauseObservations
 from recrash.model.explanation import CauseKind
 
@@ -136,6 +140,8 @@ def _lead_for_stall(trials: PauseTrials, pause: Pause, is_timed: bool) -> Lead:
     details = partial(with_race_details, places=trials.places(best, "paused"), words=_STALL_WORDS)
     if is_timed or not trials.case.survey.may(*CONCURRENCY):  # so a clock has noticed
         details = partial(details, words=WORDS[CauseKind.DEADLINE], kind=CauseKind.DEADLINE)
+    elif is_at_a_tests_failing_check(trials, best):
+        details = partial(details, words=LATE_CHECK_WORDS)
     return replace(trials.lead_of(best), standing=Standing.VAGUE, with_details=details)
 
 

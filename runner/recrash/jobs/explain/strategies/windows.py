@@ -17,7 +17,7 @@ _CHECK_THEN_ACT_WORDS = (
     "a race: something else can run between the check and this line, which acts on it",
     "Put the check and the act under one lock, or make them one step.",
 )
-_LATE_CHECK_WORDS = (
+LATE_CHECK_WORDS = (
     "a race: this check counts on other work not having got further yet",
     "Hold that work back until the check is made, with an event or a pipe.",
 )
@@ -45,14 +45,14 @@ def lead_for_race_window(trials: PauseTrials, pause: Pause, witness: PauseObserv
         places=(places[0], *([replace(check, role="check")] if check else []), *places[1:]),
         meanwhile=meanwhile,
         shared=shared,
-        words=_LATE_CHECK_WORDS if _is_at_a_tests_failing_check(trials, best) else words,
+        words=LATE_CHECK_WORDS if is_at_a_tests_failing_check(trials, best) else words,
         kind=None if is_vague else CauseKind.RACE,
     )
     standing = Standing.VAGUE if is_vague else Standing.FINAL
     return replace(trials.lead_of(best), standing=standing, with_details=details)
 
 
-def _is_at_a_tests_failing_check(trials: PauseTrials, pause: Pause) -> bool:
+def is_at_a_tests_failing_check(trials: PauseTrials, pause: Pause) -> bool:
     outline, place = Outline(trials.case), trials.lines[pause.lines[0]].place
     paused = outline.statement_at(place.file, place.line) if outline.is_of_tests else None
     failing = outline.failing(trials.symptoms(pause))[:1]
