@@ -83,9 +83,9 @@ def test_only_steady_growth_counts(amount, grows):
     assert is_growing([(time, amount(time)) for time in range(100)], least=10) is grows
 
 
-@pytest.mark.parametrize(("opened", "grows"), [(0, True), (1, False)])
+@pytest.mark.parametrize(("opened", "grows"), [(1, True), (20, False)])
 def test_memory_that_a_driver_takes_as_it_starts_is_no_growth(opened, grows):
-    usage = [Usage(step / 10, 100 + 10 * step, 3 + opened * step, 1) for step in range(30)]
+    usage = [Usage(step / 10, 100 + 10 * step, 3 + opened * (step > 26), 1) for step in range(30)]
     assert is_growing(curve_at_work(usage, Resource.MEMORY), least=64) is grows
 
 

@@ -1,7 +1,6 @@
 """Whether a quantity that was measured over time is still growing at the end."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from recrash.model.attempt import Resource, Usage
@@ -10,6 +9,7 @@ Points = Sequence[tuple[float, float]]  # seconds and amount, in order of time
 
 SHUTDOWN = 0.4  # the share of an attempt that may pass after its work is done
 _FEWEST_POINTS = 6
+_LEAP = 3  # fewer may be a file that is being saved
 _LATE = 0.6  # the share of the time that is looked at: most programs grow while they start
 _LAST = 0.12  # in which it must reach a new height
 _LEAST_STEP = 0.2  # of an even share of the rise
@@ -32,17 +32,17 @@ def outside_imports(usage: Sequence[Usage], resource: Resource) -> Points:
 
 
 def curve_at_work(usage: Sequence[Usage], resource: Resource) -> Points:
-    """Return the growth outside start-up, until the program begins to shut down.
+    """Return the growth after start-up and outside imports, until the program shuts down.
 
-    Start-up is any stretch that imports, or has more threads or descriptors than ever before. A
-    GPU's driver, for one, takes hundreds of megabytes that way.
+    Start-up lasts while threads or descriptors leap to new heights. A GPU's driver, for one, takes
+    hundreds of megabytes then.
     """
-    moments, threads, descriptors = [], 0, 0
-    for each in usage:
-        is_starting = each.threads > threads or each.descriptors > descriptors
+    start = threads = descriptors = 0
+    for number, each in enumerate(usage):
+        if max(each.threads - threads, each.descriptors - descriptors) >= _LEAP:
+            start = number
         threads, descriptors = max(threads, each.threads), max(descriptors, each.descriptors)
-        moments.append(replace(each, is_importing=each.is_importing or is_starting))
-    return until_peak(outside_imports(moments, resource), SHUTDOWN)
+    return until_peak(outside_imports(usage[start:], resource), SHUTDOWN)
 
 
 def until_released(points: Points) -> Points:

@@ -150,8 +150,15 @@ def _watch_torch(torch: Any) -> None:
         _generators.pop("torch", None)
         return real_seed(seed)
 
+    def state() -> object:
+        drawn_on_gpus = sum(each.get_offset() for each in torch.cuda.default_generators)
+        return default.get_state().tolist(), drawn_on_gpus
+
     torch.manual_seed = torch.random.manual_seed = seed
-    _generators["torch"] = _Generator(lambda: default.get_state().tolist(), default.manual_seed)
+    # The function also seeds GPUs, but is slow.
+    _generators["torch"] = _Generator(
+        state, real_seed if torch.version.cuda else default.manual_seed
+    )
 
 
 class _Listener:
