@@ -113,7 +113,8 @@ def explain(folder):
     """Time to the answer, for a flake that takes a second."""
     (folder / "slow.py").write_text(SLOW_FLAKE)
     command = [sys.executable, "-m", "recrash", "explain", "slow.py", "--budget", "30m"]
-    for workers in (8, 1):
+    command.append("--no-patch")  # which takes as long as it is given
+    for workers in (8, 1) * 5:
         with cluster(folder, workers, threads=1) as address, tempfile.TemporaryDirectory() as store:
             flags = ("--scheduler", address, "--results", store, "--format", "json")
             found = json.loads(subprocess.check_output([*command, *flags], cwd=folder))

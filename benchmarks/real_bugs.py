@@ -1,4 +1,4 @@
-"""Runs the benchmarks on bugs that are not ours, and prints the table that leads docs/figures.md.
+"""Runs the benchmarks on bugs that are not ours, and prints their scores as one table.
 
     python benchmarks/real_bugs.py [order|unordered|places|ghosts|corruption...]
 
