@@ -12,6 +12,14 @@ SLEEP = textwrap.dedent(programs.SLEEP)
 THE_SLEEP, THE_CHECK = "time.sleep(0.1)  # here", 'mailer.sent == ["Hello"]'
 WAITS = "any(mailer.sent or time.sleep(0.01) for _ in range(300))"
 TARGET = ("--test", "test_it.py::test_sends", "--", "pytest")
+RESTORING_FIXTURE = """
+import pytest
+import registry
+
+@pytest.fixture(autouse=True)
+def own_registry(monkeypatch):
+    monkeypatch.setattr(registry, "PLUGINS", registry.PLUGINS.copy())
+"""
 
 
 def git(folder, *words):
@@ -80,6 +88,14 @@ def test_leaked_state_is_undone_and_the_users_own_fix_is_proven(recrash, write):
     assert (unchanged.returncode, "no file differs" in unchanged.stderr) == (2, True)
     git(recrash.folder, "apply", "fix.diff")
     assert recrash.json("explain", "--check-fix", "HEAD", *target, code=0)["patch"]
+
+    git(recrash.folder, "checkout", ".")
+    write("conftest.py", RESTORING_FIXTURE)
+    proven = recrash.json("explain", "--check-fix", "HEAD", *target, code=0)["patch"]
+    assert "+++ b/conftest.py" in proven["diff"] and proven["before"]["failures"] > 4
+    (recrash.folder / "registry.py").unlink()
+    removed = recrash("explain", "--check-fix", "HEAD", *target)
+    assert (removed.returncode, "removes registry.py" in removed.stderr) == (2, True)
 
 
 def test_no_file_is_written_where_there_is_no_patch(recrash, write):

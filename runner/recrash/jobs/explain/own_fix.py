@@ -3,6 +3,7 @@
 import contextlib
 import os
 from dataclasses import replace
+from pathlib import Path
 
 from recrash.envs.git import Repository
 from recrash.factors import BY_NAME, TEST_ORDER
@@ -17,24 +18,36 @@ from recrash.jobs.explain.patches.search import OUT_OF_TIME, prove
 from recrash.jobs.explain.suite import Suite, alone
 from recrash.model.errors import BadInput, CannotRun, OutOfTime
 from recrash.model.explanation import OWN_FIX, Explanation, RefusedPatch
+from recrash.model.order import file_of
 from recrash.model.text import one_line
+from recrash.workspace.paths import is_installed
 
 _RECIPE_ATTEMPTS = 8
 _LEAST_SECONDS, _ATTEMPTS = 60.0, 100  # for the default budget
 
 
 def edits_since(ref: str, folder: str) -> Edit:
-    """Return the edits of tracked files since a commit, or raise BadInput if there are none."""
-    repository = checkout_for("--check-fix", folder)
+    """Return the edits since a commit, in which a new file was empty. Raise BadInput for none.
+
+    Of the files that git does not track, only those count that act without being imported.
+    """
+    repository, flag = checkout_for("--check-fix", folder), f"--check-fix {one_line(ref)}"
     commit, files = repository.resolve(ref), []
-    for name in repository.changed_since(commit):
+    loaded = (str(name) for name in repository.untracked() if name.name == "conftest.py")
+    for name in dict.fromkeys([*repository.changed_since(commit), *loaded]):
         path = repository.root / name
-        if path.is_file() and (old := repository.content(commit, name)):
+        if is_installed(f"/{name}") and not repository.has(commit, Path(name)):
+            continue
+        if path.is_file():
+            old = repository.content(commit, name)
             files.append(EditedFile(os.path.realpath(path), old, path.read_bytes()))
+        elif path.suffix == ".py":
+            cure = "Put it back for the check, or name a commit that lacks it too."
+            raise BadInput(f"cannot check a fix that removes {one_line(name)}", cure, flag)
     if edit := tuple(each for each in files if each.old != each.new):
         return edit
-    cure = "Make the fix first, or name the commit before it."
-    raise BadInput("no file differs from that commit", cure, f"--check-fix {one_line(ref)}")
+    cure = "Make the fix first, or name the commit before it. A new file needs `git add`."
+    raise BadInput("no file differs from that commit", cure, flag)
 
 
 def is_committed(folder: str, name: str) -> bool:
@@ -50,6 +63,7 @@ def is_committed(folder: str, name: str) -> bool:
 def check_fix(experiment: Experiment, found: Explanation, edit: Edit) -> Explanation:
     """Check the user's edit, and return the explanation with it as a patch or a refused one."""
     assert found.recipe and found.signature
+    _check_the_commit_has_the_test(found.recipe.test, edit)
     original = tuple(replace(file, new=file.old) for file in edit)
     case = _opened(experiment, found, original)
     own = experiment.repro.factors
@@ -68,6 +82,13 @@ def check_fix(experiment: Experiment, found: Explanation, edit: Edit) -> Explana
         case.refused_patches.append(RefusedPatch(OWN_FIX, OUT_OF_TIME))
     refused = tuple(case.refused_patches)
     return replace(found, patch=case.patch, refused_patches=refused, notes=(), resumed_attempts=0)
+
+
+def _check_the_commit_has_the_test(test: str | None, edit: Edit) -> None:
+    name = file_of(test or "")
+    if any(not file.old and file.path.endswith(os.sep + name) for file in edit):
+        cure = "Name a commit that has the test, but not the fix."
+        raise BadInput(f"that commit has no {one_line(name)}", cure, "--check-fix")
 
 
 def _opened(experiment: Experiment, found: Explanation, original: Edit) -> Case:
