@@ -10,6 +10,7 @@ _FAULT = regex(
     r"|CU[A-Z]+_STATUS_(\w+_(FAILED|ERROR)|NOT_INITIALIZED)"
 )
 _LATE = "might be asynchronously reported"
+NOT_LOCATED = "the stack shows only where the GPU's error was noticed"
 
 
 def is_device_fault(crash: Crash) -> bool:
@@ -19,3 +20,8 @@ def is_device_fault(crash: Crash) -> bool:
 def is_reported_late(crash: Crash) -> bool:
     """Tell whether a GPU kernel's fault says that its stack may be that of a later call."""
     return _LATE in (crash.message or "") and is_device_fault(crash)
+
+
+def is_unlocated(crash: Crash) -> bool:
+    """Tell whether this is a GPU's fault whose launching line was not found."""
+    return any(note.startswith(NOT_LOCATED) for note in crash.notes)

@@ -8,20 +8,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from recrash.model.attempt import Attempt, ViewKind
-from recrash.model.crash import Crash
 from recrash.model.job import Job
-from recrash.parse.devices import is_device_fault
+from recrash.parse.devices import NOT_LOCATED, is_device_fault
 from recrash.supervise.process.launch import variable
 
 _BLOCKING = "CUDA_LAUNCH_BLOCKING"
 _MOST_REPEATS = 2
 _LOCATED = f"the stack is from a repeat of the attempt with {_BLOCKING}=1"
-_NOT_LOCATED = "the stack shows only where the GPU's error was noticed"
-
-
-def is_unlocated(crash: Crash) -> bool:
-    """Tell whether this is a GPU's fault whose launching line was not found."""
-    return any(note.startswith(_NOT_LOCATED) for note in crash.notes)
 
 
 def with_launching_line(
@@ -49,4 +42,4 @@ def with_launching_line(
                     variables=repeat.variables,
                     excerpts=repeat.excerpts,
                 )
-    return replace(attempt, crash=replace(crash, notes=(*crash.notes, f"{_NOT_LOCATED}: {why}")))
+    return replace(attempt, crash=replace(crash, notes=(*crash.notes, f"{NOT_LOCATED}: {why}")))

@@ -17,10 +17,9 @@ from recrash.model.crash import Crash, Kind
 from recrash.model.explanation import NotTried, Patch, RefusedPatch, Suspect
 from recrash.model.patterns import regex
 from recrash.model.repro import FactorSetting
-from recrash.parse.devices import is_device_fault
+from recrash.parse.devices import is_device_fault, is_unlocated
 from recrash.signature import is_same_bug
 from recrash.stats.shift import Sample, p_higher, p_lower
-from recrash.supervise.judge.device_faults import is_unlocated
 
 _HOOK_REFUSAL = regex(r"could not install the hook (\w+): (?:LookupError\('(.*)'\))?")
 _FORKS_DIFFER = 0.005  # the p-value at which forks are taken to be unlike fresh attempts
