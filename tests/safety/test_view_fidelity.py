@@ -178,6 +178,19 @@ def test_a_lock_that_the_real_job_holds_is_held_in_the_view(machine):
     assert machine.run("job.py", "-n", 4, "-j", 2, "--", "free")["verdict"] == "passed"
 
 
+@pytest.mark.parametrize("name", ["root-overlay", "user-overlay"])
+def test_a_view_that_is_built_again_has_no_more_mounts(machine_called, name):
+    machine = machine_called(name)
+    source = """
+        open("written", "w").close()
+        points = [line.split()[4] for line in open("/proc/self/mountinfo")]
+        raise ValueError(sum("/recrash-" in point and "/view" in point for point in points))
+    """
+    scripts = [machine.write(f"{each}.py", source) for each in "abc"]
+    repros = machine.json("run", *scripts, "-n", 1, "-j", 1, code=1)["repros"]
+    assert [repro["signatures"][0]["crash"]["message"] for repro in repros] == ["1"] * 3
+
+
 def test_shared_memory_is_in_memory_and_others_segments_stay_as_they_are(machine):
     with open(theirs := f"/dev/shm/recrash-test-{os.urandom(6).hex()}", "w") as file:
         file.write("mine")

@@ -5,11 +5,11 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from recrash.system import read_proc
 from recrash.workspace.folders import copy_file, remove_tree
-from recrash.workspace.mounts import VIEW_SOURCE, mount_of, mount_table
+from recrash.workspace.mounts import VIEW_SOURCE, Mount, mount_of
 from recrash.workspace.paths import SHARED_MEMORY, ancestors, is_within
 from recrash.workspace.view import namespaces
 
@@ -25,13 +25,18 @@ class Layers:
     """
 
     def __init__(
-        self, folder: str, options: str, is_privileged: bool, fill: Callable[[str, str], None]
+        self,
+        folder: str,
+        table: Mapping[str, Mount],
+        options: str,
+        is_privileged: bool,
+        fill: Callable[[str, str], None],
     ) -> None:
         self._is_privileged = is_privileged
         self.root = f"{folder}/root"
         self.uppers: dict[str, str] = {}  # a real folder -> where its writes go
         self.read_only: list[str] = []  # real paths that no overlay could be put on
-        self.table = mount_table()
+        self.table = table
         self._folder, self._options, self._fill = folder, options, fill
         self._count = 0
         self._in_memory: list[str] = []

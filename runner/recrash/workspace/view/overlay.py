@@ -19,7 +19,7 @@ from recrash.model.job import Copy, Prepared, Substitute
 from recrash.system import system
 from recrash.workspace.files import absolute_paths_in
 from recrash.workspace.folders import copy_file, has_room_for, remove_tree
-from recrash.workspace.mounts import mount_table
+from recrash.workspace.mounts import Mount, mount_table
 from recrash.workspace.paths import (
     BYTECODE,
     ancestors,
@@ -198,7 +198,7 @@ class OverlayView(View):
 
         An automounter adds them on demand. If so, the next reset builds the view anew.
         """
-        if missed := bool(self._layers and mount_table().keys() - self._layers.table.keys()):
+        if missed := bool(self._layers and self._real_mounts().keys() - self._layers.table.keys()):
             self._made_for = None
         return missed
 
@@ -208,6 +208,10 @@ class OverlayView(View):
             self._layers.remove()
         if self._is_in_memory:
             namespaces.unmount(self._folder)
+
+    def _real_mounts(self) -> dict[str, Mount]:
+        """Return the mounts without this view's own, which each build would otherwise cover."""
+        return {at: each for at, each in mount_table().items() if not is_within(at, self._folder)}
 
     def _build_with_fallbacks(self, prepared: Prepared, earlier: Layers | None) -> Layers:
         """Build the layers, falling back to fewer options and then to keeping writes in memory.
@@ -236,10 +240,8 @@ class OverlayView(View):
                     shutil.move(f"{old}/{name}", f"{upper}/{name}")
             self._fill(real, upper, wanted, prepared)
 
-        layers, cwd = (
-            Layers(folder, options, self._attributes == "trusted", fill),
-            prepared.repro.cwd,
-        )
+        layers = Layers(folder, self._real_mounts(), options, self._attributes == "trusted", fill)
+        cwd = prepared.repro.cwd
         try:
             layers.build()
             if cwd and any(is_within(os.path.realpath(cwd), path) for path in layers.read_only):
