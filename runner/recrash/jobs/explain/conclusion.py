@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from recrash.campaign.results import DistinctResults
 from recrash.factors import BY_NAME, TEST_ORDER
-from recrash.jobs.explain.engine import exclusion
 from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.exclusion import Exclusion
 from recrash.jobs.explain.engine.experiment import Experiment
 from recrash.jobs.explain.engine.findings import Finding, Standing
 from recrash.jobs.explain.engine.limits import is_timeout
@@ -51,7 +51,8 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
     unusable = {item.factor for item in case.not_tried if item.setting is None}
     unnamed = [f for name, f in case.open_factors.items() if name not in named | unusable]
     unnamed = [] if case.is_about_results else unnamed
-    cleared = [factor for factor in unnamed if exclusion.is_ruled_out(case, factor)]
+    exclusion = Exclusion(case)
+    cleared = list(filter(exclusion.is_ruled_out, unnamed))
     recipe = _recipe(case, findings, symptoms)
     found = Explanation(
         name=experiment.repro.label,
@@ -64,12 +65,10 @@ def conclude(case: Case, named_test: str | None) -> Explanation:
         causes=tuple(_with_secrets_hidden(case, each.cause) for each in _distinct(findings)),
         recipe=recipe,
         attempts=sum(not trial.error for trial in case.trials),
-        ruled_out=tuple(exclusion.tried(case, factor) for factor in cleared),
-        not_reached=tuple(exclusion.tried(case, f) for f in unnamed if f not in cleared),
-        excluded=exclusion.excluded_effect(case) if cleared else None,
-        lead=exclusion.best_lead(case, unnamed, _LEAD_P_VALUE)
-        if signature and not findings
-        else None,
+        ruled_out=tuple(map(exclusion.tried, cleared)),
+        not_reached=tuple(exclusion.tried(f) for f in unnamed if f not in cleared),
+        excluded=exclusion.effect if cleared else None,
+        lead=exclusion.best_lead(unnamed, _LEAD_P_VALUE) if signature and not findings else None,
         not_tried=tuple(case.not_tried),
         notes=(*case.notes, *_notes(case, findings, signature, recipe)),
         other_symptoms=tuple(

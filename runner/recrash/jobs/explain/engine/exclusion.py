@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from recrash.factors import Factor, surroundings_for
 from recrash.jobs.explain.engine.case import Case
-from recrash.jobs.explain.engine.trial import Trial, count
 from recrash.model.explanation import Lead, Side, Tried
 from recrash.model.repro import FactorSetting
-from recrash.stats.shift import Sample, p_higher, p_lower
+from recrash.stats.shift import Sample, p_higher, p_lower, total
 
 _ODDS_RATIO = 3
 _Z = 2.33  # 1% on each side
@@ -21,73 +20,86 @@ HALF_PASS = "no setting makes it pass half of the time"
 Comparison = tuple[FactorSetting, Sample, Sample]  # with a setting, and without the factor
 
 
-def excluded_effect(case: Case) -> str | None:
-    """Return, in words, the effect that ruling a factor out excludes. None with no failure."""
-    overall = count(case.trials, case.shows(case.followed))
-    return (HALF_PASS if overall.is_steady else CHANGE_OF_ODDS) if overall.failures else None
+class Exclusion:
+    """What a case's trials say about the factors that were not named as causes."""
 
-
-def is_ruled_out(case: Case, factor: Factor) -> bool:
-    effect = excluded_effect(case) if factor.tries or factor.draw else None
-    compared = list(_comparisons(case, factor)) if effect else []
-    usable = {setting for setting in factor.tries if case.can_try({factor.name: setting})}
-    if factor.name in case.doubtful or not (effect and compared):
-        return False
-    if not usable <= {setting for setting, _, _ in compared}:
-        return False
-    if effect == HALF_PASS:
-        return all(inside.attempts >= _ALWAYS for _, inside, _ in compared)
-    return all(_odds_are_close(inside, outside) for _, inside, outside in compared)
-
-
-def tried(case: Case, factor: Factor) -> Tried:
-    """Count the factor's settings that were tried, and their failures and attempts."""
-    groups = [
-        trials for setting, trials in _by_setting(case, factor).items() if setting is not None
-    ]
-    sample = count((trial for group in groups for trial in group), case.shows(case.followed))
-    return Tried(factor.name, len(groups), *sample)
-
-
-def best_lead(case: Case, factors: Iterable[Factor], most_p: float) -> Lead | None:
-    """Return the listed setting whose attempts differed most from the rest. It may be chance."""
-    leads = [
-        (min(p_higher(inside, outside), p_lower(inside, outside)), factor, setting, inside, outside)
-        for factor in factors
-        for setting, inside, outside in _comparisons(case, factor)
-        if setting in factor.tries and inside.share != outside.share
-        if surroundings_for({factor.name: setting}).copies == 1
-    ]
-    if not leads or (best := min(leads, key=lambda lead: lead[0]))[0] > most_p:
-        return None
-    _, factor, setting, inside, outside = best
-    return Lead(factor.name, Side(setting, *inside), Side(None, *outside))
-
-
-def _by_setting(case: Case, factor: Factor) -> dict[FactorSetting | None, list[Trial]]:
-    groups, shows = defaultdict(list), case.shows(case.followed)
-    usual = case.base.get(factor)
-    for trial in (trial for trial in case.trials if shows(trial) is not None):
-        setting = trial.treatment.get(factor)
-        groups[None if setting == usual else setting].append(trial)
-    return groups
-
-
-def _comparisons(case: Case, factor: Factor) -> Iterator[Comparison]:
-    groups, shows = _by_setting(case, factor), case.shows(case.followed)
-    outside = count(groups.pop(None, ()), shows)
-    for setting in factor.tries:
-        if setting in groups:
-            yield setting, count(groups.pop(setting), shows), outside
-    if factor.draw and excluded_effect(case) == HALF_PASS:
-        yield "", count((group[0] for group in groups.values()), shows), outside
-    elif factor.draw:
-        # Random values fail at the usual rate even if they decide the outcome. So the test is
-        # whether a value that has failed fails again.
-        firsts = (
-            (g, next((n for n, t in enumerate(g) if shows(t)), len(g))) for g in groups.values()
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        shows = case.shows(case.followed)
+        self._answers = [
+            (t.treatment, shown) for t in case.trials if (shown := shows(t)) is not None
+        ]
+        overall = _sample([shown for _, shown in self._answers])
+        # In words, the effect that ruling a factor out excludes. None with no failure.
+        self.effect = (
+            (HALF_PASS if overall.is_steady else CHANGE_OF_ODDS) if overall.failures else None
         )
-        yield "", count((t for group, first in firsts for t in group[first + 1 :]), shows), outside
+
+    def is_ruled_out(self, factor: Factor) -> bool:
+        if (
+            not (self.effect and (factor.tries or factor.draw))
+            or factor.name in self._case.doubtful
+        ):
+            return False
+        compared = list(self._comparisons(factor))
+        usable = {setting for setting in factor.tries if self._case.can_try({factor.name: setting})}
+        if not (compared and usable <= {setting for setting, _, _ in compared}):
+            return False
+        if self.effect == HALF_PASS:
+            return all(inside.attempts >= _ALWAYS for _, inside, _ in compared)
+        return all(_odds_are_close(inside, outside) for _, inside, outside in compared)
+
+    def tried(self, factor: Factor) -> Tried:
+        """Count the factor's settings that were tried, and their failures and attempts."""
+        groups = self._by_setting(factor)
+        groups.pop(None, None)
+        return Tried(factor.name, len(groups), *total([_sample(g) for g in groups.values()]))
+
+    def best_lead(self, factors: Iterable[Factor], most_p: float) -> Lead | None:
+        """Return the listed setting that differed most from the rest. It may be chance."""
+        leads = [
+            (
+                min(p_higher(inside, outside), p_lower(inside, outside)),
+                factor,
+                setting,
+                inside,
+                outside,
+            )
+            for factor in factors
+            for setting, inside, outside in self._comparisons(factor)
+            if setting in factor.tries and inside.share != outside.share
+            if surroundings_for({factor.name: setting}).copies == 1
+        ]
+        if not leads or (best := min(leads, key=lambda lead: lead[0]))[0] > most_p:
+            return None
+        _, factor, setting, inside, outside = best
+        return Lead(factor.name, Side(setting, *inside), Side(None, *outside))
+
+    def _by_setting(self, factor: Factor) -> dict[FactorSetting | None, list[bool]]:
+        """Group the trials' answers by their setting of the factor. None is its usual setting."""
+        groups, usual = defaultdict(list), self._case.base.get(factor)
+        for treatment, shown in self._answers:
+            setting = treatment.get(factor)
+            groups[None if setting == usual else setting].append(shown)
+        return groups
+
+    def _comparisons(self, factor: Factor) -> Iterator[Comparison]:
+        groups = self._by_setting(factor)
+        outside = _sample(groups.pop(None, []))
+        for setting in factor.tries:
+            if setting in groups:
+                yield setting, _sample(groups.pop(setting)), outside
+        if factor.draw and self.effect == HALF_PASS:
+            yield "", _sample([group[0] for group in groups.values()]), outside
+        elif factor.draw:
+            # Random values fail at the usual rate even if they decide the outcome. So the test is
+            # whether a value that has failed fails again.
+            later = (group[group.index(True) + 1 :] for group in groups.values() if any(group))
+            yield "", total([_sample(group) for group in later]), outside
+
+
+def _sample(answers: list[bool]) -> Sample:
+    return Sample(sum(answers), len(answers))
 
 
 def _odds_are_close(one: Sample, other: Sample) -> bool:

@@ -71,7 +71,7 @@ class Scheduler:
                 self._follow(self._standing_out.pop(0))
             elif self._inquiry:
                 self._inquire(*self._inquiry)
-            elif not (self._repeats or self._waiting()):
+            elif not (self._repeats or self._next_queue()):
                 break
         for queue in (queue for queue in self._queues if queue.strategy.says_more):
             self._finish(queue)
@@ -115,9 +115,8 @@ class Scheduler:
             return None
         if self._repeats:
             return self._repeats.popleft()
-        if not (waiting := self._waiting()):
+        if not (queue := self._next_queue()):
             return None
-        queue = min(waiting, key=lambda each: (each.spent + each.cost) / each.promise)
         head, queue.head = queue.head, None
         self._experiment.say(queue.why)
         if isinstance(head, Inquiry):
@@ -128,10 +127,19 @@ class Scheduler:
         self._charged[head.treatment] = queue, queue.cost
         return head.treatment
 
+    def _next_queue(self) -> _Queue | None:
+        """Return the queue that has had the least of its share, and whose head is still open."""
+        self._rank()
+        while waiting := self._waiting():
+            queue = min(waiting, key=lambda each: (each.spent + each.cost) / each.promise)
+            if queue.head and self._is_open(queue.head):
+                return queue
+            queue.head = None
+        return None
+
     def _waiting(self) -> list[_Queue]:
         """Return the queues of the strategies that have something to try."""
-        self._rank()
-        waiting = [queue for queue in self._queues if queue.promise and self._peek(queue)]
+        waiting = [q for q in self._queues if q.promise and (q.head or self._advance(q))]
         if self._experiment.runner.now() >= self._head_start_ends:
             return waiting
         return [queue for queue in waiting if not queue.is_put_off] or waiting
@@ -163,16 +171,13 @@ class Scheduler:
         better = [each.better_factors for each in steady if each.better_factors]
         return not better or any(strategy.factor in names for names in better)
 
-    def _peek(self, queue: _Queue) -> Hypothesis | None:
-        while queue.guesses < queue.strategy.most_guesses:
-            if queue.head and self._is_open(queue.head):
-                return queue.head
-            if not (head := next(queue.hypotheses, None)):
-                break
-            queue.head = head
-            if self._is_open(head):
-                queue.cost = self._cost(head)
-        return None
+    def _advance(self, queue: _Queue) -> Hypothesis | None:
+        """Make the queue's next open hypothesis its head, and return it."""
+        if queue.guesses < queue.strategy.most_guesses:
+            queue.head = next(filter(self._is_open, queue.hypotheses), None)
+        if queue.head:
+            queue.cost = self._cost(queue.head)
+        return queue.head
 
     def _cost(self, hypothesis: Hypothesis) -> float:
         if isinstance(hypothesis, Inquiry):

@@ -7,7 +7,7 @@ from random import Random
 
 from recrash.factors import Factor, surroundings_for
 from recrash.jobs.explain.engine.case import Case
-from recrash.jobs.explain.engine.exclusion import best_lead
+from recrash.jobs.explain.engine.exclusion import Exclusion
 from recrash.jobs.explain.engine.findings import Lead, Standing
 from recrash.jobs.explain.engine.strategy import Guess, Hypothesis, Inquiry
 
@@ -102,7 +102,7 @@ def _can_be_mixed(factor: Factor) -> bool:
 def _lead_across_mixes(case: Case) -> Iterator[Lead]:
     """Yield a lead for the setting that goes most with failures, or passes, across many mixes."""
     factors = [f for f in case.open_factors.values() if f.name not in case.doubtful]
-    if lean := best_lead(case, factors, _LEAD_P_VALUE):
+    if lean := Exclusion(case).best_lead(factors, _LEAD_P_VALUE):
         high, low = (s.failures / s.attempts for s in (lean.with_setting, lean.without))
         treatment = case.base.plus({lean.factor: lean.with_setting.setting or 0})
         yield Lead(treatment, case.followed, provokes=high > low)
