@@ -56,6 +56,7 @@ class Command:
             "VIRTUAL_ENV": sys.prefix,
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "RECRASH_CACHE": str(cache),
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # this environment's would double each attempt
         }
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
 

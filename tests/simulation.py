@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from recrash.factors import surroundings_for
 from recrash.jobs.explain.engine.experiment import Experiment
+from recrash.jobs.explain.engine.limits import is_timeout
 from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.investigation import Brief, Investigation
 from recrash.model.attempt import (
@@ -60,7 +61,7 @@ class World:
 
 
 class Machine:
-    """Stands for the runner. A program returns True, or a name, to fail.
+    """Stands for the runner. A program returns True, or a name, to fail. A test may "hang".
 
     It raises OSError for a setting that cannot be applied.
     """
@@ -69,7 +70,7 @@ class Machine:
 
     def __init__(self, program, seed, budget, jobs, seconds, uses, is_suite):
         step = Step(module="pytest") if is_suite else Step(script="app.py")
-        self.repro = Repro("simulated", (step,), cwd="/simulated")
+        self.repro = Repro("simulated", (step,), cwd="/simulated", timeout=300)
         self.prepared, self.redactor = Prepared(self.repro, Environment("python")), Redactor()
         self.program, self.seed, self.jobs, self.uses = program, seed, jobs, uses
         self.random = random.Random(seed)
@@ -102,6 +103,11 @@ class Machine:
         seconds = self._seconds * (1 + asked.rehearsals) * (1 + asked.busy_neighbours / 2)
         seconds *= self.random.uniform(0.9, 1.1) / (20 if request.is_fork else 1)
         attempt = self._attempt(request, asked.copies)
+        if is_timeout(attempt):
+            stopped_at = min(filter(None, (request.limit, request.idle_limit)))
+            *ended, stuck = attempt.tests
+            tests = (*ended, replace(stuck, stuck_for=stopped_at - seconds))
+            attempt, seconds = replace(attempt, tests=tests), stopped_at
         attempt = replace(attempt, seconds=seconds, overlapped=self.jobs > 1 and not is_alone)
         self.requests.append(request)
         ticket = next(self._tickets)
@@ -146,6 +152,8 @@ class Machine:
             results.append(
                 TestResult(world.test, **{**ending, "outcome": TestOutcome(ending["outcome"])})
             )
+            if ending.get("signature") == Signature("hang", "hang"):
+                break
         counted = [each for each in results if treatment.test in (None, each.id)]
         last = counted[-1] if treatment.test else next((r for r in counted if r.crash), counted[0])
         return replace(
@@ -184,7 +192,8 @@ def _ending(name):
         return {"outcome": Outcome.PASSED}
     name = "ghost" if name is True else name
     file = name.partition(":")[0] + ".py"  # "cache:KeyError" is raised in cache.py
-    crash = Crash(Kind.EXCEPTION, type=name, python_stack=(PythonFrame("work", file),))
+    kind = Kind.TIMEOUT if name == "hang" else Kind.EXCEPTION
+    crash = Crash(kind, type=name, python_stack=(PythonFrame("work", file),))
     return {"outcome": Outcome.FAILED, "crash": crash, "signature": Signature(name, name)}
 
 

@@ -158,7 +158,6 @@ def test_a_run_with_another_failure_rule_is_not_the_baseline(recrash, write):
 
 
 def test_the_command_without_recrash_has_the_repros_folder_and_variables(recrash, write, tmp_path):
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     write("my project/test_it.py", TWO_TESTS)
     write("r.yaml", "command: [pytest, -q]\ncwd: my project\nenv: {MODE: it's odd}")
     flags = ("--test", "test_it.py::test_victim", "-n", 2)
@@ -189,7 +188,6 @@ def test_a_test_that_only_recrashs_repetition_fails_depends_on_no_order(recrash,
             request.node.has_run = True
     """
     write("test_it.py", source)
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     found = recrash.json("explain", "--factor", "test_order", *LONG, "--", "pytest", code=0)
     assert (found["causes"], found["other_failures"]) == ([], [])
     assert "but not when pytest does" in found["notes"][0]

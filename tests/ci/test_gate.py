@@ -74,7 +74,6 @@ def test_a_new_flake_stops_it_and_is_annotated(git, recrash, write, tmp_path):
 
 @pytest.mark.parametrize("command", [UNITTEST, ("--", "sh", "-c", "pytest -p no:xdist")])
 def test_an_old_flake_does_not_stop_it(git, recrash, write, command):
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     done = recrash("explain", *GATE, *command)
     assert (done.returncode, done.stdout) == (
         0,

@@ -93,7 +93,6 @@ def test_a_report_without_a_failure_is_refused(write, text, problem):
 
 @pytest.fixture
 def explain(recrash):
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     return lambda *flags: recrash.json("explain", "--no-patch", "--budget", "10m", *flags, code=0)
 
 

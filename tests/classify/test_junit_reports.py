@@ -40,8 +40,7 @@ def test_pytests_report_has_the_signature_of_its_output(recrash, write, tmp_path
     tests = "".join(f"def test_{name}():\n    price('{name}')\n" for name in ("cake", "pie"))
     write("test_cart.py", f"from cart import price\n{tests}def test_tea():\n    pass\n")
     command = [sys.executable, "-m", "pytest", "--junitxml", "ci/1/report.xml"]
-    env = recrash.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True)
+    done = subprocess.run(command, cwd=tmp_path, env=recrash.env, capture_output=True)
     (tmp_path / "job.log").write_bytes(done.stdout)
     write("ci/1/coverage.xml", "<coverage/>")
     result = recrash.json("classify", "ci", "job.log")

@@ -215,6 +215,30 @@ def test_a_polluter_is_found_among_the_other_strategies():
     assert [(c.test, c.kind, c.tests) for c in found.causes] == [(TESTS[4], "victim", (TESTS[1],))]
 
 
+def test_a_victim_that_hangs_is_given_longer_only_once():
+    def ghost(world):
+        return world.test == TESTS[4] and TESTS[1] in world.earlier and "hang"
+
+    found, machine = investigate(ghost, 0, is_suite=True)
+    assert (found.signature.id, found.causes[0].tests) == ("hang", (TESTS[1],))
+    limits = [each.limit for each in machine.requests if not each.is_first]
+    assert limits[1] == max(limits) == 3 * limits[0]
+    assert machine.clock < machine.repro.timeout
+
+
+def test_two_polluters_that_are_needed_together():
+    def ghost(world):
+        return world.test == TESTS[4] and {TESTS[0], TESTS[2]} <= set(world.earlier)
+
+    (cause,) = simulate(ghost, 0, is_suite=True).causes
+    assert cause.tests == (TESTS[0], TESTS[2])
+
+
+def test_where_order_is_no_cause_the_other_factors_get_that_test_alone():
+    found = simulate(lambda w: w.test == TESTS[4] and w.unlucky("hash_seed", 0.5), 0, is_suite=True)
+    assert (causes(found), found.recipe.factors["test_order"]) == (["hash_seed"], (TESTS[4],))
+
+
 def test_a_polluter_that_acts_every_other_time_is_found():
     def ghost(world):
         if world.test == TESTS[1]:

@@ -36,7 +36,6 @@ def project(tmp_path_factory, command_in):
     for words in (("init",), ("add", "."), ("commit", "-m", "Add the mailer")):
         git(folder, *words)
     recrash = command_in(folder)
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     flags = ("--factor", "pause", "--budget", "10m", "--patch", "fix.diff")
     return recrash, recrash.json("explain", *flags, *TARGET, code=0)
 
@@ -76,7 +75,6 @@ def test_from_a_flaky_test_to_a_fix_that_holds_and_those_that_do_not(project):
 
 
 def test_leaked_state_is_undone_and_the_users_own_fix_is_proven(recrash, write):
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     write("registry.py", programs.REGISTRY)
     write("test_it.py", programs.LEAK_UNDER_THE_TEST)
     for words in (("init",), ("add", "."), ("commit", "-m", "Add the registry")):

@@ -79,7 +79,6 @@ def test_a_race_that_a_delay_opens_is_still_a_race(recrash, write):
 
 
 def test_a_rare_draw_in_a_test_is_found(recrash, write):
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     write("test_it.py", "import random\ndef test_it():\n    assert random.random() > 0.04\n")
     found = recrash.json("explain", "-n", 2, *ONLY_SEEDS, "--", "pytest", code=0)
     assert found["causes"][0]["factor"] == "random_seed"
@@ -94,7 +93,6 @@ def test_lines_are_listed_long_after_an_early_subprocess(attempt, write):
 
 
 def test_a_generator_that_is_made_at_import_gets_its_line(recrash, write):
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     source = "import random\nown = random.Random()\ndef test_it():\n    assert own.random() > 0.3\n"
     write("test_it.py", source)
     cause = recrash.json("explain", "-n", 6, *ONLY_SEEDS, "--", "pytest", code=0)["causes"][0]

@@ -76,7 +76,6 @@ def output(attempt, write):
 @pytest.fixture
 def with_pytest(recrash, write):
     def explain(source, test, *flags, command=()):
-        recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         write("test_it.py", source)
         chosen = ("--test", f"test_it.py::{test}", "--budget", "5m", "--no-patch")
         return recrash.json("explain", *chosen, *flags, "--", "pytest", *command, code=0)

@@ -117,7 +117,6 @@ def test_a_date_that_a_test_reads_as_it_is_collected_is_found(recrash, write):
             assert DAY != {}
     """
     write("test_it.py", source.format(29 if datetime.date.today().day == 31 else 31))
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     found = recrash.json(
         "explain", "--no-patch", "--factor", "clock", "--budget", "3m", "--", "pytest", code=0
     )

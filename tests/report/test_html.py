@@ -68,9 +68,10 @@ def test_a_test_is_shown_with_its_cause_and_its_line(visit, recrash, write):
     count = "def test_none():\n    assert not state.pets"
     write("test_pets.py", f"import state\n{add}\n{count}")
     command = ("--", "pytest", "test_pets.py")
-    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    recrash("run", "-n", 1, *command, env=env)
-    recrash("explain", "--test", "test_pets.py::test_none", "--budget", "10m", *command, env=env)
+    recrash("run", "-n", 1, *command)
+    recrash(
+        "explain", "--test", "test_pets.py::test_none", "--no-patch", "--budget", "9m", *command
+    )
     page = visit(recrash("report", 1, "--format", "html").stdout)
     assert "test_pets.py::test_none" in page.locator("table.tests").text_content()
     assert page.inner_text("#causes h4").startswith("test_pets.py:3 ")

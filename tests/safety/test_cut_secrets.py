@@ -105,7 +105,7 @@ def test_none_is_in_a_report_or_the_export(recrash, write, tmp_path):
             api_key = "{literal}"
             assert os.environ["API_TOKEN"] == api_key
     """)  # fmt: skip
-    recrash.env |= {"API_TOKEN": TOKEN, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    recrash.env |= {"API_TOKEN": TOKEN}
     seen = recrash("run", "-n", 1, "--locals", "--", "pytest").stdout + recrash("show", 1).stdout
     assert "host: localhost" in seen and "[hidden]...[hidden]" in seen
     seen += recrash("show", 1, "--format", "json").stdout  # all that is stored of it

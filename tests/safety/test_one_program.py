@@ -33,7 +33,6 @@ PROGRAMS = {
 @pytest.fixture
 def paused(recrash, write, tmp_path):
     """paused(target) starts six attempts, and returns when the third is waiting for `resume`."""
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     recrash.share(write("signals/count", "").parent)
     os.mkfifo(tmp_path / "signals/waiting")
     write("job.py", "import helper\n__import__('plug' + 'in')\n" + WAITS)

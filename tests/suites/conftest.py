@@ -5,7 +5,7 @@ from supervising import attempt  # noqa: F401
 STATE = """
     settings = {"mode": "plain"}
     class Registry:
-        first = second = False
+        first = False
     def set_mode(mode):
         settings["mode"] = mode
     local = __import__("threading").local()
@@ -13,9 +13,8 @@ STATE = """
 
 
 @pytest.fixture
-def suite(write, recrash):
+def suite(write):
     """Writes a project whose tests are given by file name. It has some harmless tests too."""
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # they double each attempt's time
 
     def make(**files):
         write("state.py", STATE)

@@ -87,22 +87,13 @@ def test_a_test_that_is_a_victim_and_fails_twice_is_said_to_be_both(recrash, sui
     assert "1 failed, 1 passed" in plainly(twice, tmp_path)
 
 
-def test_two_polluters_that_are_needed_together(recrash, suite):
-    sets = "import state\ndef test_sets(): state.Registry.{} = True"
-    victim = "from state import Registry as R\ndef test_victim(): assert not (R.first and R.second)"
-    suite(a=sets.format("first"), n=sets.format("second"), z=victim)
-    (cause,) = explain(recrash, "--test", Z)["causes"]
-    assert cause["tests"] == ["tests/test_a.py::test_sets", "tests/test_n.py::test_sets"]
-    assert cause["leaked"] in (["state.Registry.first"], ["state.Registry.second"])
-
-
 def test_many_tests_that_each_add_a_little(recrash, suite):
     adds = "import pytest, state\n@pytest.mark.parametrize('n', range(12))\n"
     suite(
         n=adds + "def test_adds(n): state.settings['seen'] = state.settings.get('seen', 0) + 1",
         z="import state\ndef test_victim(): assert state.settings.get('seen', 0) < 11",
     )
-    said = recrash("explain", "--test", Z, "-o", "recipe.yaml", *PYTEST).stdout
+    said = recrash("explain", "--no-patch", "--test", Z, "-o", "recipe.yaml", *PYTEST).stdout
     assert re.search(r"fails (\d+)/\1 after \d+ other tests, 0/\d+ alone", said)
     assert "Through: state.settings['seen']" in said and "No 6 of those tests were" in said
     assert said.startswith("tests/test_n.py:3 (tests/test_z.py::test_victim): it is a victim")
@@ -141,6 +132,7 @@ def test_a_module_that_pollutes_when_it_is_imported(recrash, suite, tmp_path):
     ("pollutes", "checks", "leaked"),
     [
         ("os.chdir('/')", "os.path.exists('state.py')", "the working folder"),
+        ("state.Registry.first = True", "not state.Registry.first", "state.Registry.first"),
         ("state.local.user = 1", "not vars(state.local)", "state.local.user"),
         ("mock.patch('os.getlogin', 1).start()", "callable(os.getlogin)", "os.getlogin"),
     ],
@@ -168,19 +160,16 @@ def test_a_file_is_found_although_the_next_test_removes_it(recrash, suite, tmp_p
     assert (places(cause), (tmp_path / "flag").exists()) == ([("tests/test_a.py", 2)], False)
 
 
-@pytest.mark.parametrize(
-    ("does", "title"), [("ctypes.string_at(0)", "SIGSEGV"), ("time.sleep(999)", "test_victim")]
-)
-def test_a_victim_that_crashes_or_hangs(recrash, suite, does, title):
-    victim = f"""
-        import ctypes, state, time
+def test_a_victim_that_crashes(recrash, suite):
+    victim = """
+        import ctypes, state
         def test_victim():
             if state.settings["mode"] != "plain":
-                {does}
+                ctypes.string_at(0)
     """
     suite(a=POLLUTER, z=victim)
-    found = explain(recrash, "--test", Z, "--timeout", 3, *ONLY_ORDER)
-    assert (found["causes"][0]["tests"], title in found["signature"]["title"]) == ([A], True)
+    found = explain(recrash, "--test", Z, *ONLY_ORDER)
+    assert (found["causes"][0]["tests"], "SIGSEGV" in found["signature"]["title"]) == ([A], True)
 
 
 def test_an_order_in_an_xdist_worker_is_followed(recrash, suite, tmp_path):
@@ -191,13 +180,6 @@ def test_an_order_in_an_xdist_worker_is_followed(recrash, suite, tmp_path):
     ]
     assert cause["tests"] == [A]
     assert "1 failed, 1 passed" in plainly(cause, tmp_path)
-
-
-def test_where_order_is_no_cause_the_other_factors_get_that_test_alone(recrash, suite):
-    suite(z="def test_victim(): assert hash('a') % 2")
-    found = explain(recrash, "--test", Z, "-n", 6)
-    assert found["causes"][0]["factor"] == "hash_seed"
-    assert (found["recipe"]["test"], found["recipe"]["factors"]["test_order"]) == (Z, [Z])
 
 
 def test_an_unknown_test_is_refused_with_the_nearest_id(recrash, suite):

@@ -42,11 +42,6 @@ SUBTESTS = """
 """
 
 
-@pytest.fixture(autouse=True)
-def quick(recrash):
-    recrash.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-
-
 def only_attempt(recrash):
     (example,) = recrash.json("show")["examples"]
     return example["attempt"]

@@ -127,8 +127,6 @@ def with_real_ids(line, signature):
 )
 def test_they_run(lines, project, recrash, tmp_path):
     folder = shutil.copytree(project[0], tmp_path / "project")
-    # Some hundred attempts are made, and this environment's plugins would double each.
-    env = recrash.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     for line in lines:
         name, *words = shlex.split(line.partition("recrash ")[2])
         if any(flag in words for flag in ONLY_PARSED):
@@ -141,7 +139,7 @@ def test_they_run(lines, project, recrash, tmp_path):
             shell=True,
             cwd=folder,
             # To keep a flake's rate takes minimize ten times the attempts, as its own tests show.
-            env=env | ({"PYTHONHASHSEED": failing_seed()} if name == "minimize" else {}),
+            env=recrash.env | ({"PYTHONHASHSEED": failing_seed()} if name == "minimize" else {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
