@@ -1,10 +1,12 @@
 """The line to change for a missing wait or a deadline, and no cause where there is margin."""
 
+import ast
 import contextlib
 
 import pytest
 
 import flaky_programs as programs
+from recrash.jobs.explain.source.syntax import readings_before
 from servers import Server
 
 NOT_YET_ENDED = """
@@ -119,3 +121,18 @@ def test_an_await_takes_longer_under_other_loops(recrash, write, library):
     write("job.yaml", "script: job.py\nfactors: {pause: [job.py:6, 900ms]}\nfail_if_output: ['-1']")
     (paused,) = recrash.json("run", "job.yaml", "-n", 2)["repros"]
     assert paused["failures"] == 2
+
+
+@pytest.mark.parametrize(
+    ("before", "lines"),
+    [
+        ("rows = read()\nother = 1\nrows.sort()", [1]),
+        ("text = read()\nrows = parse(text)\nassert len(rows)", [2, 1]),
+        ("rows = read()\nrows = read()", [2]),
+        ("rows = []\nworker = Thread(target=fill, args=(rows,))", []),
+        ("rows = Future()\ndef fill(): rows.set_result(1)", []),
+    ],
+)
+def test_only_an_assignment_that_reads_what_is_checked_can_come_too_soon(before, lines):
+    block = ast.parse(f"{before}\nassert rows").body
+    assert [each.lineno for each in readings_before(block[-1], block)] == lines

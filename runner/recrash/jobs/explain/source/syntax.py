@@ -1,7 +1,7 @@
 """Questions about pieces of Python's syntax."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from recrash.model.patterns import regex
 
@@ -89,3 +89,32 @@ def _is_fixed(node: ast.expr) -> bool:
         return _is_fixed(node.left) and _is_fixed(node.right)
     is_constant = not isinstance(node, ast.Call) and name_of(node).isupper()
     return is_constant or number_in(node) is not None
+
+
+def readings_before(check: ast.stmt, block: Sequence[ast.stmt]) -> Iterator[ast.Assign]:
+    """Yield the assignments of a block whose values a later statement uses, the latest first.
+
+    An object that is handed to other code on the way is left out: that code fills it in later.
+    """
+    used = _names_in(check)
+    for statement in reversed(block[: block.index(check)]):
+        if isinstance(statement, ast.Assign) and used & (assigned := _names_in(*statement.targets)):
+            yield statement
+            used = used - assigned | _names_in(statement.value)
+        elif not is_assertion(statement):
+            used -= _names_handed_on(statement)
+
+
+def _names_handed_on(statement: ast.stmt) -> set[str]:
+    """Return the names that a statement gives to a call, or that a function in it uses."""
+    names: set[str] = set()
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Call):
+            names |= _names_in(*node.args, *node.keywords)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+            names |= _names_in(node)
+    return names
+
+
+def _names_in(*nodes: ast.AST) -> set[str]:
+    return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}

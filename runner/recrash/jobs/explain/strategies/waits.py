@@ -24,6 +24,7 @@ from recrash.jobs.explain.source.syntax import (
     limits_in,
     name_of,
     number_in,
+    readings_before,
     sleeps_in,
 )
 from recrash.model.attempt import Place
@@ -206,7 +207,7 @@ def _remedy(
 def _waits_before_checks(
     case: Case, outline: Outline, symptoms: frozenset[str], extra: float
 ) -> Iterator[Remedy]:
-    """Yield edits that wait before the failed check, or before an assignment that it may use.
+    """Yield edits that wait before the failed check, or before an assignment that it uses.
 
     A wait before a call that fails inside would only keep it out of a race's window.
     """
@@ -216,9 +217,8 @@ def _waits_before_checks(
     if not (outline.is_of_tests or is_assertion(failing[0].node)):
         return
     file, node = failing[0].file, failing[0].node
-    block = file.block_of(node)
-    earlier = [each for each in block[: block.index(node)] if isinstance(each, ast.Assign)]
-    checks = [failing[0], *(Statement(file, each) for each in earlier[::-1][:_EARLIER_CHECKS])]
+    earlier = itertools.islice(readings_before(node, file.block_of(node)), _EARLIER_CHECKS)
+    checks = [failing[0], *(Statement(file, each) for each in earlier)]
     for each in (*checks, *failing[1:2]):
         wait = f"__import__('time').sleep({extra:g})"
         if isinstance(each.file.function_of(each.node), ast.AsyncFunctionDef):
