@@ -154,6 +154,9 @@ class Machine:
             )
             if ending.get("signature") == Signature("hang", "hang"):
                 break
+        blank = replace(blank, suite=Suite(TESTS, ("test_it.py",), (), ".", ()))
+        if not results:
+            return blank
         counted = [each for each in results if treatment.test in (None, each.id)]
         last = counted[-1] if treatment.test else next((r for r in counted if r.crash), counted[0])
         return replace(
@@ -162,7 +165,6 @@ class Machine:
             crash=last.crash,
             signature=last.signature,
             tests=tuple(results),
-            suite=Suite(TESTS, ("test_it.py",), (), ".", ()),
         )
 
     def _sightings(self, treatment):

@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from recrash.jobs.explain.changes import changes_since
+from recrash.jobs.explain.changes import Changes, changes_since
 from recrash.model.attempt import Excerpt, Place
 from recrash.model.explanation import Cause, Explanation
+from recrash.report.gate import render_without_a_cause
 from recrash.report.github import annotations
 from recrash.stats.intervals import anytime_interval
+from simulation import TESTS, investigate
 
 OLD = """\
 import random, unittest
@@ -83,6 +85,26 @@ def test_an_old_flake_does_not_stop_it(git, recrash, write, command):
     only_order = [word.replace("random_seed", "test_order") for word in GATE]
     found = recrash.json("explain", *only_order, *command, code=0)
     assert (found["changed_tests"], found["causes"]) == (["test_a.py::Old::test_sound"], [])
+
+
+def simulated_gate(ghost, *tests, seconds):
+    names = frozenset((test.partition("::")[2],) for test in tests)
+    changes = Changes("main", {"/simulated/test_it.py": names})
+    return investigate(ghost, 0, seconds=seconds, is_suite=True, changes=changes)
+
+
+def test_a_lone_test_gets_the_whole_default_budget_only_once_it_has_failed():
+    sound = simulated_gate(lambda _: False, TESTS[2], seconds=2)[1]
+    flaky = simulated_gate(lambda world: world.chance(0.3), TESTS[2], seconds=2)[1]
+    assert sound.clock < 55 and 80 < flaky.clock < 115
+
+
+def test_tests_that_had_no_turn_are_counted_before_the_list_and_no_margin_is_claimed():
+    found, _ = simulated_gate(lambda _: False, *TESTS, seconds=5)
+    first, missed, count, *listed = render_without_a_cause(found, "table").splitlines()
+    assert first.startswith("No cause was confirmed, in ")
+    assert missed.startswith("There was no time for 3 of the changed tests")
+    assert (count, tuple(map(str.strip, listed))) == ("6 changed tests:", TESTS)
 
 
 def test_a_shallow_clone_is_told_the_cure(git, recrash, tmp_path):

@@ -7,6 +7,7 @@ from recrash.model.text import counted, duration_text, one_line, printable
 from recrash.report.markup import escape
 
 _MOST_LISTED = 20
+_NO_TESTS = "No test that the command runs is new or edited."
 
 
 def render_without_a_cause(found: Explanation, format: str) -> str:
@@ -19,11 +20,10 @@ def render_without_a_cause(found: Explanation, format: str) -> str:
 
 def _sentences(found: Explanation) -> Iterator[str]:
     tests = found.changed_tests or ()
-    if not tests:
-        yield "No test that the command runs is new or edited."
-    else:
-        made = f"{counted(found.attempts, 'attempt')} and {duration_text(found.seconds)}"
-        yield f"No cause was confirmed for {counted(len(tests), 'changed test')}, in {made}."
+    made = f"{counted(found.attempts, 'attempt')} and {duration_text(found.seconds)}"
+    yield f"No cause was confirmed, in {made}." if tests else _NO_TESTS
+    yield from found.notes
+    if tests:
+        yield f"{counted(len(tests), 'changed test')}:"
         yield from (f"  {one_line(test, 300)}" for test in tests[:_MOST_LISTED])
         yield from [f"  and {len(tests) - _MOST_LISTED} more"] * (len(tests) > _MOST_LISTED)
-    yield from found.notes

@@ -18,7 +18,7 @@ from recrash.jobs.explain.suite import Suite, alone
 from recrash.model.attempt import TestOutcome
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.order import file_of
-from recrash.model.text import counted, one_line
+from recrash.model.text import one_line
 
 # Seconds. By default, ten quick tests are done within two minutes.
 _FOR_ALL, _FOR_ONE = 100.0, 40.0
@@ -43,8 +43,8 @@ class Gate:
         self.tests: list[str] = []
         self._experiment, self._runner, self._suite = experiment, experiment.runner, suite
         self._case_for, self._search = case_for, search
-        self._ends = math.inf
-        self._left_out: set[str] = set()
+        self._ends = self._ends_with_a_lead = math.inf
+        self._left_out: dict[str, str] = {}  # with the reason
         self._on_turn: str | None = None  # the test whose turn it is, until that has been extended
         self._outcomes: dict[str, set[TestOutcome]] = defaultdict(set)
         experiment.listeners.append(self._extend_for_a_lead)
@@ -57,9 +57,11 @@ class Gate:
         self.tests = _one_of_each_first([t for t in listing.tests if changes.includes(t, root)])
         if not self.tests:
             return
-        if self._runner.time_left == math.inf:
-            self._runner.set_budget(min(_FOR_ALL, _FOR_ONE * len(self.tests)))
-        self._ends = self._runner.now() + self._runner.time_left
+        budget = most = self._runner.time_left
+        if budget == math.inf:
+            budget, most = min(_FOR_ALL, _FOR_ONE * len(self.tests)), _FOR_ALL
+            self._runner.set_budget(budget)
+        self._ends, self._ends_with_a_lead = (self._runner.now() + each for each in (budget, most))
         files = set(map(file_of, self.tests))
         near = tuple(test for test in listing.tests if file_of(test) in files)
         self._suite.keep_to(replace(listing, tests=near, files=tuple(sorted(files))))
@@ -77,9 +79,11 @@ class Gate:
                     f"{test} failed, and no cause was confirmed. With nothing changed it failed"
                     f" {failures}/{len(case.baseline)}. Give it to --test."
                 )
+        for test, reason in self._left_out.items():
+            yield f"Left out: {reason}" if test in reason else f"{test} was left out: {reason}"
         if missed := [t for t in self.tests if t not in opened and t not in self._left_out]:
             yield (
-                f"There was no time for {counted(len(missed), 'changed test')}, such as"
+                f"There was no time for {len(missed)} of the changed tests, such as"
                 f" {missed[0]}. --budget gives longer."
             )
 
@@ -111,8 +115,7 @@ class Gate:
             except CannotRun as error:
                 if case.first_trials:
                     raise
-                self._left_out.add(test)
-                self._suite.notes.append(f"{test} was left out: {one_line(error.problem, 300)}")
+                self._left_out[test] = one_line(error.problem, 300)
         self._on_turn = None
         return sorted(unfinished, key=lambda test: not self._has_a_lead(test))
 
@@ -130,7 +133,7 @@ class Gate:
         for result in trial.attempt.tests:
             self._outcomes[result.id].add(result.outcome)
         if self._on_turn and self._has_a_lead(self._on_turn):
-            self._on_turn = None
+            self._on_turn, self._ends = None, self._ends_with_a_lead
             longer = _FOR_A_LEAD * self._time_left()
             self._runner.set_budget(max(self._runner.time_left, longer))
 

@@ -101,6 +101,8 @@ class Investigation:
         found, seen, notes = self.explanations(), self.suite.seen, list(self.suite.notes)
         if self._gate:
             notes += self._gate.notes(self.cases)
+            if len(self._gate.tests) > 1:  # one test's notes would be read as being about all
+                found = [each if each.causes else replace(each, notes=()) for each in found]
             answer = conclude_for_suite(self._experiment, self.suite, found, None, ())
             answer = replace(answer, changed_tests=tuple(self._gate.tests))
         elif found and not (seen and len(seen.listing.tests) > 1):
