@@ -41,6 +41,6 @@ def test_each_test_is_signed_hidden_and_stored(recrash, write, how):
 
 def test_results_come_from_xdist_workers_too(recrash, write):
     write("test_suite.py", "def test_sound(): pass\ndef test_broken(): assert 0")
-    recrash.json("run", "-n", 1, "--", "pytest", "-n", 1, code=1)
+    recrash.json("run", "-n", 1, "--", "pytest", "-p", "xdist.plugin", "-n", 1, code=1)
     (example,) = recrash.json("show")["examples"]
     assert [test["outcome"] for test in example["attempt"]["tests"]] == ["passed", "failed"]

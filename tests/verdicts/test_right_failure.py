@@ -92,7 +92,7 @@ def test_a_logged_error_is_not_blamed_for_an_exit(failure):
     assert diverged["id"] != failure(LOGS + "load()\nsys.exit('disk is full')")["id"]
 
 
-@pytest.mark.parametrize("flags", [(), ("-n", "1")])
+@pytest.mark.parametrize("flags", [(), ("-p", "xdist.plugin", "-n", "1")])
 def test_a_logged_error_does_not_merge_tests(failure, flags):
     first, second = (
         under_pytest(failure, f"{LOGS}def {name}():\n    load()\n    assert 0", *flags)
@@ -137,7 +137,8 @@ def test_an_aborts_message_survives_pytests_capture(failure):
 @pytest.mark.parametrize("method", ["signal", "thread"])
 def test_a_kill_by_pytest_timeout_is_a_timeout(failure, method):
     code = "import time\ndef test_it(): time.sleep(600)"
-    found = under_pytest(failure, code, "--timeout=1", f"--timeout-method={method}")
+    flags = ("-p", "pytest_timeout", "--timeout=1", f"--timeout-method={method}")
+    found = under_pytest(failure, code, *flags)
     assert found["title"] == "Timeout in test_it"
 
 
