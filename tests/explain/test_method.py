@@ -239,6 +239,16 @@ def test_where_order_is_no_cause_the_other_factors_get_that_test_alone():
     assert (causes(found), found.recipe.factors["test_order"]) == (["hash_seed"], (TESTS[4],))
 
 
+def test_a_seed_that_shows_among_orders_has_its_line_looked_for():
+    def ghost(world):
+        return world.test == TESTS[4] and world.unlucky("hash_seed", 0.5)
+
+    runs = [investigate(ghost, seed, is_suite=True, factors=["test_order"]) for seed in range(60)]
+    by_seed = [machine for found, machine in runs if "hash_seed" in causes(found)]
+    assert by_seed
+    assert all(any(asked.treatment.split for asked in each.requests) for each in by_seed)
+
+
 def test_a_polluter_that_acts_every_other_time_is_found():
     def ghost(world):
         if world.test == TESTS[1]:

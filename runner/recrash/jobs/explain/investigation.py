@@ -255,7 +255,7 @@ class Investigation:
             strategies = opening.applicable(case, STRATEGIES, only or self._brief.factors)
             if self._brief.job and not only:
                 like.try_settings(case, self._brief.job)
-            Scheduler(case, strategies).run()
+            Scheduler(case, strategies, STRATEGIES).run()
         except OutOfTime:
             case.is_out_of_time = True
             raise

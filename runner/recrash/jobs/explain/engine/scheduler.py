@@ -6,7 +6,7 @@ A treatment that seems to change the outcome is repeated at once, and followed i
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from recrash.factors import BY_NAME
@@ -42,12 +42,17 @@ class _Queue:
 
 
 class Scheduler:
-    """Searches one case, until it has the answer or nothing is left to try."""
+    """Searches one case, until it has the answer or nothing is left to try.
 
-    def __init__(self, case: Case, strategies: list[Strategy]) -> None:
+    Guesses come from `strategies`. A lead is followed with the whole `table`, because a guess at
+    one factor can show another, such as the seed that it happened to have.
+    """
+
+    def __init__(self, case: Case, strategies: list[Strategy], table: Sequence[Strategy]) -> None:
         self._case, self._experiment = case, case.experiment
         self._queues = [_Queue(strategy) for strategy in strategies]
-        self._by_factor = {each.factor: each for each in reversed(strategies) if each.factor}
+        rows = [*strategies, *table]
+        self._by_factor = {each.factor: each for each in reversed(rows) if each.factor}
         self._ranked_for: object = None
         self._charged: dict[Treatment, tuple[_Queue, float]] = {}
         self._repeats: deque[Treatment] = deque()
