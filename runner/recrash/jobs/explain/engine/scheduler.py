@@ -51,8 +51,7 @@ class Scheduler:
     def __init__(self, case: Case, strategies: list[Strategy], table: Sequence[Strategy]) -> None:
         self._case, self._experiment = case, case.experiment
         self._queues = [_Queue(strategy) for strategy in strategies]
-        rows = [*strategies, *table]
-        self._by_factor = {each.factor: each for each in reversed(rows) if each.factor}
+        self._by_factor = {each.factor: each for each in reversed(table) if each.factor}
         self._ranked_for: object = None
         self._charged: dict[Treatment, tuple[_Queue, float]] = {}
         self._repeats: deque[Treatment] = deque()
