@@ -68,12 +68,12 @@ class Machine:
 
     is_local = True
 
-    def __init__(self, program, seed, budget, jobs, seconds, uses, is_suite):
+    def __init__(self, program, seed, budget, jobs, seconds, uses, is_suite, tests=TESTS):
         step = Step(module="pytest") if is_suite else Step(script="app.py")
         self.repro = Repro("simulated", (step,), cwd="/simulated", timeout=300)
         self.prepared, self.redactor = Prepared(self.repro, Environment("python")), Redactor()
         self.program, self.seed, self.jobs, self.uses = program, seed, jobs, uses
-        self.random = random.Random(seed)
+        self.random, self._tests = random.Random(seed), tests
         self.clock, self.executions, self.requests, self.said = 0.0, 0, [], []
         self._seconds, self._deadline, self._is_suite = seconds, budget or math.inf, is_suite
         self._under_way, self._tickets = [], itertools.count()
@@ -118,6 +118,9 @@ class Machine:
         self.clock, _, request, attempt, _ = heapq.heappop(self._under_way)
         yield request, attempt
 
+    def cancel_all(self):
+        self._under_way.clear()
+
     def _attempt(self, request, copies):
         treatment, seed = request.treatment, self.random.getrandbits(62)
         hash_seed = self.random.choice(self._parents) if request.is_fork else seed % 2**32
@@ -144,7 +147,7 @@ class Machine:
             return Attempt(Outcome.ERROR, reason=str(error))
 
     def _suite(self, blank, treatment, world):
-        named = treatment.last_step.args if treatment.last_step else treatment.order or TESTS
+        named = treatment.last_step.args if treatment.last_step else treatment.order or self._tests
         order, results = [each for each in named if "::" in each], []
         for number, world.test in enumerate(order):
             world.earlier = order[:number]
@@ -154,7 +157,7 @@ class Machine:
             )
             if ending.get("signature") == Signature("hang", "hang"):
                 break
-        blank = replace(blank, suite=Suite(TESTS, ("test_it.py",), (), ".", ()))
+        blank = replace(blank, suite=Suite(self._tests, ("test_it.py",), (), ".", ()))
         if not results:
             return blank
         counted = [each for each in results if treatment.test in (None, each.id)]
@@ -203,7 +206,9 @@ def investigate(
     program, seed, budget=None, *, jobs=2, seconds=0.05, uses=EVERYTHING, is_suite=False, **asked
 ):
     """Returns the explanation, and the machine that made its attempts."""
-    machine = Machine(program, seed, budget, jobs, seconds, uses, is_suite)
+    machine = Machine(
+        program, seed, budget, jobs, seconds, uses, is_suite, asked.pop("tests", TESTS)
+    )
     if like := asked.pop("like", None):
         asked["report"] = Crash(Kind.EXCEPTION, type=like)
     investigation = Investigation(Experiment(machine, Signer(), seed), Brief(**asked))

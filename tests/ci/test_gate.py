@@ -87,10 +87,14 @@ def test_an_old_flake_does_not_stop_it(git, recrash, write, command):
     assert (found["changed_tests"], found["causes"]) == (["test_a.py::Old::test_sound"], [])
 
 
-def simulated_gate(ghost, *tests, seconds):
-    names = frozenset((test.partition("::")[2],) for test in tests)
+def simulated_gate(ghost, *changed, **keywords):
+    names = frozenset((test.partition("::")[2].partition("[")[0],) for test in changed)
     changes = Changes("main", {"/simulated/test_it.py": names})
-    return investigate(ghost, 0, seconds=seconds, is_suite=True, changes=changes)
+    return investigate(ghost, 0, is_suite=True, changes=changes, **keywords)
+
+
+def searched_alone(machine):
+    return {each.treatment.test for each in machine.requests} - {None}
 
 
 def test_a_lone_test_gets_the_whole_default_budget_only_once_it_has_failed():
@@ -99,11 +103,45 @@ def test_a_lone_test_gets_the_whole_default_budget_only_once_it_has_failed():
     assert sound.clock < 55 and 80 < flaky.clock < 115
 
 
-def test_tests_that_had_no_turn_are_counted_before_the_list_and_no_margin_is_claimed():
-    found, _ = simulated_gate(lambda _: False, *TESTS, seconds=5)
-    first, missed, count, *listed = render_without_a_cause(found, "table").splitlines()
-    assert first.startswith("No cause was confirmed, in ")
-    assert missed.startswith("There was no time for 3 of the changed tests")
+def test_the_default_budget_has_a_turn_for_every_function():
+    tests = tuple(f"test_it.py::test_{n}[{case}]" for n in range(15) for case in range(3))
+    found, machine = simulated_gate(lambda _: False, *tests, tests=tests, seconds=5)
+    assert searched_alone(machine) >= set(tests[::3])
+    assert not any("no time" in note for note in found.notes)
+    assert "in 15 of 15 functions" in found.notes[-1]
+
+
+def test_ten_quick_tests_take_under_two_minutes():
+    tests = tuple(f"test_it.py::test_{n}" for n in range(10))
+    machine = simulated_gate(lambda _: False, *tests, tests=tests, seconds=1)[1]
+    assert searched_alone(machine) == set(tests)
+    assert machine.clock < 120
+
+
+@pytest.mark.parametrize(
+    ("factor", "fails"),
+    [
+        ("random_seed", lambda world: world.unlucky("random_seed", 0.05)),
+        ("row_order", lambda world: world.get("row_order")),
+    ],
+)
+def test_one_flaky_case_among_sixty_of_a_function_is_found(factor, fails):
+    tests = tuple(f"test_it.py::test_it[{case}]" for case in range(60))
+
+    def ghost(world):
+        return world.test == tests[47] and fails(world)
+
+    found, _ = simulated_gate(ghost, *tests, tests=tests, seconds=1)
+    assert [(cause.test, cause.factor) for cause in found.causes] == [(tests[47], factor)]
+
+
+def test_tests_that_a_given_budget_had_no_turn_for_are_counted_first_and_no_margin_is_claimed():
+    found, machine = simulated_gate(lambda _: False, *TESTS, seconds=5, budget=120)
+    first, missed, together, count, *listed = render_without_a_cause(found, "table").splitlines()
+    turns = len(searched_alone(machine))
+    assert first.startswith("No cause was confirmed, in ") and machine.clock < 130
+    assert missed.startswith(f"There was no time to search {6 - turns} of the changed tests")
+    assert together.endswith(f"in {turns} of 6 functions.")
     assert (count, tuple(map(str.strip, listed))) == ("6 changed tests:", TESTS)
 
 

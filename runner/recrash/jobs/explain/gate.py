@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 from recrash.factors import TEST_ORDER
@@ -12,23 +12,27 @@ from recrash.jobs.explain.changes import Changes
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.experiment import Experiment
 from recrash.jobs.explain.engine.findings import Standing
-from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.engine.treatment import Settings, Treatment
 from recrash.jobs.explain.engine.trial import Trial
+from recrash.jobs.explain.screening import Screening
 from recrash.jobs.explain.suite import Suite, alone
 from recrash.model.attempt import TestOutcome
 from recrash.model.errors import CannotRun, OutOfTime
 from recrash.model.order import file_of
-from recrash.model.text import one_line
+from recrash.model.text import counted, one_line
 
 # Seconds. By default, ten quick tests are done within two minutes.
-_FOR_ALL, _FOR_ONE = 100.0, 40.0
-_SHORTEST_TURN = 12  # times what it takes to start the runner: less would only be the first look
-_FOR_ORDERS = 0.2  # of the budget, for the runs of the changed files
-_FOR_A_LEAD = 0.6  # of the time that is left, for a test that has both passed and failed
+_FOR_TEN, _FOR_ONE, _SHORTEST_TURN = 100.0, 40.0, 7.5
+_ATTEMPTS_IN_A_TURN = 12  # fresh ones: fewer would only be the first look
+# Shares of the time that is left.
+_FOR_THE_FIRST_RUN, _FOR_SCREENING, _FOR_ORDERS, _FOR_A_LEAD = 0.5, 0.15, 0.1, 0.6
+_FOR_TURNS = (1 - _FOR_SCREENING) * (1 - _FOR_ORDERS)
 
 
 class Gate:
-    """Gives each changed test a turn. One that both passes and fails gets longer.
+    """Runs the changed tests together, and then gives each a turn, the suspects first.
+
+    The default budget has a turn for every function. Its other parameters get what is left over.
 
     `case_for` opens a test's case, and `search` goes on with it until the runner's budget ends.
     """
@@ -37,13 +41,20 @@ class Gate:
         self,
         experiment: Experiment,
         suite: Suite,
+        factors: Collection[str],
         case_for: Callable[[Treatment], Case],
         search: Callable[[Case], None],
     ) -> None:
         self.tests: list[str] = []
         self._experiment, self._runner, self._suite = experiment, experiment.runner, suite
-        self._case_for, self._search = case_for, search
+        self._factors, self._case_for, self._search = factors, case_for, search
+        self._is_budget_given = self._runner.time_left < math.inf
+        self._owes_turns = not self._is_budget_given  # to every function, even past the deadline
         self._ends = self._ends_with_a_lead = math.inf
+        self._shortest_turn = _SHORTEST_TURN
+        self._screening: Screening | None = None
+        self._suspects: dict[str, list[Settings]] = {}
+        self._waiting: set[str] = set()  # the functions that have had no turn
         self._left_out: dict[str, str] = {}  # with the reason
         self._on_turn: str | None = None  # the test whose turn it is, until that has been extended
         self._outcomes: dict[str, set[TestOutcome]] = defaultdict(set)
@@ -54,24 +65,30 @@ class Gate:
             return
         listing = self._suite.list_only(next(iter(changes.names)))
         root = os.path.join(self._experiment.repro.cwd or "", listing.root)
-        self.tests = _one_of_each_first([t for t in listing.tests if changes.includes(t, root)])
+        self.tests = [test for test in listing.tests if changes.includes(test, root)]
         if not self.tests:
             return
-        budget = most = self._runner.time_left
-        if budget == math.inf:
-            budget, most = min(_FOR_ALL, _FOR_ONE * len(self.tests)), _FOR_ALL
-            self._runner.set_budget(budget)
-        self._ends, self._ends_with_a_lead = (self._runner.now() + each for each in (budget, most))
+        self._waiting = set(map(_function_of, self.tests))
         files = set(map(file_of, self.tests))
         near = tuple(test for test in listing.tests if file_of(test) in files)
         self._suite.keep_to(replace(listing, tests=near, files=tuple(sorted(files))))
+        self._set_deadline(min(_FOR_TEN, _FOR_ONE * len(self.tests)))
+        self._screen()
         self._run_files(near)
-        unfinished = self._take_turns(self.tests)
+        suspects_first = sorted(self.tests, key=lambda test: not self._has_a_lead(test))
+        unfinished = self._take_turns(_one_of_each_first(suspects_first))
         self._take_turns(unfinished)  # with what the quicker ones have left
 
     def notes(self, cases: Mapping[Treatment, Case]) -> Iterator[str]:
         """Yield notes on the changed tests that failed with no cause, or that had no turn."""
         opened = {case.base.test: case for case in cases.values() if case.first_trials}
+        searched = {_function_of(test) for test in (*opened, *self._left_out) if test}
+        rest = [test for test in self.tests if test not in opened and test not in self._left_out]
+        if missed := [test for test in rest if _function_of(test) not in searched]:
+            yield (
+                f"There was no time to search {len(missed)} of the changed tests, such as"
+                f" {missed[0]}. --budget gives longer."
+            )
         for test, case in opened.items():
             if case.examples and not case.findings:
                 failures = sum(bool(trial.failure) for trial in case.baseline)
@@ -81,18 +98,54 @@ class Gate:
                 )
         for test, reason in self._left_out.items():
             yield f"Left out: {reason}" if test in reason else f"{test} was left out: {reason}"
-        if missed := [t for t in self.tests if t not in opened and t not in self._left_out]:
+        if rest and self._screening and (runs := self._screening.runs):
             yield (
-                f"There was no time for {len(missed)} of the changed tests, such as"
-                f" {missed[0]}. --budget gives longer."
+                f"The changed tests ran together {counted(runs, 'time')}, under various settings."
+                f" {len(opened)} of them had a search of their own, in"
+                f" {len(searched)} of {counted(len({*map(_function_of, self.tests)}), 'function')}."
             )
+
+    def _set_deadline(self, seconds: float) -> None:
+        """Let the work end this long from now, unless the user gave the budget."""
+        if not self._is_budget_given:
+            self._runner.set_budget(seconds)
+        now, left = self._runner.now(), self._runner.time_left
+        self._ends = now + left
+        self._ends_with_a_lead = now + (left if self._is_budget_given else max(left, _FOR_TEN))
+
+    @contextlib.contextmanager
+    def _for_a_share(self, part: float) -> Iterator[None]:
+        """Leave the block after this part of the time, and end the attempts that it has left."""
+        with contextlib.suppress(OutOfTime), self._experiment.budget.share(part):
+            yield
+        self._experiment.cancel_all()
+
+    def _screen(self) -> None:
+        """Run the changed tests together, and allow as much time as their turns then need."""
+        experiment, limits, began = self._experiment, self._experiment.limits, self._runner.now()
+        start_up = seconds = limits.usual[None]  # so far, that of collecting every test
+        if self.tests[1:]:
+            self._screening = Screening(experiment, self.tests)
+            # If they cannot be run, each test's turn says why.
+            with self._for_a_share(_FOR_THE_FIRST_RUN), contextlib.suppress(CannotRun):
+                self._screening.run_first()
+            seconds = limits.usual[None] = self._runner.now() - began
+            limits.tests_in_suite = len(self.tests)
+        attempt = min(start_up + seconds / len(self.tests), seconds)
+        self._shortest_turn = max(_SHORTEST_TURN, _ATTEMPTS_IN_A_TURN * attempt / experiment.jobs)
+        for_turns = len(self._waiting) * self._shortest_turn
+        self._set_deadline(max(self._time_left(), for_turns / _FOR_TURNS))
+        if self._screening and self._screening.runs:
+            with self._for_a_share(_FOR_SCREENING):
+                self._screening.vary(self._factors)
+            self._suspects = self._screening.suspects()
 
     def _run_files(self, tests: tuple[str, ...]) -> None:
         """Run the tests of the changed files in their usual order, and in reverse."""
         experiment = self._experiment
         experiment.say("running the changed files")
         orders = [(*experiment.imports, *order) for order in (tests, tests[::-1]) if tests[1:]]
-        with contextlib.suppress(OutOfTime), experiment.budget.share(_FOR_ORDERS):
+        with self._for_a_share(_FOR_ORDERS):
             experiment.run([Treatment().setting(TEST_ORDER, each) for each in orders], fresh=True)
 
     def _take_turns(self, tests: list[str]) -> list[str]:
@@ -100,13 +153,18 @@ class Gate:
 
         Those that have both passed and failed come first.
         """
-        shortest = _SHORTEST_TURN * self._experiment.limits.usual[None] / self._experiment.jobs
         unfinished = []
         for number, test in enumerate(tests):
-            if (left := self._time_left()) < shortest / 2 and (number or tests is not self.tests):
+            left, is_first = self._time_left(), _function_of(test) in self._waiting
+            if is_first and self._owes_turns:
+                left = max(left, self._shortest_turn)  # the turns before may have overrun
+            elif left < self._shortest_turn / 2 and (number or not is_first):
                 break
-            self._runner.set_budget(min(left, max(shortest, left / (len(tests) - number))))
+            self._waiting.discard(_function_of(test))
+            share = max(self._shortest_turn, left / (len(tests) - number))
+            self._runner.set_budget(min(left, share))
             case, self._on_turn = self._case_for(alone(test)), test
+            case.first_guesses += self._suspects.pop(test, [])
             try:
                 self._search(case)
                 case.is_out_of_time = False
@@ -116,6 +174,8 @@ class Gate:
                 if case.first_trials:
                     raise
                 self._left_out[test] = one_line(error.problem, 300)
+            if case.standing > Standing.ASIDE:
+                self._owes_turns = False  # it has a cause, whatever the others would show
         self._on_turn = None
         return sorted(unfinished, key=lambda test: not self._has_a_lead(test))
 
@@ -133,9 +193,13 @@ class Gate:
         for result in trial.attempt.tests:
             self._outcomes[result.id].add(result.outcome)
         if self._on_turn and self._has_a_lead(self._on_turn):
-            self._on_turn, self._ends = None, self._ends_with_a_lead
+            self._on_turn, self._ends = None, max(self._ends, self._ends_with_a_lead)
             longer = _FOR_A_LEAD * self._time_left()
             self._runner.set_budget(max(self._runner.time_left, longer))
+
+
+def _function_of(test: str) -> str:
+    return test.partition("[")[0]
 
 
 def _one_of_each_first(tests: list[str]) -> list[str]:
@@ -146,6 +210,6 @@ def _one_of_each_first(tests: list[str]) -> list[str]:
     seen: Counter[str] = Counter()
     ranks = {}
     for test in tests:
-        ranks[test] = seen[test.partition("[")[0]]
-        seen[test.partition("[")[0]] += 1
+        ranks[test] = seen[_function_of(test)]
+        seen[_function_of(test)] += 1
     return sorted(tests, key=ranks.__getitem__)

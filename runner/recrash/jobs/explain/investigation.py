@@ -68,7 +68,9 @@ class Investigation:
         self._experiment, self._brief, self._earlier_runs = experiment, brief, earlier_runs
         self._in_full: set[Treatment] = set()  # the cases that were searched beyond their order
         self._gate = (
-            Gate(experiment, self.suite, self._case, self._search) if brief.changes else None
+            Gate(experiment, self.suite, brief.factors, self._case, self._search)
+            if brief.changes
+            else None
         )
 
     def run(self) -> None:
@@ -223,6 +225,7 @@ class Investigation:
                 self._experiment, base, self.report, self._brief.attempts
             )
             case.suite = self.suite.seen if base.test else None
+            case.first_guesses = like.settings_of(self._brief.job) if self._brief.job else []
         return self.cases[base]
 
     def _search(self, case: Case, made: Sequence[Trial] = (), only: Collection[str] = ()) -> None:
@@ -253,8 +256,8 @@ class Investigation:
             set_apart_if_clashing(case)
             case.not_tried.clear()
             strategies = opening.applicable(case, STRATEGIES, only or self._brief.factors)
-            if self._brief.job and not only:
-                like.try_settings(case, self._brief.job)
+            if not only:
+                opening.try_first_guesses(case)
             Scheduler(case, strategies, STRATEGIES).run()
         except OutOfTime:
             case.is_out_of_time = True

@@ -6,10 +6,9 @@ from datetime import timedelta
 
 from recrash.envs.interpreters import package_key
 from recrash.factors import CLOCK, HASH_SEED
-from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.experiment import Experiment
 from recrash.jobs.explain.engine.orders import SeenSuite
-from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.engine.treatment import Settings, Treatment
 from recrash.model.attempt import Attempt, Outcome, TestOutcome, TestResult
 from recrash.model.ci_job import CiJob, FailedTest
 from recrash.model.job import Environment
@@ -67,18 +66,15 @@ def run_with_seed_options(
             yield f"With the job's {' '.join(options)}, the test {result.outcome} here."
 
 
-def try_settings(case: Case, job: CiJob) -> None:
-    """Make the first guesses with the job's hash seed and time, each alone and together."""
+def settings_of(job: CiJob) -> list[Settings]:
+    """Return the job's hash seed and time as settings, each alone and together."""
     settings: dict[str, FactorSetting] = {}
     if job.hash_seed is not None:
         settings[HASH_SEED.name] = job.hash_seed
     if job.time:
         settings[CLOCK.name] = job.time.replace(tzinfo=None).isoformat(timespec="seconds")
         settings |= {"timezone": "UTC"} if job.time.utcoffset() == timedelta(0) else {}
-    usable = {name: each for name, each in settings.items() if name in case.open_factors}
-    guesses = [case.base.plus({name: each}) for name, each in usable.items()]
-    guesses += [case.base.plus(usable)] * (len(usable) > 1)
-    case.experiment.run([each for each in guesses if not case.experiment.begun(each)])
+    return [*({name: each} for name, each in settings.items()), settings]
 
 
 def described(job: CiJob, environment: Environment, workers: int) -> Iterator[str]:

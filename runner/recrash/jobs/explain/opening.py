@@ -63,6 +63,16 @@ def applicable(case: Case, table: Sequence[Strategy], chosen: Collection[str]) -
     return rows
 
 
+def try_first_guesses(case: Case) -> None:
+    """Attempt the settings that a case has failed with elsewhere, as far as they may be tried."""
+    usable = (
+        {name: setting for name, setting in each.items() if name in case.open_factors}
+        for each in case.first_guesses
+    )
+    guesses = dict.fromkeys(map(case.base.plus, usable))
+    case.experiment.run([each for each in guesses if not case.experiment.begun(each)])
+
+
 def _why_not(case: Case, row: Strategy) -> str | None:
     factor, survey = BY_NAME.get(row.factor or ""), case.survey
     if factor and factor.name in case.experiment.repro.factors:

@@ -40,6 +40,7 @@ class Case:
         self.least_attempts = least_attempts  # for the baseline and the recipe
         self.survey = Survey()
         self.open_factors: dict[str, Factor] = {}  # those that may be tried
+        self.first_guesses: list[Settings] = []  # that it has failed with elsewhere
         self.news = 0  # a strategy adds to it when it has learned what others should know
         self.suite: SeenSuite | None = None
         self.first_trials: list[Trial] = []
@@ -213,7 +214,8 @@ class Case:
 
     def holds(self, treatment: Treatment) -> bool:
         """Tell whether a treatment is this case's, and not another test's or the suite's."""
-        return treatment.test == self.base.test and (bool(treatment.test) or not treatment.order)
+        base = self.base
+        return treatment.test == base.test and (bool(base.test) or treatment.order == base.order)
 
     def adopt(self, trial: Trial) -> Trial:
         """Count a trial that was made before this case was opened."""

@@ -165,6 +165,12 @@ class Experiment:
 
         self._work_until(next_guess, self._waiting.appendleft, until)
 
+    def cancel_all(self) -> None:
+        """Drop the attempts that are waiting or under way, so that their workers are free."""
+        self.runner.cancel_all()
+        self._under_way.clear()
+        self._waiting.clear()
+
     def first_attempts(
         self,
         treatments: Sequence[Treatment],

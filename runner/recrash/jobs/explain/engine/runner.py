@@ -71,6 +71,9 @@ class Runner(Protocol):
     def collect(self) -> Iterator[tuple[Request, Attempt]]:
         """Wait a moment, and yield the attempts that have finished."""
 
+    def cancel_all(self) -> None:
+        """End the attempts that are under way. They are not counted."""
+
 
 class CampaignRunner:
     """The real runner. Each distinct request becomes an arm of the campaign."""
@@ -117,6 +120,10 @@ class CampaignRunner:
             yield self._requests[arm], attempt
         if edited := next((arm for arm in self._under_way if arm.stopped), None):
             raise CannotRun(edited.tally.last_error or "the program was edited")
+
+    def cancel_all(self) -> None:
+        self._campaign.cancel_all()
+        self._under_way.clear()
 
     def _arm(self, request: Request) -> Arm:
         treatment = request.treatment
