@@ -136,3 +136,16 @@ def test_an_await_takes_longer_under_other_loops(recrash, write, library):
 def test_only_an_assignment_that_reads_what_is_checked_can_come_too_soon(before, lines):
     block = ast.parse(f"{before}\nassert rows").body
     assert [each.lineno for each in readings_before(block[-1], block)] == lines
+
+
+def test_a_wider_limit_is_not_advised_where_raising_it_does_not_help(explained):
+    source = """
+        import signal, time
+        limit = 0.1
+        signal.setitimer(signal.ITIMER_REAL, min(limit, len("a") / 10))
+        time.sleep(0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    """
+    cause = explained(source, "pause", "--factor", "pause")
+    assert cause["kind"] == "deadline"
+    assert cause["advice"].startswith("No limit was found whose raising takes the failure away.")

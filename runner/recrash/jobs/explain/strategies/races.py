@@ -12,7 +12,11 @@ from recrash.jobs.explain.source.outline import Outline
 from recrash.jobs.explain.source.syntax import is_assertion
 from recrash.jobs.explain.strategies.pause_trials import PauseTrials, with_race_details
 from recrash.jobs.explain.strategies.stalls import ORDINARY
-from recrash.jobs.explain.strategies.waits import WORDS, guessed_remedy, with_guessed_remedy
+from recrash.jobs.explain.strategies.waits import (
+    deadline_words,
+    guessed_remedy,
+    with_guessed_remedy,
+)
 from recrash.jobs.explain.strategies.windows import (
     LATE_CHECK_WORDS,
     is_at_a_tests_failing_check,
@@ -139,7 +143,8 @@ def _lead_for_stall(trials: PauseTrials, pause: Pause, is_timed: bool) -> Lead:
     best = pause if pause.way.is_once else trials.strongest(pause)
     details = partial(with_race_details, places=trials.places(best, "paused"), words=_STALL_WORDS)
     if is_timed or not trials.case.survey.may(*CONCURRENCY):  # so a clock has noticed
-        details = partial(details, words=WORDS[CauseKind.DEADLINE], kind=CauseKind.DEADLINE)
+        words = deadline_words(trials.case, trials.lead_of(pause).symptoms)
+        details = partial(details, words=words, kind=CauseKind.DEADLINE)
     elif is_at_a_tests_failing_check(trials, best):
         details = partial(details, words=LATE_CHECK_WORDS)
     return replace(trials.lead_of(best), standing=Standing.VAGUE, with_details=details)

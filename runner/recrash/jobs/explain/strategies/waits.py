@@ -41,6 +41,10 @@ WORDS = {
         "Give it a far wider limit, or a clock that the test controls.",
     ),
 }
+_IF_NO_LIMIT_HELPS = (
+    "No limit was found whose raising takes the failure away. Wait for the event itself, or use a"
+    " clock that the test controls."
+)
 _OF_A_LIMIT = regex(r"(?i)timeout|deadline|(?<!a)wait|join|_after|ttl|expir|limit|elapsed|[<>]")
 _MOST_LIMITS = 6
 _EARLIER_CHECKS = 2  # statements before the failing one, which may have read what it asserts
@@ -65,6 +69,12 @@ def with_remedy_in_a_test(case: Case, lead: Lead) -> Lead:
     In a script, a stress of the whole program more likely opens a race.
     """
     return with_guessed_remedy(case, lead) if Outline(case).is_of_tests else lead
+
+
+def deadline_words(case: Case, symptoms: frozenset[str]) -> tuple[str, str]:
+    """Return a deadline's meaning and advice. A wider limit is not advised if that did not help."""
+    meaning, advice = WORDS[CauseKind.DEADLINE]
+    return meaning, _IF_NO_LIMIT_HELPS if ("remedy", symptoms) in case.dead_ends else advice
 
 
 def guessed_remedy(case: Case, lead: Lead) -> Remedy | None:
