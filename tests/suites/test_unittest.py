@@ -84,3 +84,22 @@ def test_djangos_tests_are_seen_and_ordered(recrash, write, parallel):
     assert recrash.json("run", "r.yaml", "-n", 1)["repros"][0]["failures"] == 1
     write("r.yaml", f"command: {command}\ntest: {second}")
     assert recrash.json("run", "r.yaml", "-n", 1)["repros"][0]["verdict"] == "passed"
+
+
+def test_no_order_is_blamed_that_django_never_makes(recrash, write):
+    pytest.importorskip("django")
+    database = {"default": {"ENGINE": "django.db.backends.sqlite3"}}
+    write("settings.py", f"SECRET_KEY = 'x'\nDATABASES = {database}")
+    source = """
+        from django.test import TestCase, TransactionTestCase
+        rows = ["from a migration"]
+        class A(TransactionTestCase):
+            def test_flushes(self): rows.clear()
+        class B(TestCase):
+            def test_reads(self): self.assertTrue(rows)
+    """
+    write("test_app.py", source)
+    flags = ("--test", "test_app.B.test_reads", "--factor", "test_order", "--budget", "5m")
+    command = ("python", "-m", "django", "test", "--settings=settings")
+    found = recrash.json("explain", *flags, "--", *command, code=0)
+    assert (found["causes"], found["signature"]) == ([], None)

@@ -65,6 +65,7 @@ class _Session:
         self._files: dict[str, None] = {}
         self._loaded_from: dict[int, tuple[Any, str]] = {}  # each test and its file, by id()
         self._arguments: list[str] = []
+        self._groups: tuple[type, ...] = ()  # classes whose tests Django always runs in this order
         self._is_running = self._is_listed = False
         self._only_lists = asked["order"] and all(e.startswith(_IMPORT) for e in asked["order"])
 
@@ -81,7 +82,7 @@ class _Session:
         if self._is_listed:
             return build(runner, *given, **named)
         if self._asked["order"]:
-            runner.parallel = 1
+            runner.parallel, self._groups = 1, tuple(runner.reorder_by)
         self._arguments += (given[0] if given else named.get("test_labels")) or ()
         suite = build(runner, *given, **named)
         if hasattr(suite, "subsuites"):  # each worker will see only a part
@@ -164,7 +165,10 @@ class _Session:
         for _, test in ordered:
             if hasattr(test, "_cleanups"):
                 test._cleanups = []
-        return broken + ordered
+        return broken + sorted(ordered, key=lambda each: self._group_of(each[1]))
+
+    def _group_of(self, test: Any) -> int:
+        return [*(isinstance(test, each) for each in self._groups), True].index(True)
 
 
 class _Results:
@@ -181,7 +185,7 @@ class _Results:
         self._journal, self._result, self._ends_on = journal, result, asked["ends_on"]
         self._ids = {id(test): name for name, test in listed}
         self._waiting = {id(t): (type(t).__module__, type(t).__qualname__) for _, t in listed}
-        self._last = listed[-1][0] if listed else None
+        self._last = asked["order"][-1] if asked["order"] else None
         probe = asked["probe"] if len(listed) > 1 else None
         self._probe = probe and tools.load("runners/state_probe").Probe(journal, tools, *probe)
         self._outcome, self._error = "", None
