@@ -118,8 +118,8 @@ class Machine:
         self.clock, _, request, attempt, _ = heapq.heappop(self._under_way)
         yield request, attempt
 
-    def cancel_all(self):
-        self._under_way.clear()
+    def cancel(self, requests):
+        self._under_way = sorted(each for each in self._under_way if each[2] not in requests)
 
     def _attempt(self, request, copies):
         treatment, seed = request.treatment, self.random.getrandbits(62)

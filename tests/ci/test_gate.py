@@ -45,11 +45,12 @@ def git(tmp_path, write):
 
 
 def test_only_new_and_edited_functions_count(git, write, tmp_path):
-    write("test_b.py", "def test_same(): 1\ndef test_edited(): 1\ndef test_moved(): 1")
+    write("test_b.py", "def test_same(a): 1\ndef test_edited(): 1\ndef test_moved(): 1")
     write("test_newer.py", "def test_same(): a ?? 1\ndef test_edited():\n    a ?? 1")
     git("add", ".")
     git("commit", "-m", "More")
-    write("test_b.py", "def test_same():\n 'Words.'\n (1)  # more\n@mark\ndef test_edited(): 1")
+    tidied = "def test_same(a: int) -> None:\n 'Words.'\n (1)  # more\n"
+    write("test_b.py", tidied + "@mark\ndef test_edited(): 1")
     write("test_c.py", "def test_moved(): 1\nclass TestNew(Base): pass")
     write("test_newer.py", "def test_same(): a ?? 1\ndef test_edited():\n    a ?? 2")
     changes = changes_since("HEAD", str(tmp_path))

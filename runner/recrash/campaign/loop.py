@@ -6,7 +6,7 @@ import os
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -324,6 +324,10 @@ class Campaign:
 
     def cancel_all(self) -> None:
         self._cancel(lambda _: True)
+
+    def cancel(self, arms: Collection[Arm]) -> None:
+        """End these arms' attempts that are under way."""
+        self._cancel(lambda work: work.arm in arms)
 
     def keep_stacks_of_hang(self) -> None:
         """Store the stacks of the oldest attempt that has taken twice as long as is usual."""

@@ -112,6 +112,9 @@ def _in_tree(node: ast.AST, outer: Name) -> Iterator[tuple[Name, str]]:
             yield from _in_tree(child, (*outer, child.name))
         else:
             child.body = child.body[ast.get_docstring(child) is not None :]
+            child.returns = None
+            for argument in (each for each in ast.walk(child.args) if isinstance(each, ast.arg)):
+                argument.annotation = None
             yield (*outer, child.name), ast.dump(child)
 
 

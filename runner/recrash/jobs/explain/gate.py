@@ -118,7 +118,7 @@ class Gate:
         """Leave the block after this part of the time, and end the attempts that it has left."""
         with contextlib.suppress(OutOfTime), self._experiment.budget.share(part):
             yield
-        self._experiment.cancel_all()
+        self._experiment.cancel(lambda _: True)
 
     def _screen(self) -> None:
         """Run the changed tests together, and allow as much time as their turns then need."""
@@ -129,7 +129,7 @@ class Gate:
             # If they cannot be run, each test's turn says why.
             with self._for_a_share(_FOR_THE_FIRST_RUN), contextlib.suppress(CannotRun):
                 self._screening.run_first()
-            seconds = limits.usual[None] = self._runner.now() - began
+            seconds = limits.usual[None] = self._screening.seconds or self._runner.now() - began
             limits.tests_in_suite = len(self.tests)
         attempt = min(start_up + seconds / len(self.tests), seconds)
         self._shortest_turn = max(_SHORTEST_TURN, _ATTEMPTS_IN_A_TURN * attempt / experiment.jobs)
@@ -174,6 +174,7 @@ class Gate:
                 if case.first_trials:
                     raise
                 self._left_out[test] = one_line(error.problem, 300)
+            self._experiment.cancel(lambda each: not each.is_only_settings)
             if case.standing > Standing.ASIDE:
                 self._owes_turns = False  # it has a cause, whatever the others would show
         self._on_turn = None

@@ -4,6 +4,7 @@ One start of the runner then serves them all. It names no cause: each test's own
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from recrash.factors import FACTORS, TEST_ORDER
 from recrash.jobs.explain import opening
@@ -13,9 +14,11 @@ from recrash.jobs.explain.engine.scheduler import Scheduler
 from recrash.jobs.explain.engine.strategy import Guess, Hypothesis
 from recrash.jobs.explain.engine.treatment import Settings, Treatment
 from recrash.jobs.explain.strategies import STRATEGIES
+from recrash.jobs.explain.strategies.settings import mixes
 from recrash.model.attempt import TestOutcome
 
 _MOST_FOR_A_TEST = 2  # of the settings that failed it
+_SHARES_FOR_MIXES = 8
 
 
 class Screening:
@@ -28,15 +31,25 @@ class Screening:
     def runs(self) -> int:
         return sum(bool(trial.attempt.tests) for trial in self._case.trials)
 
+    @property
+    def seconds(self) -> float | None:
+        """How long a fresh run with nothing changed took, if one has ended."""
+        return min((trial.attempt.seconds for trial in self._case.first_trials), default=None)
+
     def run_first(self) -> None:
         """Run the tests with nothing changed, and survey them."""
         opening.make_first_attempts(self._case)
 
     def vary(self, factors: Collection[str]) -> None:
         """Run the tests under the settings that act on all of them at once."""
-        rows = opening.applicable(self._case, STRATEGIES, factors)
         at_sites = {factor.name for factor in FACTORS if factor.takes_sites}
-        _GuessesOnly(self._case, [r for r in rows if r.factor not in at_sites], STRATEGIES).run()
+        # Runs are few, so each factor gets the same share, and mixes of them get more.
+        rows = [
+            replace(row, promise=_SHARES_FOR_MIXES if row.hypotheses is mixes else 1)
+            for row in opening.applicable(self._case, STRATEGIES, factors)
+            if row.factor not in at_sites
+        ]
+        _GuessesOnly(self._case, rows, STRATEGIES).run()
 
     def suspects(self) -> dict[str, list[Settings]]:
         """Return the tests that both passed and failed, with settings under which they failed."""

@@ -165,11 +165,11 @@ class Experiment:
 
         self._work_until(next_guess, self._waiting.appendleft, until)
 
-    def cancel_all(self) -> None:
-        """Drop the attempts that are waiting or under way, so that their workers are free."""
-        self.runner.cancel_all()
-        self._under_way.clear()
-        self._waiting.clear()
+    def cancel(self, is_chosen: Callable[[Treatment], bool]) -> None:
+        """Drop the chosen attempts that are waiting or under way, to free their workers."""
+        self.runner.cancel([each for each, _ in self._under_way if is_chosen(each.treatment)])
+        self._under_way = [each for each in self._under_way if not is_chosen(each[0].treatment)]
+        self._waiting = deque(each for each in self._waiting if not is_chosen(each[0].treatment))
 
     def first_attempts(
         self,

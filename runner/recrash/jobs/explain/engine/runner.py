@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import astuple, dataclass, replace
 from typing import Protocol
 
@@ -71,8 +71,8 @@ class Runner(Protocol):
     def collect(self) -> Iterator[tuple[Request, Attempt]]:
         """Wait a moment, and yield the attempts that have finished."""
 
-    def cancel_all(self) -> None:
-        """End the attempts that are under way. They are not counted."""
+    def cancel(self, requests: Collection[Request]) -> None:
+        """End these requests' attempts that are under way. They are not counted."""
 
 
 class CampaignRunner:
@@ -121,9 +121,9 @@ class CampaignRunner:
         if edited := next((arm for arm in self._under_way if arm.stopped), None):
             raise CannotRun(edited.tally.last_error or "the program was edited")
 
-    def cancel_all(self) -> None:
-        self._campaign.cancel_all()
-        self._under_way.clear()
+    def cancel(self, requests: Collection[Request]) -> None:
+        self._campaign.cancel([self._arms[each] for each in requests])
+        self._under_way = [arm for arm in self._under_way if self._requests[arm] not in requests]
 
     def _arm(self, request: Request) -> Arm:
         treatment = request.treatment

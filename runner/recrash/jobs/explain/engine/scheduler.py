@@ -227,6 +227,7 @@ class Scheduler:
             with experiment.budget.share(_SHARE_FOR_AN_INQUIRY):
                 found = found or iter(inquiry.run() or ())
                 lead = next(found, None)
+            experiment.cancel(lambda each: bool(each.watch))  # nothing waits for these any more
             if not lead:
                 break
             follow(self._case, lead, self._by_factor)

@@ -41,6 +41,7 @@ _NATIVE_ADVICE = "Make the call once, outside the loop, or release what it makes
 _LEAST_SHARE = 0.2  # of the growth, for a line to be named
 _MOST_PLACES = 3
 _SLOW = 2.0  # seconds for an attempt
+_TRACING_SLOWDOWN = 40  # as seen in pytest
 _OTHER_WORK = 20  # lines that run: more than it takes to save and print what a job has found
 
 
@@ -63,11 +64,14 @@ def growth(case: Case) -> Iterator[Hypothesis]:
     if case.is_known and not ran_out:
         return  # it would be no cause of that failure
     usage = next((t.attempt.usage for t in case.first_trials if not t.treatment.watch), ())
+    # A test runner's start-up grows as well, and tracing it is slow, so all else goes first.
+    is_unlikely = bool(case.suite and not ran_out)
+    cost = is_unlikely * 2 * _TRACING_SLOWDOWN * case.experiment.cost(case.base, fresh=True)
     for resource in [ran_out] if ran_out else reversed(Resource):
         curve = outside_imports(usage, resource)
         if ran_out or is_growing(until_peak(curve, SHUTDOWN), _LEAST[resource]):
             locate = partial(_locate, case, resource, curve, bool(ran_out))
-            yield Inquiry(f"finding what holds the {resource}", 0, locate)
+            yield Inquiry(f"finding what holds the {resource}", cost, locate)
 
 
 def _locate(case: Case, resource: Resource, curve: Points, ran_out: bool) -> None:
