@@ -19,6 +19,7 @@ from recrash.model.attempt import (
     Suite,
     TestOutcome,
     TestResult,
+    Usage,
     ViewKind,
     Write,
 )
@@ -68,7 +69,7 @@ class Machine:
 
     is_local = True
 
-    def __init__(self, program, seed, budget, jobs, seconds, uses, is_suite, tests=TESTS):
+    def __init__(self, program, seed, budget, jobs, seconds, uses, is_suite, tests=TESTS, growth=0):
         step = Step(module="pytest") if is_suite else Step(script="app.py")
         self.repro = Repro("simulated", (step,), cwd="/simulated", timeout=300)
         self.prepared, self.redactor = Prepared(self.repro, Environment("python")), Redactor()
@@ -76,6 +77,7 @@ class Machine:
         self.random, self._tests = random.Random(seed), tests
         self.clock, self.executions, self.requests, self.said = 0.0, 0, [], []
         self._seconds, self._deadline, self._is_suite = seconds, budget or math.inf, is_suite
+        self._usage = tuple(Usage(n / 40, n * growth, 3, 1) for n in range(40 if growth else 0))
         self._under_way, self._tickets = [], itertools.count()
         self._parents = [self.random.randrange(1, 2**32) for _ in range(jobs)]
 
@@ -136,6 +138,7 @@ class Machine:
             view=ViewKind.OVERLAY,
             writes=(Write("/simulated/log", "created"),) * (Use.WRITES in self.uses),
             has_native_code=Use.NATIVE in self.uses,
+            usage=self._usage,
             sightings=tuple(self._sightings(treatment)),
         )
         try:
@@ -206,9 +209,8 @@ def investigate(
     program, seed, budget=None, *, jobs=2, seconds=0.05, uses=EVERYTHING, is_suite=False, **asked
 ):
     """Returns the explanation, and the machine that made its attempts."""
-    machine = Machine(
-        program, seed, budget, jobs, seconds, uses, is_suite, asked.pop("tests", TESTS)
-    )
+    more = {name: asked.pop(name) for name in ("tests", "growth") if name in asked}
+    machine = Machine(program, seed, budget, jobs, seconds, uses, is_suite, **more)
     if like := asked.pop("like", None):
         asked["report"] = Crash(Kind.EXCEPTION, type=like)
     investigation = Investigation(Experiment(machine, Signer(), seed), Brief(**asked))

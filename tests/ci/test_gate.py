@@ -136,6 +136,12 @@ def test_one_flaky_case_among_sixty_of_a_function_is_found(factor, fails):
     assert [(cause.test, cause.factor) for cause in found.causes] == [(tests[47], factor)]
 
 
+def test_a_function_with_a_cause_is_not_explained_again_for_each_of_its_cases():
+    tests = tuple(f"test_it.py::test_it[{case}]" for case in range(3))
+    found, _ = simulated_gate(lambda world: world.get("row_order"), *tests, tests=tests, seconds=1)
+    assert [cause.test for cause in found.causes] == [tests[0]]
+
+
 def test_tests_that_a_given_budget_had_no_turn_for_are_counted_first_and_no_margin_is_claimed():
     found, machine = simulated_gate(lambda _: False, *TESTS, seconds=5, budget=120)
     first, missed, together, count, *listed = render_without_a_cause(found, "table").splitlines()

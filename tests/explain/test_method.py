@@ -145,6 +145,15 @@ def test_only_the_chosen_factors_are_tried():
     assert not found.causes
 
 
+def test_a_tests_growth_is_traced_only_once_cheaper_guesses_are_used_up():
+    def is_traced(**asked):
+        flags = {"is_suite": True, "tests": TESTS[:1], "seconds": 1, "growth": 2**22}
+        machine = investigate(lambda _: False, 0, 40, **flags, **asked)[1]
+        return any("held" in dict(each.treatment.watch) for each in machine.requests)
+
+    assert is_traced(factors=["leak"]) and not is_traced()
+
+
 def test_it_stops_when_it_has_the_answer():
     found, machine = investigate(lambda w: w.is_paused_at(LINES[0]), 0)
     assert [(p.line, p.role) for p in found.causes[0].places] == [(1, "change"), (6, "meanwhile")]

@@ -49,12 +49,12 @@ class Gate:
         self._experiment, self._runner, self._suite = experiment, experiment.runner, suite
         self._factors, self._case_for, self._search = factors, case_for, search
         self._is_budget_given = self._runner.time_left < math.inf
-        self._owes_turns = not self._is_budget_given  # to every function, even past the deadline
         self._ends = self._ends_with_a_lead = math.inf
         self._shortest_turn = _SHORTEST_TURN
         self._screening: Screening | None = None
         self._suspects: dict[str, list[Settings]] = {}
         self._waiting: set[str] = set()  # the functions that have had no turn
+        self._explained: set[str] = set()  # the functions that have a cause
         self._left_out: dict[str, str] = {}  # with the reason
         self._on_turn: str | None = None  # the test whose turn it is, until that has been extended
         self._outcomes: dict[str, set[TestOutcome]] = defaultdict(set)
@@ -155,8 +155,11 @@ class Gate:
         """
         unfinished = []
         for number, test in enumerate(tests):
+            if _function_of(test) in self._explained:
+                continue
             left, is_first = self._time_left(), _function_of(test) in self._waiting
-            if is_first and self._owes_turns:
+            # By default each function gets its turn, unless a cause has settled the outcome.
+            if is_first and not (self._is_budget_given or self._explained):
                 left = max(left, self._shortest_turn)  # the turns before may have overrun
             elif left < self._shortest_turn / 2 and (number or not is_first):
                 break
@@ -176,7 +179,7 @@ class Gate:
                 self._left_out[test] = one_line(error.problem, 300)
             self._experiment.cancel(lambda each: not each.is_only_settings)
             if case.standing > Standing.ASIDE:
-                self._owes_turns = False  # it has a cause, whatever the others would show
+                self._explained.add(_function_of(test))
         self._on_turn = None
         return sorted(unfinished, key=lambda test: not self._has_a_lead(test))
 
