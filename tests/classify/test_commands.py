@@ -252,3 +252,15 @@ def test_init_lists_only_what_can_be_a_package(recrash, write, tmp_path):
     )
     assert recrash("init", "report.txt", "-o", "bug").returncode == 0
     assert "packages: [numpy]\n" in (tmp_path / "bug/repro.yaml").read_text()
+
+
+def test_the_guesses_of_an_explanation_are_seen_as_one_repro(recrash, write):
+    write("job.py", "assert hash('a') % 2, 'even'")
+    found = recrash.json(
+        "explain", "job.py", "--factor", "hash_seed", "--no-patch", "--budget", "5m", code=0
+    )
+    frame = '  File "job.py", line 1, in <module>'
+    write("log.txt", f"Traceback (most recent call last):\n{frame}\nAssertionError: even\n")
+    (log,) = recrash.json("classify", "log.txt")["logs"]
+    assert [(seen["name"], seen["variant"]) for seen in log["seen"]] == [("job", None)]
+    assert log["seen"][0]["count"] >= found["causes"][0]["provoking"]["failures"]

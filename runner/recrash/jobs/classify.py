@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from recrash.model.crash import Crash, Signature
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.logs import Classification, LogGroup, LogResult, OtherFailure, Sighting, Similar
+from recrash.model.stored import Role
 from recrash.parse.issue.failure import Reading, read_report
 from recrash.signature import RULES_VERSION, Signer
 from recrash.triage.log_files import LogFiles, files_in
@@ -157,7 +158,8 @@ def _sightings(reader: "Reader", signature: Signature | None) -> tuple[Sighting,
     current = reader.current_id(signature.id)
     latest: dict[tuple[str, str | None], Sighting] = {}
     for series in reader.series_with(current):
-        key = (series.history_name, series.variant)
+        # An investigation has a variant for each of its guesses, which would fill the screen.
+        key = (series.history_name, series.variant if series.role is Role.MEASUREMENT else None)
         count = series.by_signature[current] + (latest[key].count if key in latest else 0)
         latest[key] = Sighting(*key, count, series.run, series.started)
     return tuple(sorted(latest.values(), key=lambda sighting: -sighting.run))
