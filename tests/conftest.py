@@ -27,10 +27,10 @@ for ignored in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
     signal.signal(ignored, signal.SIG_DFL)
 
 
-@pytest.hookimpl(optionalhook=True)
+@pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """More workers than CPUs, since many tests mostly wait for a pause or a timeout."""
-    return (os.cpu_count() or 1) * 3 // 2
+    return (yield) * 3 // 2
 
 
 @pytest.fixture

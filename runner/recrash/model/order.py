@@ -10,6 +10,11 @@ def file_of(entry: str) -> str:
     return entry.removeprefix(IMPORT_ENTRY).partition("::")[0]
 
 
+def function_of(test: str) -> str:
+    """Return a test's id without its parameters."""
+    return test.partition("[")[0]
+
+
 def dotted_name(test: str) -> str:
     """Return a test's id as unittest and JUnit reports write it: tests.test_a.Case.test_one."""
     file, separator, name = test.partition("::")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from recrash.envs.git import Repository
 from recrash.model.errors import BadInput
+from recrash.model.order import function_of
 from recrash.model.patterns import regex
 from recrash.model.text import one_line
 from recrash.workspace.paths import is_installed
@@ -28,7 +29,7 @@ class Changes:
 
     def includes(self, test: str, root: str) -> bool:
         """Tell whether the test with this id is new or edited. Its path starts from `root`."""
-        file, *parts = test.partition("[")[0].split("::")
+        file, *parts = function_of(test).split("::")
         names = self.names.get(os.path.realpath(os.path.join(root, file)), frozenset())
         return any(tuple(parts[:end]) in names for end in range(1, len(parts) + 1))
 

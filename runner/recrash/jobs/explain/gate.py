@@ -18,7 +18,7 @@ from recrash.jobs.explain.screening import Screening
 from recrash.jobs.explain.suite import Suite, alone
 from recrash.model.attempt import TestOutcome
 from recrash.model.errors import CannotRun, OutOfTime
-from recrash.model.order import file_of
+from recrash.model.order import file_of, function_of
 from recrash.model.text import counted, one_line
 
 # Seconds. By default, ten quick tests are done within two minutes.
@@ -68,7 +68,7 @@ class Gate:
         self.tests = [test for test in listing.tests if changes.includes(test, root)]
         if not self.tests:
             return
-        self._waiting = set(map(_function_of, self.tests))
+        self._waiting = set(map(function_of, self.tests))
         files = set(map(file_of, self.tests))
         near = tuple(test for test in listing.tests if file_of(test) in files)
         self._suite.keep_to(replace(listing, tests=near, files=tuple(sorted(files))))
@@ -82,9 +82,9 @@ class Gate:
     def notes(self, cases: Mapping[Treatment, Case]) -> Iterator[str]:
         """Yield notes on the changed tests that failed with no cause, or that had no turn."""
         opened = {case.base.test: case for case in cases.values() if case.first_trials}
-        searched = {_function_of(test) for test in (*opened, *self._left_out) if test}
+        searched = {function_of(test) for test in (*opened, *self._left_out) if test}
         rest = [test for test in self.tests if test not in opened and test not in self._left_out]
-        if missed := [test for test in rest if _function_of(test) not in searched]:
+        if missed := [test for test in rest if function_of(test) not in searched]:
             yield (
                 f"There was no time to search {len(missed)} of the changed tests, such as"
                 f" {missed[0]}. --budget gives longer."
@@ -102,11 +102,11 @@ class Gate:
             yield (
                 f"The changed tests ran together {counted(runs, 'time')}, under various settings."
                 f" {len(opened)} of them had a search of their own, in"
-                f" {len(searched)} of {counted(len({*map(_function_of, self.tests)}), 'function')}."
+                f" {len(searched)} of {counted(len({*map(function_of, self.tests)}), 'function')}."
             )
 
     def _set_deadline(self, seconds: float) -> None:
-        """Let the work end this long from now, unless the user gave the budget."""
+        """Set the gate's deadline this long from now, or keep the end of the user's budget."""
         if not self._is_budget_given:
             self._runner.set_budget(seconds)
         now, left = self._runner.now(), self._runner.time_left
@@ -114,8 +114,8 @@ class Gate:
         self._ends_with_a_lead = now + (left if self._is_budget_given else max(left, _FOR_TEN))
 
     @contextlib.contextmanager
-    def _for_a_share(self, part: float) -> Iterator[None]:
-        """Leave the block after this part of the time, and end the attempts that it has left."""
+    def _time_limit(self, part: float) -> Iterator[None]:
+        """Limit a block to this part of the time left, and cancel its unfinished attempts."""
         with contextlib.suppress(OutOfTime), self._experiment.budget.share(part):
             yield
         self._experiment.cancel(lambda _: True)
@@ -127,8 +127,8 @@ class Gate:
         if self.tests[1:]:
             self._screening = Screening(experiment, self.tests)
             # If they cannot be run, each test's turn says why.
-            with self._for_a_share(_FOR_THE_FIRST_RUN), contextlib.suppress(CannotRun):
-                self._screening.run_first()
+            with self._time_limit(_FOR_THE_FIRST_RUN), contextlib.suppress(CannotRun):
+                self._screening.run_unchanged()
             seconds = limits.usual[None] = self._screening.seconds or self._runner.now() - began
             limits.tests_in_suite = len(self.tests)
         attempt = min(start_up + seconds / len(self.tests), seconds)
@@ -136,16 +136,17 @@ class Gate:
         for_turns = len(self._waiting) * self._shortest_turn
         self._set_deadline(max(self._time_left(), for_turns / _FOR_TURNS))
         if self._screening and self._screening.runs:
-            with self._for_a_share(_FOR_SCREENING):
+            with self._time_limit(_FOR_SCREENING):
                 self._screening.vary(self._factors)
-            self._suspects = self._screening.suspects()
+            failed = self._screening.failing_settings()
+            self._suspects = {test: failed[test] for test in failed if self._has_a_lead(test)}
 
     def _run_files(self, tests: tuple[str, ...]) -> None:
         """Run the tests of the changed files in their usual order, and in reverse."""
         experiment = self._experiment
         experiment.say("running the changed files")
         orders = [(*experiment.imports, *order) for order in (tests, tests[::-1]) if tests[1:]]
-        with self._for_a_share(_FOR_ORDERS):
+        with self._time_limit(_FOR_ORDERS):
             experiment.run([Treatment().setting(TEST_ORDER, each) for each in orders], fresh=True)
 
     def _take_turns(self, tests: list[str]) -> list[str]:
@@ -155,15 +156,15 @@ class Gate:
         """
         unfinished = []
         for number, test in enumerate(tests):
-            if _function_of(test) in self._explained:
+            if function_of(test) in self._explained:
                 continue
-            left, is_first = self._time_left(), _function_of(test) in self._waiting
+            left, is_first = self._time_left(), function_of(test) in self._waiting
             # By default each function gets its turn, unless a cause has settled the outcome.
             if is_first and not (self._is_budget_given or self._explained):
                 left = max(left, self._shortest_turn)  # the turns before may have overrun
             elif left < self._shortest_turn / 2 and (number or not is_first):
                 break
-            self._waiting.discard(_function_of(test))
+            self._waiting.discard(function_of(test))
             share = max(self._shortest_turn, left / (len(tests) - number))
             self._runner.set_budget(min(left, share))
             case, self._on_turn = self._case_for(alone(test)), test
@@ -179,7 +180,7 @@ class Gate:
                 self._left_out[test] = one_line(error.problem, 300)
             self._experiment.cancel(lambda each: not each.is_only_settings)
             if case.standing > Standing.ASIDE:
-                self._explained.add(_function_of(test))
+                self._explained.add(function_of(test))
         self._on_turn = None
         return sorted(unfinished, key=lambda test: not self._has_a_lead(test))
 
@@ -202,10 +203,6 @@ class Gate:
             self._runner.set_budget(max(self._runner.time_left, longer))
 
 
-def _function_of(test: str) -> str:
-    return test.partition("[")[0]
-
-
 def _one_of_each_first(tests: list[str]) -> list[str]:
     """Order the tests so that each function has one turn before any has a second.
 
@@ -214,6 +211,6 @@ def _one_of_each_first(tests: list[str]) -> list[str]:
     seen: Counter[str] = Counter()
     ranks = {}
     for test in tests:
-        ranks[test] = seen[_function_of(test)]
-        seen[_function_of(test)] += 1
+        ranks[test] = seen[function_of(test)]
+        seen[function_of(test)] += 1
     return sorted(tests, key=ranks.__getitem__)

@@ -64,7 +64,7 @@ def applicable(case: Case, table: Sequence[Strategy], chosen: Collection[str]) -
 
 
 def try_first_guesses(case: Case) -> None:
-    """Attempt the settings that a case has failed with elsewhere, as far as they may be tried."""
+    """Attempt the settings from a CI job or a screening, without factors that do not apply."""
     usable = (
         {name: setting for name, setting in each.items() if name in case.open_factors}
         for each in case.first_guesses

@@ -22,7 +22,7 @@ _SHARES_FOR_MIXES = 8
 
 
 class Screening:
-    """The runs of some tests together."""
+    """Runs several tests in one process, and records the settings under which each failed."""
 
     def __init__(self, experiment: Experiment, tests: Sequence[str]) -> None:
         self._case = Case(experiment, Treatment().setting(TEST_ORDER, tuple(tests)))
@@ -36,7 +36,7 @@ class Screening:
         """How long a fresh run with nothing changed took, if one has ended."""
         return min((trial.attempt.seconds for trial in self._case.first_trials), default=None)
 
-    def run_first(self) -> None:
+    def run_unchanged(self) -> None:
         """Run the tests with nothing changed, and survey them."""
         opening.make_first_attempts(self._case)
 
@@ -51,18 +51,15 @@ class Screening:
         ]
         _GuessesOnly(self._case, rows, STRATEGIES).run()
 
-    def suspects(self) -> dict[str, list[Settings]]:
-        """Return the tests that both passed and failed, with settings under which they failed."""
-        passed: set[str] = set()
+    def failing_settings(self) -> dict[str, list[Settings]]:
+        """Return, for each test that failed, the settings of its first failures."""
         failed: dict[str, list[Settings]] = {}
         for trial in self._case.trials:
             for result in trial.attempt.tests:
-                if result.outcome is TestOutcome.PASSED:
-                    passed.add(result.id)
-                elif result.outcome is TestOutcome.FAILED:
+                if result.outcome is TestOutcome.FAILED:
                     settings = {**trial.seeds, **self._case.changes(trial.treatment)}
                     failed.setdefault(result.id, []).append(settings)
-        return {test: each[:_MOST_FOR_A_TEST] for test, each in failed.items() if test in passed}
+        return {test: each[:_MOST_FOR_A_TEST] for test, each in failed.items()}
 
 
 class _GuessesOnly(Scheduler):

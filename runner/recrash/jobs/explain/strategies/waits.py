@@ -74,13 +74,18 @@ def with_remedy_in_a_test(case: Case, lead: Lead) -> Lead:
 def deadline_words(case: Case, symptoms: frozenset[str]) -> tuple[str, str]:
     """Return a deadline's meaning and advice. A wider limit is not advised if that did not help."""
     meaning, advice = WORDS[CauseKind.DEADLINE]
-    return meaning, _IF_NO_LIMIT_HELPS if ("remedy", symptoms) in case.dead_ends else advice
+    return meaning, _IF_NO_LIMIT_HELPS if _remedy_key(symptoms) in case.dead_ends else advice
+
+
+def _remedy_key(symptoms: frozenset[str]) -> object:
+    """Return the entry of `dead_ends` which says that no edit took these failures away."""
+    return "remedy", symptoms
 
 
 def guessed_remedy(case: Case, lead: Lead) -> Remedy | None:
     """Find an edit that passes under the failing treatment, trying the likeliest first."""
     experiment, failing = case.experiment, lead.treatment if lead.provokes else case.base
-    if (key := ("remedy", lead.symptoms)) in case.dead_ends:
+    if (key := _remedy_key(lead.symptoms)) in case.dead_ends:
         return None
     experiment.say("looking for the line whose change takes the failure away")
     outline = Outline(case)
