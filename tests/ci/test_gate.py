@@ -136,6 +136,14 @@ def test_one_flaky_case_among_sixty_of_a_function_is_found(factor, fails):
     assert [(cause.test, cause.factor) for cause in found.causes] == [(tests[47], factor)]
 
 
+def test_a_function_is_first_searched_through_a_case_that_passes():
+    tests = tuple(f"test_it.py::test_it[{case}]" for case in range(3))
+    machine = simulated_gate(lambda world: world.test == tests[0], *tests, tests=tests, seconds=5)[
+        1
+    ]
+    assert next(filter(None, (each.treatment.test for each in machine.requests))) == tests[1]
+
+
 def test_a_function_with_a_cause_is_not_explained_again_for_each_of_its_cases():
     tests = tuple(f"test_it.py::test_it[{case}]" for case in range(3))
     found, _ = simulated_gate(lambda world: world.get("row_order"), *tests, tests=tests, seconds=1)

@@ -75,7 +75,9 @@ class Gate:
         self._set_deadline(min(_FOR_TEN, _FOR_ONE * len(self.tests)))
         self._screen()
         self._run_files(near)
-        suspects_first = sorted(self.tests, key=lambda test: not self._has_a_lead(test))
+        # A case that is skipped or broken here must not use up its function's one turn.
+        ranked = sorted(self.tests, key=lambda t: TestOutcome.PASSED not in self._outcomes[t])
+        suspects_first = sorted(ranked, key=lambda test: not self._has_a_lead(test))
         unfinished = self._take_turns(_one_of_each_first(suspects_first))
         self._take_turns(unfinished)  # with what the quicker ones have left
 
