@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from recrash.model.crash import Crash, Signature
 from recrash.model.errors import BadInput, CannotRun
 from recrash.model.logs import Classification, LogGroup, LogResult, OtherFailure, Sighting, Similar
-from recrash.model.stored import Role
 from recrash.parse.issue.failure import Reading, read_report
 from recrash.signature import RULES_VERSION, Signer
 from recrash.triage.log_files import LogFiles, files_in
@@ -153,6 +152,8 @@ def _first_word(title: str) -> str:
 
 
 def _sightings(reader: "Reader", signature: Signature | None) -> tuple[Sighting, ...]:
+    from recrash.model.stored import Role  # slow to import, and needed only with a store
+
     if not signature:
         return ()
     current = reader.current_id(signature.id)
