@@ -2,7 +2,7 @@
 # THIS FILE HOLDS THE ANSWERS: do not read a round before its first try.
 #
 # `kind`, `cause` and `lines` are model-labelled, from the fix alone and before recrash ran. In
-# rounds 1 to 4, nobody tried to make the tests fail. `inferred` marks a kind that the fix leaves
+# rounds 1 to 5, nobody tried to make the tests fail. `inferred` marks a kind that the fix leaves
 # open.
 #
 # Round 0 is not blind. The others were chosen by whether the test runs, never by its cause.
@@ -11,6 +11,9 @@
 # more than skip or rerun the test. Its test is in a source distribution, runs on Linux within about
 # 3 s, and needs no compiler and no network but loopback. Round 4 also leaves out commits whose
 # subject limits the flake to PyPy or to free-threaded Python, which no case runs on.
+# Round 5 leaves those out too, and those whose subject limits the flake to Windows or macOS, or
+# whose fix changes nothing on CPython. It takes no project of an earlier round, and not click,
+# filelock, httpcore, starlette, waitress, watchdog or werkzeug.
 #
 # lines:     Those of the release that the fix changed for this test, or beside which it put its
 #            wait, seed or sort. Every line of a changed statement counts. Imports, comments and
@@ -579,3 +582,151 @@
   cause: Another test leaves progress bars switched off.
   lines:
     tests/test_utils_tqdm.py: [124, 125]
+
+- round: 5
+  package: celery==4.4.6
+  cured_in: "4.4.7"
+  python: '3.8'
+  with: [pytest==5.3.5, case==1.5.3, pip==23.3.2, setuptools==57.5.0, wheel==0.37.1]
+  variables: {PIP_NO_BUILD_ISOLATION: '0'}
+  test: t/unit/concurrency/test_thread.py::test_thread_TaskPool::test_on_apply
+  fix: celery/celery@114dbe25829c
+  kind: missing wait
+  mechanical: true
+  cause: The pool is never stopped, so its thread may still be alive when the threads are checked.
+  lines:
+    t/unit/concurrency/test_thread.py: [15]
+
+- round: 5
+  package: tornado==6.0.4
+  python: '3.8'
+  with: [pytest==7.4.4]
+  variables: {TORNADO_EXTENSION: '0'}
+  test: tornado/test/process_test.py::SubprocessTest::test_sigchild_signal
+  fix: tornadoweb/tornado@1ce734903269
+  kind: missing wait
+  mechanical: true
+  cause: A child that is signalled just after its start can end with another signal's status.
+  lines:
+    tornado/test/process_test.py: [226, 227]
+
+- round: 5
+  package: tornado==4.3
+  python: '3.8'
+  with: [pytest==7.4.4]
+  variables: {TORNADO_EXTENSION: '0'}
+  test: tornado/test/ioloop_test.py::TestIOLoop::test_remove_handler_from_handler
+  fix: tornadoweb/tornado@555f3a069f9a
+  kind: deadline
+  mechanical: true
+  cause: The loop is stopped after 0.03 s, even if no socket has been read yet.
+  lines:
+    tornado/test/ioloop_test.py: [410]
+
+- round: 5
+  package: faker==40.21.0
+  cured_in: "40.22.0"
+  python: '3.12'
+  with: [pytest==8.4.2]
+  test: tests/test_optional.py::TestOptionalClass::test_optional
+  fix: joke2k/faker@dc63614e2077
+  kind: draw
+  mechanical: true
+  cause: Ten draws with no seed must give all three values.
+  lines:
+    tests/test_optional.py: [10]
+
+- round: 5
+  package: cheroot==11.1.0
+  python: '3.12'
+  with: [pytest==8.4.2, pytest-mock==3.17.0, trustme==1.2.1, pyopenssl==25.3.0, requests==2.32.5,
+    portend==3.2.1, jaraco.text==4.0.0, pytest-rerunfailures==15.1]
+  flags: [-o, addopts=]
+  test: cheroot/test/test_ssl.py::test_openssl_adapter_with_false_key_password[incorrect-password]
+  fix: cherrypy/cheroot@dff489ab76bc
+  kind: draw
+  inferred: true
+  cause: A rare random key passes the padding check with a wrong password, and gives another error.
+  lines:
+    cheroot/test/test_ssl.py: [925, 926, 927, 928]
+
+- round: 5
+  package: scrapy==2.18.0
+  python: '3.12'
+  with: [pytest==8.4.2, pytest-twisted==1.14.3, twisted==25.5.0, pyftpdlib==2.1.0, w3lib==2.3.1]
+  test: tests/test_closespider.py::test_closespider_pagecount_no_item
+  fix: scrapy/scrapy@b660f2f1f160
+  kind: race
+  inferred: true
+  cause: Each response resets the spider's counters, so the totals depend on the callbacks' order.
+  lines:
+    tests/spiders.py: [356, 357]
+
+- round: 5
+  package: scrapy==2.14.1
+  python: '3.12'
+  with: [pytest==8.4.2, pytest-twisted==1.14.3, twisted==25.5.0, pyftpdlib==2.1.0, w3lib==2.3.1,
+    testfixtures==8.3.0]
+  test: tests/test_downloader_handler_twisted_http11.py::TestHttp11Proxy::test_download_with_proxy_https_timeout
+  fix: scrapy/scrapy@0e1526ed30f3
+  kind: race
+  inferred: true
+  cause: The mock proxy ends its answer to CONNECT, so another error can come before the timeout.
+  lines:
+    tests/mockserver/http_resources.py: [310]
+
+- round: 5
+  package: botocore==1.35.44
+  cured_in: "1.35.45"
+  python: '3.12'
+  with: [pytest==8.3.3]
+  test: tests/unit/test_parsers.py::TestTaggedUnions::test_base_json_parser_handles_unknown_member
+  fix: boto/botocore@b90e3531e8a9
+  kind: garbage warning
+  inferred: true
+  cause: Every log record is counted, so a stray warning spoils the count.
+  lines:
+    tests/unit/test_parsers.py: [435, 436, 437, 438, 439, 440, 441, 442]
+
+- round: 5
+  package: coverage==6.0b1
+  python: '3.9'
+  with: [pytest==6.2.5, flaky==3.7.0, pip==21.2.4, setuptools==57.5.0, wheel==0.37.1]
+  variables: {CC: 'false', COVERAGE_TEST_TRACER: py}
+  flags: [-o, addopts=, -p, 'no:flaky']
+  test: tests/test_concurrency.py::MultiprocessingTest::test_multiprocessing_simple
+  fix: nedbat/coveragepy@4d61fff19caa
+  kind: missing wait
+  mechanical: true
+  cause: A short sleep in each task stands in for waiting until all three workers have started.
+  lines:
+    tests/test_concurrency.py: [339, 340, 341]
+
+- round: 5
+  package: coverage==5.0a2
+  python: '3.7'
+  with: [pytest==3.7.4, pluggy==0.7.1, attrs==18.2.0, unittest-mixins==1.6, mock==2.0.0,
+    pip==21.2.4, setuptools==57.5.0, wheel==0.37.1]
+  variables: {CC: 'false', COVERAGE_TEST_TRACER: py}
+  flags: [-o, addopts=]
+  test: tests/test_html.py::HtmlDeltaTest::test_html_delta_from_source_change
+  fix: nedbat/coveragepy@56c6213c89df
+  kind: other
+  inferred: true
+  cause: Code of pytest that happens to run while coverage is measured gets into one of two reports.
+  lines:
+    tests/test_html.py: [50]
+
+- round: 5
+  package: pytest-xdist==1.13.1
+  python: '3.7'
+  with: [pytest==3.0.7, py==1.4.34, execnet==1.4.1, pip==21.2.4, setuptools==57.5.0, wheel==0.37.1,
+    setuptools-scm==3.5.0]
+  flags: [--assert=plain]
+  test: testing/acceptance_test.py::test_auto_detect_cpus
+  fix: pytest-dev/pytest-xdist@462a3eb9e205
+  kind: race
+  inferred: true
+  cause: The workers and their master all write the same file as they end, and the last one wins.
+  lines:
+    testing/acceptance_test.py: [368, 369, 370, 371, 372, 373, 374, 375, 376]
