@@ -88,6 +88,14 @@ def test_an_old_flake_does_not_stop_it(git, recrash, write, command):
     assert (found["changed_tests"], found["causes"]) == (["test_a.py::Old::test_sound"], [])
 
 
+def test_a_planted_warning_does_not_stop_it(git, recrash, write):
+    write("test_b.py", "def test_it(recwarn):\n    assert not recwarn.list\n")
+    git("add", ".")
+    only_gc = (*GATE[:4], "--factor", "gc", "--budget", "15s")
+    found = recrash.json("explain", *only_gc, "--", "pytest", code=0)
+    assert (found["changed_tests"], found["causes"]) == (["test_b.py::test_it"], [])
+
+
 def simulated_gate(ghost, *changed, **keywords):
     names = frozenset((test.partition("::")[2].partition("[")[0],) for test in changed)
     changes = Changes("main", {"/simulated/test_it.py": names})

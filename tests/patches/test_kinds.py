@@ -32,7 +32,9 @@ def candidates(raw, path="/project/test_it.py", is_of_tests=True, **details):
     blank = dict.fromkeys(("provoking", "calming", "beside", "evidence", "meaning", "advice"))
     cause = Cause(**blank, hides_only=False, places=(here.place("change"),), **details)
     outline = SimpleNamespace(is_of_tests=is_of_tests, holds=lambda file: file == "test_it.py")
-    outline.clock_readings = lambda: [Place("app.py", 1, "age", "return time.time() - self.born")]
+    readings = [Place("app.py", 1, "age", "return time.time() - self.born")]
+    readings += [Place("test_it.py", 1, "test_it", "loop.time()")] * raw.count(b"loop.time()")
+    outline.clock_readings = lambda: readings
     outline.module_of = lambda dotted: dotted.partition(".")[0]
     target = Target(cause, outline, file, here.node, marked(b"# fails"))
     return [each for kind in KINDS for each in kind(target)]
@@ -119,6 +121,48 @@ CASES = {
             "+        if last:",
             "+            break",
             "+        yield from asyncio.sleep(0.01)",
+        ],
+    ),
+    "join the thread that must have ended": (
+        "def test_it():\n    self.assertFalse(self.reader.is_alive())  # here  # fails\n",
+        WAIT,
+        ["+    self.reader.join(timeout=5)"],
+    ),
+    "poll one operand with no brackets": (
+        "import time\ndef test_it():\n    self.assertTrue(a == b)  # here  # fails\n",
+        WAIT,
+        [f"+    {POLL}", "+        if a == b:", "+            break", "+        time.sleep(0.01)"],
+    ),
+    "join the threads that a library started": (
+        """
+        import threading
+        def test_it():
+            def load(): pass
+            app = App(load)
+            with pytest.raises(Broken):
+                app.check()  # here  # fails
+        """,
+        WAIT | {"late": "the thread Thread-1"},
+        [
+            "+    threads_before = set(threading.enumerate())",
+            "+    for thread in set(threading.enumerate()) - threads_before:",
+            "+        thread.join(timeout=5)",
+        ],
+    ),
+    "stop the clock, where a wider bound would mean nothing, in a test with types": (
+        """
+        import time
+        import pytest
+        def test_it() -> None:
+            pet = Pet(timeout=0.1)
+            assert pet.born == pytest.approx(loop.time(), abs=0.001)  # here  # fails
+        """,
+        {"factor": "clock_delay", "kind": "deadline", "limit": "0.001"},
+        [
+            "-def test_it() -> None:",
+            "+def test_it(monkeypatch: pytest.MonkeyPatch) -> None:",
+            "+    frozen = time.time()",
+            '+    monkeypatch.setattr(time, "time", lambda: frozen)',
         ],
     ),
     "stop the clock": (

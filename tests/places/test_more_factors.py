@@ -147,6 +147,26 @@ def test_garbage_is_traced_where_warnings_are_errors(with_pytest):
     assert cause["places"][0]["source"].endswith("# here")
 
 
+def test_a_count_of_all_warnings_is_blamed_with_no_other_test_and_patched(recrash, write):
+    write("test_it.py", programs.GARBAGE)
+    target = ("--", "pytest", "test_it.py::test_warns_once")
+    found = recrash.json("explain", "--factor", "gc", "--budget", "10m", *target, code=0)
+    (cause,) = found["causes"]
+    assert (cause["kind"], cause["places"][0]["source"]) == (
+        "stray warning",
+        "assert len(caught) == 1",
+    )
+    added = '"always")\n+        warnings.simplefilter("ignore", ResourceWarning)'
+    assert added in found["patch"]["diff"]
+
+
+def test_a_planted_warning_is_not_blamed_where_it_would_fail_any_test(recrash, write):
+    write("test_it.py", "import warnings\ndef test_plain():\n    assert warnings.warn\n")
+    target = ("--", "pytest", "-W", "error")
+    found = recrash.json("explain", "--factor", "gc", "--budget", "15s", *target, code=0)
+    assert (found["causes"], found["other_failures"]) == ([], [])
+
+
 def test_a_check_that_comes_too_late_gets_no_advice_to_lock(with_pytest):
     (cause,) = with_pytest(LATE_CHECK, "test_it", "--factor", "pause")["causes"]
     assert cause["places"][0]["source"].endswith("# here")

@@ -52,6 +52,24 @@ def test_a_crash_or_a_hang_is_charged_to_its_test(recrash, suite, does, kind, wo
     assert repro["tests"][0]["signatures"][0]["crash"]["kind"] == kind
 
 
+def test_a_traceback_that_is_handed_on_apart_from_its_exception_is_kept(recrash, suite):
+    as_twisted_does = """
+        import sys, unittest
+        class TestIt(unittest.TestCase):
+            def test_it(self):
+                raise KeyError
+            def run(self, result):
+                try:
+                    self.test_it()
+                except KeyError as error:
+                    kind, _, traceback = sys.exc_info()
+                    result.addError(self, (kind, error.with_traceback(None), traceback))
+    """
+    suite(a=as_twisted_does)
+    (repro,) = recrash.json("run", "-n", 1, *PYTEST, code=1)["repros"]
+    assert repro["tests"][0]["signatures"][0]["crash"]["python_stack"][0]["function"] == "test_it"
+
+
 def test_phases_are_told_apart_in_a_yaml_repro(recrash, suite, write):
     phases = """
         import pytest

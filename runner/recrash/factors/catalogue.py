@@ -54,6 +54,12 @@ def _hook(name: str) -> Callable[[FactorSetting], Surroundings]:
     return lambda setting: Surroundings(hooks={name: setting})
 
 
+def _collection_phrase(how: str) -> str:
+    stray, _, line = how.partition("@")[0].partition("at ")
+    what = "an unclosed file collected" if stray else "a collection"
+    return _COLLECTIONS.get(how) or f"{what} at {line}"
+
+
 def _hash_seed(seed: int) -> Surroundings:
     return Surroundings(env={"PYTHONHASHSEED": str(seed)}, hooks={"hash_seed": seed})
 
@@ -430,10 +436,10 @@ FACTORS = (
     ),
     Factor(
         "gc",
-        accepts="off, eager, or one line to collect at, such as `at tests/test_a.py:12`",
+        accepts="off, eager, or a line to collect at, such as `at tests/test_a.py:12` or `stray at ...`",
         read=values.collection,
         surroundings=_hook("gc"),
-        phrase=lambda how: _COLLECTIONS.get(how) or f"a collection {how.partition('@')[0]}",
+        phrase=_collection_phrase,
         meaning="the outcome follows when the garbage collector runs",
         advice="Look for a weak reference, a __del__, or a pointer that outlives its owner.",
         tries=("eager", "off"),

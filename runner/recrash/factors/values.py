@@ -55,7 +55,7 @@ def scale(text: str) -> str | None:
 
 def collection(text: str) -> str | None:
     """Read a setting of `gc`."""
-    is_at_a_line = re.fullmatch(r"at [^\0\n]+\.py:[1-9][0-9]{0,6}(@[0-9a-f]{6})?", text)
+    is_at_a_line = re.fullmatch(r"(stray )?at [^\0\n]+\.py:[1-9][0-9]{0,6}(@[0-9a-f]{6})?", text)
     return text if is_at_a_line else str(one_of("off", "eager")(text) or "") or None
 
 

@@ -36,6 +36,7 @@ class CauseKind(StrEnum):
     DEADLINE = "deadline"
     RACE = "race"
     GARBAGE = "garbage"
+    STRAY_WARNING = "stray warning"
 
 
 @dataclass(frozen=True)

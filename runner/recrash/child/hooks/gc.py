@@ -1,9 +1,13 @@
-"""Turns the cycle collector off, runs it between the repro's own lines, or only before one."""
+"""Turns the cycle collector off, runs it between the repro's own lines, or only before one.
+
+With `stray`, it first leaves an open file in a cycle, as a careless test does.
+"""
 
 from __future__ import annotations
 
 import atexit
 import gc
+import os
 import sys
 import time
 
@@ -23,9 +27,13 @@ def install(setting: str) -> None:
     if setting == "off":
         gc.disable()
         return
-    if setting.startswith("at "):
+    stray, _, site = setting.partition("at ")
+    if site:
         gc.disable()
-        tools.tracer().trace_main_thread(_CollectorAtALine(setting[3:]))
+        if stray:
+            cycle: list[Any] = [open(os.devnull, "rb")]  # noqa: SIM115  (it is meant to leak)
+            cycle.append(cycle)
+        tools.tracer().trace_main_thread(_CollectorAtALine(site))
         return
     if setting == "eager":
         # Low thresholds alone would only hurry objects into the least collected generation.

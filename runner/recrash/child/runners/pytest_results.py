@@ -172,6 +172,8 @@ class _Results:
             if type(error).__name__ == "CollectError":
                 error = error.__cause__ or error.__context__ or error
             with contextlib.suppress(Exception):
+                # A runner such as Twisted's takes the traceback off, and hands it on separately.
+                error.__traceback__ = error.__traceback__ or call.excinfo.tb
                 described = self._journal.described(error)
                 if self._described > _MOST_DESCRIBED_IN_FULL:
                     described = (

@@ -125,6 +125,11 @@ def is_collecting() -> bool:
     return "_pytest.main" in sys.modules and not _a_test_has_begun and _is_under_pytest()
 
 
+def is_own_and_not_collected(path: str) -> bool:
+    """Tell whether a file is the repro's own, and is being imported other than by collection."""
+    return bool(tools.is_own(path)) and not is_collecting()
+
+
 def _is_under_pytest() -> bool:
     frame: Any = sys._getframe()
     while frame and "/_pytest/" not in frame.f_code.co_filename:

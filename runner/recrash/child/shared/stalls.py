@@ -27,7 +27,7 @@ _signals: Any = sys.modules.get("_signal") or __import__("_signal")
 
 def install(entries: tuple[str, ...], seconds: float, visit: int) -> None:
     stall, tracer = _Stall(entries, seconds, visit), tools.tracer()
-    tracer.skip_library_imports(tools.is_own)
+    tracer.skip_library_imports(stall.sites.is_own_and_not_collected)
     tracer.trace_main_thread(_Listener(stall, may_be_held=False))
     tracer.trace_other_threads(lambda: _Listener(stall, stall.holds_others))
     if stall.holds_others:

@@ -67,6 +67,7 @@ class Tracer:
         self._main_id = _thread.get_ident()
         self._beside_coverage = False
         when_imported("coverage", self._switch_to_profiling)
+        when_imported("_pytest.nodes", self._skip_failure_reports)
 
     def watch_built_in_calls(self, on_event: Callable[[Any, str, Any], None]) -> None:
         """Send every thread's profile events to `on_event`, directly or through the tracer."""
@@ -81,22 +82,35 @@ class Tracer:
 
         def load(spec: Any) -> Any:
             __tracebackhide__ = True
-            trace, profile = sys.gettrace(), sys.getprofile()
-            is_library = not (spec.has_location and is_own(spec.origin))
-            trace = None if self._beside_coverage else trace  # that one is coverage's
-            if not (is_library and (trace or profile)):
+            if spec.has_location and is_own(spec.origin):
                 return real_load(spec)
-            if trace:
-                sys.settrace(None)
-            sys.setprofile(None)
-            try:
-                return real_load(spec)
-            finally:  # the import may have installed a new function, such as coverage's
-                if trace:
-                    sys.settrace(sys.gettrace() or trace)
-                sys.setprofile(sys.getprofile() or profile)
+            return self._untraced(real_load, spec)
 
         bootstrap._load_unlocked = load
+
+    def _skip_failure_reports(self, nodes: Any) -> None:
+        """Turn tracing off while pytest words a failure, for which it parses whole files."""
+        describe = getattr(nodes.Node, "_repr_failure_py", None)
+        if describe:
+            nodes.Node._repr_failure_py = lambda *given, **named: self._untraced(
+                describe, *given, **named
+            )
+
+    def _untraced(self, function: Any, *arguments: Any, **keywords: Any) -> Any:
+        __tracebackhide__ = True
+        trace, profile = sys.gettrace(), sys.getprofile()
+        trace = None if self._beside_coverage else trace  # that one is coverage's
+        if trace:
+            sys.settrace(None)
+        if profile:
+            sys.setprofile(None)
+        try:
+            return function(*arguments, **keywords)
+        finally:  # an import may have installed a new function, such as coverage's
+            if trace:
+                sys.settrace(sys.gettrace() or trace)
+            if profile:
+                sys.setprofile(sys.getprofile() or profile)
 
     def trace_main_thread(self, listener: LineListener) -> None:
         self._main.listeners.append(listener)

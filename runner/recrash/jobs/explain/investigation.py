@@ -225,6 +225,7 @@ class Investigation:
                 self._experiment, base, self.report, self._brief.attempts
             )
             case.suite = self.suite.seen if base.test else None
+            case.is_presumed_sound = bool(self._gate)
             case.first_guesses = like.settings_of(self._brief.job) if self._brief.job else []
         return self.cases[base]
 

@@ -64,6 +64,7 @@ class Case:
         self.refused_patches: list[RefusedPatch] = []
         self.suspect: Suspect | None = None
         self.is_out_of_time = False
+        self.is_presumed_sound = False  # it is searched because it has changed, and not as flaky
         self.is_only_failed_by_recrash = False  # in a way of repeating it that pytest does not have
         self._disowned: set[tuple[str, str]] = set()  # a factor, and a failure of its hook's
         # By failure, and whether its treatment was plain.

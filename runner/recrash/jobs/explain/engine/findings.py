@@ -65,7 +65,9 @@ class Finding:
     @property
     def better_factors(self) -> tuple[str, ...]:
         """The factors that could have the same effect, and would explain it more exactly."""
-        factor = BY_NAME.get(self.cause.factor) if self.recipe and self.calming else None
+        # With a confirmed remedy, another factor would only lead to the same line.
+        is_open = self.recipe and self.calming and not (self.remedy and self.cause.kind)
+        factor = BY_NAME.get(self.cause.factor) if is_open else None
         return (*filter(None, [factor.vaguer_than]), *factor.rivals) if factor else ()
 
     @property

@@ -1,6 +1,7 @@
 """Proposes small edits for a cause, and proves one of them. Each kind is a function in `KINDS`."""
 
 from recrash.jobs.explain.patches import (
+    deadlines,
     draws,
     leftovers,
     races,
@@ -15,8 +16,9 @@ from recrash.jobs.explain.patches.target import PatchKind
 KINDS: tuple[PatchKind, ...] = (
     waits.wait_for_the_worker,
     waits.poll_the_condition,
-    waits.raise_the_limit,
-    waits.stop_the_clock,
+    waits.join_new_threads,
+    deadlines.raise_the_limit,
+    deadlines.stop_the_clock,
     draws.seed_the_draw,
     draws.widen_the_bound,
     sorting.sort_the_source,
@@ -24,6 +26,7 @@ KINDS: tuple[PatchKind, ...] = (
     leftovers.undo_the_write,
     restoring.restore_what_leaks,
     leftovers.close_what_is_left_open,
+    leftovers.ignore_stray_warnings,
     races.set_the_field_first,
     races.lock_the_check_and_the_act,
     small_fixes.bind_any_port,

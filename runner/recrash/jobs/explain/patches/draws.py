@@ -11,11 +11,17 @@ from recrash.factors import RANDOM_SEED
 from recrash.jobs.explain.patches.idioms import can_clean_up, clean_up, first_statement, imported
 from recrash.jobs.explain.patches.target import Candidate, Target, candidate
 from recrash.jobs.explain.source.outline import Statement
-from recrash.jobs.explain.source.syntax import calls_in, is_assertion, name_of, number_in, own_nodes
+from recrash.jobs.explain.source.syntax import (
+    calls_in,
+    checks_closeness,
+    is_assertion,
+    name_of,
+    number_in,
+    own_nodes,
+)
 from recrash.model.explanation import WIDENING
 from recrash.model.patterns import regex
 
-_OF_CLOSENESS = regex(r"(?i)approx|close|almost")
 _OF_A_BOUND = regex(r"(?i)less|greater")
 _TOLERANCES = ("abs", "rel", "atol", "rtol", "abs_tol", "rel_tol", "delta")
 _GENERATORS = ("default_rng", "RandomState", "Random")
@@ -86,5 +92,4 @@ def _check_of_closeness(target: Target) -> Statement | None:
     is_a_bound |= any(_OF_A_BOUND.search(name_of(call)) for call in calls_in(failing.node))
     # Only a bound with a float is a tolerance. One on a count or a length is meant exactly.
     is_a_bound &= any(type(number_in(node)) is float for node in own_nodes(failing.node))
-    has_room = any(_OF_CLOSENESS.search(name_of(call)) for call in calls_in(failing.node))
-    return failing if is_a_bound or has_room else None
+    return failing if is_a_bound or checks_closeness(failing.node) else None

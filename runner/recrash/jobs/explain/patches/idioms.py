@@ -7,6 +7,7 @@ from recrash.jobs.explain.source.file import Change, Function, SourceFile
 from recrash.jobs.explain.source.syntax import name_of
 
 _ALIASES = {"numpy": "np"}
+_FIXTURE_TYPES = {"monkeypatch": "MonkeyPatch", "request": "FixtureRequest"}
 
 
 def imported(file: SourceFile, module: str) -> tuple[str, list[Change]]:
@@ -71,15 +72,19 @@ def can_clean_up(file: SourceFile, function: Function | None) -> bool:
 
 
 def with_fixture(file: SourceFile, function: Function, name: str) -> list[Change]:
-    """Return the change that makes a pytest function ask for a fixture, unless it already does."""
+    """Return the changes that make a pytest function ask for a fixture, unless it already does."""
     arguments = function.args
     if name in (each.arg for each in (*arguments.args, *arguments.kwonlyargs)):
         return []
+    importing: list[Change] = []
+    if function.returns or any(each.annotation for each in arguments.args):
+        pytest, importing = imported(file, "pytest")
+        name = f"{name}: {pytest}.{_FIXTURE_TYPES[name]}"
     required = arguments.args[: len(arguments.args) - len(arguments.defaults)]
     if required:
-        return [file.after(required[-1], f", {name}")]
+        return [*importing, file.after(required[-1], f", {name}")]
     has_others = arguments.args or arguments.vararg or arguments.kwonlyargs or arguments.kwarg
-    return [file.inside_the_brackets_of(function, name + ", " * bool(has_others))]
+    return [*importing, file.inside_the_brackets_of(function, name + ", " * bool(has_others))]
 
 
 def clean_up(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from recrash.jobs.explain.patches.idioms import (
     can_clean_up,
     clean_up,
+    imported,
     is_of_unittest,
     mock_patch,
     with_fixture,
@@ -77,3 +78,16 @@ def close_what_is_left_open(target: Target) -> Iterator[Candidate]:
     if is_garbage and isinstance(node, ast.Assign) and function and can_clean_up(file, function):
         line, changes = clean_up(file, function, f"{file.text(node.targets[0])}.close")
         yield from candidate("close it", file, [*changes, file.lines_after(node, [line])])
+
+
+def ignore_stray_warnings(target: Target) -> Iterator[Candidate]:
+    """Yield an edit that ignores ResourceWarning from the first line at which one is recorded.
+
+    Whatever records the warnings puts the filters back afterwards.
+    """
+    first = target.with_role("collected") if target.cause.kind == CauseKind.STRAY_WARNING else None
+    if first:
+        warnings, importing = imported(first.file, "warnings")
+        line = f'{warnings}.simplefilter("ignore", ResourceWarning)  # other tests\' garbage'
+        changes = [*importing, first.file.lines_before(first.node, [line])]
+        yield from candidate("ignore stray warnings", first.file, changes)

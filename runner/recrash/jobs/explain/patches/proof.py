@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from recrash.jobs.explain.engine.case import Case
+from recrash.jobs.explain.engine.limits import delay_of, is_timeout
 from recrash.jobs.explain.engine.treatment import Edit, Treatment
 from recrash.jobs.explain.engine.trial import Trial
 from recrash.jobs.explain.patches.mutants import broken_at, lines_to_break
 from recrash.jobs.explain.patches.second_search import stronger_guesses
-from recrash.jobs.explain.patches.waits import GENEROUS
+from recrash.jobs.explain.patches.target import GENEROUS
 from recrash.jobs.explain.source.syntax import is_assertion, name_of
 from recrash.model.attempt import Suite, TestOutcome
 from recrash.model.explanation import Cause, Checks, Counts
@@ -24,6 +25,7 @@ from recrash.stats.shift import Sample, p_lower
 _FEWEST_PASSES, _MOST_PASSES, _BY_CHANCE = 6, 40, 0.01
 _FEWEST_GUESSES = 8
 _MUTANTS, _CAUGHT = 4, 2
+_A_MOMENT = 2.0  # seconds, in which an edited file is compiled and a failure is put into words
 # Of the time that is left.
 _SHARE_FOR_THE_SEARCH, _SHARE_FOR_OTHER_TESTS = 0.6, 0.5
 _EVADES = regex(r"(?i)skip|xfail|flaky|retry|rerun|expectedFailure|suppress")
@@ -95,8 +97,10 @@ def _check_the_recipe(case: Case, claim: Claim) -> Counts:
     enough = next((n for n in counts if p_lower(Sample(0, n), before) < _BY_CHANCE), None)
     if not enough:
         raise Refused(f"the recipe fails too seldom to tell ({before.failures}/{before.attempts})")
-    longest = 2 * experiment.limits.seconds(claim.failing) + 0.9 * GENEROUS
-    if all(t.passed and t.attempt.seconds > longest for t in experiment.at_least(patched, 1, True)):
+    longest = experiment.limits.seconds(claim.failing) + delay_of(claim.failing) + 0.8 * GENEROUS
+    # A second attempt tells a wait from a busy moment.
+    first_two = (trial for count in (1, 2) for trial in experiment.at_least(patched, count, True))
+    if all(trial.passed and trial.attempt.seconds > longest for trial in first_two):
         raise Refused("it waits until its limit runs out")
     lacking = [patched] * (enough - len(experiment.fresh_trials_of(patched)))
     experiment.run(lacking, fresh=True, until=lambda made: not all(t.passed for t in made))
@@ -121,16 +125,21 @@ def _check_mutants(case: Case, claim: Claim) -> int:
             pairs[before] = after, place
         if len(pairs) == _MUTANTS:
             break
-    experiment.run([each for each in pairs if not experiment.trials_of(each)], fresh=True)
-    caught = [each for each in pairs if experiment.trials_of(each)[0].failure][:_CAUGHT]
-    limit = experiment.limits.limit(claim.passing) + 2 * GENEROUS
-    made = experiment.run_each_within([pairs[each][0] for each in caught], limit)
+    # Broken code often hangs, and waiting that out would take the time of the other checks.
+    limit = _A_MOMENT + 2 * experiment.limits.seconds(claim.passing) + delay_of(claim.passing)
+    originals = experiment.run_each_within(list(pairs), limit)
+    caught = [trial.treatment for trial in originals if _fails_in_time(trial)][:_CAUGHT]
+    made = experiment.run_each_within([pairs[each][0] for each in caught], limit + GENEROUS)
     for before, trial in zip(caught, made, strict=True):
         # The original is flaky, and may have failed by chance.
         if trial.passed and all(t.failure for t in experiment.at_least(before, 4, fresh=True)):
             place = pairs[before][1]
             raise Refused(f"the test no longer notices when {place.file}:{place.line} is broken")
-    return sum(bool(trial.failure) for trial in made)
+    return sum(map(_fails_in_time, made))
+
+
+def _fails_in_time(trial: Trial) -> bool:
+    return bool(trial.failure) and not is_timeout(trial.attempt)
 
 
 def _check_other_tests(case: Case, claim: Claim) -> int:

@@ -10,7 +10,7 @@ from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.strategy import Guess
 from recrash.jobs.explain.engine.survey import survey_of, surveyed
 from recrash.jobs.explain.engine.treatment import Edit, Treatment
-from recrash.jobs.explain.strategies import pauses, stalls
+from recrash.jobs.explain.strategies import pauses, stalls, stray_warnings
 
 T = TypeVar("T")
 
@@ -48,6 +48,8 @@ def _other_settings(case: Case, patched: Treatment, factor: Factor) -> Iterator[
         twice = case.experiment.at_least(case.guess(factor, (test, test)), 1)
         orders += [(test, *earlier, test)] * (twice[0].passed or test in earlier)
         return (patched.setting(factor, order) for order in orders)
+    if str(patched.get(factor)).startswith(stray_warnings.STRAY):
+        return iter(stray_warnings.at_each_line(case, patched))
     random = Random(1)
     draws = min(_DRAWS, 20 * max(1, case.experiment.affordable(patched, _DRAWS)))
     drawn = [factor.draw(random) for _ in range(draws) if factor.draw]

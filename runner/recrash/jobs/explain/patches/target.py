@@ -9,6 +9,8 @@ from recrash.jobs.explain.source.file import Change, Function, SourceFile
 from recrash.jobs.explain.source.outline import Outline, Statement
 from recrash.model.explanation import Cause
 
+GENEROUS = 5  # seconds, for which a patch lets a test wait
+
 
 @dataclass(frozen=True)
 class Candidate:

@@ -1,38 +1,28 @@
-"""Patches for a missing wait and for a deadline."""
+"""Patches for a missing wait."""
 
 import ast
 import itertools
 from collections.abc import Iterator, Sequence
 
-from recrash.factors import CLOCK_DELAY, PAUSE
 from recrash.jobs.explain.patches.idioms import (
-    can_clean_up,
     first_statement,
     imported,
-    is_of_unittest,
-    mock_patch,
-    with_fixture,
 )
-from recrash.jobs.explain.patches.target import Candidate, Target, candidate
+from recrash.jobs.explain.patches.target import GENEROUS, Candidate, Target, candidate
 from recrash.jobs.explain.source.file import Change, Function, SourceFile
 from recrash.jobs.explain.source.outline import Statement
 from recrash.jobs.explain.source.syntax import (
-    calls_in,
     has_text_over_lines,
     is_assertion,
-    limits_in,
     name_of,
-    number_in,
     sleeps_in,
 )
-from recrash.jobs.explain.strategies.waits import COUNTS_MILLISECONDS, loop_library
+from recrash.jobs.explain.strategies.waits import loop_library
 from recrash.model.explanation import CauseKind
 from recrash.model.patterns import regex
 
-GENEROUS = 5  # seconds
-_FOR_A_MEASUREMENT = 2  # seconds, for a bound on how long something took
 _POLLS_IN_A_SECOND = 100
-_READS_A_CLOCK = regex(r"\btime\.(time|monotonic|perf_counter)\(")
+_HAS_ENDED = regex(r"not ([\w.]+)\.is_alive\(\)")
 # unittest's and mock's assertions, as conditions on their arguments. {m} is the mock.
 _CONDITIONS = {
     "assertTrue": "{0}",
@@ -66,6 +56,10 @@ def wait_for_the_worker(target: Target) -> Iterator[Candidate]:
     if target.cause.kind != CauseKind.MISSING_WAIT:
         return
     file, node = target.file, target.node
+    ended = _HAS_ENDED.fullmatch(_condition(file, node, {}) or "")
+    if ended:
+        changes = [file.lines_before(node, [f"{ended[1]}.join(timeout={GENEROUS})"])]
+        yield from candidate("wait for the worker", file, changes)
     scope = target.function or file.tree
     called = {ast.unparse(call.func) for call in ast.walk(scope) if isinstance(call, ast.Call)}
     for each in file.block_of(node)[: file.block_of(node).index(node)]:
@@ -121,6 +115,32 @@ def poll_the_condition(target: Target) -> Iterator[Candidate]:
             yield from _poll(Statement(file, block[start]), _all_of(conditions))
 
 
+def join_new_threads(target: Target) -> Iterator[Candidate]:
+    """Yield an edit that joins the threads begun during the test, which it may have no name for."""
+    file, node, test = target.file, target.node, target.function
+    is_for_it = (target.cause.late or "").startswith("the thread")
+    if not (is_for_it and isinstance(test, ast.FunctionDef) and test.name.startswith("test")):
+        return
+    outer = next(file.around(node))
+    if isinstance(outer, ast.With) and outer.body[0] is node and _expects_an_error(outer):
+        node = outer
+    body = test.body[test.body.index(first_statement(test)) :]
+    start = next((each for each in body if not isinstance(each, Function | ast.ClassDef)), node)
+    if node is start:
+        return  # a fixture has started them
+    threading, importing = imported(file, "threading")
+    running = f"set({threading}.enumerate())"
+    join = f"{file.step}thread.join(timeout={GENEROUS})"
+    wait = [f"for thread in {running} - threads_before:", join]
+    before = file.lines_before(start, [f"threads_before = {running}"])
+    changes = [*importing, before, *_before_or_instead(file, node, wait)]
+    yield from candidate("join the new threads", file, changes)
+
+
+def _expects_an_error(block: ast.With) -> bool:
+    return any("raises" in name_of(each.context_expr).lower() for each in block.items)
+
+
 def _only_reads(statement: ast.stmt) -> bool:
     """Tell whether a statement seems safe to repeat, because it only sets variables."""
     return not has_text_over_lines(statement) and not any(
@@ -146,7 +166,7 @@ def _condition(file: SourceFile, assertion: ast.stmt, values: dict[str, ast.expr
         text = file.text(assertion.test)
     elif isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
         form = _CONDITIONS.get(call.func.attr, "")
-        arguments = [_operand(file, each) for each in call.args]
+        arguments = [file.text(e) if form == "{0}" else _operand(file, e) for e in call.args]
         is_complete = form.count("{") - form.count("{m") <= len(arguments)
         text = form.format(*arguments, m=file.text(call.func.value)) if is_complete else ""
     else:
@@ -208,71 +228,3 @@ def _is_a_bare_sleep(node: ast.stmt) -> bool:
 def _before_or_instead(file: SourceFile, node: ast.stmt, lines: list[str]) -> list[Change]:
     """Return the changes that put lines in the place of a sleep, or before any other statement."""
     return [file.lines_before(node, lines), *[file.removing(node)] * _is_a_bare_sleep(node)]
-
-
-def raise_the_limit(target: Target) -> Iterator[Candidate]:
-    """Yield edits that make the limit generous: alone, then with its equals in the function."""
-    file, node, limit = target.file, target.node, target.cause.limit
-    if target.cause.kind != CauseKind.DEADLINE or not limit:
-        return
-    scope = [each for each in ast.walk(target.function or file.tree) if isinstance(each, ast.stmt)]
-    loops = [each.iter for each in file.around(node) if isinstance(each, ast.For)]
-    loops += [node.iter] if isinstance(node, ast.For) else []
-    for tries in (each.args[-1] for each in loops[:1] if isinstance(each, ast.Call) and each.args):
-        if file.text(tries) == limit and (count := number_in(tries)):
-            yield from candidate("poll for longer", file, [file.replacing(tries, f"{50 * count}")])
-            return
-    own = [value for value in dict.fromkeys(limits_in(node)) if file.text(value) == limit]
-    alike = [v for each in scope for v in dict.fromkeys(limits_in(each)) if file.text(v) == limit]
-    # A bound on a measurement may be there to tell a quick path from one that waits.
-    is_a_bound = is_assertion(node) and not any(c.args or c.keywords for c in _waits_in(node))
-    times = [call.args[0] for each in scope for call in sleeps_in(each)]
-    times += [value for each in scope for value in limits_in(each)]
-    longest = max([0, *(number_in(each) or 0 for each in times)])
-    if not own or (is_a_bound and longest > (number_in(own[0]) or 0)):
-        return
-    new = _generous(limit, number_in(own[0]), _FOR_A_MEASUREMENT if is_a_bound else GENEROUS)
-    for values in dict.fromkeys([(own[0],), tuple(alike)]):
-        yield from candidate("raise the limit", file, [file.replacing(v, new) for v in values])
-
-
-def stop_the_clock(target: Target) -> Iterator[Candidate]:
-    """Yield an edit that freezes, until the test ends, the clock that the tested code reads.
-
-    There is none for a test that reads a clock twice itself, as it would always measure zero.
-    """
-    file, test, outline, cause = target.file, target.function, target.outline, target.cause
-    is_for_it = cause.factor in (PAUSE.name, CLOCK_DELAY.name) and not cause.limit
-    is_for_it = is_for_it and cause.kind in (CauseKind.DEADLINE, None)
-    if not (is_for_it and test and can_clean_up(file, test) and outline.is_of_tests):
-        return
-    readings = outline.clock_readings()
-    names = {name for each in readings for name in _READS_A_CLOCK.findall(each.source or "")}
-    in_tests = sum(outline.holds(each.file) for each in readings)
-    if len(names) != 1 or in_tests > 1 or in_tests == len(readings):
-        return
-    (name,), (time, importing) = names, imported(file, "time")
-    if is_of_unittest(file, test):
-        lines, more = mock_patch(file, test, f'patch("time.{name}", return_value={time}.{name}())')
-    else:
-        more = with_fixture(file, test, "monkeypatch")
-        lines = [
-            f"frozen = {time}.{name}()",
-            f'monkeypatch.setattr({time}, "{name}", lambda: frozen)',
-        ]
-    changes = [*importing, *more, file.lines_before(first_statement(test), lines)]
-    yield from candidate("stop the clock", file, changes)
-
-
-def _waits_in(node: ast.stmt) -> list[ast.Call]:
-    """Return the calls in an assertion that are given a limit, other than those that compare."""
-    limits = set(limits_in(node))
-    given = (c for c in calls_in(node) if limits & {*c.args, *(k.value for k in c.keywords)})
-    return [call for call in given if not name_of(call).startswith(("assert", "approx", "isclose"))]
-
-
-def _generous(text: str, number: float | None, seconds: int) -> str:
-    if number is None:
-        return f"max({text}, {seconds})"
-    is_in_milliseconds = isinstance(number, int) and number >= COUNTS_MILLISECONDS
-    return f"{max(1000 * seconds if is_in_milliseconds else seconds, round(4 * number))}"

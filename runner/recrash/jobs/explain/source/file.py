@@ -131,7 +131,7 @@ class SourceFile:
     def edited(self, changes: Iterable[Change]) -> Edit:
         """Return the edit that makes these changes. Empty if they overlap or break the syntax."""
         pieces, position = [], 0
-        for change in sorted(changes, key=lambda each: (each.start, each.end)):
+        for change in sorted(dict.fromkeys(changes), key=lambda each: (each.start, each.end)):
             if change.start < position:
                 return ()
             text = change.text.replace("\r\n", "\n").replace("\n", self._newline)

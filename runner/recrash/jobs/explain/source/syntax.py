@@ -9,6 +9,7 @@ _OF_TIME = regex(
     r"(?i)time|wait|delay|interval|deadline|ttl|sec(ond)?s?\b|_m?s\b|duration|expir|period|elapsed"
     r"|^(abs|rel|delta|atol|rtol|total|tolerance|margin)$|grace|latency|monotonic|perf_counter"
 )
+_OF_CLOSENESS = regex(r"(?i)approx|close|almost")
 _OF_WAITING = regex(r"(?i)join|after|later|poll|select|result|acquire|alarm|communicate")
 
 
@@ -35,6 +36,11 @@ def is_assertion(statement: ast.stmt) -> bool:
     """Tell whether a statement is an `assert`, or a call such as `self.assertEqual`."""
     is_call = isinstance(statement, ast.Expr) and name_of(statement.value).startswith("assert")
     return is_call or isinstance(statement, ast.Assert)
+
+
+def checks_closeness(statement: ast.stmt) -> bool:
+    """Tell whether a statement has a call such as `approx` or `assertAlmostEqual`."""
+    return any(_OF_CLOSENESS.search(name_of(call)) for call in calls_in(statement))
 
 
 def has_text_over_lines(statement: ast.stmt) -> bool:

@@ -34,6 +34,7 @@ from recrash.jobs.explain.strategies import (
     results,
     settings,
     stalls,
+    stray_warnings,
     waits,
 )
 from recrash.jobs.explain.strategies.sites import with_place
@@ -239,6 +240,7 @@ STRATEGIES = (
         is_suspected=garbage.warns,
         says_more=True,
     ),
+    Strategy("gc", "a stray warning", 60, stray_warnings.inquiries),
     _listed("source_edit", "an edit of its source", 1, Use.FILES),
     _listed("aslr", "fixed addresses", 1),
     replace(

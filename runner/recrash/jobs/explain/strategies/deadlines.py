@@ -68,7 +68,7 @@ def shortest_delay(case: Case, lead: Lead) -> Lead | None:
 
 
 def with_limit(case: Case, finding: Finding) -> Cause:
-    """Return the cause with the line that sets the limit, or else with the clock's reading."""
+    """Return the cause with the line that sets the limit, or else the check or the reading."""
     length = int(
         str(finding.cause.provoking and finding.cause.provoking.setting).partition("ms")[0]
     )
@@ -76,10 +76,9 @@ def with_limit(case: Case, finding: Finding) -> Cause:
     cause = replace(finding.cause, kind=CauseKind.DEADLINE, meaning=meaning, advice=advice)
     if not finding.remedy:
         reading = with_place(case, finding).places
-        outline = Outline(case)
-        is_in_a_test = not outline.is_of_tests or any(outline.holds(p.file) for p in reading[:1])
+        # A test is mended at its check, and the reading is only evidence.
         evidence = [replace(p, role="paused" if p.role == "change" else p.role) for p in reading]
-        cause = replace(cause, places=reading if is_in_a_test else tuple(evidence))
+        cause = replace(cause, places=tuple(evidence) if Outline(case).is_of_tests else reading)
     return replace(waits.with_remedy(case, replace(finding, cause=cause)), margin=length / 1000)
 
 

@@ -28,6 +28,12 @@ def warns(case: Case) -> bool:
     return any(re.search(r"(?i)warn|unraisable", each) for each in words)
 
 
+def first_visits(case: Case) -> list[Sighting]:
+    """Return the main thread's first visit to each line of the test, up to a limit."""
+    visits = [each for each in case.survey.of_kind("ran") if each.amount == 1 and not each.depth]
+    return visits[:_MOST_LINES]
+
+
 def garbage_inquiries(case: Case) -> Iterator[Hypothesis]:
     if case.suite and case.base.order and len(case.suite.listing.tests) > 1:
         cost = 2 * case.experiment.limits.usual[None]
@@ -40,10 +46,9 @@ def _search(case: Case) -> None:
     others = case.suite.without_fatal([each for each in case.suite.listing.tests if each != test])
     whole = case.guess(TEST_ORDER, (*experiment.imports, *others, test)).watching(garbage=False)
     seen = experiment.run([whole], fresh=True)[0].seen("garbage")
-    visits = [each for each in case.survey.of_kind("ran") if each.amount == 1 and not each.depth]
     for leaver in list(dict.fromkeys(e.who for e in seen if e.who != test))[:_MOST_TESTS]:
         after = case.guess(TEST_ORDER, (leaver, test))
-        lines = {after.setting(GC, f"at {each.site}"): each for each in visits[:_MOST_LINES]}
+        lines = {after.setting(GC, f"at {each.site}"): each for each in first_visits(case)}
         case.dead_ends.update([*lines, after.setting(GC, "off")])
         made = experiment.run(list(lines), until=lambda made: any(t.failure for t in made))
         for trial in (trial for trial in made if trial.failure):

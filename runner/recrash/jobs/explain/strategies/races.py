@@ -11,7 +11,7 @@ from recrash.jobs.explain.engine.survey import CONCURRENCY, Use
 from recrash.jobs.explain.source.outline import Outline
 from recrash.jobs.explain.source.syntax import is_assertion
 from recrash.jobs.explain.strategies.pause_trials import PauseTrials, with_race_details
-from recrash.jobs.explain.strategies.stalls import ORDINARY
+from recrash.jobs.explain.strategies.stalls import ORDINARY, SHORT
 from recrash.jobs.explain.strategies.waits import (
     deadline_words,
     guessed_remedy,
@@ -147,7 +147,10 @@ def _lead_for_stall(trials: PauseTrials, pause: Pause, is_timed: bool) -> Lead:
         details = partial(details, words=words, kind=CauseKind.DEADLINE)
     elif is_at_a_tests_failing_check(trials, best):
         details = partial(details, words=LATE_CHECK_WORDS)
-    return replace(trials.lead_of(best), standing=Standing.VAGUE, with_details=details)
+    # Many a test fails under a long or a repeated delay, and is flaky for another reason.
+    is_sure = is_timed and best.way.is_once and best.milliseconds <= SHORT
+    standing = Standing.FINAL if is_sure else Standing.VAGUE
+    return replace(trials.lead_of(best), standing=standing, with_details=details)
 
 
 def _dismiss(trials: PauseTrials, pause: Pause, remedy: Remedy | None) -> None:

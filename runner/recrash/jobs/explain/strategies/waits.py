@@ -45,7 +45,9 @@ _IF_NO_LIMIT_HELPS = (
     "No limit was found whose raising takes the failure away. Wait for the event itself, or use a"
     " clock that the test controls."
 )
-_OF_A_LIMIT = regex(r"(?i)timeout|deadline|(?<!a)wait|join|_after|ttl|expir|limit|elapsed|[<>]")
+_OF_A_LIMIT = regex(
+    r"(?i)timeout|deadline|(?<!a)wait|join|_after|_later|alarm|ttl|expir|limit|elapsed|[<>]"
+)
 _MOST_LIMITS = 6
 _EARLIER_CHECKS = 2  # statements before the failing one, which may have read what it asserts
 _LEAST_EXTRA, _MOST_EXTRA = 0.5, 4.0  # seconds
