@@ -436,7 +436,7 @@ FACTORS = (
     ),
     Factor(
         "gc",
-        accepts="off, eager, or a line to collect at, such as `at tests/test_a.py:12` or `stray at ...`",
+        accepts="off, eager, or a line, as in `at test_a.py:12` or `stray at test_a.py:12`",
         read=values.collection,
         surroundings=_hook("gc"),
         phrase=_collection_phrase,

@@ -27,7 +27,7 @@ from recrash.model.explanation import CauseKind
 from recrash.model.patterns import regex
 
 _FOR_A_MEASUREMENT = 2  # seconds, for a bound on how long something took
-_CLOCKS = ("time", "monotonic", "perf_counter")
+_CLOCKS = ("monotonic", "time", "perf_counter")  # the first is that of event loops
 _GIVES_A_READING = regex(r"(?i)time|monotonic|counter|clock|now|today")
 _READS_A_CLOCK = regex(r"\btime\.(time|monotonic|perf_counter)\(")
 
