@@ -76,6 +76,11 @@ def test_a_program_that_dies_may_use_anything(survey):
     assert all(map(survey("import os\nos.abort()").may, Use))
 
 
+def test_what_was_seen_is_kept_if_the_survey_is_cut_short(survey):
+    found = survey("import sys, time\ntime.time()\nsys.setprofile(None)")
+    assert found.saw(Use.CLOCK) and not found.is_complete
+
+
 def test_it_works_beside_coverage(survey):
     source = "import threading, time\nthreading.Thread(target=lambda: time.time()).start()"
     found = survey(source, [sys.executable, "-m", "coverage", "run", "test_job.py"])

@@ -240,6 +240,14 @@ CASES = {
             "+        np.random.seed(0)",
         ],
     ),
+    "draw more": (
+        "def test_it():\n    assert {toss() for _ in range(8)} == {0, 1}  # here  # fails\n",
+        DRAW,
+        [
+            "-    assert {toss() for _ in range(8)} == {0, 1}",
+            "+    assert {toss() for _ in range(160)} == {0, 1}",
+        ],
+    ),
     "sort a listing": (
         "first = os.listdir(folder)[0]  # here\n",
         {"factor": "listing_order"},

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from recrash.model.attempt import Attempt, Contact, TestOutcome
+from recrash.model.attempt import Attempt, Contact, Outcome, TestOutcome
 from recrash.model.commands import store_command
 from recrash.model.crash import Kind
 from recrash.model.details import AttemptDetails, Details, RunDetails, SignatureDetails
@@ -140,7 +140,7 @@ def _environment(context: Context, attempt: Attempt, brief: bool) -> Iterator[st
     if environment and environment.python:
         facts.append(("python", f"{environment.version or ''} {environment.python}".strip()))
     facts += [
-        ("view", attempt.view),
+        ("view", None if attempt.outcome is Outcome.ERROR else attempt.view),  # it may be unknown
         ("shared", " ".join((*repro.share, *repro.servers))),
         ("servers", ", ".join(map(_contact, attempt.contacts))),
         ("host", attempt.host),

@@ -71,6 +71,8 @@ class _Delays:
         self._readings += 1
         if self._only not in (None, self._readings):
             return False
+        if self._only:
+            self._sites.report("delayed", frame.f_code, place[1], amount=self._visits[place])
         split = tools.split_of("clock_delay")
         if split:
             split.report(frame, str)

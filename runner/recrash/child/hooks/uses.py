@@ -103,7 +103,8 @@ class _Watcher:
         return None
 
     def end(self) -> None:
-        is_watching = sys.getprofile() is not None or sys._getframe(1).f_code.co_name == "_on_call"
+        caller = sys._getframe().f_back  # at exit there is none
+        is_watching = sys.getprofile() or (caller and caller.f_code.co_name == "_on_call")
         sys.setprofile(None)
         if tools.aside(self._generators.settle) or "tensorflow" in sys.modules:
             for (_, line), code in self._lines["draws"].items():

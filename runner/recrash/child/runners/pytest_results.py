@@ -133,7 +133,9 @@ class _Results:
             tests = [_plain(item.nodeid) for item in session.items]
             given = [_plain(str(word)) for word in config.getoption("file_or_dir") or ()]
             options = [name for name in vars(config.option) if not name.startswith("_")]
-            root = os.path.relpath(str(config.rootdir), str(config.invocation_params.dir))
+            asked = getattr(config, "invocation_params", None)  # new in pytest 5.1
+            start = asked.dir if asked else config.invocation_dir
+            root = os.path.relpath(str(config.rootdir), str(start))
             self._journal.write("suite", tests, self._files, (given, root, options))
 
     def pytest_runtest_protocol(self, item: Any) -> Any:

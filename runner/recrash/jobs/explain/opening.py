@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from recrash.campaign.servers import may_share_a_server
-from recrash.factors import BY_NAME, RANDOM_SEED, TEST_ORDER, Factor
+from recrash.factors import BY_NAME, CLOCK_DELAY, PAUSE, RANDOM_SEED, TEST_ORDER, Factor
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.strategy import Strategy
 from recrash.jobs.explain.engine.survey import Use, survey_of, surveyed
@@ -13,6 +13,8 @@ from recrash.model.explanation import NotTried
 from recrash.model.repro import Step
 
 _BASELINE, _RESULTS_THAT_AGREE = 10, 6
+# A fork makes up for the draws of its parent's imports, and delays are for the tests themselves.
+_ALIKE_IN_A_FORK = (RANDOM_SEED.name, PAUSE.name, CLOCK_DELAY.name)
 
 
 def make_first_attempts(case: Case, made: Sequence[Trial] = ()) -> None:
@@ -48,16 +50,17 @@ def applicable(case: Case, table: Sequence[Strategy], chosen: Collection[str]) -
             reasons[row.factor or ""] = reason
         else:
             rows.append(row)
+    if chosen and all(row.is_last_resort for row in rows if row.factor):
+        rows = [replace(row, is_last_resort=False) if row.factor else row for row in rows]
     names = {row.factor for row in rows}
     case.open_factors = {name: factor for name, factor in BY_NAME.items() if name in names}
     case.not_tried += [NotTried(n, None, why) for n, why in reasons.items() if n not in names]
     case.experiment.seeds_guesses = RANDOM_SEED.name in names
-    # A fork of pytest has imported the tests already. It makes up for the random draws of those
-    # imports, but for nothing else that they use.
+    # A fork of pytest has imported the tests already, so a factor cannot act on those imports.
     early = (
         r.factor for r in rows if case.suite and any(map(case.survey.saw_in_an_import, r.needs))
     )
-    case.experiment.not_forked.update(n for n in early if n and n != RANDOM_SEED.name)
+    case.experiment.not_forked.update(n for n in early if n and n not in _ALIKE_IN_A_FORK)
     for factor in case.open_factors.values() if not case.survey.loads_hooks else ():
         _leave_out_what_is_not_installed(case, factor)
     return rows

@@ -20,6 +20,7 @@ KINDS: tuple[PatchKind, ...] = (
     deadlines.raise_the_limit,
     deadlines.stop_the_clock,
     draws.seed_the_draw,
+    draws.draw_more,
     draws.widen_the_bound,
     sorting.sort_the_source,
     sorting.compare_without_order,

@@ -1,7 +1,7 @@
-"""Patches for a test that a rare draw takes past a tolerance.
+"""Patches for a test that a rare draw fails.
 
 An exception or a wrong value that some draws bring on is a bug that users would meet too. So only
-a test's own check of closeness gets a patch, and never a job or a library.
+a test's own check of closeness is seeded or widened, and never a job or a library.
 """
 
 import ast
@@ -32,6 +32,7 @@ _GLOBAL = {
     "random": ("", "seed", "getstate", "setstate"),
 }
 _SEEDS = (0, 1)
+_LARGER = 20  # times the size of a sample
 
 
 def seed_the_draw(target: Target) -> Iterator[Candidate]:
@@ -58,6 +59,25 @@ def seed_the_draw(target: Target) -> Iterator[Candidate]:
             restore, changes = clean_up(file, test, set_state, f"{get_state}()")
             lines = file.lines_before(first_statement(test), [restore, f"{set_seed}({seed})"])
             yield from candidate("seed the draw", file, [*importing, *changes, lines])
+
+
+def draw_more(target: Target) -> Iterator[Candidate]:
+    """Yield an edit that makes a test's sample larger.
+
+    The draws that failed are still among the new ones, so a wrong value still shows.
+    """
+    file, node, failing = target.file, target.node, target.failing
+    is_a_test = failing and target.outline.is_of_tests and target.outline.holds(file.name)
+    if target.cause.factor != RANDOM_SEED.name or not is_a_test:
+        return
+    loops = [each.iter for each in own_nodes(node) if isinstance(each, ast.comprehension)]
+    loops += [each.iter for each in file.around(node) if isinstance(each, ast.For)][:1]
+    ranges = [each for each in loops if name_of(each) == "range"]
+    sizes = [each.args[0] for each in ranges if isinstance(each, ast.Call) and not each.args[1:]]
+    sizes += [k.value for call in calls_in(node) for k in call.keywords if k.arg in ("size", "k")]
+    for size in sizes[:1]:
+        if isinstance(count := number_in(size), int):
+            yield from candidate("draw more", file, [file.replacing(size, f"{_LARGER * count}")])
 
 
 def widen_the_bound(target: Target) -> Iterator[Candidate]:

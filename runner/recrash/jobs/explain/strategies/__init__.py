@@ -56,6 +56,12 @@ def _declares_no_result(case: Case) -> str | None:
     return None if case.experiment.repro.result else "it is for a declared result that differs"
 
 
+def _is_a_test_with_no_failure(case: Case) -> str | None:
+    """Nobody saves a file during a CI job, and an edit would fail any test that reads source."""
+    is_unasked = case.suite and not case.is_known
+    return "in a test, it is only for a failure that is known to happen" if is_unasked else None
+
+
 _pauses = partial(
     Strategy, "pause", needs=CONCURRENCY, sharpen=races.best_pause, describe=waits.with_remedy
 )
@@ -123,6 +129,7 @@ STRATEGIES = (
     _pauses("one stall, as on a busy machine", 6, stalls.short_stalls, needs=TIMING),
     _pauses("stalls around its sleeps and checks", 34, stalls.stalls_around_waits, needs=TIMING),
     _pauses("longer stalls", 6, stalls.long_stalls, needs=TIMING, is_last_resort=True),
+    _pauses("a stall where it reads a clock", 100, deadlines.stalls_at_readings, needs=TIMING),
     _pauses("pauses where threads share state", 14, pauses.at_suspects),
     _pauses("pauses at single lines", 10, pauses.at_single_lines),
     _pauses("pauses with other threads ahead", 10, pauses.after_the_others, needs=(Use.THREADS,)),
@@ -241,7 +248,10 @@ STRATEGIES = (
         says_more=True,
     ),
     Strategy("gc", "a stray warning", 60, stray_warnings.inquiries),
-    _listed("source_edit", "an edit of its source", 1, Use.FILES),
+    replace(
+        _listed("source_edit", "an edit of its source", 1, Use.FILES),
+        unless=_is_a_test_with_no_failure,
+    ),
     _listed("aslr", "fixed addresses", 1),
     replace(
         _listed("op_determinism", "deterministic operations", 1, Use.NATIVE),

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 
-from recrash.factors import CLOCK_DELAY
+from recrash.factors import CLOCK_DELAY, PAUSE
 from recrash.factors.delays import HIDDEN, MOST_DELAYS, once
+from recrash.factors.pauses import Pause, Way
 from recrash.jobs.explain.engine import leads
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.findings import Finding, Lead, Standing
@@ -57,6 +58,7 @@ def shortest_delay(case: Case, lead: Lead) -> Lead | None:
         return replace(lead, treatment=lead.treatment.setting(CLOCK_DELAY, setting))
 
     if not lead.provokes or leads.is_steady(case, delayed(length, HIDDEN)):
+        case.news += 1  # for `stalls_at_readings`
         return None
     if length == _LENGTHS[0]:
         *_, length = length, *takewhile(lambda n: leads.is_steady(case, delayed(n)), _LENGTHS[1:])
@@ -67,11 +69,25 @@ def shortest_delay(case: Case, lead: Lead) -> Lead | None:
     return waits.with_guessed_remedy(case, lead)
 
 
+def stalls_at_readings(case: Case) -> Iterator[Hypothesis]:
+    """Yield a stall at each reading whose delay has failed the program though no clock showed it.
+
+    That delay only changed who came first, which is for a pause to explain.
+    """
+    for trial in list(case.trials):
+        setting = str(trial.treatment.get(CLOCK_DELAY))
+        for each in trial.seen("delayed") if trial.failure and setting.endswith(HIDDEN) else ():
+            stall = Pause((each.site,), Way.STALL, _milliseconds(setting), first_visit=each.amount)
+            yield Guess(case.guess(PAUSE, stall.entries))
+
+
+def _milliseconds(setting: object) -> int:
+    return int(str(setting).partition("ms")[0])
+
+
 def with_limit(case: Case, finding: Finding) -> Cause:
     """Return the cause with the line that sets the limit, or else the check or the reading."""
-    length = int(
-        str(finding.cause.provoking and finding.cause.provoking.setting).partition("ms")[0]
-    )
+    length = _milliseconds(finding.cause.provoking and finding.cause.provoking.setting)
     meaning, advice = waits.WORDS[CauseKind.DEADLINE]
     cause = replace(finding.cause, kind=CauseKind.DEADLINE, meaning=meaning, advice=advice)
     if not finding.remedy:

@@ -24,7 +24,8 @@ class PauseTrials:
         self.case, self.lead, self._experiment = case, lead, case.experiment
         outline = {e.site: replace(e, rank=0) for e in case.survey.of_kind("ran")}
         outline |= {e.site: replace(e, rank=2) for e in case.survey.of_kind("turn")}
-        self.lines = {**outline, **lines_of(case).by_site}
+        delayed = {e.site: replace(e, rank=1) for t in case.trials for e in t.seen("delayed")}
+        self.lines = {**delayed, **outline, **lines_of(case).by_site}
         assert lead.treatment.pause
         self._first = lead.treatment.pause
 

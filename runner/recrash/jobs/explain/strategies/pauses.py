@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
-from recrash.factors import CLOCK_DELAY, PAUSE
+from recrash.factors import PAUSE
 from recrash.factors.pauses import USUAL_MILLISECONDS, Pause, Way
 from recrash.jobs.explain.engine.case import Case
 from recrash.jobs.explain.engine.leads import RARELY
@@ -67,11 +67,6 @@ def at_suspects(case: Case) -> Iterator[Hypothesis]:
     finish.
     """
     lines = lines_of(case)
-    # A delay before a reading of the clock may have failed it only by changing who came first.
-    if any(trial.treatment.get(CLOCK_DELAY) for trial in case.samples):
-        readings = [e.site for e in case.survey.of_kind("use") if e.value == "timer"]
-        concurrent = [site for site in readings if site in lines.by_site]
-        yield from _guesses(case, _each_alone(concurrent, milliseconds=LENGTHS[2]))
     for site in lines.suspects[:_MOST_ALONE]:
         # The other thread came so much later that only a long pause lets it into the window.
         is_far = site in lines.far_apart[:_MOST_FAR_APART]

@@ -10,6 +10,7 @@ from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.source.outline import Outline, Statement
 from recrash.jobs.explain.source.syntax import limits_in, number_in, sleeps_in
 from recrash.model.attempt import Sighting
+from recrash.model.order import function_of
 from recrash.model.patterns import regex
 from recrash.model.text import counted
 
@@ -82,14 +83,18 @@ def _points(case: Case) -> list[Sighting]:
         for statement in outline.statements()
         if _is_timed(statement)
     }
-    points: list[tuple[bool, bool, int, Sighting]] = []
+    name = function_of(case.base.test or "").rpartition("::")[2]
+    test_began = min((e.time for e in outline.visits if e.place.function == name), default=0)
+    points: list[tuple[bool, bool, bool, int, Sighting]] = []
     latest: dict[str, Sighting] = {}
     for each in sorted(outline.visits, key=lambda each: each.time):
         before, latest[each.who] = latest.get(each.who), each
         if not before or before.place.function != each.place.function or _may_take_time(before):
             lines = [(one.place.file, one.place.line) for one in (each, before or each)]
-            is_likely = each.depth or not timed.isdisjoint(lines)
-            points.append((each.amount > 1, not is_likely, len(points), each))
+            is_timed = not timed.isdisjoint(lines)
+            is_set_up = each.time < test_began and not is_timed
+            rank = each.amount > 1, is_set_up, not (each.depth or is_timed)
+            points.append((*rank, len(points), each))
     return [point[-1] for point in sorted(points)[:_MOST_LINES]]
 
 

@@ -14,6 +14,7 @@ from recrash.jobs.explain.engine.findings import Finding, Standing
 from recrash.jobs.explain.engine.follow import cause_of
 from recrash.jobs.explain.engine.strategy import Hypothesis, Inquiry
 from recrash.jobs.explain.engine.treatment import Treatment
+from recrash.jobs.explain.engine.trial import Trial
 from recrash.jobs.explain.source.outline import Outline
 from recrash.jobs.explain.source.syntax import is_assertion
 from recrash.jobs.explain.strategies import garbage
@@ -43,12 +44,14 @@ def at_each_line(case: Case, base: Treatment) -> dict[Treatment, Sighting]:
 def _search(case: Case, guesses: dict[Treatment, Sighting]) -> None:
     experiment, outline, passing = case.experiment, Outline(case), case.guess(GC, "off")
     case.dead_ends.update(guesses)
-    experiment.run(list(guesses))
+    made = experiment.run(list(guesses), until=_has_raised_a_warning)
+    experiment.cancel(guesses.__contains__)
+    # Where warnings are errors, the planted file would fail any test at all.
+    is_usable = not _has_raised_a_warning(made)
     for failing, line in guesses.items():
         symptoms = frozenset(filter(None, (t.failure for t in experiment.trials_of(failing))))
         checks = [each for each in outline.failing(symptoms)[:1] if is_assertion(each.node)]
-        # Where warnings are errors, the planted file would fail any test at all.
-        if not checks or any(_is_a_warning(case, id) for id in symptoms):
+        if not (checks and is_usable):
             case.disown(GC, (id for id in symptoms if not case.comes_by_itself(id)))
             continue
         if case.is_known and not symptoms <= case.followed:
@@ -66,6 +69,7 @@ def _search(case: Case, guesses: dict[Treatment, Sighting]) -> None:
         return
 
 
-def _is_a_warning(case: Case, id: str) -> bool:
-    crash = case.examples[id].crash
-    return bool(crash and "Warning" in (crash.type or ""))
+def _has_raised_a_warning(made: list[Trial]) -> bool:
+    crashes = (trial.attempt.crash for trial in made)
+    errors = (e for crash in crashes if crash for e in crash.with_related())
+    return any("Warning" in (each.type or "") for each in errors)
