@@ -311,6 +311,35 @@ def test_a_stress_that_brings_on_another_failure_explains_nothing():
     assert "locale" not in [tried.factor for tried in found.ruled_out]
 
 
+def test_a_failure_that_comes_under_any_guess_is_looked_for_with_nothing_changed():
+    def ghost(world):
+        return world.executions > 2 and world.chance(0.5)
+
+    uses = [Use.DRAWS, Use.ARRAYS]
+    runs = [simulate(ghost, seed, seconds=5, budget=60, uses=uses) for seed in range(20)]
+    assert sum(bool(found.signature) for found in runs) >= 17
+
+
+def test_another_failure_is_given_only_the_settings_that_it_always_had():
+    def ghost(world):
+        return (world.settings and world.chance(0.05) and "other") or world.chance(0.5)
+
+    (other,) = simulate(ghost, 0, budget=10).other_failures
+    assert (other.count > 5, other.factors) == (True, {})
+
+
+def test_a_cure_at_a_line_that_several_threads_run_is_not_called_a_missing_wait():
+    (cause,) = simulate(lambda w: not w.is_paused_at(LINES[4]), 0, factors=["pause"]).causes
+    assert cause.meaning.startswith("several threads run this line")
+
+
+def test_an_edit_of_the_source_is_no_cause_for_a_test_that_is_not_known_to_fail():
+    asked = {"is_suite": True, "tests": TESTS[:1], "factors": ["source_edit"]}
+    assert causes(simulate(lambda w: w.get("source_edit") == 4, 0, **asked)) == []
+    found = simulate(lambda w: w.get("source_edit") == 4, 0, like="ghost", **asked)
+    assert causes(found) == ["source_edit"]
+
+
 def test_a_log_chooses_among_the_failures_that_can_be_provoked():
     def ghost(world):
         return "other" if world.get("locale") == "C" else world.get("source_edit") == 4

@@ -238,9 +238,10 @@ def _other_failures(case: Case, symptoms: frozenset[str]) -> Iterator[OtherFailu
     for id, times in Counter(trial.failure or "" for trial in trials).most_common():
         if id in symptoms or any(id in each.symptoms for each in case.findings.values()):
             continue
-        first = next(trial for trial in trials if trial.failure == id)
+        first, *rest = ({**case.changes(t.treatment), **t.seeds} for t in trials if t.failure == id)
+        shared = {n: s for n, s in first.items() if all(each.get(n) == s for each in rest)}
         is_natural = case.comes_by_itself(id)
-        settings = case.blamed.get(id) or {**case.changes(first.treatment), **first.seeds}
+        settings = case.blamed.get(id) or shared
         yield OtherFailure(
             _signature_of(case, id), times, {} if is_natural else settings, is_natural
         )

@@ -11,6 +11,7 @@ from recrash.jobs.explain.engine.survey import CONCURRENCY, Use
 from recrash.jobs.explain.source.outline import Outline
 from recrash.jobs.explain.source.syntax import is_assertion
 from recrash.jobs.explain.strategies.pause_trials import PauseTrials, with_race_details
+from recrash.jobs.explain.strategies.pauses import lines_of
 from recrash.jobs.explain.strategies.stalls import ORDINARY, SHORT
 from recrash.jobs.explain.strategies.waits import (
     deadline_words,
@@ -28,6 +29,10 @@ from recrash.model.explanation import CauseKind
 _OVERLAP_WORDS = (
     "a race: it fails when the calls that threads make at this line overlap",
     "Make the call under a lock, or give each thread an object of its own.",
+)
+_KEPT_APART_WORDS = (
+    "several threads run this line, and it passes when one of them is held up before it",
+    "Look for what they share here. Put it under a lock, or give each thread its own.",
 )
 _STALL_WORDS = (
     "it counts on nothing being late",
@@ -105,7 +110,9 @@ def _lead_from_cure(trials: PauseTrials, pause: Pause) -> Lead | None:
     if pause.way in (Way.TOGETHER, Way.HOLD):
         return None
     if pause.way in (Way.WAIT, Way.STALL):
-        details = partial(with_race_details, places=trials.places(pause), words=_CURE_WORDS)
+        is_shared = set(pause.lines) <= set(lines_of(trials.case).shared)
+        words = _KEPT_APART_WORDS if is_shared else _CURE_WORDS
+        details = partial(with_race_details, places=trials.places(pause), words=words)
         is_always = trials.case.tally(trials.case.base).is_steady
         standing = Standing.FINAL if is_always else Standing.VAGUE
         lead = replace(trials.lead_of(pause), standing=standing, with_details=details)

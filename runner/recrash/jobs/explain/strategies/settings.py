@@ -19,9 +19,14 @@ _LEAD_P_VALUE = 0.001  # low, because about 50 settings are looked at each time
 
 
 def may_fail_by_itself(case: Case) -> bool:
-    """Tell whether guesses of several kinds have failed, though the baseline has not yet."""
-    kinds = {tuple(trial.treatment.settings) for trial in case.samples}
-    return not case.is_known and len(kinds) > 2
+    """Tell whether guesses of several kinds have failed, though the baseline has not yet.
+
+    Two kinds are enough if each has also passed.
+    """
+    failed = {trial.treatment for trial in case.trials if trial.failure}
+    unsteady = {trial.treatment for trial in case.trials if trial.passed} & failed
+    kinds = [len({tuple(each.settings) for each in group}) for group in (failed, unsteady)]
+    return not case.is_known and (kinds[0] > 2 or kinds[1] > 1)
 
 
 def unchanged(case: Case) -> Iterator[Hypothesis]:
