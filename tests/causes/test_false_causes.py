@@ -107,7 +107,11 @@ def test_one_delay_is_made_once(under):
     split = {"split": ("clock_delay", None, None, None)}
     settings = ("1ms", "1ms at reading 2", "1ms at reading 4 hidden")
     delayed = [under(source, split, clock_delay=each).sightings for each in settings]
-    assert [[each.place.line for each in seen] for seen in delayed] == [[3, 3, 4], [3], [4]]
+
+    def lines(kind):
+        return [[each.place.line for each in seen if each.kind == kind] for seen in delayed]
+
+    assert (lines("site"), lines("delayed")) == ([[3, 3, 4], [3], [4]], [[], [3], [4]])
 
 
 def test_a_race_over_something_called_timeout_is_a_race(recrash, write):

@@ -68,7 +68,7 @@ def test_a_new_flake_stops_it_and_is_annotated(git, recrash, write, tmp_path):
     git("commit", "-am", "Add a test")
     github = {"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": str(tmp_path)}
     github["GITHUB_STEP_SUMMARY"] = str(tmp_path / "summary.md")
-    done = recrash("explain", *GATE, *UNITTEST, env=github)
+    done = recrash("explain", *GATE, "--no-patch", *UNITTEST, env=github)
     assert done.returncode == 1, done.stdout + done.stderr
     assert "::error file=test_a.py,line=6,title=recrash%3A test_a.py%3A%3AOld" in done.stdout
     assert "::test_flaky" not in done.stdout

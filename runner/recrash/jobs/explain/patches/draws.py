@@ -64,7 +64,7 @@ def seed_the_draw(target: Target) -> Iterator[Candidate]:
 def draw_more(target: Target) -> Iterator[Candidate]:
     """Yield an edit that makes a test's sample larger.
 
-    The draws that failed are still among the new ones, so a wrong value still shows.
+    The draws that failed are still among the new ones, so a check of each value still fails.
     """
     file, node, failing = target.file, target.node, target.failing
     is_a_test = failing and target.outline.is_of_tests and target.outline.holds(file.name)

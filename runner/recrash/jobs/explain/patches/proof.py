@@ -25,6 +25,7 @@ from recrash.stats.shift import Sample, p_lower
 _FEWEST_PASSES, _MOST_PASSES, _BY_CHANCE = 6, 40, 0.01
 _FEWEST_GUESSES = 8
 _MUTANTS, _CAUGHT = 4, 2
+_ROUNDS = 5  # in which another test must be worse, since it may be flaky too
 _A_MOMENT = 2.0  # seconds, in which an edited file is compiled and a failure is put into words
 # Of the time that is left.
 _SHARE_FOR_THE_SEARCH, _SHARE_FOR_OTHER_TESTS = 0.6, 0.5
@@ -150,7 +151,7 @@ def _check_other_tests(case: Case, claim: Claim) -> int:
     step = _step_for(experiment.repro.steps[-1], suite.listing, _test_files(case, claim))
     sides = [Treatment(last_step=step, edit=edit) for edit in (claim.original, claim.edit)]
     changed: set[str] | None = None
-    for _ in range(2):  # another test may be flaky too
+    for _ in range(_ROUNDS):
         seconds = _SHARE_FOR_OTHER_TESTS * experiment.runner.time_left
         before, after = (_results(trial) for trial in experiment.run_each_within(sides, seconds))
         # What is cut short by the time limit has no result on one side.
@@ -158,7 +159,7 @@ def _check_other_tests(case: Case, claim: Claim) -> int:
         worse = {id for id in both if before[id] is TestOutcome.PASSED is not after[id]}
         if before and not after:
             raise Refused("the file's tests no longer run")
-        if not (changed := worse if changed is None else changed & worse):
+        if not (changed := worse if changed is None else changed - (both - worse)):
             return len(both)
     raise Refused(f"{one_line(min(changed or ()), 200)} no longer passes")
 

@@ -4,19 +4,11 @@ import ast
 import itertools
 from collections.abc import Iterator, Sequence
 
-from recrash.jobs.explain.patches.idioms import (
-    first_statement,
-    imported,
-)
+from recrash.jobs.explain.patches.idioms import first_statement, imported
 from recrash.jobs.explain.patches.target import GENEROUS, Candidate, Target, candidate
 from recrash.jobs.explain.source.file import Change, Function, SourceFile
 from recrash.jobs.explain.source.outline import Statement
-from recrash.jobs.explain.source.syntax import (
-    has_text_over_lines,
-    is_assertion,
-    name_of,
-    sleeps_in,
-)
+from recrash.jobs.explain.source.syntax import has_text_over_lines, is_assertion, name_of, sleeps_in
 from recrash.jobs.explain.strategies.waits import loop_library
 from recrash.model.explanation import CauseKind
 from recrash.model.patterns import regex
