@@ -22,7 +22,7 @@ DRAW = {"factor": "random_seed"}
 
 
 def candidates(raw, path="/project/test_it.py", is_of_tests=True, **details):
-    file = SourceFile("test_it.py", path, raw)
+    file = SourceFile(details.pop("name", "test_it.py"), path, raw)
 
     def marked(mark):
         lines = (n for n, line in enumerate(raw.splitlines(), 1) if mark in line)
@@ -362,6 +362,10 @@ NO_PATCH = {
     "a condition that takes what it checks": (
         "def test_it():\n    sleep(0.1)  # here\n    assert queue.get_nowait()  # fails\n",
         WAIT,
+    ),
+    "a check that all tests share, of what they leave behind": (
+        "def no_threads():\n    yield\n    assert not alive()  # here  # fails\n",
+        {**WAIT, "name": "tests/conftest.py"},
     ),
     "a bound that tells a quick path from a slow one": (
         "def test_it():\n    run(timeout=1)\n    assert elapsed < 0.5  # here  # fails\n",

@@ -84,7 +84,7 @@ def _will_end(file: SourceFile, maker: ast.Call) -> bool:
 def poll_the_condition(target: Target) -> Iterator[Candidate]:
     """Yield edits that poll the failed assertion's condition, in the sleep's place if any."""
     failing = target.failing
-    if target.cause.kind != CauseKind.MISSING_WAIT or not failing:
+    if target.cause.kind != CauseKind.MISSING_WAIT or not failing or _checks_every_test(failing):
         return
     file, block = failing.file, failing.file.block_of(failing.node)
     end = block.index(failing.node)
@@ -105,6 +105,13 @@ def poll_the_condition(target: Target) -> Iterator[Candidate]:
         conditions = [_condition(file, each, values) for each in chosen]
         if conditions and all(conditions):
             yield from _poll(Statement(file, block[start]), _all_of(conditions))
+
+
+def _checks_every_test(check: Statement) -> bool:
+    """Tell whether a check is in the teardown of a shared fixture, which a wait would weaken."""
+    parts = ast.walk(check.file.function_of(check.node) or check.node)
+    is_teardown = any(isinstance(p, ast.Yield) and p.lineno < check.node.lineno for p in parts)
+    return is_teardown and check.file.name.endswith("conftest.py")
 
 
 def join_new_threads(target: Target) -> Iterator[Candidate]:
