@@ -106,9 +106,10 @@ class Scheduler:
         if standing is Standing.VAGUE and self._ends == math.inf:
             spent = now - self._began
             has_failure = any(each.symptoms for each in self._case.findings.values())
-            self._ends = now + max(spent, 0 if has_failure else min(4 * spent, _FOR_A_FAILURE))
+            self._ends = now + spent * (1 if has_failure else 4)
             if not self._case.is_known and self._case.survey.may(*TIMING):
                 self._ends = max(self._ends, self._head_start_ends)
+            self._ends = min(self._ends, math.inf if has_failure else now + _FOR_A_FAILURE)
         return standing is Standing.FINAL or (now >= self._ends and not self._standing_out)
 
     def _must_pause(self) -> bool:
