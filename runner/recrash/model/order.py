@@ -15,6 +15,11 @@ def function_of(test: str) -> str:
     return test.partition("[")[0]
 
 
+def function_name(test: str) -> str:
+    """Return the name of a test's function, without its file, class or parameters."""
+    return function_of(test).rpartition("::")[2]
+
+
 def dotted_name(test: str) -> str:
     """Return a test's id as unittest and JUnit reports write it: tests.test_a.Case.test_one."""
     file, separator, name = test.partition("::")

@@ -59,7 +59,7 @@ def raise_the_limit(target: Target) -> Iterator[Candidate]:
 
 
 def stop_the_clock(target: Target) -> Iterator[Candidate]:
-    """Yield an edit that freezes, until the test ends, the clock that the tested code reads.
+    """Yield an edit for each clock of `time`, which freezes it until the test ends.
 
     There is none for a test that reads a clock twice itself, or that bounds a duration, as it
     would always measure zero.
@@ -94,7 +94,7 @@ def stop_the_clock(target: Target) -> Iterator[Candidate]:
 
 
 def _waits_in(node: ast.stmt) -> list[ast.Call]:
-    """Return the calls in an assertion that are given a limit, other than those that compare."""
+    """Return an assertion's calls that wait up to a limit, such as `event.wait(1)`."""
     limits = set(limits_in(node))
     given = (c for c in calls_in(node) if limits & {*c.args, *(k.value for k in c.keywords)})
     return [call for call in given if not name_of(call).startswith(("assert", "approx", "isclose"))]

@@ -56,8 +56,11 @@ def _declares_no_result(case: Case) -> str | None:
     return None if case.experiment.repro.result else "it is for a declared result that differs"
 
 
-def _is_a_test_with_no_failure(case: Case) -> str | None:
-    """Nobody saves a file during a CI job, and an edit would fail any test that reads source."""
+def _why_source_edit_is_not_tried(case: Case) -> str | None:
+    """Return why `source_edit` is left out, which is for a test with no known failure.
+
+    Nobody saves a file during a CI job, and an edit would fail any test that reads source.
+    """
     is_unasked = case.suite and not case.is_known
     return "in a test, it is only for a failure that is known to happen" if is_unasked else None
 
@@ -250,7 +253,7 @@ STRATEGIES = (
     Strategy("gc", "a stray warning", 60, stray_warnings.inquiries),
     replace(
         _listed("source_edit", "an edit of its source", 1, Use.FILES),
-        unless=_is_a_test_with_no_failure,
+        unless=_why_source_edit_is_not_tried,
     ),
     _listed("aslr", "fixed addresses", 1),
     replace(

@@ -70,9 +70,9 @@ def shortest_delay(case: Case, lead: Lead) -> Lead | None:
 
 
 def stalls_at_readings(case: Case) -> Iterator[Hypothesis]:
-    """Yield a stall at each reading whose delay has failed the program though no clock showed it.
+    """Yield a stall at each line where a hidden `clock_delay` has failed the program.
 
-    That delay only changed who came first, which is for a pause to explain.
+    No clock shows a hidden delay, so it only changed who came first, which a pause can explain.
     """
     for trial in list(case.trials):
         setting = str(trial.treatment.get(CLOCK_DELAY))

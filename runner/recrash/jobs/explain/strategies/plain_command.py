@@ -12,7 +12,7 @@ from recrash.jobs.explain.engine.runner import Runner
 from recrash.jobs.explain.engine.treatment import Order, Treatment
 from recrash.model.attempt import Outcome, Suite
 from recrash.model.job import Surroundings
-from recrash.model.order import IMPORT_ENTRY, dotted_name, file_of, function_of
+from recrash.model.order import IMPORT_ENTRY, dotted_name, file_of, function_name
 from recrash.model.repro import Repro, Step
 from recrash.model.runners import TestRunner
 
@@ -138,7 +138,7 @@ def _pytest_commands(step: Step, suite: Suite, order: Order) -> Iterator[tuple[s
 def _file_twice(order: Order, suite: Suite) -> Iterator[str]:
     """Yield the arguments that name the last test's file twice, and deselect its other tests."""
     file = file_of(order[-1])
-    names = [function_of(test).rpartition("::")[2] for test in dict.fromkeys(order)]
+    names = [function_name(test) for test in dict.fromkeys(order)]
     yield from (_path(file, suite), _path(file, suite), "-k", " or ".join(names))
     for test in suite.tests:
         is_selected = any(name.lower() in test.lower() for name in names)

@@ -23,10 +23,12 @@ def may_fail_by_itself(case: Case) -> bool:
 
     Two kinds are enough if each has also passed.
     """
+    if case.is_known:
+        return False
     failed = {trial.treatment for trial in case.trials if trial.failure}
     unsteady = {trial.treatment for trial in case.trials if trial.passed} & failed
     kinds = [len({tuple(each.settings) for each in group}) for group in (failed, unsteady)]
-    return not case.is_known and (kinds[0] > 2 or kinds[1] > 1)
+    return kinds[0] > 2 or kinds[1] > 1
 
 
 def unchanged(case: Case) -> Iterator[Hypothesis]:

@@ -10,7 +10,7 @@ from recrash.jobs.explain.engine.survey import Use
 from recrash.jobs.explain.source.outline import Outline, Statement
 from recrash.jobs.explain.source.syntax import limits_in, number_in, sleeps_in
 from recrash.model.attempt import Sighting
-from recrash.model.order import function_of
+from recrash.model.order import function_name
 from recrash.model.patterns import regex
 from recrash.model.text import counted
 
@@ -83,7 +83,7 @@ def _points(case: Case) -> list[Sighting]:
         for statement in outline.statements()
         if _is_timed(statement)
     }
-    name = function_of(case.base.test or "").rpartition("::")[2]
+    name = function_name(case.base.test or "")
     test_began = min((e.time for e in outline.visits if e.place.function == name), default=0)
     points: list[tuple[bool, bool, bool, int, Sighting]] = []
     latest: dict[str, Sighting] = {}

@@ -27,7 +27,7 @@ STRAY = "stray at "  # how such a setting of `gc` begins
 def inquiries(case: Case) -> Iterator[Hypothesis]:
     """Yield the search, for a test that mentions warnings and has no other answer about garbage.
 
-    The garbage is recrash's own, so it is not used against a test that nobody has called flaky.
+    The garbage is recrash's own, so the gate does not use it against a changed test.
     """
     is_found = any(each.cause.kind == CauseKind.GARBAGE for each in case.findings.values())
     if case.suite and garbage.warns(case) and not (case.is_presumed_sound or is_found):
@@ -37,7 +37,7 @@ def inquiries(case: Case) -> Iterator[Hypothesis]:
 
 
 def at_each_line(case: Case, base: Treatment) -> dict[Treatment, Sighting]:
-    """Return a treatment for each line of the test, which collects an open file before it."""
+    """Return, for each line of the test, a treatment that collects an unclosed file there."""
     return {base.setting(GC, STRAY + each.site): each for each in garbage.first_visits(case)}
 
 
